@@ -1,0 +1,1 @@
+add_layer(aggregate base dep::jansson dep::zlib m)

@@ -1,0 +1,195 @@
+/*
+ * The facts that a run yields: the one contract between the sampler and the aggregator.
+ *
+ * A shot is one look at every thread; a sample is one thread in one shot; a run is one unbroken
+ * series of shots on one host. Nothing here is classified. Every string has been through
+ * text_clean, and NULL means unknown.
+ *
+ * The producer owns every object. Modules, frames, stacks and descriptors never change, last
+ * until the run ends, and have ids that count from 0 within the run, so a consumer can keep what
+ * it works out about them in an array. Threads and processes last until their own end event; each
+ * has a `slot`, a small number that is given out again after that.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum stop_mode {
+    STOP_RUNNING,
+    STOP_ALL,
+    STOP_NONE,
+};
+
+struct run {
+    const char *id; /* random: tells a recording given twice from two recordings */
+    const char *host;
+    const char *boot_id; /* with a pid and its start, names one process for ever */
+    const char *kernel;
+    const char *architecture;
+    const char *version; /* of the stackshot that sampled */
+    int64_t start_unix_ns;
+    double rate; /* shots a second, as asked for */
+    enum stop_mode stop;
+    unsigned cpus; /* that the sampler may use */
+};
+
+#define NO_RANK (-1)
+
+/* One program in one process: after execve the same pid goes on as another of these. */
+struct process {
+    uint32_t slot;
+    int32_t pid, parent;
+    uint64_t start_ticks; /* since boot */
+    const char *name;     /* in full, where the kernel's 15 bytes cut it; never NULL */
+    const char *executable;
+    int32_t rank; /* MPI rank, or NO_RANK */
+    const char *job;
+};
+
+struct thread {
+    uint32_t slot;
+    const struct process *process;
+    int32_t tid;
+    const char *name; /* never NULL; the one member that can change, so copy it */
+    uint32_t renames; /* goes up when it does */
+};
+
+struct module {
+    uint32_t id;
+    const char *path;     /* as the target sees it, or a label such as [vdso]; never NULL */
+    const char *name;     /* the path's last part; never NULL */
+    const char *build_id; /* hexadecimal */
+};
+
+enum frame_flag {
+    FRAME_INLINE = 1 << 0,   /* inlined into the next frame, whose address it shares */
+    FRAME_NAMELESS = 1 << 1, /* no symbol covers it: `function` is module+0xSTART */
+    FRAME_SIGNAL = 1 << 2,   /* the trampoline under a signal handler */
+    FRAME_INFERRED = 1 << 3, /* its caller was found through an inferred frame pointer */
+    FRAME_PAUSE = 1 << 4,    /* a leaf in a short loop around the processor's spin-wait hint */
+};
+
+struct frame {
+    uint32_t id;
+    const struct module *module; /* NULL outside any mapping */
+    uint64_t address;            /* as linked: the PC of a leaf, else the return address */
+    const char *function;        /* demangled, without parameters; never NULL */
+    const char *file;
+    uint32_t line; /* 0 if unknown */
+    /* What the call before the return address names, even if that function left by a tail call. */
+    const char *callee;
+    unsigned flags; /* enum frame_flag */
+};
+
+/* Why a walk ended. All but the first mean that callers are missing. */
+enum stack_end {
+    STACK_ROOT,
+    STACK_NO_UNWIND_INFO,   /* code without tables, such as a JIT's */
+    STACK_UNKNOWN_REGISTER, /* read from outside, and the frame pointer could not be inferred */
+    STACK_COPY_SHORT,       /* the callers lie beyond the bytes that were copied */
+    STACK_TOO_DEEP,
+    STACK_CORRUPT,      /* a loop, or a return address that is no code */
+    STACK_CODE_CHANGED, /* the code was unmapped or replaced around the shot */
+};
+
+struct stack {
+    uint32_t id;
+    enum stack_end end;
+    uint32_t depth;                    /* at least 1 */
+    const struct frame *const *frames; /* leaf first */
+};
+
+enum descriptor_kind {
+    DESCRIPTOR_OTHER,
+    DESCRIPTOR_FILE,
+    DESCRIPTOR_DEVICE,
+    DESCRIPTOR_TERMINAL,
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_SOCKET,
+    DESCRIPTOR_EVENT, /* eventfd, timerfd, signalfd, inotify, epoll and the like */
+};
+
+struct descriptor {
+    uint32_t id;
+    enum descriptor_kind kind;
+    const char *name; /* a path, or what the kernel calls it; never NULL */
+};
+
+enum thread_state {
+    STATE_RUNNING,  /* on a CPU, or waiting for one */
+    STATE_SLEEPING, /* blocked, and a signal would wake it */
+    STATE_DISK,     /* blocked, and a signal would not */
+    STATE_STOPPED,  /* by a signal or a debugger */
+    STATE_UNREADABLE,
+};
+
+enum sample_flag {
+    /* In the kernel. Without a `syscall`, a blocked thread is in a page fault, and a running one
+     * is in a call that could not be identified. */
+    SAMPLE_IN_KERNEL = 1 << 0,
+    SAMPLE_QUEUED = 1 << 1,      /* running, but known to have been waiting for a CPU */
+    SAMPLE_INTERRUPTED = 1 << 2, /* stopped with ptrace for the copy */
+    SAMPLE_REMOTE = 1 << 3,      /* interrupted in full flight, which favours short syscalls */
+    SAMPLE_PERF = 1 << 4,        /* the stack is the thread's latest perf sample */
+    SAMPLE_WOULD_NOT_STOP = 1 << 5,
+    SAMPLE_CALL_RESTARTED = 1 << 6, /* the interrupt broke into a wait, which began again */
+    SAMPLE_CALL_CUT = 1 << 7,       /* the interrupt may have made a call return early or short */
+    SAMPLE_MODE_UNKNOWN = 1 << 8,   /* whether it was in user code or the kernel is not known */
+};
+
+#define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */
+#define TIMEOUT_UNKNOWN (-2) /* has one, which is absolute or could not be read */
+#define SYSCALL_ARGUMENTS 6
+
+struct sample {
+    const struct thread *thread;
+    /* All that follows is as in this thread's previous sample. A shortcut: it may be left false. */
+    bool repeated;
+    enum thread_state state;
+    unsigned flags; /* enum sample_flag */
+    int32_t cpu;    /* where it last ran, or -1 */
+    const struct stack *stack;
+    const char *syscall;                   /* the kernel's name for it; lasts until the run ends */
+    uint64_t arguments[SYSCALL_ARGUMENTS]; /* those of no use to a report are 0 */
+    int64_t timeout_ns;
+    const struct descriptor *descriptor; /* that the call works on */
+    const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
+};
+
+struct shot {
+    int64_t time_ns;   /* since the run began */
+    int64_t weight_ns; /* the time that it stands for: the period, which can change in a run */
+    int64_t pause_ns;  /* how long it kept the target's running threads from running */
+    bool late;         /* some CPU was looked at well after the instant */
+    uint32_t missed;   /* instants since the previous shot at which none could be taken */
+    size_t count;
+    const struct sample *const *samples; /* one for each live thread */
+};
+
+/*
+ * The kernel's own accounting since the previous such event, for one thread or, when `thread` is
+ * NULL, for a whole process, its ended threads included. A process has only the first four times.
+ */
+struct usage {
+    const struct process *process;
+    const struct thread *thread;
+    int64_t wall_ns;
+    int64_t user_ns, system_ns; /* split by the kernel's tick, so coarse */
+    int64_t children_ns;        /* CPU time of children that it has waited for */
+    int64_t cpu_ns, queued_ns;  /* on a CPU and waiting for one: exact */
+    uint64_t voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
+};
+
+enum end_reason {
+    END_DONE, /* the shots, time or precision asked for */
+    END_TARGET_EXITED,
+    END_INTERRUPTED,
+    END_TORN, /* a recording without its end record */
+};
+
+struct run_end {
+    enum end_reason reason;
+    int64_t duration_ns;
+};

@@ -1,0 +1,71 @@
+#include "base/text.h"
+
+#include "base/limits.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Controls, and the marks that break a line or reorder it on screen. */
+static bool is_unsafe(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069) || (code >= 0xd800 && code <= 0xdfff) ||
+           code == 0xfffe || code == 0xffff || code > 0x10ffff;
+}
+
+/* The length of the character at `at`, or 0 if it is malformed or unsafe. */
+static size_t safe_length(const unsigned char *at)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t length = *at < 0x80 ? 1 : *at < 0xc0 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
+    if (!length || *at >= 0xf8)
+        return 0;
+    uint32_t code = length == 1 ? *at : *at & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    return code < smallest[length] || is_unsafe(code) ? 0 : length;
+}
+
+char *text_clean(const char *bytes)
+{
+    static const char ellipsis[] = "...";
+    char clean[LIMIT_TEXT + sizeof "\\xNN"];
+    size_t used = 0, cut = 0;
+    for (const unsigned char *at = (const unsigned char *)bytes; *at;) {
+        size_t length = safe_length(at);
+        if (length) {
+            memcpy(clean + used, at, length);
+            used += length;
+            at += length;
+        } else {
+            used += (size_t)sprintf(clean + used, "\\x%02x", *at++);
+        }
+        if (used + strlen(ellipsis) <= LIMIT_TEXT)
+            cut = used;
+        if (used > LIMIT_TEXT)
+            return xasprintf("%.*s%s", (int)cut, clean, ellipsis);
+    }
+    clean[used] = '\0';
+    return xstrndup(clean, used);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+const char *text_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,18 @@
+/* Makes untrusted bytes into text that is safe in a terminal and valid in JSON. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+
+/*
+ * Returns a copy that is valid UTF-8 without control characters: each offending byte becomes
+ * \xNN. A copy that would pass LIMIT_TEXT bytes is cut, and ends in "...". Cleaning clean text
+ * changes nothing.
+ */
+NEVER_NULL char *text_clean(const char *bytes);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* The part of a path after its last slash. */
+const char *text_base_name(const char *path);

@@ -1,0 +1,22 @@
+/* Gives code locations their names, inline frames and lines, once for each distinct location. */
+#pragma once
+
+#include "base/sample.h"
+#include "sampler/unwind/image.h"
+
+struct namer_options {
+    const char *const *debuginfo_dirs; /* searched before the standard places */
+    size_t debuginfo_dir_count;
+    bool debuginfod;
+};
+
+/* Owns the modules, frames and stacks that it returns. Destroy it before the images. */
+struct namer *namer_create(const struct namer_options *options);
+void namer_destroy(struct namer *namer);
+
+/* The one stack for these locations and this ending. Slow when it meets an image first. */
+const struct stack *namer_stack(struct namer *namer, const struct location *locations,
+                                uint32_t depth, enum stack_end end);
+
+/* Takes the next thing that the user should know, such as a damaged debug file, or NULL. */
+char *namer_take_warning(struct namer *namer);

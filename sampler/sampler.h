@@ -1,0 +1,51 @@
+/* The sampler's face: choose targets, then feed a sink with shots of them. */
+#pragma once
+
+#include "base/sink.h"
+#include "sampler/launch.h"
+
+#include <sys/types.h>
+
+struct sampler;
+
+struct sampler_options {
+    /* The targets. At least one of pids, name and launched is given. */
+    const pid_t *pids;
+    size_t pid_count;
+    const char *name; /* a process name, or a shell pattern for one */
+    struct launch *launched;
+    bool children;
+
+    enum stop_mode stop;
+    double rate;         /* shots a second */
+    uint64_t shots;      /* 0 for no limit */
+    int64_t duration_ns; /* 0 for no limit */
+    double max_overhead; /* the share of the target's time that shots may take, 0 to 1 */
+
+    const char *const *debuginfo_dirs;
+    size_t debuginfo_dir_count;
+    bool debuginfod;
+};
+
+/*
+ * Finds the targets and checks that they can be sampled; a refusal names its cause and cure.
+ * `options` must outlive the sampler. Its threads take no signal that is meant for the program,
+ * but it installs a handler for SIGCONT.
+ */
+MUST_CHECK struct error *sampler_create(const struct sampler_options *options,
+                                        struct sampler **sampler);
+void sampler_destroy(struct sampler *sampler);
+
+/*
+ * Samples until a limit is reached, the targets end or sampler_finish is called. Call it once.
+ * The sink runs on the calling thread, in batches a few times a second; however long it blocks,
+ * no target is held meanwhile.
+ */
+MUST_CHECK struct error *sampler_run(struct sampler *sampler, struct sink *sink);
+
+/* Makes sampler_run deliver what it has and return. Safe in a signal handler and in the sink. */
+void sampler_finish(struct sampler *sampler, enum end_reason reason);
+
+/* Lets go of every thread and takes no shot until resumed. Both are safe in a signal handler. */
+void sampler_suspend(struct sampler *sampler);
+void sampler_resume(struct sampler *sampler);

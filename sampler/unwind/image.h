@@ -1,0 +1,55 @@
+/*
+ * One body of code: an ELF file, the vDSO, or a process's anonymous executable memory. Processes
+ * that map the same file share its image. What is declared here never changes once the image
+ * exists, so the thread that names frames may read it while another unwinds.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Owns every image until it is destroyed. */
+struct image_cache *image_cache_create(void);
+void image_cache_destroy(struct image_cache *cache);
+
+struct image {
+    const char *path; /* as the target sees it, without " (deleted)"; or [vdso], [anon]; raw */
+    const uint8_t *build_id;
+    size_t build_id_size;
+
+    /* The ELF file, or NULL for code that is none. Private and writable, as elf_memory wants. */
+    uint8_t *bytes;
+    size_t size;
+    /* Put together from the target's memory because the file is out of reach: it has program
+     * headers and what they load (the dynamic symbols among it), but no sections. */
+    bool from_memory;
+
+    int root_fd;     /* the target's root directory, where its debug files are; or -1 */
+    pid_t inner_pid; /* for [anon]: the pid as the target sees it, which names perf-PID.map */
+    uid_t owner;     /* of the process that first mapped it */
+};
+
+enum location_flag {
+    LOCATION_RETURN = 1 << 0,   /* a return address: the call is the instruction before it */
+    LOCATION_SIGNAL = 1 << 1,   /* FRAME_SIGNAL */
+    LOCATION_INFERRED = 1 << 2, /* FRAME_INFERRED */
+};
+
+/* One machine frame, the same in every process that maps the image. Has no padding. */
+struct location {
+    const struct image *image; /* NULL outside any mapping */
+    uint64_t address;          /* as linked; absolute where there is no ELF file */
+    uint64_t function_start;   /* likewise, from the unwind tables; 0 if they do not cover it */
+    uint64_t flags;            /* enum location_flag */
+};
+
+/* An address inside the instruction that the frame is executing. */
+static inline uint64_t location_instruction(const struct location *location)
+{
+    return location->address - (location->flags & LOCATION_RETURN ? 1 : 0);
+}
+
+/* The file's bytes for `size` bytes at an address as linked, or NULL if it does not load them. */
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t size);

@@ -1,0 +1,16 @@
+/* The code that one process has mapped. A space, like its image cache, is for one thread. */
+#pragma once
+
+#include "sampler/unwind/image.h"
+
+/* Reads the maps through `tid`, which is any live thread of the process. Never NULL. */
+struct space *space_create(struct image_cache *cache, pid_t pid, pid_t tid);
+void space_destroy(struct space *space);
+
+/*
+ * Call before each batch of walks, which all come from copies taken since the previous call. It
+ * costs next to nothing: the space then checks each image as walks first meet it, and reads the
+ * maps again when one has changed or an address is unknown. After the process has ended, it goes
+ * on with what it knew.
+ */
+void space_begin_batch(struct space *space, pid_t tid);

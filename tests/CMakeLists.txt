@@ -1,0 +1,26 @@
+# Each unit/test_*.c and each e2e/test_*.py is one CTest test.
+
+require_library(cmocka HEADER cmocka.h LIBRARIES cmocka APT libcmocka-dev DNF libcmocka-devel)
+find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
+add_library(unit_support STATIC ${support})
+target_link_libraries(unit_support PUBLIC sampler aggregate dep::cmocka)
+
+file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${units})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE unit_support)
+  target_compile_definitions(${name} PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  add_test(NAME unit/${name} COMMAND ${name})
+  set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()
+
+file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(suite ${suites})
+  get_filename_component(name ${suite} NAME_WE)
+  add_test(NAME e2e/${name} COMMAND Python3::Interpreter -B ${suite})
+  set_tests_properties(e2e/${name} PROPERTIES LABELS e2e TIMEOUT 600
+                       ENVIRONMENT STACKSHOT_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
