@@ -1,6 +1,7 @@
 /* The aggregator's face: a sink that classifies and sums what it is fed, then writes it out. */
 #pragma once
 
+#include "aggregate/stats/ratio.h"
 #include "base/sink.h"
 
 #include <stdio.h>
@@ -11,13 +12,6 @@ struct report_options {
     bool include_idle;
     double confidence; /* 0 to 1 */
     double precision;  /* the half-width asked of every interval, 0 to 1; or 0 */
-};
-
-/* A share of time, 0 to 1, with its interval. */
-struct estimate {
-    double fraction, low, high;
-    uint64_t samples;
-    double threads; /* the mean number */
 };
 
 struct format_style {
