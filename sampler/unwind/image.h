@@ -5,6 +5,9 @@
  */
 #pragma once
 
+#include "sampler/arch/code.h"
+
+#include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,3 +56,7 @@ static inline uint64_t location_instruction(const struct location *location)
 
 /* The file's bytes for `size` bytes at an address as linked, or NULL if it does not load them. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t size);
+/* All that the segment around `address` loads from the file; empty if there is none. */
+struct code image_code_at(const struct image *image, uint64_t address);
+/* Copies program header `index`, if there is one. What it says has not been checked. */
+bool image_segment(const struct image *image, size_t index, Elf64_Phdr *segment);

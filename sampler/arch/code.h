@@ -1,0 +1,39 @@
+/* What stackshot recognises in machine code. The bytes are untrusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A stretch of code, such as the segment that image_code_at gives. Nothing outside it is read. */
+struct code {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t address; /* of the first byte */
+};
+
+/* The code from `address` on, which is empty if `address` lies outside. */
+static inline struct code code_from(struct code code, uint64_t address)
+{
+    uint64_t skipped = address - code.address;
+    if (skipped >= code.size)
+        return (struct code){.address = address};
+    return (struct code){code.bytes + skipped, code.size - skipped, address};
+}
+
+enum call_kind {
+    CALL_NONE,     /* no call ends there */
+    CALL_DIRECT,   /* to `address`, which may be a PLT stub */
+    CALL_SLOT,     /* through the pointer at `address`, usually in the GOT */
+    CALL_INDIRECT, /* through a register, or memory that a register points to */
+};
+
+struct call {
+    enum call_kind kind;
+    uint64_t address;
+};
+
+struct call code_call_before(struct code code, uint64_t return_address);
+
+/* The GOT slot that the PLT stub at `address` jumps through, or 0 if that is no stub. */
+uint64_t code_stub_slot(struct code code, uint64_t address);
