@@ -28,6 +28,7 @@ require_library(elfutils HEADER elfutils/libdw.h LIBRARIES dw elf
                 APT "libdw-dev libelf-dev" DNF elfutils-devel)
 require_library(libiberty HEADER libiberty/demangle.h LIBRARIES iberty
                 APT libiberty-dev DNF binutils-devel)
+require_library(liblzma HEADER lzma.h LIBRARIES lzma APT liblzma-dev DNF xz-devel)
 require_library(jansson HEADER jansson.h LIBRARIES jansson APT libjansson-dev DNF jansson-devel)
 require_library(zlib HEADER zlib.h LIBRARIES z APT zlib1g-dev DNF zlib-devel)
 require_library(uthash HEADER uthash.h APT uthash-dev DNF uthash-devel)

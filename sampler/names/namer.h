@@ -18,5 +18,11 @@ void namer_destroy(struct namer *namer);
 const struct stack *namer_stack(struct namer *namer, const struct location *locations,
                                 uint32_t depth, enum stack_end end);
 
+/*
+ * Names the data at an address as linked: `pool.shards[3].mutex` with DWARF, else `pool+0x40`.
+ * NULL if no symbol covers it. Lasts as long as the namer. The first call reads all of the DWARF.
+ */
+const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address);
+
 /* Takes the next thing that the user should know, such as a damaged debug file, or NULL. */
 char *namer_take_warning(struct namer *namer);

@@ -1,0 +1,244 @@
+#include "sampler/names/debug_file.h"
+
+#include "base/text.h"
+#include "sampler/names/debuginfod.h"
+
+#include <lzma.h>
+#include <string.h>
+#include <zlib.h>
+
+#define STANDARD_DIRECTORY "/usr/lib/debug"
+#define UNPACKED_LIMIT (256 << 20)
+#define WARNING_LIMIT 20
+
+void debug_search_warn(struct debug_search *search, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (search->warnings.count < WARNING_LIMIT)
+        VECTOR_PUSH(&search->warnings, text_clean(text));
+}
+
+void debug_search_add_directory(struct debug_search *search, const char *directory)
+{
+    char *absolute = realpath(directory, NULL);
+    if (absolute)
+        VECTOR_PUSH(&search->directories, absolute);
+    else
+        debug_search_warn(search, "cannot look for debug files in %s: %m", directory);
+}
+
+/* Ends the use of debuginfod at its first failure: a dead server would cost 90 s an image. */
+static void check_fetcher(struct debug_search *search, struct error *error)
+{
+    if (!error)
+        return;
+    debug_search_warn(search, "%s", error->message);
+    error_destroy(error);
+    fetcher_destroy(search->fetcher);
+    search->fetcher = NULL;
+}
+
+void debug_search_use_debuginfod(struct debug_search *search)
+{
+    check_fetcher(search, fetcher_create(&search->fetcher));
+}
+
+void debug_search_deinit(struct debug_search *search)
+{
+    VECTOR_FOR_EACH (directory, &search->directories)
+        free(*directory);
+    VECTOR_FOR_EACH (warning, &search->warnings)
+        free(*warning);
+    VECTOR_DEINIT(&search->directories);
+    VECTOR_DEINIT(&search->warnings);
+    fetcher_destroy(search->fetcher);
+}
+
+void debug_file_close(struct debug_file *file)
+{
+    elf_end(file->elf);
+    elf_file_close(&file->mapped);
+    free(file->unpacked);
+    free(file->path);
+    *file = (struct debug_file){0};
+}
+
+/* One search for one file. */
+struct hunt {
+    struct debug_search *search;
+    const struct image *image;
+    struct span build_id;
+    bool has_crc;
+    uint32_t crc;
+    char *stranger; /* a file in the right place, of another build */
+    struct debug_file *file;
+};
+
+static bool is_right_build(const struct hunt *hunt, const struct debug_file *file)
+{
+    struct span id = sections_build_id(file->elf);
+    if (id.size && hunt->build_id.size)
+        return id.size == hunt->build_id.size && !memcmp(id.bytes, hunt->build_id.bytes, id.size);
+    return hunt->has_crc && crc32_z(0, file->mapped.bytes, file->mapped.size) == hunt->crc;
+}
+
+static bool has_debug_information(Elf *elf)
+{
+    static const char *const names[] = {".symtab", ".debug_info", ".debug_str", ".zdebug_info"};
+    struct section section;
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (section_named(elf, names[i], &section))
+            return true;
+    return false;
+}
+
+static void try_in_root(struct hunt *hunt, int root_fd, const char *path)
+{
+    struct debug_file *file = hunt->file;
+    if (file->elf || !elf_file_open(root_fd, path, &file->mapped))
+        return;
+    file->elf = sections_open(file->mapped.bytes, file->mapped.size);
+    if (has_debug_information(file->elf)) {
+        if (is_right_build(hunt, file)) {
+            file->path = xstrdup(path);
+            return;
+        }
+        if (!hunt->stranger && (hunt->build_id.size || hunt->has_crc))
+            hunt->stranger = xstrdup(path);
+    }
+    debug_file_close(file);
+}
+
+enum roots {
+    OUR_ROOT,
+    BOTH_ROOTS,
+};
+
+static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum roots roots, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *path = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (roots == BOTH_ROOTS && hunt->image->root_fd >= 0)
+        try_in_root(hunt, hunt->image->root_fd, path);
+    try_in_root(hunt, -1, path);
+}
+
+static void try_build_id(struct hunt *hunt, enum roots roots, const char *directory)
+{
+    AUTO_FREE char *id = span_hex(hunt->build_id);
+    if (id)
+        try_path(hunt, roots, "%s/.build-id/%.2s/%s.debug", directory, id, id + 2);
+}
+
+/* Asks debuginfod as the last resort, and says what went wrong. */
+static void finish(struct hunt *hunt)
+{
+    AUTO_FREE char *fetched = NULL;
+    if (!hunt->file->elf && hunt->search->fetcher && hunt->build_id.size)
+        check_fetcher(hunt->search, fetcher_fetch(hunt->search->fetcher, hunt->build_id, &fetched));
+    AUTO_FREE char *absolute = fetched ? realpath(fetched, NULL) : NULL;
+    if (absolute)
+        try_in_root(hunt, -1, absolute);
+    if (!hunt->file->elf && hunt->stranger)
+        debug_search_warn(hunt->search,
+                          "ignored %s, which is not of the build of %s that is running: give the "
+                          "right file's folder with --debuginfo-dir",
+                          hunt->stranger, hunt->image->path);
+    free(hunt->stranger);
+}
+
+/* The section holds a file name, padding to a multiple of 4 bytes, and the file's CRC. */
+static const char *read_debug_link(Elf *elf, struct hunt *hunt)
+{
+    struct section link;
+    const char *name =
+        section_named(elf, ".gnu_debuglink", &link) ? span_string(link.contents, 0) : NULL;
+    size_t crc_offset = name ? (strlen(name) + 4) & ~(size_t)3 : 0;
+    if (!name || strchr(name, '/') || crc_offset + sizeof hunt->crc > link.contents.size)
+        return NULL;
+    memcpy(&hunt->crc, link.contents.bytes + crc_offset, sizeof hunt->crc);
+    hunt->has_crc = true;
+    return name;
+}
+
+void debug_file_find(struct debug_search *search, const struct image *image, Elf *elf,
+                     struct debug_file *file)
+{
+    struct hunt hunt = {search, image, {image->build_id, image->build_id_size}, .file = file};
+    const char *name = text_base_name(image->path);
+    AUTO_FREE char *folder = xstrndup(image->path, name - image->path);
+    AUTO_FREE char *usual_link = xasprintf("%s.debug", name);
+    const char *link = read_debug_link(elf, &hunt);
+    if (!link)
+        link = usual_link;
+    VECTOR_FOR_EACH (directory, &search->directories) {
+        try_build_id(&hunt, OUR_ROOT, *directory);
+        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, link);
+        try_path(&hunt, OUR_ROOT, "%s/%s%s", *directory, folder, link);
+        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, name); /* an unstripped copy */
+    }
+    try_build_id(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY);
+    if (folder[0] == '/') {
+        if (strcmp(link, name) != 0)
+            try_path(&hunt, BOTH_ROOTS, "%s%s", folder, link);
+        try_path(&hunt, BOTH_ROOTS, "%s.debug/%s", folder, link);
+        try_path(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY "%s%s", folder, link);
+    }
+    finish(&hunt);
+}
+
+void debug_file_find_shared(struct debug_search *search, const struct image *image, Elf *elf,
+                            const char *path, struct debug_file *file)
+{
+    struct section link; /* a path, then the build id */
+    const char *name =
+        section_named(elf, ".gnu_debugaltlink", &link) ? span_string(link.contents, 0) : NULL;
+    if (!name)
+        return;
+    size_t skipped = strnlen(name, link.contents.size - 1) + 1;
+    struct span id = {link.contents.bytes + skipped, link.contents.size - skipped};
+    struct hunt hunt = {search, image, id, .file = file};
+    VECTOR_FOR_EACH (directory, &search->directories) {
+        try_build_id(&hunt, OUR_ROOT, *directory);
+        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, text_base_name(name));
+        if (text_starts_with(name, STANDARD_DIRECTORY "/")) /* a debug package, unpacked there */
+            try_path(&hunt, OUR_ROOT, "%s%s", *directory, name + strlen(STANDARD_DIRECTORY));
+    }
+    try_build_id(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY);
+    int folder_length = name[0] == '/' ? 0 : (int)(text_base_name(path) - path);
+    try_path(&hunt, BOTH_ROOTS, "%.*s%s", folder_length, path, name);
+    finish(&hunt);
+    if (!file->elf)
+        debug_search_warn(search,
+                          "%s lacks some inline frames without %s: give its folder with "
+                          "--debuginfo-dir",
+                          image->path, name);
+}
+
+void debug_file_unpack(Elf *elf, struct debug_file *file)
+{
+    struct section packed;
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!section_named(elf, ".gnu_debugdata", &packed) ||
+        lzma_stream_decoder(&stream, UNPACKED_LIMIT, 0) != LZMA_OK)
+        return;
+    stream.next_in = packed.contents.bytes;
+    stream.avail_in = packed.contents.size;
+    lzma_ret status = LZMA_OK;
+    for (size_t size = 64 << 10; status == LZMA_OK && size <= UNPACKED_LIMIT; size *= 2) {
+        file->unpacked = xreallocarray(file->unpacked, size, 1);
+        stream.next_out = file->unpacked + stream.total_out;
+        stream.avail_out = size - stream.total_out;
+        status = lzma_code(&stream, LZMA_FINISH);
+    }
+    if (status == LZMA_STREAM_END)
+        file->elf = sections_open(file->unpacked, stream.total_out);
+    lzma_end(&stream);
+    if (!file->elf)
+        debug_file_close(file);
+}

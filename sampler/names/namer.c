@@ -1,0 +1,221 @@
+#include "sampler/names/namer.h"
+
+#include "base/limits.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "sampler/arch/spin.h"
+#include "sampler/names/binary.h"
+#include "sampler/names/perf_map.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct named_image {
+    struct module module;
+    struct binary *binary; /* NULL for code that is no ELF file */
+    struct perf_map perf_map;
+};
+
+/* The frames of one location, innermost first. */
+struct named_location {
+    struct frame *frames;
+    size_t count;
+};
+
+struct namer {
+    struct debug_search search;
+    struct table strings;
+    struct table images;    /* const struct image * -> struct named_image */
+    struct table locations; /* struct location -> struct named_location */
+    struct table stacks;    /* the locations, then the ending -> struct stack */
+    uint32_t frame_count;
+    VECTOR(uint8_t) key;
+};
+
+struct namer *namer_create(const struct namer_options *options)
+{
+    struct namer *namer = NEW(struct namer);
+    for (size_t i = 0; i < options->debuginfo_dir_count; i++)
+        debug_search_add_directory(&namer->search, options->debuginfo_dirs[i]);
+    if (options->debuginfod)
+        debug_search_use_debuginfod(&namer->search);
+    return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    TABLE_FOR_EACH (struct stack, stack, &namer->stacks)
+        free((void *)stack->frames);
+    TABLE_FOR_EACH (struct named_location, named, &namer->locations)
+        free(named->frames);
+    TABLE_FOR_EACH (struct named_image, named, &namer->images) {
+        binary_destroy(named->binary);
+        perf_map_deinit(&named->perf_map);
+    }
+    table_deinit(&namer->stacks);
+    table_deinit(&namer->locations);
+    table_deinit(&namer->images);
+    table_deinit(&namer->strings);
+    debug_search_deinit(&namer->search);
+    VECTOR_DEINIT(&namer->key);
+    free(namer);
+}
+
+/* The namer's clean copy. NULL stays NULL. */
+static const char *keep(struct namer *namer, const char *raw)
+{
+    AUTO_FREE char *clean = raw ? text_clean(raw) : NULL;
+    return table_intern(&namer->strings, clean);
+}
+
+static struct named_image *name_image(struct namer *namer, const struct image *image)
+{
+    bool added;
+    struct named_image *named =
+        table_get(&namer->images, &image, sizeof image, sizeof *named, &added);
+    if (!added)
+        return named;
+    AUTO_FREE char *build_id = span_hex((struct span){image->build_id, image->build_id_size});
+    named->module = (struct module){
+        .id = table_count(&namer->images) - 1,
+        .path = keep(namer, image->path),
+        .name = keep(namer, text_base_name(image->path)),
+        .build_id = keep(namer, build_id),
+    };
+    named->binary = image->bytes ? binary_create(&namer->search, image) : NULL;
+    return named;
+}
+
+/* Always gives at least the outermost frame, which may lack a name. */
+static void find_frames(struct named_image *named, const struct location *location,
+                        source_frames *found)
+{
+    uint64_t address = location_instruction(location);
+    char *function = NULL;
+    if (named && named->binary) {
+        function = binary_function(named->binary, location);
+        struct source *source = binary_source(named->binary);
+        if (source && !(location->flags & LOCATION_SIGNAL))
+            source_find(source, address, !function, found);
+    } else if (named && location->image->inner_pid) {
+        function = xstrdup(perf_map_find(&named->perf_map, location->image, address));
+    }
+    struct source_frame *outermost = VECTOR_AT(found, 0);
+    if (function)
+        outermost->function = function;
+}
+
+/* By the function's start where that is known, so that its samples group together. */
+static const char *name_by_address(struct namer *namer, const struct module *module,
+                                   const struct location *location)
+{
+    uint64_t start = location->function_start ? location->function_start : location->address;
+    AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, module ? module->name : "[unknown]", start);
+    return keep(namer, name);
+}
+
+/* Adds to the innermost frame what the instructions at the location tell. */
+static void read_code(struct namer *namer, struct binary *binary, const struct location *location,
+                      struct frame *frame)
+{
+    if (location->flags & LOCATION_SIGNAL)
+        return;
+    if (location->flags & LOCATION_RETURN) {
+        AUTO_FREE char *callee = binary_callee(binary, location->address);
+        frame->callee = keep(namer, callee);
+    } else if (spin_at(image_code_at(location->image, location->address), location->address)) {
+        frame->flags |= FRAME_PAUSE;
+    }
+}
+
+static const struct named_location *name_location(struct namer *namer,
+                                                  const struct location *location)
+{
+    bool added;
+    struct named_location *named =
+        table_get(&namer->locations, location, sizeof *location, sizeof *named, &added);
+    if (!added)
+        return named;
+    struct named_image *image = location->image ? name_image(namer, location->image) : NULL;
+    source_frames found = {0};
+    find_frames(image, location, &found);
+    named->frames = xcalloc(found.count, sizeof *named->frames);
+    for (size_t i = found.count; i-- > 0;) {
+        if (i && !found.items[i].function) /* inlined, and its name is in a file that is missing */
+            continue;
+        named->frames[named->count++] = (struct frame){
+            .id = namer->frame_count++,
+            .module = image ? &image->module : NULL,
+            .address = location->address,
+            .function = keep(namer, found.items[i].function),
+            .file = keep(namer, found.items[i].file),
+            .line = found.items[i].line,
+            .flags = i ? FRAME_INLINE : 0,
+        };
+    }
+    source_frames_deinit(&found);
+
+    struct frame *outermost = &named->frames[named->count - 1];
+    if (!outermost->function) {
+        outermost->function = name_by_address(namer, outermost->module, location);
+        outermost->flags |= FRAME_NAMELESS;
+    }
+    outermost->flags |= (location->flags & LOCATION_SIGNAL ? FRAME_SIGNAL : 0) |
+                        (location->flags & LOCATION_INFERRED ? FRAME_INFERRED : 0);
+    if (image && image->binary)
+        read_code(namer, image->binary, location, &named->frames[0]);
+    return named;
+}
+
+static void name_stack(struct namer *namer, const struct location *locations, uint32_t depth,
+                       struct stack *stack)
+{
+    VECTOR(const struct frame *) frames = {0};
+    for (uint32_t i = 0; i < depth; i++) {
+        const struct named_location *named = name_location(namer, &locations[i]);
+        if (frames.count + named->count > LIMIT_NAMED_FRAMES) {
+            stack->end = STACK_TOO_DEEP;
+            break;
+        }
+        for (size_t j = 0; j < named->count; j++)
+            VECTOR_PUSH(&frames, &named->frames[j]);
+    }
+    stack->depth = frames.count;
+    stack->frames = xreallocarray(frames.items, frames.count, sizeof *frames.items);
+}
+
+const struct stack *namer_stack(struct namer *namer, const struct location *locations,
+                                uint32_t depth, enum stack_end end)
+{
+    size_t size = depth * sizeof *locations;
+    VECTOR_RESERVE(&namer->key, size + 1);
+    memcpy(namer->key.items, locations, size);
+    namer->key.items[size] = end;
+    bool added;
+    struct stack *stack =
+        table_get(&namer->stacks, namer->key.items, size + 1, sizeof *stack, &added);
+    if (added) {
+        *stack = (struct stack){.id = table_count(&namer->stacks) - 1, .end = end};
+        name_stack(namer, locations, depth, stack);
+    }
+    return stack;
+}
+
+const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address)
+{
+    struct binary *binary = name_image(namer, image)->binary;
+    AUTO_FREE char *name = binary ? binary_variable(binary, address) : NULL;
+    return keep(namer, name);
+}
+
+char *namer_take_warning(struct namer *namer)
+{
+    char **warnings = namer->search.warnings.items;
+    if (!namer->search.warnings.count)
+        return NULL;
+    char *first = warnings[0];
+    memmove(warnings, warnings + 1, --namer->search.warnings.count * sizeof *warnings);
+    return first;
+}
