@@ -12,6 +12,15 @@
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+/* libiberty exports the same names, and the linker would take whichever it met first. */
+#pragma redefine_extname xmalloc memory_xmalloc
+#pragma redefine_extname xcalloc memory_xcalloc
+#pragma redefine_extname xmemdup memory_xmemdup
+#pragma redefine_extname xstrdup memory_xstrdup
+#pragma redefine_extname xstrndup memory_xstrndup
+#pragma redefine_extname xasprintf memory_xasprintf
+#pragma redefine_extname xvasprintf memory_xvasprintf
+
 /* `handler` must not return. Without one, running out of memory aborts. */
 void memory_on_exhaustion(void (*handler)(void));
 _Noreturn void memory_exhausted(void);
