@@ -1,0 +1,232 @@
+#include "aggregate/recording/decode.h"
+
+#include "base/limits.h"
+#include "base/sample.h"
+#include "base/text.h"
+
+#include <string.h>
+
+/* Roughly what the allocator and a table add to each allocation. */
+#define OVERHEAD 64
+
+struct error *decode_refuse(const struct schema *schema, const char *key)
+{
+    return error_create(ERROR_FORMAT, "the %s's \"%s\" is missing or invalid", schema->name, key);
+}
+
+static const char *keep_text(struct definitions *definitions, const char *raw)
+{
+    /* Only clean text is in the table, so what is found there needs no cleaning. */
+    void *found = table_find(&definitions->strings, raw, strlen(raw));
+    if (found)
+        return table_key(found);
+    AUTO_FREE char *clean = text_clean(raw);
+    definitions->bytes += strlen(clean) + OVERHEAD;
+    return table_intern(&definitions->strings, clean);
+}
+
+static bool decode_integer(const struct field *field, const json_t *json, void *value)
+{
+    int64_t number = json_integer_value(json);
+    if (!json_is_integer(json) || number < field->least || number > field->most)
+        return false;
+    if (field->size == sizeof(int64_t))
+        *(int64_t *)value = number;
+    else
+        *(uint32_t *)value = (uint32_t)number;
+    return true;
+}
+
+static bool decode_choice(const struct field *field, const char *name, unsigned *value)
+{
+    for (unsigned choice = 0; name && choice <= field->most; choice++) {
+        if (strcmp(name, field->names[choice]) == 0) {
+            *value = choice;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool decode_word(const char *text, uint64_t *word)
+{
+    if (!text || !text_starts_with(text, "0x"))
+        return false;
+    size_t digits = strspn(text + 2, "0123456789abcdef");
+    *word = strtoull(text, NULL, 16);
+    return digits >= 1 && digits <= 16 && !text[2 + digits];
+}
+
+static bool decode_words(const json_t *json, uint64_t *words, size_t room)
+{
+    if (!json_is_array(json) || json_array_size(json) > room)
+        return false;
+    memset(words, 0, room * sizeof *words);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        if (!decode_word(json_string_value(json_array_get(json, i)), &words[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool decode_references(struct definitions *definitions, const struct field *field,
+                              const json_t *json, void *object)
+{
+    int64_t count = (int64_t)json_array_size(json);
+    if (!json_is_array(json) || count < field->least || count > field->most)
+        return false;
+    void **targets = xcalloc(count, sizeof *targets);
+    VECTOR_PUSH(&definitions->arrays, targets);
+    definitions->bytes += count * sizeof *targets + OVERHEAD;
+    MEMBER_AT(void **, object, field->offset) = targets;
+    MEMBER_AT(uint32_t, object, field->count_offset) = count;
+    for (int64_t i = 0; i < count; i++) {
+        targets[i] = definitions_find(definitions, field->target, json_array_get(json, i));
+        if (!targets[i])
+            return false;
+    }
+    return true;
+}
+
+static bool decode_value(struct definitions *definitions, const struct schema *schema,
+                         const struct field *field, const json_t *json, void *object)
+{
+    void *value = (char *)object + field->offset;
+    const char *text = json_string_value(json);
+    bool may_be_null = json_is_null(json) && !field->required;
+    switch (field->type) {
+    case FIELD_TEXT:
+        *(const char **)value = !text          ? NULL
+                                : schema->ends ? text_clean(text)
+                                               : keep_text(definitions, text);
+        return text || may_be_null;
+    case FIELD_INTEGER:
+        return decode_integer(field, json, value);
+    case FIELD_REAL: {
+        double number = *(double *)value = json_number_value(json);
+        return json_is_number(json) && number >= field->least && number <= field->most;
+    }
+    case FIELD_BOOLEAN:
+        *(bool *)value = json_is_true(json);
+        return json_is_boolean(json);
+    case FIELD_CHOICE:
+        return decode_choice(field, text, value);
+    case FIELD_WORD:
+        return decode_word(text, value);
+    case FIELD_WORDS:
+        return decode_words(json, value, field->size / sizeof(uint64_t));
+    case FIELD_REFERENCE:
+        *(void **)value = definitions_find(definitions, field->target, json);
+        return *(void **)value || may_be_null;
+    case FIELD_REFERENCES:
+        return decode_references(definitions, field, json, object);
+    }
+    return false;
+}
+
+struct error *decode_fields(struct definitions *definitions, const struct schema *schema,
+                            const json_t *record, void *object)
+{
+    /* One key is the record's "type" or the sample's "thread". Most samples have few others. */
+    size_t keys_left = json_object_size(record) - 1;
+    SCHEMA_FOR_EACH (field, schema) {
+        const json_t *json = keys_left ? json_object_get(record, field->key) : NULL;
+        if (json ? !decode_value(definitions, schema, field, json, object) : field->required)
+            return decode_refuse(schema, field->key);
+        keys_left -= json != NULL;
+    }
+    if (definitions->bytes > LIMIT_DEFINITION_BYTES)
+        return error_create(ERROR_FORMAT, "the run's definitions pass the limit of %d MiB",
+                            LIMIT_DEFINITION_BYTES >> 20);
+    return NULL;
+}
+
+void *definitions_find(const struct definitions *definitions, enum record_type type,
+                       const json_t *id)
+{
+    uint64_t index = (uint64_t)json_integer_value(id);
+    return json_is_integer(id) && index < definitions->by_id[type].count
+               ? definitions->by_id[type].items[index]
+               : NULL;
+}
+
+/* The memory of a definition, with the strings that are its own. */
+static size_t footprint(const struct schema *schema, const void *object)
+{
+    size_t bytes = schema->size + OVERHEAD;
+    SCHEMA_FOR_EACH (field, schema) {
+        if (schema->ends && field->type == FIELD_TEXT && MEMBER_AT(char *, object, field->offset))
+            bytes += strlen(MEMBER_AT(char *, object, field->offset));
+    }
+    return bytes;
+}
+
+struct error *definitions_add(struct definitions *definitions, enum record_type type,
+                              const json_t *record, void **object)
+{
+    const struct schema *schema = &schemas[type];
+    const json_t *id = json_object_get(record, "id");
+    uint64_t index = (uint64_t)json_integer_value(id);
+    if (!json_is_integer(id) || index > definitions->by_id[type].count ||
+        definitions_find(definitions, type, id))
+        return decode_refuse(schema, "id");
+    if (index >= schema_limit(schema))
+        return error_create(ERROR_FORMAT, "the run passes the limit of %zu %s records",
+                            schema_limit(schema), schema->name);
+    *object = xcalloc(1, schema->size);
+    *(uint32_t *)*object = index;
+    struct error *error = decode_fields(definitions, schema, record, *object);
+    *VECTOR_AT(&definitions->by_id[type], index) = *object;
+    definitions->bytes += footprint(schema, *object);
+    return error;
+}
+
+struct error *definitions_rename(struct definitions *definitions, const json_t *record)
+{
+    /* The name must go when the thread does, so it is not kept in the table of strings. */
+    struct schema schema = schemas[RECORD_RENAME];
+    schema.ends = true;
+    struct rename_record rename = {0};
+    struct error *error = decode_fields(definitions, &schema, record, &rename);
+    if (error) {
+        free((char *)rename.name);
+        return error;
+    }
+    struct thread *thread = (struct thread *)rename.thread;
+    definitions->bytes += strlen(rename.name) - strlen(thread->name);
+    free((char *)thread->name);
+    thread->name = rename.name;
+    thread->renames++;
+    return NULL;
+}
+
+static void destroy_definition(const struct schema *schema, void *object)
+{
+    SCHEMA_FOR_EACH (field, schema) {
+        if (object && schema->ends && field->type == FIELD_TEXT)
+            free(MEMBER_AT(char *, object, field->offset));
+    }
+    free(object);
+}
+
+void definitions_remove(struct definitions *definitions, enum record_type type, uint32_t id)
+{
+    void **object = &definitions->by_id[type].items[id];
+    definitions->bytes -= footprint(&schemas[type], *object);
+    destroy_definition(&schemas[type], *object);
+    *object = NULL;
+}
+
+void definitions_deinit(struct definitions *definitions)
+{
+    for (size_t type = 0; type < DEFINITION_TYPES; type++) {
+        VECTOR_FOR_EACH (object, &definitions->by_id[type])
+            destroy_definition(&schemas[type], *object);
+        VECTOR_DEINIT(&definitions->by_id[type]);
+    }
+    VECTOR_FOR_EACH (array, &definitions->arrays)
+        free(*array);
+    VECTOR_DEINIT(&definitions->arrays);
+    table_deinit(&definitions->strings);
+    definitions->bytes = 0;
+}

@@ -1,0 +1,229 @@
+#include "aggregate/recording/schema.h"
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/memory.h"
+#include "base/sample.h"
+
+/* Bounds that no real run nears, and under which a start plus a duration cannot overflow. */
+#define DAY (86400 * SECOND)
+#define LONGEST (3650 * DAY)
+#define LATEST_START (INT64_MAX - 4 * LONGEST)
+#define MOST_EVENTS (INT64_C(1) << 48)
+
+/* Each takes the key and the member of OWNER, which is defined before each table. */
+#define FIELD(name, member, field_type)                                     \
+    .key = (name), .type = (field_type), .offset = offsetof(OWNER, member), \
+    .size = sizeof(((OWNER *)0)->member)
+#define TEXT(name, member) FIELD(name, member, FIELD_TEXT)
+#define INTEGER(name, member, low, high) \
+    FIELD(name, member, FIELD_INTEGER), .least = (low), .most = (high)
+#define DURATION(name, member) INTEGER(name, member, 0, LONGEST)
+#define COUNTER(name, member) INTEGER(name, member, 0, MOST_EVENTS)
+#define FLAGS(name, member) INTEGER(name, member, 0, UINT32_MAX)
+#define CHOICE(name, member, choices) \
+    FIELD(name, member, FIELD_CHOICE), .names = (choices), .most = ARRAY_LENGTH(choices) - 1
+#define REFERENCE(name, member, record) FIELD(name, member, FIELD_REFERENCE), .target = (record)
+#define REFERENCES(name, member, counter, record, low, high)                         \
+    FIELD(name, member, FIELD_REFERENCES), .count_offset = offsetof(OWNER, counter), \
+                                           .target = (record), .least = (low), .most = (high)
+
+static const char *const stop_modes[] = {
+    [STOP_RUNNING] = "running",
+    [STOP_ALL] = "all",
+    [STOP_NONE] = "none",
+};
+
+#define OWNER struct run
+static const struct field run_fields[] = {
+    {TEXT("sampler", version)},
+    {TEXT("id", id)},
+    {TEXT("host", host)},
+    {TEXT("boot_id", boot_id)},
+    {TEXT("kernel", kernel)},
+    {TEXT("architecture", architecture)},
+    {INTEGER("start_unix_ns", start_unix_ns, 0, LATEST_START)},
+    {FIELD("rate", rate, FIELD_REAL), .most = SECOND},
+    {CHOICE("stop", stop, stop_modes), .required = true},
+    {INTEGER("cpus", cpus, 0, LIMIT_CPU + 1)},
+};
+#undef OWNER
+
+#define OWNER struct module
+static const struct field module_fields[] = {
+    {TEXT("path", path), .required = true},
+    {TEXT("name", name), .required = true},
+    {TEXT("build_id", build_id)},
+};
+#undef OWNER
+
+#define OWNER struct frame
+static const struct field frame_fields[] = {
+    {TEXT("function", function), .required = true},
+    {REFERENCE("module", module, RECORD_MODULE)},
+    {FIELD("address", address, FIELD_WORD)},
+    {TEXT("file", file)},
+    {INTEGER("line", line, 0, UINT32_MAX)},
+    {TEXT("callee", callee)},
+    {FLAGS("flags", flags)},
+};
+#undef OWNER
+
+static const char *const stack_ends[] = {
+    [STACK_ROOT] = "root",
+    [STACK_NO_UNWIND_INFO] = "no-unwind-info",
+    [STACK_UNKNOWN_REGISTER] = "unknown-register",
+    [STACK_COPY_SHORT] = "copy-short",
+    [STACK_TOO_DEEP] = "too-deep",
+    [STACK_CORRUPT] = "corrupt",
+    [STACK_CODE_CHANGED] = "code-changed",
+};
+
+#define OWNER struct stack
+static const struct field stack_fields[] = {
+    {REFERENCES("frames", frames, depth, RECORD_FRAME, 1, LIMIT_NAMED_FRAMES), .required = true},
+    {CHOICE("end", end, stack_ends)},
+};
+#undef OWNER
+
+static const char *const descriptor_kinds[] = {
+    [DESCRIPTOR_OTHER] = "other",       [DESCRIPTOR_FILE] = "file", [DESCRIPTOR_DEVICE] = "device",
+    [DESCRIPTOR_TERMINAL] = "terminal", [DESCRIPTOR_PIPE] = "pipe", [DESCRIPTOR_SOCKET] = "socket",
+    [DESCRIPTOR_EVENT] = "event",
+};
+
+#define OWNER struct descriptor
+static const struct field descriptor_fields[] = {
+    {CHOICE("kind", kind, descriptor_kinds), .required = true},
+    {TEXT("name", name), .required = true},
+};
+#undef OWNER
+
+#define OWNER struct process
+static const struct field process_fields[] = {
+    {INTEGER("pid", pid, -1, INT32_MAX)},
+    {INTEGER("parent", parent, -1, INT32_MAX)},
+    {INTEGER("start_ticks", start_ticks, 0, INT64_MAX)},
+    {TEXT("name", name), .required = true},
+    {TEXT("executable", executable)},
+    {INTEGER("rank", rank, NO_RANK, LIMIT_RANK), .required = true},
+    {TEXT("job", job)},
+};
+#undef OWNER
+
+#define OWNER struct thread
+static const struct field thread_fields[] = {
+    {REFERENCE("process", process, RECORD_PROCESS), .required = true},
+    {INTEGER("tid", tid, -1, INT32_MAX)},
+    {TEXT("name", name), .required = true},
+};
+#undef OWNER
+
+#define OWNER struct rename_record
+static const struct field rename_fields[] = {
+    {REFERENCE("thread", thread, RECORD_THREAD), .required = true},
+    {TEXT("name", name), .required = true},
+};
+#undef OWNER
+
+static const char *const thread_states[] = {
+    [STATE_RUNNING] = "running", [STATE_SLEEPING] = "sleeping",     [STATE_DISK] = "disk",
+    [STATE_STOPPED] = "stopped", [STATE_UNREADABLE] = "unreadable",
+};
+
+/* What these point to must never change, and last until the run ends. */
+#define OWNER struct sample
+static const struct field sample_fields[] = {
+    {REFERENCE("stack", stack, RECORD_STACK)},
+    {CHOICE("state", state, thread_states)},
+    {FLAGS("flags", flags)},
+    {INTEGER("cpu", cpu, -1, LIMIT_CPU)},
+    {TEXT("syscall", syscall)},
+    {FIELD("arguments", arguments, FIELD_WORDS)},
+    {INTEGER("timeout_ns", timeout_ns, TIMEOUT_UNKNOWN, INT64_MAX)},
+    {REFERENCE("descriptor", descriptor, RECORD_DESCRIPTOR)},
+    {TEXT("wchan", wchan)},
+};
+#undef OWNER
+
+#define OWNER struct shot
+static const struct field shot_fields[] = {
+    {DURATION("time_ns", time_ns), .required = true},
+    {INTEGER("weight_ns", weight_ns, 1, 30 * DAY), .required = true},
+    {INTEGER("pause_ns", pause_ns, 0, 30 * DAY)},
+    {FIELD("late", late, FIELD_BOOLEAN)},
+    {INTEGER("missed", missed, 0, UINT32_MAX)},
+};
+#undef OWNER
+
+#define OWNER struct usage
+static const struct field usage_fields[] = {
+    {REFERENCE("process", process, RECORD_PROCESS), .required = true},
+    {REFERENCE("thread", thread, RECORD_THREAD)},
+    {DURATION("wall_ns", wall_ns)},
+    {DURATION("user_ns", user_ns)},
+    {DURATION("system_ns", system_ns)},
+    {DURATION("children_ns", children_ns)},
+    {DURATION("cpu_ns", cpu_ns)},
+    {DURATION("queued_ns", queued_ns)},
+    {COUNTER("voluntary_switches", voluntary_switches)},
+    {COUNTER("involuntary_switches", involuntary_switches)},
+    {COUNTER("migrations", migrations)},
+    {COUNTER("minor_faults", minor_faults)},
+    {COUNTER("major_faults", major_faults)},
+};
+#undef OWNER
+
+#define OWNER struct pointer_record
+static const struct field thread_end_fields[] = {
+    {REFERENCE("thread", pointer, RECORD_THREAD), .required = true},
+};
+static const struct field process_end_fields[] = {
+    {REFERENCE("process", pointer, RECORD_PROCESS), .required = true},
+};
+static const struct field warning_fields[] = {
+    {TEXT("text", pointer), .required = true},
+};
+#undef OWNER
+
+static const char *const end_reasons[] = {
+    [END_DONE] = "done",
+    [END_TARGET_EXITED] = "target-exited",
+    [END_INTERRUPTED] = "interrupted",
+    [END_TORN] = "torn",
+};
+
+#define OWNER struct run_end
+static const struct field end_fields[] = {
+    {CHOICE("reason", reason, end_reasons), .required = true},
+    {DURATION("duration_ns", duration_ns)},
+};
+#undef OWNER
+
+#define SCHEMA(type_name, type, table) \
+    .name = (type_name), .size = sizeof(type), .fields = (table), .count = ARRAY_LENGTH(table)
+
+const struct schema schemas[RECORD_TYPES] = {
+    [RECORD_MODULE] = {SCHEMA("module", struct module, module_fields)},
+    [RECORD_FRAME] = {SCHEMA("frame", struct frame, frame_fields)},
+    [RECORD_STACK] = {SCHEMA("stack", struct stack, stack_fields)},
+    [RECORD_DESCRIPTOR] = {SCHEMA("descriptor", struct descriptor, descriptor_fields)},
+    [RECORD_PROCESS] = {SCHEMA("process", struct process, process_fields), .ends = true},
+    [RECORD_THREAD] = {SCHEMA("thread", struct thread, thread_fields), .ends = true},
+    [RECORD_RUN] = {SCHEMA("run", struct run, run_fields)},
+    [RECORD_RENAME] = {SCHEMA("rename", struct rename_record, rename_fields)},
+    [RECORD_SAMPLES] = {.name = "samples"},
+    [RECORD_SHOT] = {SCHEMA("shot", struct shot, shot_fields)},
+    [RECORD_USAGE] = {SCHEMA("usage", struct usage, usage_fields)},
+    [RECORD_THREAD_END] = {SCHEMA("thread-end", struct pointer_record, thread_end_fields)},
+    [RECORD_PROCESS_END] = {SCHEMA("process-end", struct pointer_record, process_end_fields)},
+    [RECORD_WARNING] = {SCHEMA("warning", struct pointer_record, warning_fields)},
+    [RECORD_END] = {SCHEMA("end", struct run_end, end_fields)},
+};
+
+const struct schema sample_schema = {SCHEMA("sample", struct sample, sample_fields)};
+
+size_t schema_limit(const struct schema *schema)
+{
+    return schema->ends ? LIMIT_THREADS : LIMIT_DEFINITIONS;
+}

@@ -1,0 +1,357 @@
+/* The writing half of recording.h: decides which records a run's events need. */
+#include "aggregate/recording/encode.h"
+#include "aggregate/recording/members.h"
+#include "aggregate/recording/recording.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MEMBER_TIME (2 * SECOND) /* of the run: the most that a crash loses */
+#define MEMBER_TEXT (1 << 20)    /* which a reader must hold until it has seen the checksum */
+#define COMPRESS_STEP 8192       /* small, so that no one shot pays for much compression */
+#define SAMPLES_TEXT (64 << 10)  /* of samples in one record */
+
+struct thread_history {
+    bool sampled;
+    uint32_t renames;
+    struct sample last;
+};
+
+/* What the reader will know of the current run. */
+struct written_run {
+    struct id_map ids[DEFINITION_TYPES];
+    VECTOR(struct thread_history) threads; /* by our id */
+    VECTOR(uint32_t) roster;               /* the previous shot's threads, unless one has ended */
+    int64_t time_ns, member_time_ns;
+};
+
+struct recording_writer {
+    struct sink sink;
+    char *label;
+    struct member_writer *members;
+    struct json_text text;    /* records that are not yet compressed */
+    struct json_text samples; /* the changed ones of the shot being written */
+    struct written_run run;
+    int failure; /* an errno value */
+    const struct schema *past_limit;
+};
+
+static void written_run_deinit(struct written_run *run)
+{
+    for (size_t type = 0; type < DEFINITION_TYPES; type++) {
+        VECTOR_DEINIT(&run->ids[type].by_source);
+        VECTOR_DEINIT(&run->ids[type].unused);
+    }
+    VECTOR_DEINIT(&run->threads);
+    VECTOR_DEINIT(&run->roster);
+    *run = (struct written_run){0};
+}
+
+static void compress_text(struct recording_writer *writer)
+{
+    if (!writer->failure && !writer->past_limit)
+        member_add(writer->members, writer->text.items, writer->text.count);
+    writer->text.count = 0;
+}
+
+static void finish_member(struct recording_writer *writer)
+{
+    compress_text(writer);
+    if (!writer->failure)
+        writer->failure = member_finish(writer->members);
+    writer->run.member_time_ns = writer->run.time_ns;
+}
+
+static void begin_record(struct recording_writer *writer, enum record_type type)
+{
+    encode_raw(&writer->text, "{\"type\":\"");
+    encode_raw(&writer->text, schemas[type].name);
+    encode_raw(&writer->text, "\"");
+}
+
+static void add_fields(struct recording_writer *writer, enum record_type type, const void *object)
+{
+    encode_fields(&writer->text, &schemas[type], object, NULL, writer->run.ids);
+}
+
+static void end_record(struct recording_writer *writer)
+{
+    encode_raw(&writer->text, "}\n");
+    if (writer->text.count < COMPRESS_STEP)
+        return;
+    compress_text(writer);
+    if (member_text_size(writer->members) >= MEMBER_TEXT)
+        finish_member(writer);
+}
+
+static uint32_t define(struct recording_writer *writer, enum record_type type, const void *object);
+static uint32_t define_thread(struct recording_writer *writer, const struct thread *thread);
+
+static void define_references(struct recording_writer *writer, const struct schema *schema,
+                              const void *object)
+{
+    SCHEMA_FOR_EACH (field, schema) {
+        if (field->type == FIELD_REFERENCE) {
+            const void *target = MEMBER_AT(const void *, object, field->offset);
+            if (target && field->target == RECORD_THREAD)
+                define_thread(writer, target);
+            else if (target)
+                define(writer, field->target, target);
+        } else if (field->type == FIELD_REFERENCES) {
+            const void *const *targets = MEMBER_AT(const void *const *, object, field->offset);
+            for (uint32_t i = 0; i < MEMBER_AT(uint32_t, object, field->count_offset); i++)
+                define(writer, field->target, targets[i]);
+        }
+    }
+}
+
+static void write_record(struct recording_writer *writer, enum record_type type, const void *object)
+{
+    define_references(writer, &schemas[type], object);
+    begin_record(writer, type);
+    add_fields(writer, type, object);
+    end_record(writer);
+}
+
+static uint32_t take_id(struct recording_writer *writer, enum record_type type)
+{
+    struct id_map *map = &writer->run.ids[type];
+    if (map->unused.count)
+        return map->unused.items[--map->unused.count];
+    if (map->count == schema_limit(&schemas[type])) {
+        finish_member(writer);
+        writer->past_limit = &schemas[type];
+    }
+    return map->count++;
+}
+
+/* Returns the object's id in the recording, after writing its definition if it is new. */
+static uint32_t define(struct recording_writer *writer, enum record_type type, const void *object)
+{
+    struct id_map *map = &writer->run.ids[type];
+    uint32_t source = *(const uint32_t *)object;
+    uint32_t known = *VECTOR_AT(&map->by_source, source);
+    if (known)
+        return known - 1;
+    define_references(writer, &schemas[type], object);
+    uint32_t id = take_id(writer, type);
+    map->by_source.items[source] = id + 1;
+    begin_record(writer, type);
+    encode_raw(&writer->text, ",\"id\":");
+    encode_integer(&writer->text, id);
+    add_fields(writer, type, object);
+    end_record(writer);
+    if (type == RECORD_THREAD)
+        *VECTOR_AT(&writer->run.threads, id) =
+            (struct thread_history){.renames = ((const struct thread *)object)->renames};
+    return id;
+}
+
+static uint32_t define_thread(struct recording_writer *writer, const struct thread *thread)
+{
+    uint32_t id = define(writer, RECORD_THREAD, thread);
+    struct thread_history *history = &writer->run.threads.items[id];
+    if (history->renames != thread->renames) {
+        history->renames = thread->renames;
+        write_record(writer, RECORD_RENAME, &(struct rename_record){thread, thread->name});
+    }
+    return id;
+}
+
+static void write_end_of(struct recording_writer *writer, enum record_type record,
+                         enum record_type definition, const void *object)
+{
+    write_record(writer, record, &(struct pointer_record){object});
+    struct id_map *map = &writer->run.ids[definition];
+    uint32_t *known = &map->by_source.items[*(const uint32_t *)object];
+    VECTOR_PUSH(&map->unused, *known - 1);
+    *known = 0;
+}
+
+static void add_samples(struct recording_writer *writer)
+{
+    if (!writer->samples.count)
+        return;
+    encode_raw(&writer->text, ",\"samples\":[");
+    encode_bytes(&writer->text, writer->samples.items, writer->samples.count);
+    encode_raw(&writer->text, "]");
+    writer->samples.count = 0;
+}
+
+static void note_sample(struct recording_writer *writer, uint32_t id, const struct sample *sample)
+{
+    /* Equal bytes settle it quickly. Unequal ones may be padding, so then the fields decide. */
+    const size_t facts = offsetof(struct sample, state);
+    struct thread_history *history = &writer->run.threads.items[id];
+    if (history->sampled &&
+        memcmp((const char *)sample + facts, (const char *)&history->last + facts,
+               sizeof *sample - facts) == 0)
+        return;
+    define_references(writer, &sample_schema, sample);
+    history = &writer->run.threads.items[id];
+
+    struct json_text *out = &writer->samples;
+    size_t start = out->count;
+    encode_raw(out, start ? ",{\"thread\":" : "{\"thread\":");
+    encode_integer(out, id);
+    size_t bare = out->count;
+    encode_fields(out, &sample_schema, sample, &history->last, writer->run.ids);
+    if (history->sampled && out->count == bare)
+        out->count = start;
+    else
+        encode_raw(out, "}");
+    history->sampled = true;
+    memcpy(&history->last, sample, sizeof *sample);
+
+    if (out->count >= SAMPLES_TEXT) {
+        begin_record(writer, RECORD_SAMPLES);
+        add_samples(writer);
+        end_record(writer);
+    }
+}
+
+/* Consecutive ids are written as [first,last]. */
+static void add_roster(struct recording_writer *writer)
+{
+    struct json_text *out = &writer->text;
+    const uint32_t *ids = writer->run.roster.items;
+    size_t count = writer->run.roster.count;
+    encode_raw(out, ",\"threads\":[");
+    for (size_t first = 0, last; first < count; first = last + 1) {
+        for (last = first; last + 1 < count && ids[last + 1] == ids[last] + 1;)
+            last++;
+        encode_raw(out, first ? "," : "");
+        encode_raw(out, last > first ? "[" : "");
+        encode_integer(out, ids[first]);
+        if (last > first) {
+            encode_raw(out, ",");
+            encode_integer(out, ids[last]);
+            encode_raw(out, "]");
+        }
+    }
+    encode_raw(out, "]");
+}
+
+static void write_shot(struct recording_writer *writer, struct shot shot)
+{
+    struct written_run *run = &writer->run;
+    bool same_threads = shot.count == run->roster.count;
+    VECTOR_RESERVE(&run->roster, shot.count);
+    run->roster.count = shot.count;
+    for (size_t i = 0; i < shot.count; i++) {
+        uint32_t id = define_thread(writer, shot.samples[i]->thread);
+        same_threads &= run->roster.items[i] == id;
+        run->roster.items[i] = id;
+        note_sample(writer, id, shot.samples[i]);
+    }
+    if (shot.time_ns < run->time_ns)
+        shot.time_ns = run->time_ns;
+    run->time_ns = shot.time_ns;
+
+    define_references(writer, &schemas[RECORD_SHOT], &shot);
+    begin_record(writer, RECORD_SHOT);
+    add_fields(writer, RECORD_SHOT, &shot);
+    if (!same_threads)
+        add_roster(writer);
+    add_samples(writer);
+    end_record(writer);
+    /* Now, if the next shot is likely to come too late. */
+    if (shot.weight_ns >= MEMBER_TIME - (run->time_ns - run->member_time_ns))
+        finish_member(writer);
+}
+
+static void write_header(struct recording_writer *writer, const struct run *run)
+{
+    written_run_deinit(&writer->run);
+    begin_record(writer, RECORD_RUN);
+    encode_raw(&writer->text, ",\"format\":\"" FORMAT_NAME "\",\"version\":");
+    encode_integer(&writer->text, RECORDING_VERSION);
+    add_fields(writer, RECORD_RUN, run);
+    end_record(writer);
+    finish_member(writer);
+}
+
+static void write_event(struct recording_writer *writer, const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_RUN_BEGIN:
+        write_header(writer, event->run);
+        break;
+    case EVENT_SHOT:
+        write_shot(writer, *event->shot);
+        break;
+    case EVENT_USAGE:
+        write_record(writer, RECORD_USAGE, event->usage);
+        break;
+    case EVENT_THREAD_END:
+        write_end_of(writer, RECORD_THREAD_END, RECORD_THREAD, event->thread);
+        writer->run.roster.count = 0;
+        break;
+    case EVENT_PROCESS_END:
+        write_end_of(writer, RECORD_PROCESS_END, RECORD_PROCESS, event->process);
+        break;
+    case EVENT_WARNING:
+        write_record(writer, RECORD_WARNING, &(struct pointer_record){event->warning});
+        break;
+    case EVENT_RUN_END:
+        write_record(writer, RECORD_END, event->end);
+        finish_member(writer);
+        break;
+    }
+}
+
+static const char *cure_for(int failure)
+{
+    if (failure == ENOSPC || failure == EDQUOT || failure == EFBIG)
+        return "; make room, or write it elsewhere";
+    return failure == EPIPE ? "; the program that was reading it has ended" : "";
+}
+
+static struct error *accept_event(struct sink *sink, const struct event *event)
+{
+    struct recording_writer *writer = CONTAINER_OF(sink, struct recording_writer, sink);
+    if (!writer->failure && !writer->past_limit)
+        write_event(writer, event);
+    if (writer->failure)
+        return error_create(ERROR_FAILED, "cannot write the recording %s: %s%s", writer->label,
+                            strerror(writer->failure), cure_for(writer->failure));
+    if (writer->past_limit)
+        return error_create(ERROR_FORMAT,
+                            "the recording %s has reached the limit of %zu %s records in a run; "
+                            "take shorter runs, with --every",
+                            writer->label, schema_limit(writer->past_limit),
+                            writer->past_limit->name);
+    return NULL;
+}
+
+struct recording_writer *recording_writer_create(int fd, const char *label)
+{
+    struct recording_writer *writer = NEW(struct recording_writer);
+    writer->sink.accept = accept_event;
+    writer->label = xstrdup(label);
+    writer->members = member_writer_create(fd);
+    return writer;
+}
+
+void recording_writer_destroy(struct recording_writer *writer)
+{
+    if (!writer)
+        return;
+    written_run_deinit(&writer->run);
+    VECTOR_DEINIT(&writer->text);
+    VECTOR_DEINIT(&writer->samples);
+    member_writer_destroy(writer->members);
+    free(writer->label);
+    free(writer);
+}
+
+struct sink *recording_writer_sink(struct recording_writer *writer)
+{
+    return &writer->sink;
+}
+
+uint64_t recording_writer_size(const struct recording_writer *writer)
+{
+    return member_file_size(writer->members);
+}
