@@ -37,3 +37,27 @@ struct call code_call_before(struct code code, uint64_t return_address);
 
 /* The GOT slot that the PLT stub at `address` jumps through, or 0 if that is no stub. */
 uint64_t code_stub_slot(struct code code, uint64_t address);
+
+/* Code that a return address can lead to although tables do not say so. */
+enum trampoline {
+    TRAMPOLINE_NONE,
+    TRAMPOLINE_SIGNAL, /* calls rt_sigreturn */
+    TRAMPOLINE_FIBRE,  /* where the function given to makecontext returns */
+    TRAMPOLINE_THREAD, /* where the function given to musl's clone returns */
+};
+
+enum trampoline code_trampoline(struct code code, uint64_t address);
+/* Where the kernel saves a register for a signal handler, from the trampoline's stack pointer. */
+int32_t code_signal_slot(unsigned register_number);
+/* Whether `address` is in the code that starts at `entry`, before that jumps away. */
+bool code_is_entry(struct code code, uint64_t entry, uint64_t address);
+
+/* How far the frame pointer can be above the stack pointer. */
+struct frame_span {
+    enum {
+        SPAN_UNKNOWN,
+        SPAN_BOUNDED,
+        SPAN_VARIABLE
+    } kind;
+    uint32_t least, most; /* they differ in a function that aligns its stack */
+};

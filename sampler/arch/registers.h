@@ -11,7 +11,9 @@ enum {
     REGISTER_PC = 16,
     REGISTER_COUNT = 17,
     STACK_RED_ZONE = 128, /* bytes below the stack pointer that a leaf may use */
+    REGISTERS_PRESERVED = 0xf048, /* a bit for each that a call leaves alone: rbx, rbp, r12-r15 */
 };
+#define STACK_ADDRESS_LIMIT (UINT64_C(1) << 56) /* user space ends here, with 5-level paging */
 #else
 #error "stackshot runs on x86-64 only; sampler/arch/arch.h has the porting checklist"
 #endif

@@ -1,6 +1,9 @@
 #include "sampler/arch/code.h"
 
+#include "sampler/arch/registers.h"
+
 #include <string.h>
+#include <ucontext.h>
 
 /* Steps over `pattern`, a string literal, if the code begins with it. */
 #define TAKE(code, pattern) take(code, pattern, sizeof(pattern) - 1)
@@ -61,4 +64,33 @@ uint64_t code_stub_slot(struct code code, uint64_t address)
         code = code_from(code, code.address + 4);
     TAKE(&code, "\xf2"); /* bnd */
     return TAKE(&code, "\xff\x25") ? relative_target(code) : 0;
+}
+
+enum trampoline code_trampoline(struct code code, uint64_t address)
+{
+    code = code_from(code, address);
+    TAKE(&code, ENDBR64);
+    /* mov $15, %rax or %eax; syscall */
+    if (TAKE(&code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") || TAKE(&code, "\xb8\x0f\0\0\0\x0f\x05"))
+        return TRAMPOLINE_SIGNAL;
+    /* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+    if (TAKE(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"))
+        return TRAMPOLINE_FIBRE;
+    /* mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall; hlt */
+    if (TAKE(&code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4"))
+        return TRAMPOLINE_THREAD;
+    return TRAMPOLINE_NONE;
+}
+
+int32_t code_signal_slot(unsigned register_number)
+{
+    static const int slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                              REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                              REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return offsetof(ucontext_t, uc_mcontext.gregs) + slots[register_number] * sizeof(greg_t);
+}
+
+bool code_is_entry(struct code code, uint64_t entry, uint64_t address)
+{
+    return code_from(code, entry).size && address == entry;
 }

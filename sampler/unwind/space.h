@@ -14,3 +14,21 @@ void space_destroy(struct space *space);
  * on with what it knew.
  */
 void space_begin_batch(struct space *space, pid_t tid);
+
+/* The rest is for the unwinder. */
+
+struct placement {
+    struct cached_image *cached;
+    uint64_t start, end; /* of the mapping */
+    uint64_t bias;       /* an address in the process minus the same address as linked */
+};
+
+enum finding {
+    FOUND_CODE,
+    FOUND_NOTHING,
+    FOUND_CHANGE, /* what was there at the time of the copy cannot be known */
+};
+
+enum finding space_find(struct space *space, uint64_t address, struct placement *placement);
+/* By the maps as last read: for words that are unlikely to be addresses of code. */
+bool space_has_code(const struct space *space, uint64_t address);

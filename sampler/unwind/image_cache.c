@@ -1,0 +1,243 @@
+#include "sampler/unwind/image_cache.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Images last until the run ends, so a target that keeps making new ones must meet a limit. */
+enum {
+    MAX_IMAGES = 16384,
+    MAX_ANONYMOUS = 4096,
+    MAX_ROOTS = 128,
+    MAX_COPIED = 1 << 30, /* bytes, in all images that came from memory */
+};
+
+struct image_cache {
+    VECTOR(struct cached_image *) images;
+    struct table by_file; /* by device and inode, which are 0 for the vDSO */
+    struct table by_path; /* those without bytes */
+    struct table roots;   /* descriptors, by mount namespace, device and inode */
+    size_t anonymous, copied;
+};
+
+struct image_cache *image_cache_create(void)
+{
+    return NEW(struct image_cache);
+}
+
+static void cached_image_destroy(struct cached_image *cached)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(cached->rules); i++)
+        table_deinit(&cached->rules[i]);
+    cfi_deinit(&cached->cfi);
+    fingerprint_deinit(&cached->fingerprint);
+    if (!cached->file.bytes)
+        free(cached->image.bytes);
+    elf_file_close(&cached->file);
+    free((char *)cached->image.path);
+    free(cached);
+}
+
+void image_cache_destroy(struct image_cache *cache)
+{
+    if (!cache)
+        return;
+    VECTOR_FOR_EACH (cached, &cache->images)
+        cached_image_destroy(*cached);
+    VECTOR_DEINIT(&cache->images);
+    TABLE_FOR_EACH (int, fd, &cache->roots)
+        close(*fd);
+    table_deinit(&cache->roots);
+    table_deinit(&cache->by_file);
+    table_deinit(&cache->by_path);
+    free(cache);
+}
+
+void image_cache_admit(struct image_cache *cache, struct viewer *viewer)
+{
+    char path[64];
+    struct stat process, mounts, root;
+    snprintf(path, sizeof path, "/proc/%d", viewer->tid);
+    AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
+    if (folder < 0 || fstat(folder, &process) || fstatat(folder, "ns/mnt", &mounts, 0) ||
+        fstatat(folder, "root", &root, 0))
+        return;
+    uint64_t key[] = {mounts.st_ino, root.st_dev, root.st_ino};
+    int *shared = table_find(&cache->roots, key, sizeof key);
+    if (!shared && table_count(&cache->roots) < MAX_ROOTS) {
+        int fd = openat(folder, "root", O_PATH | O_CLOEXEC);
+        if (fd < 0)
+            return;
+        shared = table_get(&cache->roots, key, sizeof key, sizeof *shared, NULL);
+        *shared = fd;
+    }
+    viewer->owner = process.st_uid;
+    viewer->root_fd = shared ? *shared : -1;
+}
+
+static struct cached_image *cached_image_create(const char *path, const struct viewer *viewer)
+{
+    struct cached_image *cached = NEW(struct cached_image);
+    cached->image =
+        (struct image){.path = xstrdup(path), .root_fd = viewer->root_fd, .owner = viewer->owner};
+    return cached;
+}
+
+/* Keeps a file that was just opened only if it is the mapped one. */
+static bool keep_if_mapped(struct elf_file *file, const struct mapping *mapping)
+{
+    /* On overlayfs and btrfs, stat and maps give different numbers for one file. */
+    if ((file->device == mapping->device && file->inode == mapping->inode) ||
+        maps_same_file(file->bytes, mapping))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+static bool open_mapped(const struct viewer *viewer, const struct mapping *mapping,
+                        struct elf_file *file)
+{
+    /* Paths in maps start from our own root where they can, as for a target in a chroot. */
+    const int roots[] = {viewer->root_fd, -1};
+    for (size_t i = 0; i < ARRAY_LENGTH(roots) && !mapping->deleted; i++)
+        if (elf_file_open(roots[i], mapping->path, file) && keep_if_mapped(file, mapping))
+            return true;
+    char link[96];
+    snprintf(link, sizeof link, "/proc/%d/map_files/%jx-%jx", viewer->tid,
+             (uintmax_t)mapping->start, (uintmax_t)mapping->end);
+    if (elf_file_open_link(link, file) && keep_if_mapped(file, mapping))
+        return true;
+    snprintf(link, sizeof link, "/proc/%d/exe", viewer->tid);
+    return elf_file_open_link(link, file) && keep_if_mapped(file, mapping);
+}
+
+static bool place_file(struct cached_image *cached, pid_t tid, const struct mapping *mapping,
+                       uint64_t *bias, bool must_match)
+{
+    struct image *image = &cached->image;
+    if (cached->file.bytes) {
+        image->bytes = cached->file.bytes;
+        image->size = cached->file.size;
+    }
+    fingerprint_init(&cached->fingerprint, image);
+    if (cached->fingerprint.is_build_id) {
+        image->build_id = cached->fingerprint.bytes;
+        image->build_id_size = cached->fingerprint.size;
+    }
+    enum match match = remote_place(tid, mapping, image, &cached->fingerprint, bias);
+    return must_match ? match == MATCH_YES && image->build_id : match != MATCH_NO;
+}
+
+/* The places to get an image from, best first. */
+enum source {
+    SOURCE_MAPPED_FILE,
+    SOURCE_SAME_BUILD,
+    SOURCE_MEMORY,
+    SOURCE_COUNT
+};
+
+static bool load_from(enum source source, struct cached_image *cached, const struct viewer *viewer,
+                      const struct mapping *mapping)
+{
+    if (source == SOURCE_MEMORY)
+        return remote_copy_image(viewer->tid, mapping, &cached->image);
+    if (mapping->kind != MAPPING_FILE)
+        return false;
+    if (source == SOURCE_SAME_BUILD) /* reinstalled since the process started */
+        return elf_file_open(viewer->root_fd, mapping->path, &cached->file);
+    return open_mapped(viewer, mapping, &cached->file);
+}
+
+static struct cached_image *load(struct image_cache *cache, const struct viewer *viewer,
+                                 const struct mapping *mapping, uint64_t *bias)
+{
+    enum source limit = cache->copied < MAX_COPIED ? SOURCE_COUNT : SOURCE_MEMORY;
+    for (enum source source = 0; source < limit && cache->images.count < MAX_IMAGES; source++) {
+        struct cached_image *cached = cached_image_create(mapping->path, viewer);
+        if (load_from(source, cached, viewer, mapping) &&
+            place_file(cached, viewer->tid, mapping, bias, source == SOURCE_SAME_BUILD)) {
+            cache->copied += source == SOURCE_MEMORY ? cached->image.size : 0;
+            VECTOR_PUSH(&cache->images, cached);
+            return cached;
+        }
+        cached_image_destroy(cached);
+    }
+    return NULL;
+}
+
+/* A file can be written over, and the inode of one that we do not hold can be given out again. */
+static bool holds_unchanged_file(const struct cached_image *cached, const struct mapping *mapping)
+{
+    const struct fingerprint *print = &cached->fingerprint;
+    const uint8_t *now = image_bytes_at(&cached->image, print->address, print->size);
+    return cached->file.bytes && cached->file.inode == mapping->inode && now &&
+           memcmp(now, print->bytes, print->size) == 0;
+}
+
+struct cached_image *image_cache_load(struct image_cache *cache, const struct viewer *viewer,
+                                      const struct mapping *mapping, uint64_t *bias)
+{
+    uint64_t key[] = {mapping->device, mapping->inode};
+    struct cached_image **known = table_find(&cache->by_file, key, sizeof key);
+    if (known) {
+        struct cached_image *cached = *known;
+        enum match match =
+            remote_place(viewer->tid, mapping, &cached->image, &cached->fingerprint, bias);
+        bool same_file = match != MATCH_YES && holds_unchanged_file(cached, mapping);
+        if (match == MATCH_YES || (match == MATCH_UNKNOWN && same_file))
+            return cached;
+        if (same_file)
+            return NULL;
+    }
+    struct cached_image *cached = load(cache, viewer, mapping, bias);
+    if (cached) {
+        known = table_get(&cache->by_file, key, sizeof key, sizeof *known, NULL);
+        *known = cached;
+    }
+    return cached;
+}
+
+struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path)
+{
+    if (cache->images.count >= MAX_IMAGES && !table_find(&cache->by_path, path, strlen(path)))
+        path = "[unknown]";
+    struct cached_image **known =
+        table_get(&cache->by_path, path, strlen(path), sizeof *known, NULL);
+    if (!*known) {
+        *known = cached_image_create(path, &(struct viewer){.root_fd = -1});
+        VECTOR_PUSH(&cache->images, *known);
+    }
+    return *known;
+}
+
+/* NStgid lists the pid in each namespace, the innermost last. */
+static pid_t read_inner_pid(pid_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", tid);
+    FILE *status = fopen(path, "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    pid_t pid = 0;
+    while (status && getline(&line, &capacity, status) > 0) {
+        const char *last = strrchr(line, '\t');
+        if (last && (strncmp(line, "Tgid:", 5) == 0 || strncmp(line, "NStgid:", 7) == 0))
+            pid = (pid_t)strtol(last, NULL, 10);
+    }
+    if (status)
+        fclose(status);
+    return pid;
+}
+
+struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer)
+{
+    if (cache->anonymous == MAX_ANONYMOUS)
+        return image_cache_opaque(cache, "[anon]");
+    cache->anonymous++;
+    struct cached_image *cached = cached_image_create("[anon]", viewer);
+    cached->image.inner_pid = read_inner_pid(viewer->tid);
+    VECTOR_PUSH(&cache->images, cached);
+    return cached;
+}

@@ -1,0 +1,33 @@
+/* Finds the image behind a mapping, and holds what the unwinder works out about each image. */
+#pragma once
+
+#include "base/table.h"
+#include "sampler/unwind/cfi.h"
+#include "sampler/unwind/elf_file.h"
+#include "sampler/unwind/remote.h"
+
+struct cached_image {
+    struct image image;
+    struct fingerprint fingerprint;
+    struct elf_file file; /* zeroed if the bytes came from memory */
+    struct cfi cfi;
+    struct table rules[2]; /* by address as linked: for a PC, and for a return address */
+};
+
+/* The process on whose behalf an image is looked for. */
+struct viewer {
+    pid_t tid;
+    uid_t owner;
+    int root_fd; /* belongs to the cache */
+};
+
+/* Sets `owner` and `root_fd`, unless the process has ended. */
+void image_cache_admit(struct image_cache *cache, struct viewer *viewer);
+
+/* The ELF image that is loaded at `mapping`, or NULL. */
+struct cached_image *image_cache_load(struct image_cache *cache, const struct viewer *viewer,
+                                      const struct mapping *mapping, uint64_t *bias);
+/* An image without bytes, for a mapped file that image_cache_load cannot make sense of. */
+struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
+/* A new [anon] image. Past a limit, processes share one that has no `inner_pid`. */
+struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer);

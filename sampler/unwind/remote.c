@@ -1,0 +1,207 @@
+#include "sampler/unwind/remote.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
+
+enum {
+    PAGE = 4096,
+    MAX_BUILD_ID = 64,
+    MAX_NOTES = 65536,    /* bytes of one segment that are searched for the build id */
+    MAX_COPY = 512 << 20, /* bytes of an image that is copied from memory */
+};
+
+static enum match read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec local = {bytes, size}, remote = {(void *)address, size};
+    ssize_t done = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    if (done < 0 && errno != EFAULT)
+        return MATCH_UNKNOWN;
+    return done == (ssize_t)size ? MATCH_YES : MATCH_NO;
+}
+
+static bool take_fingerprint(struct fingerprint *fingerprint, const struct image *image,
+                             uint64_t address, size_t size)
+{
+    const uint8_t *bytes = image_bytes_at(image, address, size);
+    if (bytes && size)
+        *fingerprint = (struct fingerprint){address, size, xmemdup(bytes, size), false};
+    return bytes && size;
+}
+
+static bool find_build_id(struct fingerprint *fingerprint, const struct image *image,
+                          const Elf64_Phdr *notes)
+{
+    size_t size = notes->p_filesz < MAX_NOTES ? notes->p_filesz : MAX_NOTES;
+    const uint8_t *bytes = image_bytes_at(image, notes->p_vaddr, size);
+    uint64_t padding = notes->p_align == 8 ? 7 : 3;
+    Elf64_Nhdr note;
+    for (uint64_t at = 0; bytes && at + sizeof note + sizeof ELF_NOTE_GNU <= size;) {
+        memcpy(&note, bytes + at, sizeof note);
+        uint64_t contents = (at + sizeof note + note.n_namesz + padding) & ~padding;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+            memcmp(bytes + at + sizeof note, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+            return note.n_descsz <= MAX_BUILD_ID &&
+                   take_fingerprint(fingerprint, image, notes->p_vaddr + contents, note.n_descsz);
+        at = (contents + note.n_descsz + padding) & ~padding;
+    }
+    return false;
+}
+
+void fingerprint_init(struct fingerprint *fingerprint, const struct image *image)
+{
+    *fingerprint = (struct fingerprint){0};
+    Elf64_Phdr segment;
+    for (size_t i = 0; image_segment(image, i, &segment); i++) {
+        if (segment.p_type == PT_NOTE && find_build_id(fingerprint, image, &segment)) {
+            fingerprint->is_build_id = true;
+            return;
+        }
+    }
+    for (size_t i = 0; image_segment(image, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        /* A copy from memory has no section headers, and its ELF header says so. */
+        size_t skipped = segment.p_offset == 0 ? sizeof(Elf64_Ehdr) : 0;
+        size_t size = segment.p_flags & PF_W ? skipped + sizeof segment : FINGERPRINT_SIZE;
+        size = segment.p_filesz < size ? segment.p_filesz : size;
+        if (size > skipped &&
+            take_fingerprint(fingerprint, image, segment.p_vaddr + skipped, size - skipped))
+            return;
+    }
+}
+
+void fingerprint_deinit(struct fingerprint *fingerprint)
+{
+    free(fingerprint->bytes);
+    *fingerprint = (struct fingerprint){0};
+}
+
+enum match remote_match(pid_t tid, const struct fingerprint *fingerprint, uint64_t bias)
+{
+    uint8_t bytes[FINGERPRINT_SIZE];
+    if (!fingerprint->size)
+        return MATCH_NO;
+    enum match read = read_memory(tid, fingerprint->address + bias, bytes, fingerprint->size);
+    if (read != MATCH_YES)
+        return read;
+    return memcmp(bytes, fingerprint->bytes, fingerprint->size) == 0 ? MATCH_YES : MATCH_NO;
+}
+
+static bool holds_code_of(const Elf64_Phdr *segment, const struct mapping *mapping)
+{
+    return segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+           (segment->p_offset & -(uint64_t)PAGE) <= mapping->offset &&
+           mapping->offset < segment->p_offset + segment->p_filesz;
+}
+
+static uint64_t bias_of(const Elf64_Phdr *segment, const struct mapping *mapping)
+{
+    return mapping->start - mapping->offset - (segment->p_vaddr - segment->p_offset);
+}
+
+/* lld and mold pack segments into shared file pages, so several can fit one mapping's offset. */
+enum match remote_place(pid_t tid, const struct mapping *mapping, const struct image *image,
+                        const struct fingerprint *fingerprint, uint64_t *bias)
+{
+    unsigned unchecked = 0;
+    Elf64_Phdr segment;
+    for (size_t i = 0; image_segment(image, i, &segment); i++) {
+        if (!holds_code_of(&segment, mapping))
+            continue;
+        *bias = bias_of(&segment, mapping);
+        enum match match = remote_match(tid, fingerprint, *bias);
+        if (match == MATCH_YES)
+            return MATCH_YES;
+        unchecked += match == MATCH_UNKNOWN;
+    }
+    return unchecked == 1 ? MATCH_UNKNOWN : MATCH_NO;
+}
+
+/* glibc's loader adds the bias to these entries in place. */
+static void restore_dynamic(uint8_t *bytes, size_t size, uint64_t bias)
+{
+    static const int64_t moved[] = {DT_HASH, DT_PLTGOT, DT_STRTAB,   DT_SYMTAB,
+                                    DT_RELA, DT_JMPREL, DT_GNU_HASH, DT_VERSYM};
+    Elf64_Dyn entry;
+    for (size_t at = 0; at + sizeof entry <= size; at += sizeof entry) {
+        memcpy(&entry, bytes + at, sizeof entry);
+        for (size_t i = 0; i < ARRAY_LENGTH(moved); i++)
+            if (entry.d_tag == moved[i] && entry.d_un.d_ptr >= bias)
+                entry.d_un.d_ptr -= bias;
+        memcpy(bytes + at, &entry, sizeof entry);
+    }
+}
+
+/* The program's variables are none of our business. */
+static bool is_copied(const Elf64_Phdr *segment)
+{
+    return segment->p_type == PT_DYNAMIC ||
+           (segment->p_type == PT_LOAD && (segment->p_flags & (PF_W | PF_X)) != PF_W);
+}
+
+static bool measure(const struct image *head, const struct mapping *mapping, size_t *size,
+                    uint64_t *bias)
+{
+    bool placed = false;
+    uint64_t copied = 0;
+    Elf64_Phdr segment;
+    *size = head->size;
+    for (size_t i = 0; image_segment(head, i, &segment); i++) {
+        if (!is_copied(&segment))
+            continue;
+        if (segment.p_offset > MAX_COPY || segment.p_filesz > MAX_COPY - segment.p_offset)
+            return false;
+        copied += segment.p_filesz;
+        if (segment.p_offset + segment.p_filesz > *size)
+            *size = segment.p_offset + segment.p_filesz;
+        if (!placed && holds_code_of(&segment, mapping)) {
+            *bias = bias_of(&segment, mapping);
+            placed = true;
+        }
+    }
+    return placed && copied <= MAX_COPY;
+}
+
+static bool copy_segments(pid_t tid, const struct image *head, uint64_t bias, uint8_t *bytes)
+{
+    Elf64_Phdr segment;
+    for (size_t i = 0; image_segment(head, i, &segment); i++) {
+        if (!is_copied(&segment))
+            continue;
+        uint8_t *place = bytes + segment.p_offset;
+        if (read_memory(tid, segment.p_vaddr + bias, place, segment.p_filesz) != MATCH_YES)
+            return false;
+        if (segment.p_type == PT_DYNAMIC)
+            restore_dynamic(place, segment.p_filesz, bias);
+    }
+    Elf64_Ehdr header;
+    memcpy(&header, head->bytes, sizeof header);
+    header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+    memcpy(bytes, &header, sizeof header);
+    return true;
+}
+
+bool remote_copy_image(pid_t tid, const struct mapping *mapping, struct image *image)
+{
+    uint8_t page[PAGE];
+    struct image head = {.bytes = page, .size = sizeof page};
+    size_t size;
+    uint64_t bias = 0;
+    if (read_memory(tid, mapping->header, page, sizeof page) != MATCH_YES ||
+        memcmp(page, ELFMAG, SELFMAG) != 0 || !measure(&head, mapping, &size, &bias))
+        return false;
+    bool whole = mapping->kind == MAPPING_VDSO; /* which is mapped with its sections */
+    if (whole && (size = mapping->end - mapping->start) > MAX_COPY)
+        return false;
+    uint8_t *bytes = xcalloc(1, size);
+    if (whole ? read_memory(tid, mapping->start, bytes, size) != MATCH_YES
+              : !copy_segments(tid, &head, bias, bytes)) {
+        free(bytes);
+        return false;
+    }
+    image->bytes = bytes;
+    image->size = size;
+    image->from_memory = !whole;
+    return true;
+}

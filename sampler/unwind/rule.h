@@ -1,0 +1,52 @@
+/* How to get from a frame at one address to its caller: worked out once, replayed on each walk. */
+#pragma once
+
+#include "sampler/unwind/image_cache.h"
+#include "sampler/unwind/stepper.h"
+
+/* A value beside the registers, for rules that go through a pointer saved on the stack. */
+enum {
+    REGISTER_SCRATCH = REGISTER_COUNT
+};
+
+/* The caller's `target` is the callee's `base` plus `offset`, or the word at that address. */
+struct recovery {
+    uint8_t target, base;
+    bool load;
+    int32_t offset;
+};
+
+enum rule_kind {
+    RULE_NONE,    /* the code has no usable tables */
+    RULE_ROOT,    /* there is no caller */
+    RULE_REPLAY,  /* by `recoveries` */
+    RULE_UNUSUAL, /* takes libunwind each time */
+};
+
+/* What is known of the distance from the stack pointer up to the frame pointer. */
+struct frame_knowledge {
+    bool analysed;
+    struct frame_span span; /* from the code */
+    bool seen, varies;      /* in walks that had the real frame pointer */
+    uint32_t distance;
+    uint64_t caller; /* the latest such walk's return address, as linked */
+};
+
+struct rule {
+    enum rule_kind kind;
+    bool is_signal_frame;
+    bool is_entered;   /* a trampoline: a return leads to its first instruction */
+    bool follows_call; /* as a true return address does */
+    bool needs_frame_pointer;
+    uint8_t count;
+    uint32_t preserved; /* a bit for each register that the caller shares */
+    uint64_t function_start;
+    struct frame_knowledge frame;
+    struct recovery recoveries[]; /* the scratch value first, if it is used */
+};
+
+/* The rule for a PC or a return address, as linked. It lasts until rules_trim. */
+struct rule *rule_find(struct stepper *stepper, struct cached_image *cached, uint64_t address,
+                       bool is_return);
+/* Forgets the image's rules if they have grown too many. */
+void rules_trim(struct cached_image *cached);

@@ -1,0 +1,253 @@
+#include "sampler/unwind/space.h"
+
+#include "base/clock.h"
+#include "sampler/unwind/image_cache.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Code without a fingerprint can only be checked by reading the maps, which is done this often. */
+#define MAPS_LIFETIME (250 * MILLISECOND)
+/* Code that changes twice within this time may well change, and change back, between two checks. */
+#define CHURN_TIME (2 * SECOND)
+
+enum {
+    MAX_CHANGES = 64
+};
+
+/* What is known of one mapping. */
+struct binding {
+    struct cached_image *cached; /* NULL until it is needed */
+    uint64_t bias;
+    uint64_t checked; /* in this batch */
+};
+
+/* Addresses whose code was seen to go away. */
+struct change {
+    uint64_t start, end;
+    uint64_t batch;
+    int64_t time;
+    bool churning;
+};
+
+struct space {
+    struct image_cache *cache;
+    pid_t pid;
+    struct viewer viewer;
+    struct maps maps;
+    struct binding *bindings; /* one for each mapping */
+    struct cached_image *anonymous;
+    VECTOR(struct change) changes;
+    uint64_t batch, maps_batch;
+    int64_t maps_time;
+    bool ended; /* the maps could not be read */
+};
+
+static struct binding *binding_of(const struct space *space, const struct mapping *mapping)
+{
+    return &space->bindings[mapping - space->maps.mappings.items];
+}
+
+static void note_change(struct space *space, const struct mapping *mapping)
+{
+    struct change latest = {mapping->start, mapping->end, space->batch, clock_now(), false};
+    VECTOR_FOR_EACH (change, &space->changes) {
+        if (change->start < latest.end && latest.start < change->end) {
+            latest.churning = change->batch == latest.batch
+                                  ? change->churning
+                                  : latest.time - change->time < CHURN_TIME;
+        } else if (space->changes.count < MAX_CHANGES) {
+            continue;
+        }
+        latest.start = change->start < latest.start ? change->start : latest.start;
+        latest.end = change->end > latest.end ? change->end : latest.end;
+        *change = latest;
+        return;
+    }
+    VECTOR_PUSH(&space->changes, latest);
+}
+
+/* The next batch's copies too can be older than the check that saw the change. */
+static bool is_recent(const struct space *space, const struct change *change)
+{
+    return space->batch <= change->batch + 1;
+}
+
+static bool in_doubt(const struct space *space, uint64_t address)
+{
+    VECTOR_FOR_EACH (change, &space->changes)
+        if (address >= change->start && address < change->end &&
+            (change->churning || is_recent(space, change)))
+            return true;
+    return false;
+}
+
+static void forget_old_changes(struct space *space)
+{
+    for (size_t i = space->changes.count; i-- > 0;) {
+        struct change *change = &space->changes.items[i];
+        if (!is_recent(space, change) && clock_now() - change->time > CHURN_TIME)
+            *change = space->changes.items[--space->changes.count];
+    }
+}
+
+static bool same_code(const struct mapping *a, const struct mapping *b)
+{
+    return a && b && a->kind == b->kind &&
+           (a->kind == MAPPING_ANONYMOUS || (a->device == b->device && a->inode == b->inode &&
+                                             a->start - a->offset == b->start - b->offset));
+}
+
+static void bind(struct space *space, const struct mapping *mapping)
+{
+    struct binding *binding = binding_of(space, mapping);
+    if (mapping->kind == MAPPING_ANONYMOUS) {
+        if (!space->anonymous)
+            space->anonymous = image_cache_anonymous(space->cache, &space->viewer);
+        *binding = (struct binding){.cached = space->anonymous};
+        return;
+    }
+    binding->cached = image_cache_load(space->cache, &space->viewer, mapping, &binding->bias);
+    if (!binding->cached)
+        *binding = (struct binding){.cached = image_cache_opaque(space->cache, mapping->path)};
+}
+
+static void adopt_maps(struct space *space, const struct maps *maps)
+{
+    struct binding *bindings = xcalloc(maps->mappings.count + 1, sizeof *bindings);
+    VECTOR_FOR_EACH (old, &space->maps.mappings)
+        if (old->kind != MAPPING_ANONYMOUS && !same_code(old, maps_find(maps, old->start)))
+            note_change(space, old);
+    VECTOR_FOR_EACH (mapping, &maps->mappings) {
+        const struct mapping *old = maps_find(&space->maps, mapping->start);
+        const struct binding *binding = old ? binding_of(space, old) : NULL;
+        if (old && !same_code(old, mapping))
+            note_change(space, mapping);
+        else if (binding && binding->cached && binding->cached->image.bytes)
+            bindings[mapping - maps->mappings.items] = *binding;
+    }
+    maps_deinit(&space->maps);
+    free(space->bindings);
+    space->maps = *maps;
+    space->bindings = bindings;
+}
+
+/* Does nothing, and returns false, if the maps have been read in this batch. */
+static bool refresh(struct space *space)
+{
+    if (space->maps_batch == space->batch)
+        return false;
+    space->maps_batch = space->batch;
+    space->maps_time = clock_now();
+    struct maps maps;
+    space->ended = !maps_read(space->viewer.tid, &maps);
+    if (space->ended && space->viewer.tid != space->pid) {
+        space->viewer.tid = space->pid;
+        space->ended = !maps_read(space->pid, &maps);
+    }
+    if (space->ended)
+        return false;
+    adopt_maps(space, &maps);
+    image_cache_admit(space->cache, &space->viewer);
+    /* Other files can still be opened after the process has ended; these may not be. The program
+     * itself comes first, and a build or a test often deletes it at once. */
+    VECTOR_FOR_EACH (mapping, &space->maps.mappings)
+        if (mapping->kind != MAPPING_ANONYMOUS && !binding_of(space, mapping)->cached &&
+            (mapping->deleted || mapping->kind == MAPPING_VDSO ||
+             mapping == space->maps.mappings.items))
+            bind(space, mapping);
+    return true;
+}
+
+struct space *space_create(struct image_cache *cache, pid_t pid, pid_t tid)
+{
+    struct space *space = NEW(struct space);
+    *space = (struct space){
+        .cache = cache, .pid = pid, .viewer = {.tid = tid, .root_fd = -1}, .batch = 1};
+    refresh(space);
+    return space;
+}
+
+void space_destroy(struct space *space)
+{
+    if (!space)
+        return;
+    maps_deinit(&space->maps);
+    VECTOR_DEINIT(&space->changes);
+    free(space->bindings);
+    free(space);
+}
+
+void space_begin_batch(struct space *space, pid_t tid)
+{
+    space->viewer.tid = tid;
+    space->batch++;
+    forget_old_changes(space);
+}
+
+/* Anyone who may read the maps may read these links, though only root may follow them. */
+static bool has_same_path(const struct space *space, const struct mapping *mapping)
+{
+    char link[96], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/map_files/%jx-%jx", space->viewer.tid,
+             (uintmax_t)mapping->start, (uintmax_t)mapping->end);
+    size_t length = strlen(mapping->path);
+    return readlink(link, path, sizeof path) ==
+               (ssize_t)(length + (mapping->deleted ? strlen(" (deleted)") : 0)) &&
+           memcmp(path, mapping->path, length) == 0;
+}
+
+/* Returns false if the maps were read again, which leaves `mapping` dangling. */
+static bool check(struct space *space, const struct mapping *mapping)
+{
+    struct binding *binding = binding_of(space, mapping);
+    bool first = !binding->cached;
+    if (first)
+        bind(space, mapping);
+    const struct fingerprint *fingerprint = &binding->cached->fingerprint;
+    bool suspect;
+    if (!binding->cached->image.bytes) {
+        suspect = (first && mapping->kind != MAPPING_ANONYMOUS) ||
+                  clock_now() - space->maps_time > MAPS_LIFETIME;
+    } else {
+        enum match match = remote_match(space->viewer.tid, fingerprint, binding->bias);
+        if (match == MATCH_NO) {
+            note_change(space, mapping);
+            binding->cached = NULL;
+        }
+        /* Two small libraries without build ids can have the same first page. */
+        suspect =
+            match != MATCH_YES || (!fingerprint->is_build_id && mapping->kind == MAPPING_FILE &&
+                                   !has_same_path(space, mapping));
+    }
+    if (suspect && refresh(space))
+        return false;
+    binding->checked = space->batch;
+    return true;
+}
+
+enum finding space_find(struct space *space, uint64_t address, struct placement *placement)
+{
+    const struct mapping *mapping;
+    bool settled;
+    do {
+        mapping = maps_find(&space->maps, address);
+        settled = mapping
+                      ? binding_of(space, mapping)->checked == space->batch || check(space, mapping)
+                      : !refresh(space);
+    } while (!settled);
+    if (!mapping)
+        return space->ended || in_doubt(space, address) ? FOUND_CHANGE : FOUND_NOTHING;
+    const struct binding *binding = binding_of(space, mapping);
+    if (!binding->cached || in_doubt(space, address))
+        return FOUND_CHANGE;
+    *placement = (struct placement){binding->cached, mapping->start, mapping->end, binding->bias};
+    return FOUND_CODE;
+}
+
+bool space_has_code(const struct space *space, uint64_t address)
+{
+    return maps_find(&space->maps, address) != NULL;
+}

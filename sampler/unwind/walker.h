@@ -1,0 +1,29 @@
+/* A walk in progress: finds the frame at its PC, and moves on to that frame's caller. */
+#pragma once
+
+#include "sampler/unwind/rule.h"
+#include "sampler/unwind/unwind.h"
+
+/* Can be copied, to try out a guess. */
+struct walker {
+    struct stepper *stepper;
+    struct space *space;
+    const struct stack_piece *pieces;
+    size_t piece_count;
+
+    struct registers registers;
+    bool is_return;             /* the PC is a return address */
+    struct placement placement; /* these three are set by walker_locate */
+    struct location location;
+    struct rule *rule; /* NULL in code that is no ELF file */
+
+    enum stack_end end; /* set by whichever call returns false */
+    uint64_t reach;
+};
+
+/* Sets `reach` if the word was not copied. */
+bool walker_read(struct walker *walker, uint64_t address, uint64_t *word);
+/* Fails if no true frame can be at the PC. */
+bool walker_locate(struct walker *walker);
+/* Fails at the root, and wherever the caller cannot be known. */
+bool walker_step(struct walker *walker);

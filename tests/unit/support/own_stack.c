@@ -1,0 +1,46 @@
+#include "tests/unit/support/own_stack.h"
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+__attribute__((noinline)) void own_stack_capture(struct own_stack *stack)
+{
+    uint64_t *value = stack->registers.value;
+    __asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"
+                     "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"
+                     "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
+                     :
+                     : "r"(value)
+                     : "rax", "memory");
+    stack->registers.known = REGISTERS_PRESERVED | ONLY_PC_AND_SP;
+    /* The kernel stops at the end of the mapping, and AddressSanitizer does not watch it. */
+    struct iovec to = {stack->bytes, OWN_STACK_SIZE};
+    struct iovec from = {(void *)value[REGISTER_SP], OWN_STACK_SIZE};
+    long size = syscall(SYS_process_vm_readv, getpid(), &to, 1L, &from, 1L, 0L);
+    stack->piece = (struct stack_piece){value[REGISTER_SP], size > 0 ? size : 0, stack->bytes};
+}
+
+void own_walker_init(struct own_walker *walker)
+{
+    walker->cache = image_cache_create();
+    walker->space = space_create(walker->cache, getpid(), getpid());
+    walker->unwinder = unwinder_create();
+}
+
+void own_walker_deinit(struct own_walker *walker)
+{
+    unwinder_destroy(walker->unwinder);
+    space_destroy(walker->space);
+    image_cache_destroy(walker->cache);
+}
+
+const struct walk *own_walk(struct own_walker *walker, const struct own_stack *stack,
+                            uint64_t known)
+{
+    struct registers registers = stack->registers;
+    registers.known &= known;
+    space_begin_batch(walker->space, getpid());
+    unwinder_walk(walker->unwinder, walker->space, &registers, &stack->piece, 1, &walker->walk);
+    return &walker->walk;
+}

@@ -1,0 +1,33 @@
+/* Walks copies of the test's own stack. */
+#pragma once
+
+#include "sampler/unwind/unwind.h"
+
+enum {
+    OWN_STACK_SIZE = 256 << 10
+};
+
+struct own_stack {
+    struct registers registers;
+    struct stack_piece piece;
+    uint8_t bytes[OWN_STACK_SIZE];
+};
+
+/* Copies the registers, and the stack as far as it is mapped. The leaf is this function. */
+void own_stack_capture(struct own_stack *stack);
+
+struct own_walker {
+    struct image_cache *cache;
+    struct space *space;
+    struct unwinder *unwinder;
+    struct walk walk;
+};
+
+void own_walker_init(struct own_walker *walker);
+void own_walker_deinit(struct own_walker *walker);
+/* Walks in a batch of its own, knowing only the registers that have a bit in `known`. */
+const struct walk *own_walk(struct own_walker *walker, const struct own_stack *stack,
+                            uint64_t known);
+
+#define ALL_REGISTERS UINT64_MAX
+#define ONLY_PC_AND_SP (UINT64_C(1) << REGISTER_PC | UINT64_C(1) << REGISTER_SP)
