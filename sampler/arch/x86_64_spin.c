@@ -112,6 +112,8 @@ static bool loops_back(struct code code, size_t at, size_t pc, bool paused, unsi
 /* Whether the f3 at `at` could as well be the last byte of an instruction. */
 static bool could_end_instruction(struct code code, size_t at)
 {
+    if (!byte_at(code, at - 1)) /* the end of a constant: no compiler writes add %dh,%bl */
+        return false;
     for (size_t back = 1; back <= 3 && back <= at; back++)
         if (decode(code, at - back).length == back + 1)
             return true;

@@ -40,8 +40,8 @@ static void open_dwarf(struct binary *binary, struct debug_search *search)
     binary->view = dwarf_view_create(elf);
     if (!binary->view) {
         debug_search_warn(search,
-                          "no source lines from %s: its debug information is damaged, or "
-                          "compressed with other than zlib (objcopy --decompress-debug-sections)",
+                          "no source lines from %s: its debug information is damaged or cannot "
+                          "be inflated; give a sound copy with --debuginfo-dir",
                           path);
         return;
     }

@@ -2,13 +2,12 @@
 
 #include "base/text.h"
 #include "sampler/names/debuginfod.h"
+#include "sampler/names/elf/inflate.h"
 
-#include <lzma.h>
 #include <string.h>
 #include <zlib.h>
 
 #define STANDARD_DIRECTORY "/usr/lib/debug"
-#define UNPACKED_LIMIT (256 << 20)
 #define WARNING_LIMIT 20
 
 void debug_search_warn(struct debug_search *search, const char *format, ...)
@@ -223,22 +222,8 @@ void debug_file_find_shared(struct debug_search *search, const struct image *ima
 void debug_file_unpack(Elf *elf, struct debug_file *file)
 {
     struct section packed;
-    lzma_stream stream = LZMA_STREAM_INIT;
-    if (!section_named(elf, ".gnu_debugdata", &packed) ||
-        lzma_stream_decoder(&stream, UNPACKED_LIMIT, 0) != LZMA_OK)
-        return;
-    stream.next_in = packed.contents.bytes;
-    stream.avail_in = packed.contents.size;
-    lzma_ret status = LZMA_OK;
-    for (size_t size = 64 << 10; status == LZMA_OK && size <= UNPACKED_LIMIT; size *= 2) {
-        file->unpacked = xreallocarray(file->unpacked, size, 1);
-        stream.next_out = file->unpacked + stream.total_out;
-        stream.avail_out = size - stream.total_out;
-        status = lzma_code(&stream, LZMA_FINISH);
-    }
-    if (status == LZMA_STREAM_END)
-        file->elf = sections_open(file->unpacked, stream.total_out);
-    lzma_end(&stream);
-    if (!file->elf)
-        debug_file_close(file);
+    size_t size = 0;
+    if (section_named(elf, ".gnu_debugdata", &packed))
+        file->unpacked = inflate_xz(packed.contents, &size);
+    file->elf = sections_open(file->unpacked, size);
 }

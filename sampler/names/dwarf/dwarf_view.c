@@ -1,14 +1,10 @@
 #include "sampler/names/dwarf/dwarf_view.h"
 
 #include "base/memory.h"
+#include "sampler/names/elf/inflate.h"
 
-#include <endian.h>
 #include <stdio.h>
 #include <string.h>
-#include <zlib.h>
-
-#define INFLATED_LIMIT (UINT64_C(4) << 30)
-#define DEFLATE_BEST_RATIO 1032
 
 static const char *const wanted[] = {"info", "abbrev",      "aranges", "line",   "line_str",
                                      "str",  "str_offsets", "addr",    "ranges", "rnglists"};
@@ -43,24 +39,6 @@ bool dwarf_view_possible(Elf *elf)
     return find_section(elf, "info", &section, &old_style);
 }
 
-/* Moves `packed` past the compression header, and returns the size that it gives, or 0. */
-static uint64_t take_header(struct span *packed, bool old_style)
-{
-    struct __attribute__((packed)) {
-        char magic[4];
-        uint64_t size;
-    } old;
-    Elf64_Chdr header;
-    size_t size = old_style ? sizeof old : sizeof header;
-    if (packed->size <= size)
-        return 0;
-    memcpy(old_style ? (void *)&old : &header, packed->bytes, size);
-    *packed = (struct span){packed->bytes + size, packed->size - size};
-    if (old_style)
-        return memcmp(old.magic, "ZLIB", sizeof old.magic) ? 0 : be64toh(old.size);
-    return header.ch_type == ELFCOMPRESS_ZLIB ? header.ch_size : 0;
-}
-
 /* Leaves `contents` empty if there is no such section; fails if there is one that is unreadable. */
 static bool load_section(struct dwarf_view *view, Elf *elf, size_t index, struct span *contents)
 {
@@ -71,14 +49,9 @@ static bool load_section(struct dwarf_view *view, Elf *elf, size_t index, struct
     *contents = section.contents;
     if (!old_style && !(section.header.sh_flags & SHF_COMPRESSED))
         return true;
-    uLongf size = take_header(contents, old_style);
-    if (!size || size > INFLATED_LIMIT || size / DEFLATE_BEST_RATIO > contents->size)
-        return false;
-    uint8_t *bytes = view->inflated[index] = malloc(size); /* may fail: the file chose the size */
-    if (!bytes || uncompress(bytes, &size, contents->bytes, contents->size) != Z_OK)
-        return false;
-    *contents = (struct span){bytes, size};
-    return true;
+    contents->bytes = view->inflated[index] =
+        inflate_section(section.contents, old_style, &contents->size);
+    return contents->bytes;
 }
 
 static void lay_out(struct skeleton *skeleton, const GElf_Ehdr *original)

@@ -8,8 +8,12 @@
 
 /* Where linkers put the DWARF of code that they have discarded: at 0, or 1 in a range list. */
 #define DISCARDED 1
+/* Any number of entries can share one long range list, so the file's size bounds neither. */
+#define RANGES_PER_IMAGE (8 << 20)
+#define RANGES_PER_LOOKUP (1 << 20)
 
 struct unit {
+    long *budget;
     struct ranges functions; /* to DIE offsets */
     /* libdw merges a unit's line sequences, so below this those of discarded code are mixed in. */
     uint64_t discarded_end;
@@ -19,15 +23,17 @@ struct source {
     Dwarf *dwarf;
     struct ranges unit_ranges; /* to DIE offsets */
     bool all_units_listed;
+    long budget;        /* of ranges to index */
     struct table units; /* DIE offset -> struct unit */
     struct table names; /* address of a DIE -> char *, its function's name */
 };
 
 /* Returns the end of the entry's discarded code, if any. */
-static uint64_t add_ranges(struct ranges *ranges, Dwarf_Die *die)
+static uint64_t add_ranges(struct ranges *ranges, Dwarf_Die *die, long *budget)
 {
     Dwarf_Addr base, start, end, discarded_end = 0;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+    for (ptrdiff_t next = 0;
+         *budget > 0 && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0; --*budget) {
         if (start > DISCARDED)
             ranges_add(ranges, start, end, dwarf_dieoffset(die));
         else if (end > discarded_end)
@@ -40,6 +46,7 @@ struct source *source_create(Dwarf *dwarf)
 {
     struct source *source = NEW(struct source);
     source->dwarf = dwarf;
+    source->budget = RANGES_PER_IMAGE;
     Dwarf_Aranges *aranges;
     size_t count;
     if (dwarf_getaranges(dwarf, &aranges, &count))
@@ -75,7 +82,7 @@ static bool find_unit(struct source *source, uint64_t address, Dwarf_Die *unit)
     if (!range && !source->all_units_listed) { /* clang's units are not in .debug_aranges */
         source->all_units_listed = true;
         for (Dwarf_Off offset = 0; die_next_unit(source->dwarf, &offset, unit);)
-            add_ranges(&source->unit_ranges, unit);
+            add_ranges(&source->unit_ranges, unit, &source->budget);
         range = ranges_find(&source->unit_ranges, address);
     }
     /* Every unit that used an inline function can claim the one copy, which is the first's. */
@@ -88,7 +95,7 @@ static bool find_unit(struct source *source, uint64_t address, Dwarf_Die *unit)
 static void add_function(Dwarf_Die *die, void *context)
 {
     struct unit *unit = context;
-    uint64_t discarded_end = add_ranges(&unit->functions, die);
+    uint64_t discarded_end = add_ranges(&unit->functions, die, unit->budget);
     if (discarded_end > unit->discarded_end)
         unit->discarded_end = discarded_end;
 }
@@ -98,6 +105,7 @@ static struct unit *index_unit(struct source *source, Dwarf_Die *root)
     Dwarf_Off offset = dwarf_dieoffset(root);
     bool added;
     struct unit *unit = table_get(&source->units, &offset, sizeof offset, sizeof *unit, &added);
+    unit->budget = &source->budget;
     if (added)
         die_walk(root, DW_TAG_subprogram, add_function, unit);
     return unit;
@@ -143,14 +151,24 @@ static void set_instruction_place(struct source_frame *frame, Dwarf_Die *unit, u
         set_place(frame, unit, dwarf_linesrc(row, NULL, NULL), line);
 }
 
+static bool holds(Dwarf_Die *die, uint64_t address, long *budget)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0;
+         --*budget > 0 && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        if (address >= start && address < end)
+            return true;
+    return false;
+}
+
 /* Replaces `scope` with the block or inlined call within it that holds the address. */
-static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+static bool enter_scope(Dwarf_Die *scope, uint64_t address, long *budget)
 {
     DIE_FOR_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(child);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
              tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
-            dwarf_haspc(child, address) > 0) {
+            holds(child, address, budget)) {
             *scope = *child;
             return true;
         }
@@ -167,9 +185,11 @@ void source_find(struct source *source, uint64_t address, bool name_outermost,
     struct unit *unit = index_unit(source, &root);
     const struct range *function = ranges_find(&unit->functions, address);
     struct source_frame frame = {0};
+    long budget = RANGES_PER_LOOKUP;
     if (function && dwarf_offdie(source->dwarf, function->value, &scope)) {
         frame.function = name_outermost ? function_name(source, &scope) : NULL;
-        for (int depth = 0; depth < DIE_DEPTH_LIMIT && enter_scope(&scope, address); depth++) {
+        for (int depth = 0; depth < DIE_DEPTH_LIMIT && enter_scope(&scope, address, &budget);
+             depth++) {
             if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
                 continue;
             set_call_place(&frame, &root, &scope);
