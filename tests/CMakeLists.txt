@@ -24,3 +24,7 @@ foreach(suite ${suites})
   set_tests_properties(e2e/${name} PROPERTIES LABELS e2e TIMEOUT 600
                        ENVIRONMENT STACKSHOT_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+if(STACKSHOT_FUZZ)
+  add_subdirectory(fuzz)
+endif()
