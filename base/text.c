@@ -69,3 +69,10 @@ const char *text_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+void text_append(char **text, const char *separator, const char *more)
+{
+    char *longer = *text ? xasprintf("%s%s%s", *text, separator, more) : xstrdup(more);
+    free(*text);
+    *text = longer;
+}

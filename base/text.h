@@ -16,3 +16,5 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);
+/* Adds `more` to the allocated `*text`, after `separator` unless `*text` is NULL. */
+void text_append(char **text, const char *separator, const char *more);

@@ -1,6 +1,7 @@
 /* The aggregator's face: a sink that classifies and sums what it is fed, then writes it out. */
 #pragma once
 
+#include "aggregate/formats/format.h"
 #include "aggregate/stats/ratio.h"
 #include "base/sink.h"
 
@@ -10,25 +11,17 @@ struct report_options {
     const char *views;    /* as given to --show, or NULL for the default */
     const char *fraction; /* CATEGORY[/KIND] as given to --fraction, or NULL */
     bool include_idle;
-    double confidence; /* 0 to 1 */
-    double precision;  /* the half-width asked of every interval, 0 to 1; or 0 */
+    double confidence;        /* 0 to 1 */
+    double precision;         /* the half-width asked of every interval, 0 to 1; or 0 */
+    const char *rules;        /* the text of the user's rules, or NULL */
+    const char *rules_source; /* names them in errors */
 };
 
-struct format_style {
-    bool colour;
-    unsigned columns;
-};
-
-/* An output format. One that is not in the table of formats is unknown to the command line. */
-struct format;
 struct report;
-/* ERROR_USAGE, naming those that exist, when there is no such format. */
-MUST_CHECK struct error *format_by_name(const char *name, const struct format **format);
-MUST_CHECK struct error *format_by_path(const char *path, const struct format **format);
 
 /*
  * `formats` are all that the report will be written in: it gathers only what they need.
- * ERROR_USAGE, naming those that exist, for an unknown view, category or kind.
+ * ERROR_USAGE, naming those that exist, for an unknown view, category or kind; also for a bad rule.
  */
 MUST_CHECK struct error *report_create(const struct report_options *options,
                                        const struct format *const *formats, size_t format_count,
@@ -45,6 +38,10 @@ bool report_is_precise(const struct report *report);
 bool report_fraction(struct report *report, struct estimate *estimate);
 /* For stderr, when the format written has no place for them. They last as long as the report. */
 const char *const *report_warnings(struct report *report, size_t *count);
+/* Whether it has: --fraction's one line has none. */
+bool report_writes_warnings(const struct report *report, const struct format *format);
+/* Whether a view found a deadlock or the like. */
+bool report_has_alarm(struct report *report);
 
 /* Once the runs have ended; as often as needed. The caller checks `out` for write errors. */
 void report_write(struct report *report, const struct format *format,

@@ -1,0 +1,255 @@
+#include "aggregate/analysis/analysis.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+struct analysis *analysis_create(struct rules *rules, const struct analysis_options *options)
+{
+    struct analysis *analysis = NEW(struct analysis);
+    analysis->options = *options;
+    analysis->classifier = classifier_create(rules);
+    return analysis;
+}
+
+static void forget_threads(struct analysis *analysis)
+{
+    VECTOR_FOR_EACH (thread, &analysis->threads)
+        free(*thread);
+    VECTOR_DEINIT(&analysis->threads);
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    forget_threads(analysis);
+    VECTOR_DEINIT(&analysis->admitted);
+    VECTOR_DEINIT(&analysis->processes);
+    table_deinit(&analysis->run_ids);
+    table_deinit(&analysis->process_table);
+    classifier_destroy(analysis->classifier);
+    catalog_deinit(&analysis->catalog);
+    bias_deinit(&analysis->bias);
+    sampling_deinit(&analysis->sampling);
+    free(analysis);
+}
+
+static struct known_process *know_process(struct analysis *analysis, const struct process *process)
+{
+    struct table *strings = &analysis->catalog.strings;
+    const char *host = table_intern(strings, analysis->run->host);
+    const char *name = table_intern(strings, process->name);
+    uint64_t key[] = {(uintptr_t)host, (uintptr_t)table_intern(strings, analysis->run->boot_id),
+                      (uintptr_t)name, (uint32_t)process->pid, process->start_ticks};
+    bool added;
+    struct known_process *known =
+        table_get(&analysis->process_table, key, sizeof key, sizeof *known, &added);
+    if (added) {
+        *known = (struct known_process){
+            .id = analysis->processes.count,
+            .pid = process->pid,
+            .rank = process->rank,
+            .host = host,
+            .name = name,
+            .job = table_intern(strings, process->job),
+        };
+        VECTOR_PUSH(&analysis->processes, known);
+    }
+    return known;
+}
+
+static struct observation *know_thread(struct analysis *analysis, const struct thread *thread)
+{
+    struct observation **slot = VECTOR_AT(&analysis->threads, thread->slot);
+    if (!*slot) {
+        *slot = NEW(struct observation);
+        (*slot)->thread_serial = ++analysis->threads_seen;
+        (*slot)->process = know_process(analysis, thread->process);
+        (*slot)->scope = &analysis->scope;
+    }
+    return *slot;
+}
+
+static void classify(struct analysis *analysis, struct observation *observation)
+{
+    struct sample facts = *observation->sample;
+    facts.stack = observation->stack = catalog_stack(&analysis->catalog, facts.stack);
+    observation->verdict = classifier_judge(analysis->classifier, &facts);
+    observation->active = observation->verdict.category != CATEGORY_IDLE;
+}
+
+/* The one place where samples are left out. `sample` stays NULL in a thread's entry if it was. */
+static const struct observation *admit(struct analysis *analysis, const struct sample *sample)
+{
+    struct observation *observation = know_thread(analysis, sample->thread);
+    observation->repeated = sample->repeated && observation->sample;
+    observation->sample = sample->state == STATE_UNREADABLE ? NULL : sample;
+    if (!observation->sample)
+        return NULL;
+    if (!observation->repeated)
+        classify(analysis, observation);
+    return observation;
+}
+
+static bool is_selected(const struct selection *selection, const struct verdict *verdict)
+{
+    return selection && selection->category == verdict->category &&
+           (!selection->kind || !strcasecmp(selection->kind, verdict->kind));
+}
+
+static void observe_shot(struct analysis *analysis, const struct shot *shot)
+{
+    struct scope *scope = &analysis->scope;
+    scope_enter_shot(scope, scope->shot + 1, (double)shot->weight_ns / SECOND);
+    VECTOR_RESERVE(&analysis->admitted, shot->count);
+    const struct observation **admitted = analysis->admitted.items;
+    size_t count = 0;
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct observation *observation = admit(analysis, shot->samples[i]);
+        if (!observation)
+            continue;
+        admitted[count++] = observation;
+        scope_add(scope, observation->active);
+        scope_enter_shot(&observation->process->scope, scope->shot, scope->weight);
+        scope_add(&observation->process->scope, observation->active);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct verdict *verdict = &admitted[i]->verdict;
+        share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
+        if (is_selected(analysis->options.asked, verdict))
+            share_add(&analysis->asked, scope, admitted[i]->active);
+        if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
+            analysis->unknown_s += scope->weight;
+    }
+    analysis->shot = (struct observed_shot){analysis->run, shot, scope->shot, count, admitted};
+}
+
+static void begin_run(struct analysis *analysis, const struct run *run)
+{
+    bool added = true;
+    if (run->id)
+        table_get(&analysis->run_ids, run->id, strlen(run->id), 0, &added);
+    analysis->skipping = !added;
+    analysis->run = run;
+    forget_threads(analysis);
+    catalog_begin_run(&analysis->catalog);
+}
+
+static void end_thread(struct analysis *analysis, const struct thread *thread)
+{
+    struct observation **slot = VECTOR_AT(&analysis->threads, thread->slot);
+    free(*slot);
+    *slot = NULL;
+}
+
+bool analysis_accept(struct analysis *analysis, const struct event *event)
+{
+    if (event->type == EVENT_RUN_BEGIN)
+        begin_run(analysis, event->run);
+    /* Only a warning, such as that of a damaged file, means anything between runs. */
+    bool wanted = analysis->run ? !analysis->skipping : event->type == EVENT_WARNING;
+    if (event->type == EVENT_RUN_END)
+        analysis->run = NULL;
+    if (!wanted)
+        return false;
+    sampling_accept(&analysis->sampling, event);
+    bias_accept(&analysis->bias, event);
+    if (event->type == EVENT_SHOT)
+        observe_shot(analysis, event->shot);
+    else if (event->type == EVENT_THREAD_END)
+        end_thread(analysis, event->thread);
+    return true;
+}
+
+void analysis_finish(struct analysis *analysis, struct warnings *warnings)
+{
+    sampling_finish(&analysis->sampling, warnings);
+    analysis->misplaced_s =
+        bias_check(&analysis->bias, scope_sums(&analysis->scope, BASIS_ACTIVE).sum,
+                   analysis->sampling.paused, warnings);
+}
+
+bool analysis_saw_activity(const struct analysis *analysis)
+{
+    return scope_sums(&analysis->scope, BASIS_ACTIVE).sum > 0;
+}
+
+enum basis analysis_basis(const struct analysis *analysis, enum category category)
+{
+    return analysis->options.include_idle || category == CATEGORY_IDLE ? BASIS_ALL : BASIS_ACTIVE;
+}
+
+double analysis_threads(const struct analysis *analysis, double seconds)
+{
+    double covered = analysis->scope.seconds;
+    return covered > 0 ? seconds / covered * analysis->sampling.concurrency : 0;
+}
+
+static struct estimate estimate_in(const struct analysis *analysis, const struct share *share,
+                                   const struct scope *scope, enum basis basis)
+{
+    struct estimate estimate = share_estimate(share, scope, basis, analysis->options.confidence);
+    if (scope == &analysis->scope)
+        estimate.threads *= analysis->sampling.concurrency;
+    return estimate;
+}
+
+struct estimate analysis_estimate(const struct analysis *analysis, const struct share *share)
+{
+    bool idle = share->samples && !share->active_samples;
+    return estimate_in(analysis, share, &analysis->scope,
+                       analysis_basis(analysis, idle ? CATEGORY_IDLE : CATEGORY_USER));
+}
+
+struct estimate analysis_category_in(const struct analysis *analysis, const struct share *share,
+                                     const struct scope *scope, enum category category)
+{
+    enum basis basis = analysis_basis(analysis, category);
+    struct estimate estimate = estimate_in(analysis, share, scope, basis);
+    double whole = scope_sums(&analysis->scope, basis).sum;
+    if (whole <= 0)
+        return estimate;
+    double bias = analysis->misplaced_s / whole;
+    /* Samples of unknown mode were counted as user code, and were not idle. */
+    double unknown = category == CATEGORY_IDLE ? 0 : analysis->unknown_s / whole;
+    estimate.low = fmax(estimate.low - bias - (category == CATEGORY_USER ? unknown : 0), 0);
+    estimate.high = fmin(estimate.high + bias + (category == CATEGORY_USER ? 0 : unknown), 1);
+    return estimate;
+}
+
+struct estimate analysis_category(const struct analysis *analysis, enum category category)
+{
+    return analysis_category_in(analysis, &analysis->categories[category], &analysis->scope,
+                                category);
+}
+
+struct estimate analysis_asked(const struct analysis *analysis)
+{
+    return analysis_category_in(analysis, &analysis->asked, &analysis->scope,
+                                analysis->options.asked->category);
+}
+
+static bool is_precise(const struct analysis *analysis, const struct share *share,
+                       enum category category, double half_width)
+{
+    enum basis basis = analysis_basis(analysis, category);
+    struct ratio_part part = share_sums(share, basis);
+    struct ratio_whole whole = scope_sums(&analysis->scope, basis);
+    return ratio_is_precise(&part, &whole, analysis->options.confidence, half_width);
+}
+
+bool analysis_is_precise(const struct analysis *analysis, double half_width)
+{
+    if (analysis->options.asked)
+        return is_precise(analysis, &analysis->asked, analysis->options.asked->category,
+                          half_width);
+    /* In a program that only waits, the shares of active time would never narrow. */
+    enum category first = analysis_saw_activity(analysis) ? 0 : CATEGORY_IDLE;
+    for (enum category category = first; category < CATEGORY_COUNT; category++)
+        if (!is_precise(analysis, &analysis->categories[category], category, half_width))
+            return false;
+    return true;
+}

@@ -1,0 +1,65 @@
+/* The core: classifies each sample of every run once, and keeps the sums that all reports need. */
+#pragma once
+
+#include "aggregate/analysis/bias.h"
+#include "aggregate/analysis/catalog.h"
+#include "aggregate/analysis/observation.h"
+#include "aggregate/analysis/sampling.h"
+
+/* One category, or one kind within it. */
+struct selection {
+    enum category category;
+    const char *kind; /* or NULL */
+};
+
+struct analysis_options {
+    bool include_idle;
+    double confidence;
+    const struct selection *asked; /* by --fraction, or NULL */
+};
+
+/* Views read it; only analysis.c writes it. */
+struct analysis {
+    struct analysis_options options;
+    struct scope scope;
+    struct share categories[CATEGORY_COUNT], asked;
+    VECTOR(struct known_process *) processes; /* by id */
+    struct sampling sampling;
+    struct bias bias;
+    struct catalog catalog;
+
+    struct classifier *classifier;
+    struct table run_ids, process_table;
+    const struct run *run;                /* NULL between runs */
+    bool skipping;                        /* a run that was given before */
+    VECTOR(struct observation *) threads; /* by slot */
+    VECTOR(const struct observation *) admitted;
+    uint64_t threads_seen;
+    struct observed_shot shot;
+    double unknown_s;   /* thread time of SAMPLE_MODE_UNKNOWN */
+    double misplaced_s; /* thread time that the kernel's accounting casts doubt on */
+};
+
+/* `rules` and what `options` points to must outlive it. */
+struct analysis *analysis_create(struct rules *rules, const struct analysis_options *options);
+void analysis_destroy(struct analysis *analysis);
+
+/* False if views must not see the event. After an EVENT_SHOT, `shot` is what they get. */
+bool analysis_accept(struct analysis *analysis, const struct event *event);
+/* Works out the totals and warnings of the runs so far. */
+void analysis_finish(struct analysis *analysis, struct warnings *warnings);
+
+bool analysis_saw_activity(const struct analysis *analysis);
+/* Idle is a share of all thread time, and so is everything under --include-idle. */
+enum basis analysis_basis(const struct analysis *analysis, enum category category);
+/* For a share of all threads. One that has only idle samples is on idle's basis. */
+struct estimate analysis_estimate(const struct analysis *analysis, const struct share *share);
+/* For a category's share of any scope: the interval is widened by the bias that was found. */
+struct estimate analysis_category_in(const struct analysis *analysis, const struct share *share,
+                                     const struct scope *scope, enum category category);
+struct estimate analysis_category(const struct analysis *analysis, enum category category);
+struct estimate analysis_asked(const struct analysis *analysis);
+/* Whether the share asked for, or else every category, is known to within `half_width`. */
+bool analysis_is_precise(const struct analysis *analysis, double half_width);
+/* Turns thread time into a mean number of threads. */
+double analysis_threads(const struct analysis *analysis, double seconds);

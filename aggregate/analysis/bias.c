@@ -1,0 +1,157 @@
+#include "aggregate/analysis/bias.h"
+
+#include "aggregate/stats/normal.h"
+#include "base/clock.h"
+
+#include <math.h>
+
+#define TOLERANCE 0.03 /* of active time */
+#define SURE 0.999     /* so that a healthy run seldom warns */
+#define TICK 0.01      /* the longest scheduler tick, and the unit of /proc's CPU times */
+#define NOTABLE_CHILDREN 0.2
+#define NOTABLE_CHILD_SECONDS 0.1
+
+static double seconds(int64_t ns)
+{
+    return (double)ns / SECOND;
+}
+
+void bias_deinit(struct bias *bias)
+{
+    VECTOR_DEINIT(&bias->slots);
+}
+
+static bool on_cpu(const struct sample *sample)
+{
+    return sample->state == STATE_RUNNING &&
+           !(sample->flags & (SAMPLE_QUEUED | SAMPLE_MODE_UNKNOWN));
+}
+
+static void add_shot(struct bias *bias, const struct shot *shot)
+{
+    struct scope *threads = &bias->threads;
+    scope_enter_shot(threads, threads->shot + 1, seconds(shot->weight_ns));
+    for (size_t i = 0; i < shot->count; i++)
+        if (shot->samples[i]->state != STATE_UNREADABLE)
+            scope_add(threads, on_cpu(shot->samples[i]));
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct sample *sample = shot->samples[i];
+        if (sample->state == STATE_UNREADABLE)
+            continue;
+        struct unaccounted *slot = VECTOR_AT(&bias->slots, sample->thread->slot);
+        slot->all += threads->weight;
+        if (sample->state != STATE_RUNNING)
+            continue;
+        slot->running += threads->weight;
+        share_add(&bias->running, threads, on_cpu(sample));
+        if (on_cpu(sample) && (sample->syscall || (sample->flags & SAMPLE_IN_KERNEL)))
+            share_add(&bias->in_kernel, threads, true);
+    }
+}
+
+static void add_thread_usage(struct bias *bias, const struct usage *usage)
+{
+    double cpu = seconds(usage->cpu_ns), queued = seconds(usage->queued_ns);
+    double wall = seconds(usage->wall_ns);
+    bias->cpu += cpu;
+    bias->queued += queued;
+    struct unaccounted *slot = VECTOR_AT(&bias->slots, usage->thread->slot);
+    if (wall > 0) {
+        bias->matched += slot->all;
+        bias->matched_running += slot->running;
+        bias->expected_running += slot->all * fmin((cpu + queued) / wall, 1);
+        /* The kernel brings a running thread's times up to date only at a tick or a switch. */
+        bias->stale += slot->running * fmin(TICK / wall, 1);
+    }
+    *slot = (struct unaccounted){0};
+}
+
+void bias_accept(struct bias *bias, const struct event *event)
+{
+    if (event->type == EVENT_SHOT) {
+        add_shot(bias, event->shot);
+    } else if (event->type == EVENT_USAGE && event->usage->thread) {
+        add_thread_usage(bias, event->usage);
+    } else if (event->type == EVENT_USAGE) {
+        bias->user += seconds(event->usage->user_ns);
+        bias->system += seconds(event->usage->system_ns);
+        bias->children += seconds(event->usage->children_ns);
+    } else if (event->type == EVENT_THREAD_END) {
+        *VECTOR_AT(&bias->slots, event->thread->slot) = (struct unaccounted){0};
+    } else if (event->type == EVENT_RUN_BEGIN) {
+        VECTOR_DEINIT(&bias->slots);
+    }
+}
+
+/* How far the estimate could lie from the truth by chance, on the side of `gap`. */
+static double noise_toward(struct estimate estimate, double gap)
+{
+    return gap > 0 ? estimate.high - estimate.fraction : estimate.fraction - estimate.low;
+}
+
+static double check_running(const struct bias *bias, double active, double paused,
+                            struct warnings *warnings)
+{
+    /* A kernel without scheduler statistics reports no CPU time at all. */
+    if (bias->matched <= 0 || bias->cpu <= 0)
+        return 0;
+    double sampled = bias->matched_running / bias->matched;
+    double exact = bias->expected_running / bias->matched, gap = exact - sampled;
+    struct estimate estimate = share_estimate(&bias->running, &bias->threads, BASIS_ALL, SURE);
+    double all = scope_sums(&bias->threads, BASIS_ALL).sum;
+    double noise = noise_toward(estimate, gap) * sqrt(all / bias->matched) +
+                   bias->stale / bias->matched + (gap < 0 ? paused * sampled : 0);
+    double misplaced = fabs(gap) * bias->matched;
+    if (fabs(gap) <= noise || misplaced <= TOLERANCE * active)
+        return 0;
+    warnings_add(warnings,
+                 "the samples are biased: they show threads running or runnable %.1f%% of the "
+                 "time, and the kernel counted %.1f%%. The intervals are widened by the gap",
+                 100 * sampled, 100 * exact);
+    return misplaced;
+}
+
+static double check_kernel(const struct bias *bias, double active, struct warnings *warnings)
+{
+    double cpu = bias->user + bias->system, ticks = cpu / TICK;
+    double sampled_cpu = scope_sums(&bias->threads, BASIS_ACTIVE).sum;
+    if (ticks < 1 || sampled_cpu <= 0)
+        return 0;
+    struct estimate sampled = share_estimate(&bias->in_kernel, &bias->threads, BASIS_ACTIVE, SURE);
+    double counted = bias->system / cpu, gap = counted - sampled.fraction;
+    double between = (counted + sampled.fraction) / 2;
+    double tick_noise = normal_two_sided(SURE) * sqrt(between * (1 - between) / ticks) + 1 / ticks;
+    double misplaced = fabs(gap) * sampled_cpu;
+    if (fabs(gap) <= hypot(noise_toward(sampled, gap), tick_noise) ||
+        misplaced <= TOLERANCE * active)
+        return 0;
+    warnings_add(warnings,
+                 "the samples put %.0f%% of CPU time in the kernel, but the kernel counted %.0f%%%s"
+                 ". The intervals are widened by the gap",
+                 100 * sampled.fraction, 100 * counted,
+                 gap > 0 ? " (page faults look like user code)" : "");
+    return misplaced;
+}
+
+/*
+ * A child's whole time appears when its parent reaps it, sampled or not. So all the CPU time that
+ * was seen is taken off, which leaves no more than what was not.
+ */
+static void check_children(const struct bias *bias, struct warnings *warnings)
+{
+    double seen = fmax(bias->user + bias->system, scope_sums(&bias->threads, BASIS_ACTIVE).sum);
+    double unseen = bias->children - seen;
+    if (unseen > NOTABLE_CHILD_SECONDS && unseen > NOTABLE_CHILDREN * bias->children)
+        warnings_add(warnings,
+                     "child processes used at least %.1f s of CPU time that is not in this report: "
+                     "they were too short-lived to be seen, or --children was not given",
+                     unseen);
+}
+
+double bias_check(const struct bias *bias, double active, double paused, struct warnings *warnings)
+{
+    double running = check_running(bias, active, paused, warnings);
+    double kernel = check_kernel(bias, active, warnings);
+    check_children(bias, warnings);
+    return fmax(running, kernel);
+}

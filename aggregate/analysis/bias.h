@@ -1,0 +1,32 @@
+/* Holds the samples against the kernel's own accounting, since an interval does not cover bias. */
+#pragma once
+
+#include "aggregate/analysis/share.h"
+#include "aggregate/analysis/warnings.h"
+#include "base/sink.h"
+
+/* Sampled seconds since a thread's last accounting. */
+struct unaccounted {
+    double all, running;
+};
+
+/* A zeroed one is empty. Times are in seconds. */
+struct bias {
+    double user, system, children; /* the kernel's, for processes */
+    double cpu, queued;            /* the kernel's, for threads */
+
+    struct scope threads; /* "active" here is on a CPU, in a known mode */
+    struct share running, in_kernel;
+    VECTOR(struct unaccounted) slots;
+    /* Over the thread time that was both sampled and accounted for. */
+    double matched, matched_running, expected_running, stale;
+};
+
+void bias_deinit(struct bias *bias);
+void bias_accept(struct bias *bias, const struct event *event);
+
+/*
+ * Warns of what disagrees, and returns the thread time that may be in the wrong category.
+ * `active` is the sampled active time; `paused` is the share of time that sampling took away.
+ */
+double bias_check(const struct bias *bias, double active, double paused, struct warnings *warnings);

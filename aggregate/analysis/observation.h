@@ -1,0 +1,33 @@
+/* A shot as the views get it: classified, and tied to things that outlast the run. */
+#pragma once
+
+#include "aggregate/analysis/share.h"
+#include "aggregate/rules/classifier.h"
+
+/* One process, however many runs saw it. It lasts as long as the analysis. */
+struct known_process {
+    uint32_t id; /* counts from 0 */
+    int32_t pid, rank;
+    const char *host, *name, *job;
+    struct scope scope; /* its own threads */
+};
+
+/* A thread's latest sample. A view that keeps data by the thread's slot checks `thread_serial`. */
+struct observation {
+    const struct sample *sample; /* the producer's: do not keep it, or what it points to */
+    const struct stack *stack;   /* the catalog's copy, which may be kept; or NULL */
+    struct verdict verdict;
+    bool active;
+    bool repeated; /* the views were given the same facts for this thread in the previous shot */
+    uint64_t thread_serial; /* unlike a slot or a tid, never given out again */
+    struct known_process *process;
+    const struct scope *scope; /* of all threads */
+};
+
+struct observed_shot {
+    const struct run *run;
+    const struct shot *shot; /* also has the samples that are left out below */
+    uint64_t number;         /* counts from 1 over all runs */
+    size_t count;
+    const struct observation *const *observations;
+};

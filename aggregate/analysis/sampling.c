@@ -1,0 +1,219 @@
+#include "aggregate/analysis/sampling.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+#define KEPT_WARNINGS 100
+/* A few shots in any run are missed or late, and a few stacks cut; JSON has the exact counts. */
+#define NOTABLE_SHOTS 0.2
+#define NOTABLE_SHOT_COUNT 5
+#define NOTABLE_STACKS 0.02
+
+static const struct {
+    const char *name, *reason;
+} endings[STACK_ENDS] = {
+    [STACK_ROOT] = {"root", "nothing is missing"},
+    [STACK_NO_UNWIND_INFO] = {"no-unwind-info", "code without unwind tables"},
+    [STACK_UNKNOWN_REGISTER] = {"unknown-register", "a register is unknown without --stop all"},
+    [STACK_COPY_SHORT] = {"copy-short", "deeper than the bytes that were copied"},
+    [STACK_TOO_DEEP] = {"too-deep", "more frames than the limit"},
+    [STACK_CORRUPT] = {"corrupt", "a return address leads nowhere"},
+    [STACK_CODE_CHANGED] = {"code-changed", "the code was unloaded or replaced"},
+};
+
+const char *stack_end_name(enum stack_end end)
+{
+    return endings[end].name;
+}
+
+const char *stack_end_reason(enum stack_end end)
+{
+    return endings[end].reason;
+}
+
+void sampling_deinit(struct sampling *sampling)
+{
+    free(sampling->first_unreadable);
+    free(sampling->first_unstoppable);
+    free(sampling->first_cut_call);
+    warnings_deinit(&sampling->sent);
+    VECTOR_DEINIT(&sampling->runs);
+}
+
+static void note_first(char **example, const struct sample *sample)
+{
+    static const char *const states[] = {
+        [STATE_RUNNING] = ", state R", [STATE_SLEEPING] = ", state S", [STATE_DISK] = ", state D",
+        [STATE_STOPPED] = ", state T", [STATE_UNREADABLE] = "",
+    };
+    const char *place = sample->wchan ? sample->wchan : sample->syscall;
+    if (!*example)
+        *example = xasprintf("thread %d (%s)%s%s%s", sample->thread->tid, sample->thread->name,
+                             states[sample->state], place ? ", in " : "", place ? place : "");
+}
+
+static void count_sample(struct sampling *sampling, const struct sample *sample)
+{
+    unsigned flags = sample->flags;
+    sampling->interrupts += !!(flags & SAMPLE_INTERRUPTED);
+    sampling->remote_interrupts += !!(flags & SAMPLE_REMOTE);
+    sampling->restarted_calls += !!(flags & SAMPLE_CALL_RESTARTED);
+    if (flags & SAMPLE_CALL_CUT) {
+        sampling->cut_calls++;
+        note_first(&sampling->first_cut_call, sample);
+    }
+    if (flags & SAMPLE_WOULD_NOT_STOP) {
+        sampling->would_not_stop++;
+        note_first(&sampling->first_unstoppable, sample);
+    }
+    if (sample->state == STATE_UNREADABLE) {
+        sampling->unreadable++;
+        note_first(&sampling->first_unreadable, sample);
+        return;
+    }
+    sampling->mode_unknown += !!(flags & SAMPLE_MODE_UNKNOWN);
+    if (sample->stack)
+        sampling->endings[sample->stack->end]++;
+    else
+        sampling->stackless++;
+}
+
+static void count_shot(struct sampling *sampling, const struct shot *shot)
+{
+    sampling->shots++;
+    sampling->missed_shots += shot->missed;
+    sampling->late_shots += shot->late;
+    sampling->pause_s += (double)shot->pause_ns / SECOND;
+    sampling->samples += shot->count;
+    for (size_t i = 0; i < shot->count; i++)
+        count_sample(sampling, shot->samples[i]);
+}
+
+static void end_run(struct sampling *sampling, const struct run_end *end)
+{
+    struct span *run = &sampling->runs.items[sampling->runs.count - 1];
+    if (__builtin_add_overflow(run->begin_ns, end->duration_ns, &run->end_ns))
+        run->end_ns = run->begin_ns;
+    sampling->run_s += (double)end->duration_ns / SECOND;
+}
+
+void sampling_accept(struct sampling *sampling, const struct event *event)
+{
+    if (event->type == EVENT_SHOT)
+        count_shot(sampling, event->shot);
+    else if (event->type == EVENT_RUN_BEGIN)
+        VECTOR_PUSH(&sampling->runs,
+                    (struct span){event->run->start_unix_ns, event->run->start_unix_ns});
+    else if (event->type == EVENT_RUN_END)
+        end_run(sampling, event->end);
+    else if (event->type == EVENT_WARNING && sampling->sent.texts.count < KEPT_WARNINGS)
+        warnings_add(&sampling->sent, "%s", event->warning);
+    else if (event->type == EVENT_WARNING)
+        sampling->unsent++;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
+}
+
+static void measure_runs(struct sampling *sampling)
+{
+    VECTOR_SORT(&sampling->runs, compare_spans);
+    size_t groups = 0;
+    int64_t reached = INT64_MIN;
+    sampling->duration_s = 0;
+    VECTOR_FOR_EACH (run, &sampling->runs) {
+        if (run->begin_ns >= reached) {
+            groups++;
+            reached = run->begin_ns;
+        }
+        if (run->end_ns > reached) {
+            sampling->duration_s += (double)(run->end_ns - reached) / SECOND;
+            reached = run->end_ns;
+        }
+    }
+    sampling->concurrency = groups ? (double)sampling->runs.count / groups : 1;
+    sampling->rate = sampling->run_s > 0 ? sampling->shots / sampling->run_s : 0;
+    sampling->paused = sampling->run_s > 0 ? sampling->pause_s / sampling->run_s : 0;
+}
+
+static void warn_of_samples(const struct sampling *sampling, struct warnings *warnings)
+{
+    if (sampling->unreadable)
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " samples could not be read, and are left out of "
+                     "every share; the first was %s",
+                     sampling->unreadable, sampling->samples, sampling->first_unreadable);
+    if (sampling->would_not_stop)
+        warnings_add(warnings,
+                     "a thread would not stop in %" PRIu64 " of %" PRIu64
+                     " samples; the first was %s",
+                     sampling->would_not_stop, sampling->samples, sampling->first_unstoppable);
+    if (sampling->mode_unknown)
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " samples count as user code, but may have been "
+                     "spinning or in the kernel; the intervals are widened to match",
+                     sampling->mode_unknown, sampling->samples);
+    if (sampling->cut_calls)
+        warnings_add(warnings,
+                     "%" PRIu64 " of the interrupts may have made a system call return early or "
+                     "short; the first was %s. --stop none never interrupts",
+                     sampling->cut_calls, sampling->first_cut_call);
+}
+
+static void warn_of_stacks(struct sampling *sampling, struct warnings *warnings)
+{
+    enum stack_end commonest = STACK_ROOT + 1;
+    sampling->cut_stacks = 0;
+    for (enum stack_end end = commonest; end < STACK_ENDS; end++) {
+        sampling->cut_stacks += sampling->endings[end];
+        if (sampling->endings[end] > sampling->endings[commonest])
+            commonest = end;
+    }
+    if (sampling->cut_stacks > NOTABLE_STACKS * sampling->samples)
+        warnings_add(warnings, "%" PRIu64 " of %" PRIu64 " stacks are cut and lack callers; %s: %s",
+                     sampling->cut_stacks, sampling->samples,
+                     sampling->endings[commonest] == sampling->cut_stacks ? "cause" : "main cause",
+                     stack_end_reason(commonest));
+    if (sampling->stackless > NOTABLE_STACKS * sampling->samples)
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " samples have no stack, so they have no site",
+                     sampling->stackless, sampling->samples);
+}
+
+static bool many_shots(uint64_t count, uint64_t total)
+{
+    return count >= NOTABLE_SHOT_COUNT && count > NOTABLE_SHOTS * total;
+}
+
+static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
+{
+    uint64_t due = sampling->shots + sampling->missed_shots;
+    if (!sampling->shots)
+        warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
+    if (many_shots(sampling->missed_shots, due))
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
+                     "the machine is too busy for this --rate",
+                     sampling->missed_shots, due, sampling->rate);
+    if (many_shots(sampling->late_shots, sampling->shots))
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " shots were late because the CPUs were busy, "
+                     "which can favour the moments when threads sleep or yield",
+                     sampling->late_shots, sampling->shots);
+}
+
+void sampling_finish(struct sampling *sampling, struct warnings *warnings)
+{
+    measure_runs(sampling);
+    VECTOR_FOR_EACH (text, &sampling->sent.texts)
+        warnings_add(warnings, "%s", *text);
+    if (sampling->unsent)
+        warnings_add(warnings, "%" PRIu64 " further warnings are left out", sampling->unsent);
+    warn_of_samples(sampling, warnings);
+    warn_of_stacks(sampling, warnings);
+    warn_of_shots(sampling, warnings);
+}

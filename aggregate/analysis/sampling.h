@@ -1,0 +1,39 @@
+/* How the sampling itself went: what it cost, and all that it missed. */
+#pragma once
+
+#include "aggregate/analysis/warnings.h"
+#include "base/sink.h"
+
+#define STACK_ENDS (STACK_CODE_CHANGED + 1)
+
+struct span {
+    int64_t begin_ns, end_ns;
+};
+
+/* A zeroed one is empty. */
+struct sampling {
+    uint64_t shots, missed_shots, late_shots;
+    uint64_t samples, unreadable, stackless, mode_unknown, would_not_stop;
+    uint64_t endings[STACK_ENDS];
+    uint64_t interrupts, remote_interrupts, restarted_calls, cut_calls;
+    double pause_s, run_s; /* summed over the runs */
+    char *first_unreadable, *first_unstoppable, *first_cut_call;
+    struct warnings sent; /* by the producers */
+    uint64_t unsent;      /* past the number that are kept */
+    VECTOR(struct span) runs;
+
+    /* Set by sampling_finish. */
+    double duration_s;  /* time that runs share counts once */
+    double rate;        /* shots a second within a run */
+    double paused;      /* share of the time */
+    double concurrency; /* the mean number of runs side by side, as on the nodes of a job */
+    uint64_t cut_stacks;
+};
+
+void sampling_deinit(struct sampling *sampling);
+void sampling_accept(struct sampling *sampling, const struct event *event);
+void sampling_finish(struct sampling *sampling, struct warnings *warnings);
+
+/* A word for data, and a phrase that follows "cut: ". */
+const char *stack_end_name(enum stack_end end);
+const char *stack_end_reason(enum stack_end end);

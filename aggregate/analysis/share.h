@@ -1,0 +1,65 @@
+/*
+ * Shares of thread time, summed sample by sample. A scope is a whole, such as all threads or one
+ * process; a share is a part of one scope. Zeroed ones are empty.
+ *
+ * In each shot, add every sample to the scope before adding any to a share of it.
+ */
+#pragma once
+
+#include "aggregate/stats/ratio.h"
+
+/* Thread time within one shot, in seconds. */
+struct shot_time {
+    double active, all;
+};
+
+struct scope {
+    struct ratio_whole active, all; /* of the shots before the latest */
+    uint64_t shot;                  /* the latest, counting from 1 */
+    double weight;
+    struct shot_time latest;
+    double seconds; /* that its shots stand for */
+};
+
+struct share {
+    struct ratio_part active, all; /* of the shots before the latest */
+    uint64_t shot;
+    struct shot_time latest, latest_whole;
+    uint64_t samples, active_samples;
+};
+
+enum basis {
+    BASIS_ACTIVE, /* its active samples, as a share of active time */
+    BASIS_ALL,    /* all its samples, as a share of all thread time */
+};
+
+/* Does nothing if the scope is in that shot already. */
+void scope_enter_shot(struct scope *scope, uint64_t shot, double weight);
+void share_enter_shot(struct share *share, const struct scope *scope);
+
+static inline void shot_time_add(struct shot_time *time, double weight, bool active)
+{
+    time->all += weight;
+    time->active += active ? weight : 0;
+}
+
+static inline void scope_add(struct scope *scope, bool active)
+{
+    shot_time_add(&scope->latest, scope->weight, active);
+}
+
+static inline void share_add(struct share *share, const struct scope *scope, bool active)
+{
+    if (share->shot != scope->shot)
+        share_enter_shot(share, scope);
+    shot_time_add(&share->latest, scope->weight, active);
+    share->samples++;
+    share->active_samples += active;
+}
+
+/* The sums so far, the latest shot included. */
+struct ratio_whole scope_sums(const struct scope *scope, enum basis basis);
+struct ratio_part share_sums(const struct share *share, enum basis basis);
+
+struct estimate share_estimate(const struct share *share, const struct scope *scope,
+                               enum basis basis, double confidence);

@@ -1,0 +1,45 @@
+#include "aggregate/analysis/tally.h"
+
+void *tally_add(struct tally *tally, const void *key, size_t key_size, size_t entry_size,
+                const struct observation *observation)
+{
+    struct share *share = table_get(&tally->entries, key, key_size, entry_size, NULL);
+    share_add(share, observation->scope, observation->active);
+    return share;
+}
+
+struct standing {
+    struct share *share;
+    double active, all;
+    size_t order;
+};
+
+static int compare_standings(const void *left, const void *right)
+{
+    const struct standing *a = left, *b = right;
+    if (a->active != b->active)
+        return a->active > b->active ? -1 : 1;
+    if (a->all != b->all)
+        return a->all > b->all ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+void tally_rank(struct tally *tally)
+{
+    VECTOR(struct standing) standings = {0};
+    TABLE_FOR_EACH (struct share, share, &tally->entries)
+        VECTOR_PUSH(&standings,
+                    (struct standing){share, share_sums(share, BASIS_ACTIVE).sum,
+                                      share_sums(share, BASIS_ALL).sum, standings.count});
+    VECTOR_SORT(&standings, compare_standings);
+    tally->ranked.count = 0;
+    VECTOR_FOR_EACH (standing, &standings)
+        VECTOR_PUSH(&tally->ranked, standing->share);
+    VECTOR_DEINIT(&standings);
+}
+
+void tally_deinit(struct tally *tally)
+{
+    table_deinit(&tally->entries);
+    VECTOR_DEINIT(&tally->ranked);
+}

@@ -1,0 +1,131 @@
+#include "aggregate/formats/fit.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define CUT_MARK "..."
+#define SHORTEST_NAME 16
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+size_t fit_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += starts_character(*text);
+    return width;
+}
+
+/* The bytes in the first `width` characters. */
+static size_t bytes_within(const char *text, size_t width)
+{
+    size_t length = 0, size = strlen(text);
+    while (length < size && (!starts_character(text[length]) || width--))
+        length++;
+    return length;
+}
+
+static size_t less(size_t width, size_t taken)
+{
+    return width > taken ? width - taken : 0;
+}
+
+char *fit_text(const char *text, size_t width)
+{
+    if (fit_width(text) <= width)
+        return xstrdup(text);
+    return xasprintf("%.*s" CUT_MARK, (int)bytes_within(text, less(width, strlen(CUT_MARK))), text);
+}
+
+/* The brackets of operator<< are no template's, nor are those that open Rust's <T as Trait>. */
+static char *without_templates(const char *name)
+{
+    char *plain = xcalloc(strlen(name) + 1, 1), *end = plain;
+    unsigned depth = 0;
+    for (const char *c = name; *c; c++) {
+        if (text_starts_with(c, "operator")) {
+            size_t length = strlen("operator") + strspn(c + strlen("operator"), "<>=-");
+            end = depth ? end : mempcpy(end, c, length);
+            c += length - 1;
+        } else if (*c == '<' && c > name) {
+            if (!depth++)
+                *end++ = '<';
+        } else if (*c == '>' && depth && c[-1] != '-') {
+            if (!--depth)
+                *end++ = '>';
+        } else if (!depth) {
+            *end++ = *c;
+        }
+    }
+    return plain;
+}
+
+char *fit_function(const char *name, size_t width)
+{
+    if (fit_width(name) <= width)
+        return xstrdup(name);
+    AUTO_FREE char *plain = without_templates(name);
+    const char *rest = plain;
+    for (const char *scope; fit_width(rest) > width && (scope = strstr(rest, "::"));)
+        rest = scope + 2;
+    return fit_text(rest, width);
+}
+
+static char *source_of(const struct place *place)
+{
+    if (!place->file)
+        return xstrdup("");
+    const char *file = text_base_name(place->file);
+    return place->line ? xasprintf(" (%s:%u)", file, place->line) : xasprintf(" (%s)", file);
+}
+
+char *fit_place(const struct place *place, size_t width)
+{
+    const char *name = place->function ? place->function : "[no stack]";
+    AUTO_FREE char *call = place->call ? xasprintf("%s < ", place->call) : xstrdup("");
+    AUTO_FREE char *source = source_of(place);
+    AUTO_FREE char *plain = without_templates(name);
+    size_t room = less(width, fit_width(call)), wanted = fit_width(plain);
+    if (less(room, fit_width(source)) < (wanted < SHORTEST_NAME ? wanted : SHORTEST_NAME))
+        *source = 0;
+    room = less(room, fit_width(source));
+
+    AUTO_FREE char *caller = place->caller ? without_templates(place->caller) : NULL;
+    size_t caller_room = less(room, wanted + strlen(" < "));
+    AUTO_FREE char *tail = NULL;
+    if (caller && (caller_room >= fit_width(caller) || caller_room >= SHORTEST_NAME)) {
+        AUTO_FREE char *fitted = fit_function(caller, caller_room);
+        tail = xasprintf(" < %s", fitted);
+    }
+    AUTO_FREE char *function = fit_function(name, less(room, tail ? fit_width(tail) : 0));
+    AUTO_FREE char *whole = xasprintf("%s%s%s%s", call, function, source, tail ? tail : "");
+    return fit_text(whole, width);
+}
+
+/* A word longer than the line stays whole. */
+static size_t line_length(const char *text, size_t width)
+{
+    size_t most = bytes_within(text, width);
+    const char *newline = memchr(text, '\n', most);
+    if (newline)
+        return newline - text;
+    if (!text[most] || text[most] == '\n' || text[most] == ' ')
+        return most;
+    const char *space = memrchr(text, ' ', most);
+    return space ? (size_t)(space - text) : strcspn(text, " \n");
+}
+
+void fit_paragraph(const char *text, size_t indent, size_t hang, size_t width, FILE *out)
+{
+    for (size_t margin = indent; *text;) {
+        size_t length = line_length(text, less(width, margin));
+        fprintf(out, "%*s%.*s\n", (int)margin, "", (int)length, text);
+        text += length;
+        margin = indent + (*text == ' ' ? hang : 0);
+        text += *text != 0;
+    }
+}

@@ -1,0 +1,66 @@
+#include "aggregate/formats/format.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define EACH_FORMAT(FORMAT) \
+    FORMAT(text)            \
+    FORMAT(json)            \
+    FORMAT(folded)
+
+#define DECLARE(name) extern const struct format name##_format;
+#define ADDRESS(name) &name##_format,
+
+EACH_FORMAT(DECLARE)
+static const struct format *const formats[] = {EACH_FORMAT(ADDRESS)};
+
+struct error *format_by_name(const char *name, const struct format **format)
+{
+    AUTO_FREE char *names = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+        if (!strcasecmp(name, formats[i]->name)) {
+            *format = formats[i];
+            return NULL;
+        }
+        text_append(&names, ", ", formats[i]->name);
+    }
+    return error_create(ERROR_USAGE, "'%s' is not a format; use %s or recording", name, names);
+}
+
+/* The longest suffix wins, since one may end in another. */
+struct error *format_by_path(const char *path, const struct format **format)
+{
+    AUTO_FREE char *suffixes = NULL;
+    *format = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+        const char *suffix = formats[i]->suffix;
+        if (text_ends_with(path, suffix) &&
+            (!*format || strlen(suffix) > strlen((*format)->suffix)))
+            *format = formats[i];
+        text_append(&suffixes, ", ", suffix);
+    }
+    if (*format)
+        return NULL;
+    return error_create(ERROR_USAGE, "cannot tell the format of '%s'; end it in %s or .stackshot",
+                        path, suffixes);
+}
+
+const struct sheet *document_sheet(const struct document *document, const char *key)
+{
+    VECTOR_FOR_EACH (section, &document->sections) {
+        const struct sheet *sheet = sheets_find(&section->sheets, key);
+        if (sheet)
+            return sheet;
+    }
+    return NULL;
+}
+
+bool format_needs(const struct format *format, const struct view *view)
+{
+    for (const char *const *name = format->needs; name && *name; name++)
+        if (!strcmp(*name, view->name))
+            return true;
+    return false;
+}

@@ -1,0 +1,68 @@
+/* The report for a terminal: alarms, the views that were asked for, then warnings. */
+#include "aggregate/formats/grid.h"
+
+#define USUAL_WIDTH 80
+#define LEAST_WIDTH 40
+
+static void write_fraction(const struct analysis *analysis, FILE *out)
+{
+    const struct selection *asked = analysis->options.asked;
+    struct estimate share = analysis_asked(analysis);
+    bool of_all = analysis_basis(analysis, asked->category) == BASIS_ALL;
+    fprintf(out, "%.1f%% [%.1f, %.1f] %s", 100 * share.fraction, 100 * share.low, 100 * share.high,
+            category_label(asked->category));
+    if (asked->kind)
+        fprintf(out, " (%s)", asked->kind);
+    if (!of_all && !analysis_saw_activity(analysis))
+        fputs(": nothing was active\n", out);
+    else
+        fprintf(out, ", of %s time (%g%% interval, %.1f threads)\n",
+                of_all ? "all thread" : "active", 100 * analysis->options.confidence,
+                share.threads);
+}
+
+static void begin_block(const struct page *page, bool *first)
+{
+    if (!*first)
+        fputc('\n', page->out);
+    *first = false;
+}
+
+static void write_text(const struct document *document, const struct format_style *style, FILE *out)
+{
+    if (document->analysis->options.asked) {
+        write_fraction(document->analysis, out);
+        return;
+    }
+    struct page page = {out, style->colour, style->columns ? style->columns : USUAL_WIDTH,
+                        document->analysis->options.confidence};
+    page.width = page.width < LEAST_WIDTH ? LEAST_WIDTH : page.width;
+    bool first = true;
+    VECTOR_FOR_EACH (finding, &document->findings) {
+        if (finding->alarm) {
+            begin_block(&page, &first);
+            page_say(&page, COLOUR_ALARM, finding->text, 0);
+        }
+    }
+    VECTOR_FOR_EACH (section, &document->sections) {
+        VECTOR_FOR_EACH (sheet, &section->sheets) {
+            if (section->shown && grid_is_visible(*sheet)) {
+                begin_block(&page, &first);
+                grid_write(&page, *sheet, 0);
+            }
+        }
+    }
+    if (document->warnings.texts.count)
+        begin_block(&page, &first);
+    VECTOR_FOR_EACH (warning, &document->warnings.texts) {
+        AUTO_FREE char *text = xasprintf("warning: %s", *warning);
+        page_say(&page, COLOUR_WARNING, text, 0);
+    }
+}
+
+const struct format text_format = {
+    .name = "text",
+    .suffix = ".txt",
+    .shows_views = true,
+    .write = write_text,
+};

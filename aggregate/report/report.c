@@ -1,0 +1,198 @@
+#include "aggregate/report/report.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+struct report {
+    struct sink sink;
+    struct rules *rules;
+    char *fraction;
+    struct selection asked;
+    double precision;
+    struct analysis *analysis;
+    struct document document;
+    VECTOR(void *) states; /* one for each of the document's sections */
+    bool finished;         /* the document is up to date */
+};
+
+static struct error *accept_event(struct sink *sink, const struct event *event)
+{
+    struct report *report = CONTAINER_OF(sink, struct report, sink);
+    if (!analysis_accept(report->analysis, event))
+        return NULL;
+    report->finished = false;
+    for (size_t i = 0; i < report->states.count; i++) {
+        const struct view *view = report->document.sections.items[i].view;
+        if (event->type == EVENT_SHOT)
+            view->shot(report->states.items[i], &report->analysis->shot);
+        else if (view->event)
+            view->event(report->states.items[i], event);
+    }
+    return NULL;
+}
+
+static struct error *mark_view(const char *name, bool *shown)
+{
+    AUTO_FREE char *names = NULL;
+    bool found = false;
+    for (size_t i = 0; i < view_count; i++) {
+        if (views[i]->hidden)
+            continue;
+        if (!strcasecmp(name, "all") || !strcasecmp(name, views[i]->name))
+            found = shown[i] = true;
+        text_append(&names, ", ", views[i]->name);
+    }
+    return found ? NULL
+                 : error_create(ERROR_USAGE, "'%s' is not a view; use %s or all", name, names);
+}
+
+static struct error *choose_views(struct report *report, const char *names,
+                                  const struct format *const *formats, size_t format_count)
+{
+    AUTO_FREE bool *shown = xcalloc(view_count, sizeof *shown);
+    AUTO_FREE char *list = xstrdup(names ? names : "summary");
+    for (char *rest = list; rest;)
+        TRY(mark_view(strsep(&rest, ","), shown));
+    for (size_t i = 0; i < view_count; i++) {
+        bool wanted = false;
+        for (size_t f = 0; f < format_count; f++)
+            wanted |= format_needs(formats[f], views[i]) ||
+                      (formats[f]->shows_views && (shown[i] || views[i]->finds));
+        if (!wanted)
+            continue;
+        VECTOR_PUSH(&report->document.sections,
+                    (struct section){.view = views[i], .shown = shown[i]});
+        VECTOR_PUSH(&report->states, xcalloc(1, views[i]->state_size));
+    }
+    return NULL;
+}
+
+static struct error *set_up(struct report *report, const struct report_options *options)
+{
+    struct analysis_options asked = {.include_idle = options->include_idle,
+                                     .confidence = options->confidence};
+    TRY(rules_create(options->rules, options->rules_source, &report->rules));
+    if (options->fraction) {
+        report->fraction = xstrdup(options->fraction);
+        TRY(rules_find_kind(report->rules, report->fraction, &report->asked.category,
+                            &report->asked.kind));
+        asked.asked = &report->asked;
+    }
+    report->sink.accept = accept_event;
+    report->precision = options->precision;
+    report->document.analysis = report->analysis = analysis_create(report->rules, &asked);
+    return NULL;
+}
+
+struct error *report_create(const struct report_options *options,
+                            const struct format *const *formats, size_t format_count,
+                            struct report **report)
+{
+    *report = NEW(struct report);
+    struct error *error = set_up(*report, options);
+    if (!error)
+        error = choose_views(*report, options->views, formats, format_count);
+    if (error) {
+        report_destroy(*report);
+        *report = NULL;
+    }
+    return error;
+}
+
+static void clear_results(struct document *document)
+{
+    VECTOR_FOR_EACH (section, &document->sections)
+        sheets_deinit(&section->sheets);
+    VECTOR_FOR_EACH (finding, &document->findings)
+        free(finding->text);
+    VECTOR_DEINIT(&document->findings);
+    warnings_deinit(&document->warnings);
+}
+
+void report_destroy(struct report *report)
+{
+    if (!report)
+        return;
+    clear_results(&report->document);
+    for (size_t i = 0; i < report->states.count; i++) {
+        report->document.sections.items[i].view->deinit(report->states.items[i]);
+        free(report->states.items[i]);
+    }
+    VECTOR_DEINIT(&report->states);
+    VECTOR_DEINIT(&report->document.sections);
+    analysis_destroy(report->analysis);
+    rules_destroy(report->rules);
+    free(report->fraction);
+    free(report);
+}
+
+static const struct document *finish(struct report *report)
+{
+    struct document *document = &report->document;
+    if (report->finished)
+        return document;
+    clear_results(document);
+    analysis_finish(report->analysis, &document->warnings);
+    for (size_t i = report->states.count; i-- > 0;) {
+        struct section *section = &document->sections.items[i];
+        struct view_result result = {.findings = &document->findings,
+                                     .warnings = &document->warnings};
+        section->view->finish(report->states.items[i], report->analysis, &result);
+        section->sheets = result.sheets;
+    }
+    report->finished = true;
+    return document;
+}
+
+struct sink *report_sink(struct report *report)
+{
+    return &report->sink;
+}
+
+uint64_t report_shots(const struct report *report)
+{
+    return report->analysis->sampling.shots;
+}
+
+bool report_is_precise(const struct report *report)
+{
+    return report->precision > 0 && analysis_is_precise(report->analysis, report->precision);
+}
+
+bool report_fraction(struct report *report, struct estimate *estimate)
+{
+    const struct analysis *analysis = finish(report)->analysis;
+    if (!report->fraction)
+        return false;
+    *estimate = analysis_asked(analysis);
+    return scope_sums(&analysis->scope, analysis_basis(analysis, report->asked.category)).sum > 0;
+}
+
+const char *const *report_warnings(struct report *report, size_t *count)
+{
+    const struct document *document = finish(report);
+    *count = document->warnings.texts.count;
+    return document->warnings.texts.items;
+}
+
+bool report_writes_warnings(const struct report *report, const struct format *format)
+{
+    return format->shows_views && !(report->fraction && !strcmp(format->name, "text"));
+}
+
+bool report_has_alarm(struct report *report)
+{
+    const struct document *document = finish(report);
+    VECTOR_FOR_EACH (finding, &document->findings)
+        if (finding->alarm)
+            return true;
+    return false;
+}
+
+void report_write(struct report *report, const struct format *format,
+                  const struct format_style *style, FILE *out)
+{
+    format->write(finish(report), style, out);
+}

@@ -1,0 +1,59 @@
+/* The facts that a rule can ask about, and one test of one fact. */
+#pragma once
+
+#include "base/sample.h"
+#include "base/vector.h"
+
+/* How much of a sample a fact takes in. */
+enum reach {
+    REACH_SAMPLE,
+    REACH_MPI,      /* the MPI routine that the stack is in */
+    REACH_FRAME,    /* the one frame that a `library` or `mpi` line is asked about */
+    REACH_LEAF,     /* the leaf, and what it was inlined into */
+    REACH_CALL,     /* the frames beneath the site */
+    REACH_SITE,     /* the site */
+    REACH_ANYWHERE, /* every frame */
+};
+
+struct keyword {
+    const char *word;
+    uint64_t value;
+};
+
+/* A fact is a name, which patterns match, or a number, which keywords and ranges match. */
+struct fact {
+    const char *name;
+    enum reach reach;
+    unsigned argument; /* for `number` */
+    const char *(*of_frame)(const struct frame *frame);
+    const char *(*of_sample)(const struct sample *sample);
+    /* False if the sample has no such number. */
+    bool (*number)(const struct sample *sample, unsigned argument, uint64_t *number);
+    const struct keyword *keywords; /* ends with a NULL word */
+    bool keywords_only;
+    bool bits;   /* the number is a set, and each keyword is one member */
+    bool callee; /* what a frame called counts as a frame beneath it */
+};
+
+struct choice {
+    const char *pattern;
+    uint64_t low, high;
+};
+
+/* Holds when any choice matches, or with `negated` when none does. */
+struct condition {
+    const struct fact *fact;
+    bool negated;
+    VECTOR(struct choice) choices;
+    size_t index; /* among all the conditions on frames in one table of rules */
+};
+
+/* `of_one_frame` picks the facts of `library` and `mpi` lines. The error lists the facts. */
+MUST_CHECK struct error *fact_by_name(const char *name, bool of_one_frame,
+                                      const struct fact **fact);
+/* `word` must outlive the condition. */
+MUST_CHECK struct error *condition_add_choice(struct condition *condition, const char *word);
+
+/* Whether any choice matches, before negation. NULL matches nothing. */
+bool condition_matches_name(const struct condition *condition, const char *name);
+bool condition_holds_for_sample(const struct condition *condition, const struct sample *sample);

@@ -1,0 +1,271 @@
+#include "aggregate/rules/rules.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#define BLANKS " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* Lists may hold lists, so a few lines could otherwise ask for any amount of memory. */
+#define LIMIT_WORDS 10000
+
+struct words {
+    const char **items;
+    size_t count, capacity;
+};
+
+struct parser {
+    struct rules *rules;
+    struct table lists; /* name -> struct words */
+    const char *at;
+};
+
+static const char *keep(struct parser *parser, const char *text, size_t length)
+{
+    return table_key(table_get(&parser->rules->strings, text, length, 0, NULL));
+}
+
+static const char *keep_lower_case(struct parser *parser, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *c = copy; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return keep(parser, copy, strlen(copy));
+}
+
+static bool at_end(struct parser *parser)
+{
+    parser->at += strspn(parser->at, BLANKS);
+    return !*parser->at || *parser->at == '#';
+}
+
+static bool take(struct parser *parser, const char *mark)
+{
+    if (at_end(parser) || !text_starts_with(parser->at, mark))
+        return false;
+    parser->at += strlen(mark);
+    return true;
+}
+
+static const char *take_until(struct parser *parser, const char *stops)
+{
+    size_t length = strcspn(parser->at, stops);
+    parser->at += length;
+    return keep(parser, parser->at - length, length);
+}
+
+static const char *take_word(struct parser *parser, const char *stops)
+{
+    return at_end(parser) ? "" : take_until(parser, stops);
+}
+
+static struct error *parse_list_use(struct parser *parser, struct words *words)
+{
+    const char *name = take_until(parser, BLANKS ",");
+    const struct words *list = table_find(&parser->lists, name, strlen(name));
+    if (!list)
+        return error_create(ERROR_USAGE, "no earlier line says 'list %s = ...'", name);
+    if (words->count + list->count > LIMIT_WORDS)
+        return error_create(ERROR_USAGE, "a list may hold %d values at most", LIMIT_WORDS);
+    for (size_t i = 0, count = list->count; i < count; i++)
+        VECTOR_PUSH(words, list->items[i]);
+    return NULL;
+}
+
+static struct error *parse_value(struct parser *parser, struct words *words)
+{
+    if (take(parser, "$"))
+        return parse_list_use(parser, words);
+    bool quoted = take(parser, "\"");
+    const char *word = quoted ? take_until(parser, "\"") : take_word(parser, BLANKS ",");
+    if (quoted && !take(parser, "\""))
+        return error_create(ERROR_USAGE, "a quotation mark is not closed");
+    if (!*word)
+        return error_create(ERROR_USAGE, "a value is missing after '=' or ','");
+    if (!quoted && strchr(word, '='))
+        return error_create(ERROR_USAGE, "a value is missing before '%s'; if that is one, quote it",
+                            word);
+    VECTOR_PUSH(words, word);
+    return NULL;
+}
+
+static struct error *parse_values(struct parser *parser, struct words *words)
+{
+    do
+        TRY(parse_value(parser, words));
+    while (take(parser, ","));
+    return NULL;
+}
+
+/* A second line for one name adds to the list. */
+static struct error *parse_list(struct parser *parser)
+{
+    const char *name = take_word(parser, BLANKS "=");
+    if (!*name || !take(parser, "="))
+        return error_create(ERROR_USAGE, "write a list as 'list NAME = VALUE,VALUE'");
+    TRY(parse_values(parser,
+                     table_get(&parser->lists, name, strlen(name), sizeof(struct words), NULL)));
+    if (!at_end(parser))
+        return error_create(ERROR_USAGE, "a comma is missing before '%s'", parser->at);
+    return NULL;
+}
+
+static struct error *parse_condition(struct parser *parser, bool of_one_frame,
+                                     struct condition *condition)
+{
+    const char *name = take_word(parser, BLANKS "!=");
+    condition->negated = take(parser, "!=");
+    if (!condition->negated && !take(parser, "="))
+        return error_create(ERROR_USAGE, "'%s' is not FACT=VALUE; for a function, write %s=%s",
+                            name, of_one_frame ? "function" : "stack", name);
+    TRY(fact_by_name(name, of_one_frame, &condition->fact));
+    if (condition->fact->of_frame)
+        condition->index = parser->rules->frame_conditions++;
+
+    struct words words = {0};
+    struct error *error = parse_values(parser, &words);
+    for (size_t i = 0; !error && i < words.count; i++)
+        error = condition_add_choice(condition, words.items[i]);
+    VECTOR_DEINIT(&words);
+    return error;
+}
+
+static struct error *parse_verdict(struct parser *parser, const char *word, struct rule *rule)
+{
+    const char *kind;
+    if (!category_parse(word, &rule->category, &kind))
+        return error_create(ERROR_USAGE, "'%s' is not a category; they are " CATEGORY_NAMES, word);
+    rule->kind = keep_lower_case(parser, kind ? kind : "");
+    if (kind &&
+        (!*kind || rule->kind[strspn(rule->kind, "abcdefghijklmnopqrstuvwxyz0123456789-_")]))
+        return error_create(ERROR_USAGE, "'%s' is not a kind; use letters, digits, - and _", kind);
+    return NULL;
+}
+
+static struct error *parse_line(struct parser *parser, struct rule rule)
+{
+    if (at_end(parser))
+        return NULL;
+    struct rules *rules = parser->rules;
+    rule.text = keep(parser, parser->at, strlen(parser->at));
+    const char *word = take_word(parser, BLANKS);
+    if (!strcasecmp(word, "list"))
+        return parse_list(parser);
+
+    struct rule_list *list = &rules->samples;
+    if (!strcasecmp(word, "library"))
+        list = &rules->libraries;
+    else if (!strcasecmp(word, "mpi"))
+        list = &rules->mpi;
+    else
+        TRY(parse_verdict(parser, word, &rule));
+    if (at_end(parser))
+        return error_create(ERROR_USAGE, "'%s' needs a condition, such as %s=NAME", word,
+                            list == &rules->samples ? "stack" : "function");
+
+    VECTOR_PUSH(list, rule);
+    struct rule *added = &list->items[list->count - 1];
+    while (!at_end(parser))
+        TRY(parse_condition(parser, list != &rules->samples,
+                            VECTOR_AT(&added->conditions, added->conditions.count)));
+    return NULL;
+}
+
+static struct error *parse_lines(struct parser *parser, const char *text, const char *source)
+{
+    if (text_starts_with(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    for (unsigned number = 1; *text; number++) {
+        size_t length = strcspn(text, "\r\n");
+        AUTO_FREE char *line = xstrndup(text, length);
+        for (char *tab = line; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        text += length;
+        text += text_starts_with(text, "\r\n") ? 2 : *text != 0;
+
+        parser->at = line;
+        struct error *cause = parse_line(parser, (struct rule){.source = source, .line = number});
+        parser->at = NULL;
+        if (cause) {
+            struct error *error =
+                error_create(ERROR_USAGE, "%s:%u: %s", source, number, cause->message);
+            error_destroy(cause);
+            return error;
+        }
+    }
+    return NULL;
+}
+
+static struct error *parse_text(struct rules *rules, const char *text, const char *source)
+{
+    struct parser parser = {.rules = rules};
+    struct error *error = parse_lines(&parser, text, table_intern(&rules->strings, source));
+    TABLE_FOR_EACH (struct words, list, &parser.lists)
+        VECTOR_DEINIT(list);
+    table_deinit(&parser.lists);
+    return error;
+}
+
+struct error *rules_create(const char *text, const char *source, struct rules **rules)
+{
+    *rules = NEW(struct rules);
+    struct error *error = text ? parse_text(*rules, text, source) : NULL;
+    if (!error)
+        error = parse_text(*rules, builtin_rules, "built-in");
+    if (error) {
+        rules_destroy(*rules);
+        *rules = NULL;
+    }
+    return error;
+}
+
+static void rule_list_deinit(struct rule_list *list)
+{
+    VECTOR_FOR_EACH (rule, list) {
+        VECTOR_FOR_EACH (condition, &rule->conditions)
+            VECTOR_DEINIT(&condition->choices);
+        VECTOR_DEINIT(&rule->conditions);
+    }
+    VECTOR_DEINIT(list);
+}
+
+void rules_destroy(struct rules *rules)
+{
+    if (!rules)
+        return;
+    rule_list_deinit(&rules->samples);
+    rule_list_deinit(&rules->libraries);
+    rule_list_deinit(&rules->mpi);
+    table_deinit(&rules->strings);
+    free(rules);
+}
+
+static bool is_first_of_its_kind(const struct rules *rules, const struct rule *rule)
+{
+    const struct rule *first = rules->samples.items;
+    while (first->category != rule->category || first->kind != rule->kind)
+        first++;
+    return first == rule;
+}
+
+struct error *rules_find_kind(const struct rules *rules, const char *text, enum category *category,
+                              const char **kind)
+{
+    if (!category_parse(text, category, kind))
+        return error_create(ERROR_USAGE, "'%s' is not a category; they are " CATEGORY_NAMES, text);
+    /* A recording may come from a kernel with calls that this one lacks. */
+    if (!*kind || (*category == CATEGORY_SYSCALL && **kind))
+        return NULL;
+    AUTO_FREE char *kinds = NULL;
+    VECTOR_FOR_EACH (rule, &rules->samples) {
+        if (rule->category != *category || !*rule->kind || !is_first_of_its_kind(rules, rule))
+            continue;
+        if (!strcasecmp(rule->kind, *kind))
+            return NULL;
+        text_append(&kinds, ", ", rule->kind);
+    }
+    return error_create(ERROR_USAGE, "%s has no kind '%s'; it has %s", category_name(*category),
+                        *kind, kinds);
+}

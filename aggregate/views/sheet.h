@@ -1,0 +1,111 @@
+/* A typed table: the form in which every view gives its result, and which every format renders. */
+#pragma once
+
+#include "aggregate/rules/category.h"
+#include "aggregate/stats/ratio.h"
+#include "base/sample.h"
+#include "base/vector.h"
+
+/* A place in the program. Its strings are lasting ones, and any may be NULL. */
+struct place {
+    const char *call; /* what it called there */
+    const char *function, *file;
+    uint32_t line;
+    const char *caller;
+};
+
+enum cell_type {
+    CELL_NONE, /* unknown: blank in text, null in JSON */
+    CELL_TEXT,
+    CELL_FLAG,
+    CELL_COUNT,
+    CELL_NUMBER,
+    CELL_DURATION, /* seconds in JSON, so end the column's key in _s */
+    CELL_ESTIMATE,
+    CELL_CATEGORY,
+    CELL_PLACE,
+    CELL_STACK,  /* a lasting one, or NULL. Text prints it beneath the row */
+    CELL_COUNTS, /* such as thread ids */
+};
+
+struct cell {
+    enum cell_type type;
+    union {
+        const char *text;
+        bool flag;
+        int64_t count;
+        double number; /* also a duration */
+        struct estimate estimate;
+        enum category category;
+        struct place place;
+        const struct stack *stack;
+        struct {
+            const int64_t *items;
+            size_t count;
+        } counts;
+    };
+};
+
+#define NO_CELL ((struct cell){.type = CELL_NONE})
+#define TEXT_CELL(value) ((struct cell){CELL_TEXT, .text = (value)}) /* NULL gives NO_CELL */
+#define FLAG_CELL(value) ((struct cell){CELL_FLAG, .flag = (value)})
+#define COUNT_CELL(value) ((struct cell){CELL_COUNT, .count = (int64_t)(value)})
+#define NUMBER_CELL(value) ((struct cell){CELL_NUMBER, .number = (value)})
+#define DURATION_CELL(seconds) ((struct cell){CELL_DURATION, .number = (seconds)})
+#define ESTIMATE_CELL(value) ((struct cell){CELL_ESTIMATE, .estimate = (value)})
+#define CATEGORY_CELL(value) ((struct cell){CELL_CATEGORY, .category = (value)})
+#define PLACE_CELL(value) ((struct cell){CELL_PLACE, .place = (value)})
+#define STACK_CELL(value) ((struct cell){CELL_STACK, .stack = (value)})
+#define COUNTS_CELL(array, length) ((struct cell){CELL_COUNTS, .counts = {(array), (length)}})
+
+/* A column or a sheet without a key is only for people; one without a title, only for programs. */
+struct column {
+    const char *key;
+    const char *title; /* may be "" */
+    const char *group; /* neighbours with one group are an object of that name in JSON */
+    bool brief;        /* text leaves out its intervals */
+};
+
+struct sheets {
+    struct sheet **items;
+    size_t count, capacity;
+};
+
+struct row {
+    char *heading; /* if set, people get it in place of the cells, though still with any stack */
+    struct sheets nested; /* one with this sheet's columns makes a tree */
+    struct cell cells[];
+};
+
+struct sheet {
+    const char *key;
+    char *title; /* may be "" */
+    const struct column *columns;
+    size_t width;
+    VECTOR(struct row *) rows;
+    size_t limit; /* of the rows that text shows before it counts the rest; 0 for all */
+    VECTOR(char *) notes;
+};
+
+/* `key` and `columns` must last; the title is copied. */
+struct sheet *sheets_add(struct sheets *sheets, const char *key, const char *title,
+                         const struct column *columns, size_t width);
+#define SHEETS_ADD(sheets, key, title, columns) \
+    sheets_add((sheets), (key), (title), (columns), ARRAY_LENGTH(columns))
+void sheets_deinit(struct sheets *sheets);
+
+/* Copies texts and counts. Columns past the cells given are left unknown. */
+struct row *sheet_add_row(struct sheet *sheet, const struct cell *cells, size_t count);
+#define SHEET_ADD_ROW(sheet, ...)                        \
+    sheet_add_row((sheet), (struct cell[]){__VA_ARGS__}, \
+                  sizeof((struct cell[]){__VA_ARGS__}) / sizeof(struct cell))
+
+/* A sentence for people, beneath the rows. */
+PRINTF_LIKE(2, 3) void sheet_add_note(struct sheet *sheet, const char *format, ...);
+
+/* These return NULL if there is no such key. */
+const struct sheet *sheets_find(const struct sheets *sheets, const char *key);
+const struct cell *sheet_cell(const struct sheet *sheet, const struct row *row, const char *key);
+
+/* "4.0 s", "12 ms", "3.5 h". The caller frees it. */
+char *duration_text(double seconds);

@@ -1,0 +1,227 @@
+/* The first screen: the five shares, the sites that lead, and what to look at next. */
+#include "aggregate/analysis/tally.h"
+#include "aggregate/views/view.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define BAR_WIDTH 20
+#define SITES_SHOWN 7
+#define SMALLEST_SITE 0.005
+
+struct site_share {
+    struct share share;
+    enum category category;
+    const char *kind;
+    struct place place;
+};
+
+struct summary {
+    struct tally sites;
+    bool activity; /* once there is any, where idle threads wait is not shown */
+};
+
+static struct place place_of(const struct verdict *verdict)
+{
+    const struct site *site = verdict->site;
+    struct place place = {.call = verdict->category == CATEGORY_SYSCALL ? verdict->kind : NULL};
+    if (!site)
+        return place;
+    place.call = site->mpi ? site->mpi : place.call;
+    place.function = site->frame->function;
+    place.file = site->frame->file;
+    place.line = site->frame->line;
+    place.caller = site->caller ? site->caller->function : NULL;
+    return place;
+}
+
+/* A wait is told apart by its line and caller; user code is summed over its whole function. */
+static void add_site(struct summary *summary, const struct observation *seen)
+{
+    const struct verdict *verdict = &seen->verdict;
+    struct place place = place_of(verdict);
+    bool whole = verdict->category == CATEGORY_USER;
+    struct site_share *site =
+        TALLY_ADD(&summary->sites, struct site_share, seen, verdict->category,
+                  seen->active ? 0 : (uintptr_t)verdict->kind, (uintptr_t)place.call,
+                  (uintptr_t)place.function, (uintptr_t)place.file, whole ? 0 : place.line,
+                  whole ? 0 : (uintptr_t)place.caller);
+    if (site->share.samples == 1) {
+        site->category = verdict->category;
+        site->kind = verdict->kind;
+        site->place = place;
+    }
+    if (site->place.line != place.line)
+        site->place.line = 0;
+    if (site->place.caller != place.caller)
+        site->place.caller = NULL;
+}
+
+static void gather(void *state, const struct observed_shot *shot)
+{
+    struct summary *summary = state;
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct observation *seen = shot->observations[i];
+        summary->activity |= seen->active;
+        if (seen->active || !summary->activity)
+            add_site(summary, seen);
+    }
+}
+
+static char *name_target(const struct analysis *analysis)
+{
+    size_t count = analysis->processes.count, namesakes = 0, ranks = 0;
+    if (!count)
+        return xstrdup("no process");
+    const struct known_process *busiest = analysis->processes.items[0];
+    VECTOR_FOR_EACH (process, &analysis->processes)
+        if (scope_sums(&(*process)->scope, BASIS_ACTIVE).sum >
+            scope_sums(&busiest->scope, BASIS_ACTIVE).sum)
+            busiest = *process;
+    VECTOR_FOR_EACH (process, &analysis->processes) {
+        namesakes += (*process)->name == busiest->name;
+        ranks += (*process)->rank != NO_RANK;
+    }
+    if (count == 1)
+        return xasprintf("%s (%d)", busiest->name, busiest->pid);
+    if (namesakes == count)
+        return xasprintf("%s (%zu %s)", busiest->name, count,
+                         ranks == count ? "ranks" : "processes");
+    return xasprintf("%s and %zu more", busiest->name, count - 1);
+}
+
+static char *headline(const struct analysis *analysis)
+{
+    const struct sampling *sampling = &analysis->sampling;
+    AUTO_FREE char *target = name_target(analysis);
+    AUTO_FREE char *duration = duration_text(sampling->duration_s);
+    double threads = round(analysis_threads(analysis, scope_sums(&analysis->scope, BASIS_ALL).sum));
+    return xasprintf("%s: %" PRIu64 " shot%s of %.0f thread%s in %s, paused %.1f%% of the time",
+                     target, sampling->shots, sampling->shots == 1 ? "" : "s", threads,
+                     threads == 1 ? "" : "s", duration, 100 * sampling->paused);
+}
+
+static void add_category(struct sheet *sheet, const struct analysis *analysis,
+                         enum category category)
+{
+    struct estimate share = analysis_category(analysis, category);
+    char bar[BAR_WIDTH + 1] = "of all thread time";
+    if (category != CATEGORY_IDLE || analysis->options.include_idle) {
+        memset(bar, '.', BAR_WIDTH);
+        memset(bar, '#', (size_t)lround(fmin(fmax(share.fraction, 0), 1) * BAR_WIDTH));
+    }
+    SHEET_ADD_ROW(sheet, CATEGORY_CELL(category), ESTIMATE_CELL(share), TEXT_CELL(bar),
+                  NUMBER_CELL(share.threads));
+}
+
+static void add_categories(struct view_result *result, const struct analysis *analysis)
+{
+#define COLUMNS(basis)                                                         \
+    {                                                                          \
+        {"category", .title = ""}, {"share", .title = (basis)}, {.title = ""}, \
+            {"threads", .title = "threads"},                                   \
+    }
+    static const struct column of_active[] = COLUMNS("active time");
+    static const struct column of_all[] = COLUMNS("thread time");
+    bool active = analysis_saw_activity(analysis), all = analysis->options.include_idle;
+    struct sheet *sheet = sheets_add(&result->sheets, "summary", "",
+                                     all || !active ? of_all : of_active, ARRAY_LENGTH(of_all));
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        if (active || all || category == CATEGORY_IDLE)
+            add_category(sheet, analysis, category);
+
+    const struct bias *bias = &analysis->bias;
+    double runs = analysis->sampling.concurrency, seconds = analysis->sampling.run_s / runs;
+    if (seconds > 0 && bias->user + bias->system + bias->queued > 0)
+        sheet_add_note(sheet,
+                       "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
+                       "for a CPU",
+                       bias->user / seconds, bias->system / seconds, bias->queued / seconds);
+}
+
+static void add_sites(struct view_result *result, struct summary *summary,
+                      const struct analysis *analysis)
+{
+    static const struct column columns[] = {
+        {"category", .title = ""},
+        {"share", "", .brief = true},
+        {"kind", .title = ""},
+        {"site", .title = ""},
+    };
+    struct sheet *sheet =
+        SHEETS_ADD(&result->sheets, "sites",
+                   summary->activity ? "" : "Nothing was active. The threads wait in:", columns);
+    tally_rank(&summary->sites);
+    VECTOR_FOR_EACH (entry, &summary->sites.ranked) {
+        const struct site_share *site = *entry;
+        struct estimate share = analysis_estimate(analysis, &site->share);
+        bool idle = site->category == CATEGORY_IDLE;
+        bool small = share.fraction < SMALLEST_SITE && sheet->rows.count;
+        if (sheet->rows.count == SITES_SHOWN || small || (idle && summary->activity))
+            break;
+        SHEET_ADD_ROW(sheet, CATEGORY_CELL(site->category), ESTIMATE_CELL(share),
+                      TEXT_CELL(idle ? site->kind : NULL), PLACE_CELL(site->place));
+    }
+}
+
+static enum category leading_category(const struct analysis *analysis, double *fraction)
+{
+    enum category leader = CATEGORY_IDLE;
+    double most = 0;
+    for (enum category category = 0; category < CATEGORY_IDLE; category++) {
+        double time = share_sums(&analysis->categories[category], BASIS_ACTIVE).sum;
+        if (time > most) {
+            most = time;
+            leader = category;
+        }
+    }
+    *fraction = most > 0 ? most / scope_sums(&analysis->scope, BASIS_ACTIVE).sum : 0;
+    return leader;
+}
+
+static void add_conclusion(struct view_result *result, const struct analysis *analysis)
+{
+    static const char *const explainers[CATEGORY_COUNT] = {
+        [CATEGORY_LOCK] = "locks",     [CATEGORY_SPIN] = "polls",  [CATEGORY_SYSCALL] = "syscalls",
+        [CATEGORY_USER] = "functions", [CATEGORY_IDLE] = "stacks",
+    };
+    struct sheet *sheet = sheets_add(&result->sheets, NULL, "", NULL, 0);
+    double fraction;
+    enum category leader = leading_category(analysis, &fraction);
+    VECTOR_FOR_EACH (finding, result->findings)
+        if (!finding->alarm && finding->category == leader)
+            sheet_add_note(sheet, "%s", finding->text);
+    const char *next = view_by_name(explainers[leader]) ? explainers[leader] : "stacks";
+    if (leader == CATEGORY_IDLE)
+        sheet_add_note(sheet, "Next: stackshot --show %s", next);
+    else
+        sheet_add_note(sheet, "%s active time is %s. Next: stackshot --show %s",
+                       fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
+                       next);
+}
+
+static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+{
+    AUTO_FREE char *title = headline(analysis);
+    sheets_add(&result->sheets, NULL, title, NULL, 0);
+    if (scope_sums(&analysis->scope, BASIS_ALL).sum <= 0)
+        return;
+    add_categories(result, analysis);
+    add_sites(result, state, analysis);
+    add_conclusion(result, analysis);
+}
+
+static void deinit(void *state)
+{
+    struct summary *summary = state;
+    tally_deinit(&summary->sites);
+}
+
+const struct view summary_view = {
+    .name = "summary",
+    .state_size = sizeof(struct summary),
+    .shot = gather,
+    .finish = finish,
+    .deinit = deinit,
+};

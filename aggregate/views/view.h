@@ -1,0 +1,46 @@
+/*
+ * A view gathers from classified shots, then gives its result as sheets. To add one, write a file
+ * that defines a `struct view`, and name it in the list in view.c.
+ */
+#pragma once
+
+#include "aggregate/analysis/analysis.h"
+#include "aggregate/views/sheet.h"
+
+/* One sentence from a view, for the summary to quote. */
+struct finding {
+    char *text;
+    enum category category; /* quoted when this category leads */
+    bool alarm;             /* such as a deadlock: goes at the top of any report instead */
+};
+
+struct findings {
+    struct finding *items;
+    size_t count, capacity;
+};
+
+struct view_result {
+    struct sheets sheets;
+    struct findings *findings; /* of all the views so far; takes over the texts pushed to it */
+    struct warnings *warnings; /* the report's */
+};
+
+struct view {
+    const char *name;
+    bool hidden; /* serves a format, and is not for --show */
+    bool finds;  /* offers findings, so it gathers for every report in text or JSON */
+
+    size_t state_size; /* the state starts zeroed */
+    void (*shot)(void *state, const struct observed_shot *shot);
+    void (*event)(void *state, const struct event *event); /* optional: every other event */
+    /* Is called again if more runs arrive, so it leaves the sums as they are. */
+    void (*finish)(void *state, const struct analysis *analysis, struct view_result *result);
+    void (*deinit)(void *state);
+};
+
+/* In the order shown. They finish in reverse, so the summary has the others' findings. */
+extern const struct view *const views[];
+extern const size_t view_count;
+
+/* NULL if there is none. */
+const struct view *view_by_name(const char *name);

@@ -1,0 +1,342 @@
+/* The report from events to output: shares, merging, warnings, and each format. */
+#include "aggregate/formats/fit.h"
+#include "tests/unit/support/scene.h"
+#include "tests/unit/support/unit.h"
+
+#include <string.h>
+
+#define DEFAULTS ((struct report_options){0})
+
+static struct sample computing(struct scene *scene)
+{
+    return (struct sample){.stack = scene_stack(scene, "compute@7 < work@13 < main@30")};
+}
+
+static struct sample locked_out(struct scene *scene)
+{
+    const char *frames = "libc.so.6|?? < libc.so.6|pthread_mutex_lock < work@12 < main@30";
+    return (struct sample){.state = STATE_SLEEPING,
+                           .syscall = "futex",
+                           .arguments = {0x1000, 0x80, 2},
+                           .stack = scene_stack(scene, frames)};
+}
+
+static struct sample asleep(struct scene *scene)
+{
+    return (struct sample){.state = STATE_SLEEPING,
+                           .syscall = "clock_nanosleep",
+                           .stack = scene_stack(scene, "libc.so.6|nanosleep < rest@20 < main@31")};
+}
+
+static void contend(struct scene *scene, int shots)
+{
+    for (int i = 0; i < shots; i++) {
+        struct sample waiter = locked_out(scene), sleeper = asleep(scene);
+        waiter.repeated = sleeper.repeated = i > 0;
+        SCENE_SHOT(scene, computing(scene), waiter, waiter, waiter, sleeper, sleeper, sleeper,
+                   sleeper);
+    }
+}
+
+static double number_at(struct scene *scene, const char *path)
+{
+    json_t *value = json_at(scene_json(scene), path);
+    assert_true(json_is_number(value));
+    return json_number_value(value);
+}
+
+#define assert_number(scene, path, expected) \
+    assert_float_equal(number_at(scene, path), expected, 1e-6)
+
+static const char *text_at(struct scene *scene, const char *path)
+{
+    return json_string_value(json_at(scene_json(scene), path));
+}
+
+static size_t length_at(struct scene *scene, const char *path)
+{
+    return json_array_size(json_at(scene_json(scene), path));
+}
+
+static void assert_fits_one_screen(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    int lines = 0;
+    for (char *rest = copy; rest; lines++)
+        assert_in_range(fit_width(strsep(&rest, "\n")), 0, 80);
+    assert_in_range(lines, 1, 24);
+}
+
+TEST(idle_threads_dilute_nothing)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    contend(scene, 200);
+    assert_number(scene, "shots", 200);
+    assert_number(scene, "duration_s", 4);
+    assert_number(scene, "categories.lock.fraction", 0.75);
+    assert_number(scene, "categories.lock.samples", 600);
+    assert_number(scene, "categories.lock.threads", 3);
+    assert_number(scene, "categories.idle.fraction", 0.5);
+    assert_number(scene, "processes.0.categories.user.fraction", 0.25);
+    assert_number(scene, "processes.0.mpi.fraction", 0);
+    assert_number(scene, "sampling.rate", 50);
+    assert_true(json_is_null(json_at(scene->json, "processes.0.rank")));
+    assert_int_equal(length_at(scene, "deadlocks") + length_at(scene, "warnings"), 0);
+    scene_destroy(scene);
+
+    scene = scene_create((struct report_options){.include_idle = true});
+    contend(scene, 10);
+    assert_number(scene, "categories.lock.fraction", 0.375);
+    scene_destroy(scene);
+}
+
+TEST(shots_count_by_their_weight)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    SCENE_SHOT(scene, computing(scene));
+    scene->weight_ns *= 3;
+    SCENE_SHOT(scene, locked_out(scene));
+    assert_number(scene, "categories.lock.fraction", 0.75);
+    scene_destroy(scene);
+}
+
+TEST(runs_merge_and_one_given_twice_counts_once)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    contend(scene, 10);
+    scene_begin_run(scene, "first");
+    contend(scene, 10);
+    scene->run.host = "other";
+    scene_begin_run(scene, "second");
+    contend(scene, 10);
+    assert_number(scene, "shots", 20);
+    assert_number(scene, "duration_s", 0.2);
+    assert_number(scene, "categories.lock.threads", 6);
+    assert_number(scene, "stacks.0.samples", 60);
+    assert_string_equal(text_at(scene, "processes.1.host"), "other");
+    scene_destroy(scene);
+}
+
+TEST(a_slot_given_out_again_is_a_new_thread)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 100; i++) {
+        struct sample sample = i % 2 ? computing(scene) : locked_out(scene);
+        sample.repeated = true;
+        scene->threads[0].tid++;
+        SCENE_SHOT(scene, sample);
+        scene_send(scene, (struct event){EVENT_THREAD_END, .thread = &scene->threads[0]});
+    }
+    assert_number(scene, "categories.lock.fraction", 0.5);
+    assert_int_equal(length_at(scene, "stacks.0.threads"), 16);
+    assert_true(json_is_true(json_at(scene->json, "stacks.0.more_threads")));
+    scene_destroy(scene);
+}
+
+TEST(the_summary_names_the_leading_site)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    contend(scene, 200);
+    const char *text = scene_text(scene);
+    assert_contains(text, "app (100): 200 shots of 8 threads in 4.0 s");
+    assert_contains(text, "###############.....");
+    assert_contains(text, "lock wait   75.0%  work (app.c:12) < main\n");
+    assert_contains(text, "Most active time is lock wait. Next: stackshot --show ");
+    assert_null(strchr(text, '\033'));
+    assert_contains(scene_write(scene, "text", (struct format_style){.colour = true}), "\033[31m");
+    scene_destroy(scene);
+}
+
+TEST(the_summary_fits_one_screen_with_long_names)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 40; i++) {
+        AUTO_FREE char *frames = xasprintf(
+            "storage::engine::Tree<std::basic_string<char, std::char_traits<char> >, "
+            "std::vector<int, std::allocator<int> > >::find%d@88 < a::very::Long<int>::caller",
+            i);
+        SCENE_SHOT(scene, {.stack = scene_stack(scene, frames)});
+    }
+    assert_fits_one_screen(scene_text(scene));
+    assert_contains(scene->text, "storage::engine::Tree<>::find0 (app.c:88)");
+    scene_destroy(scene);
+}
+
+TEST(when_nothing_is_active_it_shows_the_waits)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    SCENE_SHOT(scene, asleep(scene));
+    assert_contains(scene_text(scene), "Nothing was active");
+    assert_contains(scene->text, "sleep  rest (app.c:20) < main");
+    scene_destroy(scene);
+}
+
+TEST(fraction_is_one_line_that_begins_with_the_percentage)
+{
+    struct estimate share;
+    struct scene *scene = scene_create((struct report_options){.fraction = "Lock/Mutex"});
+    assert_false(report_fraction(scene->report, &share));
+    contend(scene, 50);
+    const char *text = scene_text(scene);
+    assert_memory_equal(text, "75.0% [", 7);
+    assert_string_equal(strchr(text, '\n'), "\n");
+    assert_true(report_fraction(scene->report, &share));
+    assert_true(share.low < 0.75 && 0.75 < share.high);
+    scene_destroy(scene);
+}
+
+TEST(precision_is_reached_with_enough_shots)
+{
+    struct scene *scene = scene_create((struct report_options){.precision = 0.05});
+    contend(scene, 5);
+    assert_false(report_is_precise(scene->report));
+    contend(scene, 1000);
+    assert_true(report_is_precise(scene->report));
+    scene_destroy(scene);
+}
+
+static void assert_refused(struct report_options options, const char *words)
+{
+    struct report *report;
+    assert_error(report_create(&options, NULL, 0, &report), ERROR_USAGE, words);
+}
+
+TEST(unknown_names_are_refused_with_those_that_exist)
+{
+    const struct format *format;
+    assert_refused((struct report_options){.views = "summary,stack"}, "stacks");
+    assert_refused((struct report_options){.fraction = "locks"}, "lock, spin");
+    assert_refused((struct report_options){.fraction = "lock/mutx"}, "mutex");
+    assert_error(format_by_name("xml", &format), ERROR_USAGE, "json");
+    assert_error(format_by_path("out.xml", &format), ERROR_USAGE, ".folded");
+    assert_ok(format_by_path("out.json", &format));
+    assert_string_equal(format->name, "json");
+}
+
+TEST(one_shot_of_stacks_reads_like_pstack)
+{
+    struct scene *scene = scene_create((struct report_options){.views = "stacks"});
+    SCENE_SHOT(scene, locked_out(scene), locked_out(scene),
+               {.stack = scene_stack(scene, "+inner@3 < outer@9 < ...")});
+    assert_contains(scene_text(scene), "2 threads: lock/mutex\n"
+                                       "Threads 100 (worker), 101 (worker)\n"
+                                       "  #0  libc.so.6+0x10\n"
+                                       "  #1  pthread_mutex_lock (libc.so.6)\n"
+                                       "  #2  work (app.c:12)\n"
+                                       "  #3  main (app.c:30)\n"
+                                       "\n"
+                                       "Thread 102 (worker): user\n"
+                                       "  #0  inner (app.c:3) [inline]\n"
+                                       "  #1  outer (app.c:9)\n"
+                                       "      [cut: code without unwind tables]\n");
+    assert_string_equal(text_at(scene, "stacks.1.ending"), "no-unwind-info");
+    assert_true(json_is_false(json_at(scene->json, "stacks.1.complete")));
+    assert_true(json_is_true(json_at(scene->json, "stacks.1.frames.0.inline")));
+    assert_string_equal(text_at(scene, "stacks.0.frames.1.module"), "libc.so.6");
+    assert_contains(text_at(scene, "warnings.0"), "1 of 3 stacks are cut");
+    scene_destroy(scene);
+}
+
+TEST(odd_names_break_no_format)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    SCENE_SHOT(scene, {.stack = scene_stack(scene, "f<[u8; 4]>@1 < \"q\"\\x0a")},
+               {.stack = scene_stack(scene, "f<[u8; 4]>@2 < \"q\"\\x0a")}, {.stack = NULL},
+               asleep(scene));
+    assert_string_equal(scene_write(scene, "folded", (struct format_style){0}),
+                        "\"q\"\\x0a;f<[u8: 4]> 2\n[no stack] 1\nmain;rest;nanosleep 1\n");
+    assert_string_equal(text_at(scene, "stacks.0.frames.1.function"), "\"q\"\\x0a");
+    scene_destroy(scene);
+}
+
+TEST(a_run_without_shots_still_reports)
+{
+    struct scene *scene = scene_create((struct report_options){.views = "all"});
+    assert_contains(scene_text(scene), "before its first shot");
+    assert_int_equal(length_at(scene, "processes") + length_at(scene, "stacks"), 0);
+    scene_destroy(scene);
+}
+
+TEST(nothing_is_dropped_silently)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    struct sample stuck = {
+        .state = STATE_DISK, .flags = SAMPLE_WOULD_NOT_STOP, .wchan = "nfs_wait"};
+    struct sample cut = computing(scene), unknown = {.flags = SAMPLE_MODE_UNKNOWN};
+    cut.flags = SAMPLE_CALL_CUT;
+    stuck.syscall = "read";
+    for (int i = 0; i < 100; i++) {
+        SCENE_SHOT(scene, {.state = STATE_UNREADABLE}, stuck, cut, cut, unknown);
+        scene_send(scene, (struct event){EVENT_WARNING, .warning = "the file is torn"});
+    }
+    assert_number(scene, "categories.user.fraction", 0.75);
+    assert_true(number_at(scene, "categories.user.low") < 0.5);
+    assert_true(number_at(scene, "categories.syscall.high") > 0.5);
+    assert_int_equal(length_at(scene, "warnings"), 6);
+    assert_contains(scene->text, "100 of 500 samples could not be read");
+    assert_contains(scene->text, "thread 101 (worker), state D, in nfs_wait");
+    assert_contains(scene->text, "return early or short");
+    scene_destroy(scene);
+}
+
+/* Samples a thread that is always in user code for 8 s, and gives the kernel's account of it. */
+static struct scene *accounted(double user_s, double system_s, double children_s)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 400; i++)
+        SCENE_SHOT(scene, computing(scene));
+    struct usage usage = {.process = &scene->process,
+                          .wall_ns = scene->time_ns,
+                          .user_ns = user_s * SECOND,
+                          .system_ns = system_s * SECOND,
+                          .children_ns = children_s * SECOND};
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+    usage.thread = &scene->threads[0];
+    usage.cpu_ns = usage.user_ns + usage.system_ns;
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+    return scene;
+}
+
+TEST(disagreeing_with_the_kernel_warns_and_widens)
+{
+    struct scene *scene = accounted(7.8, 0.1, 0);
+    assert_int_equal(length_at(scene, "warnings"), 0);
+    assert_contains(scene_text(scene), "1.0 user, 0.0 system");
+    scene_destroy(scene);
+
+    scene = accounted(4, 4, 0);
+    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 50%");
+    assert_true(number_at(scene, "categories.syscall.high") >= 0.5);
+    scene_destroy(scene);
+
+    scene = accounted(6, 0, 0);
+    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 75.0%");
+    assert_true(number_at(scene, "categories.idle.high") >= 0.25);
+    scene_destroy(scene);
+
+    scene = accounted(8, 0, 20);
+    assert_contains(text_at(scene, "warnings.0"), "too short-lived");
+    scene_destroy(scene);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(idle_threads_dilute_nothing),
+        cmocka_unit_test(shots_count_by_their_weight),
+        cmocka_unit_test(runs_merge_and_one_given_twice_counts_once),
+        cmocka_unit_test(a_slot_given_out_again_is_a_new_thread),
+        cmocka_unit_test(the_summary_names_the_leading_site),
+        cmocka_unit_test(the_summary_fits_one_screen_with_long_names),
+        cmocka_unit_test(when_nothing_is_active_it_shows_the_waits),
+        cmocka_unit_test(fraction_is_one_line_that_begins_with_the_percentage),
+        cmocka_unit_test(precision_is_reached_with_enough_shots),
+        cmocka_unit_test(unknown_names_are_refused_with_those_that_exist),
+        cmocka_unit_test(one_shot_of_stacks_reads_like_pstack),
+        cmocka_unit_test(odd_names_break_no_format),
+        cmocka_unit_test(a_run_without_shots_still_reports),
+        cmocka_unit_test(nothing_is_dropped_silently),
+        cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
