@@ -28,3 +28,5 @@ endforeach()
 if(STACKSHOT_FUZZ)
   add_subdirectory(fuzz)
 endif()
+
+include(unwind.cmake)

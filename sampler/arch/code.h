@@ -49,8 +49,8 @@ enum trampoline {
 enum trampoline code_trampoline(struct code code, uint64_t address);
 /* Where the kernel saves a register for a signal handler, from the trampoline's stack pointer. */
 int32_t code_signal_slot(unsigned register_number);
-/* Whether `address` is in the code that starts at `entry`, before that jumps away. */
-bool code_is_entry(struct code code, uint64_t entry, uint64_t address);
+/* Whether the code at `entry` runs straight on to `return_address`. */
+bool code_is_entry(struct code code, uint64_t entry, uint64_t return_address);
 
 /* How far the frame pointer can be above the stack pointer. */
 struct frame_span {
@@ -61,3 +61,6 @@ struct frame_span {
     } kind;
     uint32_t least, most; /* they differ in a function that aligns its stack */
 };
+
+/* The span when the function, which is all of `function`, has come to `address`. */
+struct frame_span code_frame_span(struct code function, uint64_t address);

@@ -1,6 +1,7 @@
 #include "sampler/arch/code.h"
 
 #include "sampler/arch/registers.h"
+#include "sampler/arch/x86_64_decode.h"
 
 #include <string.h>
 #include <ucontext.h>
@@ -30,14 +31,9 @@ static uint64_t relative_target(struct code code)
 /* Whether FF /2 with its operand is exactly `length` bytes long. */
 static bool is_indirect_call(struct code code, size_t length)
 {
-    if (code.size < length || code.bytes[0] != 0xff || (code.bytes[1] >> 3 & 7) != 2)
-        return false;
-    unsigned mode = code.bytes[1] >> 6, base = code.bytes[1] & 7;
-    bool indexed = mode != 3 && base == 4;
-    if (indexed && length > 2)
-        base = code.bytes[2] & 7;
-    size_t displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-    return length == 2 + indexed + displacement;
+    struct instruction in;
+    return code.size && code.bytes[0] == 0xff && x86_64_decode(code, &in) && in.reg == 2 &&
+           in.length == length;
 }
 
 /* Code cannot be decoded backwards for sure, so the likeliest reading comes first. */
@@ -88,9 +84,4 @@ int32_t code_signal_slot(unsigned register_number)
                                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     return offsetof(ucontext_t, uc_mcontext.gregs) + slots[register_number] * sizeof(greg_t);
-}
-
-bool code_is_entry(struct code code, uint64_t entry, uint64_t address)
-{
-    return code_from(code, entry).size && address == entry;
 }

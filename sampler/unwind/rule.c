@@ -161,7 +161,8 @@ static void derive(struct stepper *stepper, struct cached_image *cached, uint64_
             describe_signal_frame(rule);
     } else if (cfi_find(&cached->cfi, &cached->image, instruction, &fde)) {
         learn_from_tables(stepper, &fde, instruction, rule);
-    } else if (trampoline == TRAMPOLINE_THREAD || is_entry_code(&cached->image, address)) {
+    } else if (trampoline == TRAMPOLINE_THREAD ||
+               (is_return && is_entry_code(&cached->image, address))) {
         rule->kind = RULE_ROOT;
     }
 }

@@ -28,7 +28,7 @@ struct frame_knowledge {
     bool analysed;
     struct frame_span span; /* from the code */
     bool seen, varies;      /* in walks that had the real frame pointer */
-    uint32_t distance;
+    uint64_t distance;
     uint64_t caller; /* the latest such walk's return address, as linked */
 };
 

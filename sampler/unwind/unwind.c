@@ -1,6 +1,6 @@
 #include "sampler/unwind/unwind.h"
 
-#include "sampler/unwind/walker.h"
+#include "sampler/unwind/infer.h"
 
 struct unwinder {
     struct stepper *stepper;
@@ -21,19 +21,37 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
-static void walk_frames(struct walker *walker, struct walk *walk)
+/* Returns the depth up to the first frame whose frame pointer was inferred, or 0. */
+static uint32_t walk_frames(struct walker *walker, struct walk *walk)
 {
+    uint32_t inferred = 0;
+    struct rule *learning = NULL;
     while (walker_locate(walker)) {
+        if (learning)
+            learning->frame.caller = walker->location.address;
+        learning = NULL;
         if (walk->depth == LIMIT_FRAMES) {
             walker->end = STACK_TOO_DEEP;
-            return;
+            break;
         }
-        walk->frames[walk->depth++] = walker->location;
+        struct location *frame = &walk->frames[walk->depth++];
+        *frame = walker->location;
+        bool needed = walker->rule && walker->rule->needs_frame_pointer;
+        if (needed && !registers_has(&walker->registers, REGISTER_FP)) {
+            if (!infer_frame_pointer(walker))
+                break;
+            frame->flags |= LOCATION_INFERRED;
+            inferred = inferred ? inferred : walk->depth;
+        } else if (needed && !inferred) {
+            infer_learn(walker);
+            learning = walker->rule;
+        }
         if (!walker_step(walker))
-            return;
+            break;
     }
     if (walk->depth == 0)
         walk->frames[walk->depth++] = walker->location;
+    return inferred;
 }
 
 void unwinder_walk(struct unwinder *unwinder, struct space *space,
@@ -47,9 +65,15 @@ void unwinder_walk(struct unwinder *unwinder, struct space *space,
                             .registers = *registers,
                             .reach = registers->value[REGISTER_SP]};
     walk->depth = 0;
-    walk_frames(&walker, walk);
+    uint32_t inferred = walk_frames(&walker, walk);
     walk->end = walker.end;
     walk->reach = walker.reach;
+    if (inferred && walk->end == STACK_CORRUPT) {
+        walk->depth = inferred;
+        walk->end = STACK_UNKNOWN_REGISTER;
+    }
+    if (walk->depth == inferred) /* it has no caller to be in doubt about */
+        walk->frames[inferred - 1].flags &= ~(uint64_t)LOCATION_INFERRED;
     /* Leaves make the most rules: a program has far more instructions than calls. */
     if (walk->frames[0].image)
         rules_trim(CONTAINER_OF(walk->frames[0].image, struct cached_image, image));

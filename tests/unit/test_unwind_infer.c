@@ -1,0 +1,95 @@
+/* Walks that know only the PC and SP, against walks of the same stacks with real registers. */
+#include "base/memory.h"
+#include "tests/targets/unwind/shapes.h"
+#include "tests/unit/support/own_stack.h"
+#include "tests/unit/support/unit.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum verdict {
+    RIGHT,
+    CUT,
+    WRONG,
+    VERDICT_COUNT
+};
+
+static struct own_stack stack;
+static struct own_walker informed, blind; /* the second never sees a real register */
+static struct tour tour;
+static unsigned tally[2][SHAPE_COUNT][VERDICT_COUNT];
+static struct walk inferred;
+
+static enum verdict judge(const struct walk *walk, const struct walk *truth)
+{
+    for (uint32_t i = 0; i < walk->depth; i++)
+        if (i == truth->depth || walk->frames[i].address != truth->frames[i].address)
+            return WRONG;
+    if (walk->end != STACK_ROOT)
+        return CUT;
+    assert_true(walk->frames[0].flags & LOCATION_INFERRED);
+    return walk->depth == truth->depth ? RIGHT : WRONG;
+}
+
+/* Makes the copy begin in the visitor's caller, as if that had made a system call itself. */
+static __attribute__((noinline)) void visit(void)
+{
+    const uint64_t *frame = __builtin_frame_address(0);
+    own_stack_capture(&stack);
+    stack.registers.value[REGISTER_FP] = frame[0];
+    stack.registers.value[REGISTER_PC] = frame[1];
+    stack.registers.value[REGISTER_SP] = (uintptr_t)&frame[2];
+    inferred = *own_walk(&informed, &stack, ONLY_PC_AND_SP);
+    const struct walk *truth = own_walk(&informed, &stack, ONLY_PC_AND_SP | 1 << REGISTER_FP);
+    assert_int_equal(truth->end, STACK_ROOT);
+    tally[0][tour.shape][judge(own_walk(&blind, &stack, ONLY_PC_AND_SP), truth)]++;
+    tally[1][tour.shape][judge(&inferred, truth)]++;
+}
+
+static void check_build(void **state)
+{
+    const char *rounds = getenv("INFER_ROUNDS");
+    AUTO_FREE char *path = xasprintf("%s/shapes_%s.so", SHAPES_DIR, (const char *)*state);
+    if (access(path, F_OK) != 0 && !getenv("CI"))
+        skip(); /* that compiler is not installed */
+    void *library = dlopen(path, RTLD_NOW);
+    assert_non_null(library);
+    void (*take)(struct tour *) = dlsym(library, "take_tour");
+    memset(tally, 0, sizeof tally);
+    tour = (struct tour){.seed = 1, .visit = visit};
+    for (long round = rounds ? strtol(rounds, NULL, 10) : 500; round > 0; round--)
+        take(&tour);
+    static const char *const names[] = {"fixed", "aligned", "alloca"};
+    for (int shape = 0; shape < SHAPE_COUNT; shape++) {
+        const unsigned *unseen = tally[0][shape], *seen = tally[1][shape];
+        print_message("%-8s right/cut/wrong: %u/%u/%u from the code, %u/%u/%u with learning\n",
+                      names[shape], unseen[RIGHT], unseen[CUT], unseen[WRONG], seen[RIGHT],
+                      seen[CUT], seen[WRONG]);
+    }
+    for (int shape = 0; shape < SHAPE_COUNT; shape++)
+        assert_int_equal(tally[0][shape][WRONG] + tally[1][shape][WRONG], 0);
+    assert_int_equal(tally[0][SHAPE_FIXED][CUT], 0);
+    assert_true(tally[0][SHAPE_ALIGNED][RIGHT] > 0);
+    assert_true(tally[1][SHAPE_VARIABLE][RIGHT] > 0);
+}
+
+#define BUILD(build)                                                        \
+    {                                                                       \
+        .name = (build), .test_func = check_build, .initial_state = (build) \
+    }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BUILD("gcc_O0"),   BUILD("gcc_O2"),   BUILD("gcc_hardened"),
+        BUILD("clang_O0"), BUILD("clang_O2"), BUILD("clang_hardened"),
+    };
+    own_walker_init(&informed);
+    own_walker_init(&blind);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    own_walker_deinit(&informed);
+    own_walker_deinit(&blind);
+    return failures;
+}
