@@ -44,6 +44,7 @@ endfunction()
 add_subdirectory(base)
 add_subdirectory(sampler)
 add_subdirectory(aggregate)
+add_subdirectory(cli)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -1,0 +1,177 @@
+#include "cli/files/destination.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/files/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CREATE_NEW (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
+
+static const char *cure_for(int number)
+{
+    switch (number) {
+    case ENOENT:
+        return "make its directory first";
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space, or write to another file system";
+    case EFBIG:
+        return "raise the limit on file size (ulimit -f)";
+    case EPIPE:
+        return "its reader has gone";
+    default:
+        return "choose another place with -o";
+    }
+}
+
+struct error *destination_error(const struct destination *destination, int number)
+{
+    return error_create(ERROR_FAILED, "cannot write %s: %s; %s", destination->label,
+                        strerror(number), cure_for(number));
+}
+
+/* The descriptor that `path` stands for, or -1. Opened anew, it would lose its offset. */
+static int descriptor_named(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/")) {
+        int fd = (int)strtol(name, NULL, 10);
+        return path_is_open_as(path, fd) ? fd : -1;
+    }
+    if (path_is_open_as(path, STDOUT_FILENO))
+        return STDOUT_FILENO;
+    return path_is_open_as(path, STDERR_FILENO) ? STDERR_FILENO : -1;
+}
+
+static struct error *share_descriptor(struct destination *destination, int fd)
+{
+    if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return destination_error(destination, EBADF);
+    destination->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return destination->fd < 0 ? destination_error(destination, errno) : NULL;
+}
+
+static void discard(struct destination *destination)
+{
+    if (destination->fd >= 0)
+        close(destination->fd);
+    destination->fd = -1;
+    AUTO_FREE char *partial = destination_keep_partial(destination);
+    if (partial)
+        unlink(partial);
+}
+
+struct error *destination_init(struct destination *destination, const char *path)
+{
+    *destination = (struct destination){.label = xstrdup(path), .fd = -1};
+    int shared = descriptor_named(path);
+    if (shared >= 0)
+        return share_descriptor(destination, shared);
+
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    /* stat, unlike readlink, obeys the kernel's guard against others' links in /tmp. */
+    if (!exists && errno != ENOENT)
+        return destination_error(destination, errno);
+    if (exists && !S_ISREG(status.st_mode)) {
+        destination->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+        return destination->fd < 0 ? destination_error(destination, errno) : NULL;
+    }
+    if ((exists && access(path, W_OK)) || !(destination->final = path_resolve(path)))
+        return destination_error(destination, errno);
+    /* Only trying tells: access() knows nothing of quotas, or of /proc. */
+    struct error *error = destination_open(destination, false);
+    discard(destination);
+    return error;
+}
+
+struct error *destination_init_stdout(struct destination *destination)
+{
+    *destination = (struct destination){.label = xstrdup("the standard output"), .fd = -1};
+    return share_descriptor(destination, STDOUT_FILENO);
+}
+
+/* Tells apart processes that have one pid and one host name, as in containers. */
+static unsigned nonce(void)
+{
+    return (unsigned)(clock_read(CLOCK_REALTIME) & 0xffffff);
+}
+
+struct error *destination_init_unique(struct destination *destination, const char *directory)
+{
+    int number = path_make_directories(directory, 0777);
+    if (number) {
+        *destination = (struct destination){.label = xstrdup(directory), .fd = -1};
+        return destination_error(destination, number);
+    }
+    char host[HOST_NAME_MAX + 1] = "", date[32];
+    gethostname(host, sizeof host - 1);
+    strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    AUTO_FREE char *name = xasprintf("%s-%.*s-%d-%06x" RECORDING_SUFFIX, date,
+                                     (int)strcspn(host, "./"), host, getpid(), nonce());
+    AUTO_FREE char *path = path_join(directory, name);
+    return destination_init(destination, path);
+}
+
+void destination_deinit(struct destination *destination)
+{
+    discard(destination);
+    free(destination->label);
+    free(destination->final);
+}
+
+static char *partial_name(const char *final)
+{
+    const char *name = text_base_name(final);
+    /* Cut, to stay within NAME_MAX. */
+    return xasprintf("%.*s%.200s.%d-%06x.partial", (int)(name - final), final, name, getpid(),
+                     nonce());
+}
+
+struct error *destination_open(struct destination *destination, bool in_place)
+{
+    if (!destination->final)
+        return NULL;
+    struct stat old;
+    bool replaces = stat(destination->final, &old) == 0;
+    AUTO_FREE char *path =
+        in_place && !replaces ? xstrdup(destination->final) : partial_name(destination->final);
+    destination->fd = open(path, CREATE_NEW, replaces ? 0600 : 0666);
+    if (destination->fd < 0)
+        return destination_error(destination, errno);
+    destination->partial = xstrdup(path);
+    if (replaces) {
+        /* Where the group cannot be kept, another must not gain its rights. */
+        bool same_group = fchown(destination->fd, old.st_uid, old.st_gid) == 0 ||
+                          fchown(destination->fd, (uid_t)-1, old.st_gid) == 0;
+        fchmod(destination->fd, old.st_mode & (same_group ? 0777 : 0707));
+    }
+    return NULL;
+}
+
+struct error *destination_commit(struct destination *destination)
+{
+    bool moves = destination->partial && strcmp(destination->partial, destination->final) != 0;
+    /* NFS and quotas may report a full disk as late as these two calls. */
+    if (moves && fsync(destination->fd) && errno != EINVAL)
+        return destination_error(destination, errno);
+    int failed = close(destination->fd);
+    destination->fd = -1;
+    if (failed || (moves && rename(destination->partial, destination->final)))
+        return destination_error(destination, errno);
+    free(destination_keep_partial(destination));
+    return NULL;
+}
+
+char *destination_keep_partial(struct destination *destination)
+{
+    char *partial = destination->partial;
+    destination->partial = NULL;
+    return partial;
+}

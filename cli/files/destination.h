@@ -1,0 +1,35 @@
+/* Where one output's bytes go, such that a file that exists is replaced only by a finished one. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct destination {
+    char *label;   /* for messages */
+    char *final;   /* the file that it will be; NULL for a device, a pipe or a descriptor */
+    char *partial; /* the file that is being written, which may be `final` itself; or NULL */
+    int fd;        /* or -1 */
+};
+
+/*
+ * Each of these finds out at once whether the place can be written. None leaves a file behind.
+ * Call destination_deinit even after an error.
+ */
+MUST_CHECK struct error *destination_init(struct destination *destination, const char *path);
+MUST_CHECK struct error *destination_init_stdout(struct destination *destination);
+/* A recording's name that no other run on any host will choose. Makes the directory if need be. */
+MUST_CHECK struct error *destination_init_unique(struct destination *destination,
+                                                 const char *directory);
+/* Removes a file that was opened but neither committed nor kept. */
+void destination_deinit(struct destination *destination);
+
+/* Makes `fd` valid. With `in_place`, a file that is new has its final name from the start. */
+MUST_CHECK struct error *destination_open(struct destination *destination, bool in_place);
+/* Closes it, and gives it its final name. */
+MUST_CHECK struct error *destination_commit(struct destination *destination);
+/* Leaves an unfinished file where it is, and returns its path for the caller to free; or NULL. */
+char *destination_keep_partial(struct destination *destination);
+
+/* Says that writing failed with `number`, an errno value, and what would help. */
+MUST_CHECK struct error *destination_error(const struct destination *destination, int number);

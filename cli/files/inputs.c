@@ -1,0 +1,121 @@
+#include "cli/files/inputs.h"
+
+#include "aggregate/recording/recording.h"
+#include "base/text.h"
+#include "cli/files/paths.h"
+#include "cli/terminal/message.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+struct identity {
+    uint64_t device, inode;
+};
+
+struct input {
+    char *path; /* NULL for stdin */
+};
+
+static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
+{
+    struct identity key = {status->st_dev, status->st_ino};
+    bool added;
+    struct input *input = table_get(&inputs->files, &key, sizeof key, sizeof *input, &added);
+    if (added)
+        input->path = xstrdup(path);
+}
+
+static int has_recording_suffix(const struct dirent *entry)
+{
+    return text_ends_with(entry->d_name, RECORDING_SUFFIX);
+}
+
+static struct error *add_directory(struct inputs *inputs, const char *directory)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(directory, &entries, has_recording_suffix, alphasort);
+    if (count < 0)
+        return error_from_errno(errno, "cannot list %s", directory);
+    bool found = false;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = path_join(directory, entries[i]->d_name);
+        free(entries[i]);
+        struct stat status;
+        if (stat(path, &status) || !S_ISREG(status.st_mode)) {
+            message("skipped %s, which is not a file", path);
+            continue;
+        }
+        add_file(inputs, path, &status);
+        found = true;
+    }
+    if (found)
+        return NULL;
+    return error_create(ERROR_FAILED, "%s holds no recording (*" RECORDING_SUFFIX "); -o DIR/ "
+                                      "makes one", directory);
+}
+
+struct error *inputs_add(struct inputs *inputs, const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    if (is_stdin && isatty(STDIN_FILENO))
+        return error_create(ERROR_USAGE, "- reads stdin, which is a terminal; pipe a file into it");
+    struct stat status;
+    if (is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status))
+        return error_create(ERROR_FAILED,
+                            "cannot read %s: %s; give a recording, or use --name for a process "
+                            "and -- for a command",
+                            path, strerror(errno));
+    if (!is_stdin && S_ISDIR(status.st_mode))
+        return add_directory(inputs, path);
+    add_file(inputs, is_stdin ? NULL : path, &status);
+    return NULL;
+}
+
+void inputs_deinit(struct inputs *inputs)
+{
+    TABLE_FOR_EACH (struct input, input, &inputs->files)
+        free(input->path);
+    table_deinit(&inputs->files);
+}
+
+bool inputs_include(const struct inputs *inputs, const struct stat *file)
+{
+    struct identity key = {file->st_dev, file->st_ino};
+    return table_find(&inputs->files, &key, sizeof key);
+}
+
+static struct error *read_input(const struct input *input, struct sink *sink)
+{
+    if (!input->path)
+        return recording_read(STDIN_FILENO, "the standard input", sink);
+    AUTO_CLOSE int fd = open(input->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return error_create(ERROR_DENIED, "cannot read %s: %s", input->path, strerror(errno));
+    struct error *error = recording_read(fd, input->path, sink);
+    if (error && error->code == ERROR_FORMAT && access(input->path, X_OK) == 0) {
+        AUTO_FREE char *cause = error->message;
+        error->message = xasprintf("%s; to launch it: stackshot -- %s", cause, input->path);
+    }
+    return error;
+}
+
+struct error *inputs_read(const struct inputs *inputs, struct sink *sink)
+{
+    size_t count = table_count(&inputs->files), skipped = 0;
+    TABLE_FOR_EACH (struct input, input, &inputs->files) {
+        struct error *error = read_input(input, sink);
+        if (!error)
+            continue;
+        if (count == 1 || (error->code != ERROR_FORMAT && error->code != ERROR_DENIED))
+            return error;
+        message("skipped: %s", error->message);
+        error_destroy(error);
+        skipped++;
+    }
+    if (skipped == count)
+        return error_create(ERROR_FORMAT, "none of the %zu files could be read", count);
+    return NULL;
+}

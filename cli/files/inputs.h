@@ -1,0 +1,21 @@
+/* The files that a report is made from. */
+#pragma once
+
+#include "base/sink.h"
+#include "base/table.h"
+
+#include <sys/stat.h>
+
+/* A zeroed one is empty. */
+struct inputs {
+    struct table files; /* by device and inode, so that one given twice is read once */
+};
+
+/* Adds a file, the recordings in a directory, or stdin for "-". */
+MUST_CHECK struct error *inputs_add(struct inputs *inputs, const char *path);
+void inputs_deinit(struct inputs *inputs);
+
+bool inputs_include(const struct inputs *inputs, const struct stat *file);
+
+/* Among several, one that cannot be read is named and skipped. It is an error if all are. */
+MUST_CHECK struct error *inputs_read(const struct inputs *inputs, struct sink *sink);

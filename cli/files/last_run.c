@@ -1,0 +1,242 @@
+#include "cli/files/last_run.h"
+
+#include "aggregate/recording/recording.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/files/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define LARGEST_MIB 64
+/* What the file starts with when it is no recording. */
+#define ELSEWHERE "elsewhere " /* then the run's id, a blank and a path */
+#define LOST "lost "           /* then the reason */
+
+struct last_run_keeper {
+    char *path; /* NULL when nothing can be kept */
+    char *recording, *id;
+    char *loss; /* why the copy was given up */
+    int fd;
+    struct recording_writer *writer;
+};
+
+static bool is_mine(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+static char *state_directory(void)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state && state[0] == '/')
+        return path_join(state, "stackshot");
+    /* sudo may keep HOME, where root's directories would lock their owner out. */
+    return home && home[0] == '/' && is_mine(home) ? path_join(home, ".local/state/stackshot")
+                                                   : NULL;
+}
+
+struct last_run_keeper *last_run_keeper_create(const char *recording)
+{
+    struct last_run_keeper *keeper = NEW(struct last_run_keeper);
+    keeper->fd = -1;
+    keeper->recording = xstrdup(recording);
+    return keeper;
+}
+
+static void drop_copy(struct last_run_keeper *keeper)
+{
+    recording_writer_destroy(keeper->writer);
+    keeper->writer = NULL;
+    cleanup_close(&keeper->fd);
+    keeper->fd = -1;
+}
+
+void last_run_keeper_destroy(struct last_run_keeper *keeper)
+{
+    if (!keeper)
+        return;
+    drop_copy(keeper);
+    free(keeper->path);
+    free(keeper->recording);
+    free(keeper->id);
+    free(keeper->loss);
+    free(keeper);
+}
+
+/*
+ * Takes the name over with a new file. The older run goes first, which works on a full disk too,
+ * and one that is still being written goes on without a name: no writer shares a file, and one
+ * that is killed leaves no litter.
+ */
+static int take_over(const struct last_run_keeper *keeper)
+{
+    unlink(keeper->path);
+    return open(keeper->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static void leave_note(const struct last_run_keeper *keeper, const char *recording)
+{
+    AUTO_CLOSE int fd = take_over(keeper);
+    if (fd >= 0 && recording)
+        dprintf(fd, ELSEWHERE "%s %s", keeper->id, recording);
+    else if (fd >= 0)
+        dprintf(fd, LOST "%s", keeper->loss ? keeper->loss : "it could not be written");
+}
+
+static void begin(struct last_run_keeper *keeper, const struct run *run)
+{
+    AUTO_FREE char *directory = state_directory();
+    if (!directory || path_make_directories(directory, 0700) || !is_mine(directory))
+        return;
+    keeper->path = path_join(directory, "last");
+    keeper->id = xstrdup(run->id);
+    if (keeper->recording)
+        leave_note(keeper, keeper->recording);
+    else if ((keeper->fd = take_over(keeper)) >= 0)
+        keeper->writer = recording_writer_create(keeper->fd, keeper->path);
+}
+
+void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
+{
+    if (event->type == EVENT_RUN_BEGIN)
+        begin(keeper, event->run);
+    if (!keeper->writer)
+        return;
+    struct sink *sink = recording_writer_sink(keeper->writer);
+    struct error *error = sink->accept(sink, event);
+    if (!error && recording_writer_size(keeper->writer) > (uint64_t)LARGEST_MIB << 20)
+        error = error_create(ERROR_FAILED, "it grew past %d MiB", LARGEST_MIB);
+    if (error) {
+        keeper->loss = xstrdup(error->message);
+        error_destroy(error);
+        drop_copy(keeper);
+        leave_note(keeper, NULL);
+    }
+}
+
+static bool copy_back(const struct last_run_keeper *keeper)
+{
+    AUTO_CLOSE int fd = take_over(keeper);
+    off_t offset = 0;
+    ssize_t sent;
+    while ((sent = sendfile(fd, keeper->fd, &offset, INT_MAX)) > 0)
+        continue;
+    return sent == 0;
+}
+
+void last_run_finish(struct last_run_keeper *keeper, const char *recording)
+{
+    if (!keeper->path)
+        return;
+    if (keeper->writer && (path_is_open_as(keeper->path, keeper->fd) || copy_back(keeper)))
+        return;
+    leave_note(keeper, recording);
+}
+
+static struct error *not_kept(const char *reason)
+{
+    return error_create(ERROR_FAILED, "the last run was not kept (%s); sample again, with -o FILE"
+                        RECORDING_SUFFIX, reason);
+}
+
+static struct error *follow_note(struct last_run *last, const char *note)
+{
+    if (!*note)
+        return not_kept("nothing was written");
+    if (text_starts_with(note, LOST))
+        return not_kept(note + strlen(LOST));
+    const char *id = note + strlen(ELSEWHERE);
+    const char *blank = text_starts_with(note, ELSEWHERE) ? strchr(id, ' ') : NULL;
+    if (blank) {
+        last->id = xstrndup(id, (size_t)(blank - id));
+        free(last->path);
+        last->path = xstrdup(blank + 1);
+    }
+    if (access(last->path, R_OK))
+        return error_create(ERROR_FAILED,
+                            "the last run was recorded in %s: %s; if it has moved, give its path",
+                            last->path, strerror(errno));
+    return NULL;
+}
+
+struct error *last_run_init(struct last_run *last)
+{
+    *last = (struct last_run){0};
+    AUTO_FREE char *directory = state_directory();
+    if (!directory)
+        return error_create(ERROR_USAGE, "no target, and no last run: none is kept without "
+                                         "XDG_STATE_HOME, or a HOME that is yours");
+    last->path = path_join(directory, "last");
+    AUTO_CLOSE int fd = is_mine(directory) ? open(last->path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return error_create(ERROR_USAGE, "no target, and no last run to report on");
+    if (access(directory, W_OK))
+        return error_create(ERROR_FAILED,
+                            "%s is not writable, so the run in it may not be the last; to read "
+                            "it all the same: stackshot %s",
+                            directory, last->path);
+    char note[2 * PATH_MAX] = "";
+    if (read(fd, note, sizeof note - 1) < 0)
+        return error_from_errno(errno, "cannot read %s", last->path);
+    return follow_note(last, note);
+}
+
+void last_run_deinit(struct last_run *last)
+{
+    free(last->path);
+    free(last->id);
+}
+
+/* Passes the events on, once it has seen that they are the right run's. */
+struct inspector {
+    struct sink sink, *next;
+    const struct last_run *last;
+    char *when, *what;
+    bool impostor;
+};
+
+static struct error *inspect(struct sink *sink, const struct event *event)
+{
+    struct inspector *inspector = CONTAINER_OF(sink, struct inspector, sink);
+    if (event->type == EVENT_RUN_BEGIN && !inspector->when) {
+        const struct run *run = event->run;
+        const char *id = inspector->last->id;
+        inspector->impostor = id && (!run->id || strcmp(id, run->id) != 0);
+        char date[64] = "";
+        struct tm local;
+        if (localtime_r(&(time_t){run->start_unix_ns / SECOND}, &local))
+            strftime(date, sizeof date, "%F %T", &local);
+        inspector->when = xasprintf("%s on %s", date, run->host ? run->host : "an unknown host");
+    }
+    if (inspector->impostor)
+        return error_create(ERROR_FAILED, "the last run was recorded in %s, which now holds "
+                            "another; to read that one, give its path", inspector->last->path);
+    if (event->type == EVENT_SHOT && event->shot->count && !inspector->what) {
+        const struct process *process = event->shot->samples[0]->thread->process;
+        inspector->what = xasprintf("%s (%d)", process->name, process->pid);
+    }
+    return inspector->next->accept(inspector->next, event);
+}
+
+struct error *last_run_read(const struct last_run *last, struct sink *sink, char **description)
+{
+    AUTO_CLOSE int fd = open(last->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(errno, "cannot read the last run, %s", last->path);
+    struct inspector inspector = {.sink.accept = inspect, .next = sink, .last = last};
+    struct error *error = recording_read(fd, last->path, &inspector.sink);
+    AUTO_FREE char *when = inspector.when;
+    AUTO_FREE char *what = inspector.what;
+    if (error || !when)
+        return error ? error : not_kept("nothing was written");
+    *description = xasprintf("%s, %s%s%s", what ? what : "no shots", when, last->id ? ", in " : "",
+                             last->id ? last->path : "");
+    return NULL;
+}

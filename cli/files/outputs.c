@@ -1,0 +1,323 @@
+#include "cli/files/outputs.h"
+
+#include "aggregate/recording/recording.h"
+#include "base/text.h"
+#include "cli/files/destination.h"
+#include "cli/files/paths.h"
+#include "cli/terminal/message.h"
+#include "cli/terminal/terminal.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+struct output {
+    const char *path;            /* NULL for stdout */
+    const struct format *format; /* NULL for a recording */
+    struct destination destination;
+    struct recording_writer *writer;
+    char *kept; /* where a recording that failed was left */
+    bool failed;
+};
+
+struct outputs {
+    struct sink sink;
+    const struct options *options;
+    VECTOR(struct output) all;
+    struct report *report;
+};
+
+static void add(struct outputs *outputs, const char *path, const struct format *format)
+{
+    VECTOR_PUSH(&outputs->all,
+                (struct output){.path = path, .format = format, .destination.fd = -1});
+}
+
+static bool wants_new_recording(const char *path)
+{
+    return text_ends_with(path, "/") || path_is_directory(path);
+}
+
+/* Where the suffix tells nothing, `chosen` applies if -f was given, or if it is no plain file. */
+static struct error *plan_path(struct outputs *outputs, const char *path,
+                               const struct format *chosen)
+{
+    const struct format *format = NULL;
+    if (strcmp(path, "-") == 0) {
+        add(outputs, NULL, chosen);
+        return NULL;
+    }
+    if (!wants_new_recording(path) && !text_ends_with(path, RECORDING_SUFFIX)) {
+        struct error *error = format_by_path(path, &format);
+        struct stat status;
+        bool stream = (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) ||
+                      path_is_open_as(path, STDOUT_FILENO) || path_is_open_as(path, STDERR_FILENO);
+        if (error && !stream && !outputs->options->format)
+            return error;
+        if (error)
+            format = chosen;
+        error_destroy(error);
+    }
+    add(outputs, path, format);
+    return NULL;
+}
+
+/* Decides what goes where. Stdout gets what was asked for and no file takes. */
+static struct error *plan(struct outputs *outputs)
+{
+    const struct options *options = outputs->options;
+    const struct format *chosen = NULL;
+    if (!options->format || strcasecmp(options->format, "recording") != 0)
+        TRY(format_by_name(options->format ? options->format : "text", &chosen));
+    VECTOR_FOR_EACH (path, &options->outputs.words)
+        TRY(plan_path(outputs, *path, chosen));
+
+    bool has_chosen = false, has_report = false;
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        has_chosen |= output->format == chosen;
+        has_report |= output->format != NULL;
+    }
+    bool wanted = options->format || options->report.fraction || !outputs->all.count ||
+                  (options->report.views && !has_report);
+    if (wanted && !has_chosen)
+        add(outputs, NULL, chosen);
+    if (options->report.views && !chosen && !has_report)
+        return error_create(ERROR_USAGE, "--show does not apply to a recording, which holds all "
+                                         "views; give it when you read the recording");
+    return NULL;
+}
+
+static struct error *create_report(struct outputs *outputs)
+{
+    const struct report_options *wishes = &outputs->options->report;
+    AUTO_FREE const struct format **formats = xcalloc(outputs->all.count, sizeof *formats);
+    size_t count = 0;
+    VECTOR_FOR_EACH (output, &outputs->all)
+        if (output->format)
+            formats[count++] = output->format;
+    if (!count && !wishes->fraction && wishes->precision == 0)
+        return NULL;
+    return report_create(wishes, formats, count, &outputs->report);
+}
+
+static bool collide(const struct destination *one, const struct destination *other)
+{
+    if (one->final || other->final)
+        return one->final && other->final && strcmp(one->final, other->final) == 0;
+    struct stat first, second;
+    return fstat(one->fd, &first) == 0 && fstat(other->fd, &second) == 0 &&
+           same_file(&first, &second) && S_ISREG(first.st_mode);
+}
+
+static struct error *check(const struct outputs *outputs, const struct output *output,
+                           const struct inputs *inputs)
+{
+    const struct destination *place = &output->destination;
+    struct stat status;
+    bool exists = (place->final ? stat(place->final, &status) : fstat(place->fd, &status)) == 0;
+    if (exists && S_ISREG(status.st_mode) && inputs_include(inputs, &status))
+        return error_create(ERROR_USAGE, "%s is an input too; write to another file", place->label);
+    for (const struct output *earlier = outputs->all.items; earlier < output; earlier++)
+        if (collide(&earlier->destination, place))
+            return error_create(ERROR_USAGE, "two outputs go to %s; keep one", place->label);
+    if ((!output->format || output->format->binary) && isatty(place->fd))
+        return error_create(ERROR_USAGE,
+                            "%s is a terminal, and this format is binary; redirect it, or use -o",
+                            place->label);
+    return NULL;
+}
+
+static struct error *prepare(struct outputs *outputs, struct output *output,
+                             const struct inputs *inputs)
+{
+    struct destination *place = &output->destination;
+    if (!output->path)
+        TRY(destination_init_stdout(place));
+    else if (wants_new_recording(output->path))
+        TRY(destination_init_unique(place, output->path));
+    else
+        TRY(destination_init(place, output->path));
+    TRY(check(outputs, output, inputs));
+    if (!output->format) {
+        TRY(destination_open(place, true));
+        output->writer = recording_writer_create(place->fd, place->label);
+    }
+    return NULL;
+}
+
+static void fail(struct output *output, struct error *error)
+{
+    output->failed = true;
+    message_error(error);
+    if (output->writer && recording_writer_size(output->writer))
+        output->kept = destination_keep_partial(&output->destination);
+    if (output->kept)
+        message("what was recorded until then can be read from %s", output->kept);
+}
+
+/* Said at the start, since nothing can be said after kill -9. */
+static void tell_of_partial(const struct outputs *outputs, const struct destination *place)
+{
+    if (!outputs->options->quiet && place->partial && strcmp(place->partial, place->final) != 0)
+        message("%s is kept until this recording is finished, in %s", place->label, place->partial);
+}
+
+static struct error *accept_event(struct sink *sink, const struct event *event)
+{
+    struct outputs *outputs = CONTAINER_OF(sink, struct outputs, sink);
+    bool alive = outputs->report;
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        if (!output->writer || output->failed)
+            continue;
+        if (event->type == EVENT_RUN_BEGIN && !recording_writer_size(output->writer))
+            tell_of_partial(outputs, &output->destination);
+        struct sink *writer = recording_writer_sink(output->writer);
+        struct error *error = writer->accept(writer, event);
+        if (error)
+            fail(output, error);
+        alive |= !output->failed;
+    }
+    if (!alive)
+        return error_create(ERROR_FAILED, "stopped, since no output is left");
+    struct sink *report = outputs->report ? report_sink(outputs->report) : NULL;
+    return report ? report->accept(report, event) : NULL;
+}
+
+static struct error *init(struct outputs *outputs, const struct inputs *inputs)
+{
+    TRY(plan(outputs));
+    TRY(create_report(outputs));
+    VECTOR_FOR_EACH (output, &outputs->all)
+        TRY(prepare(outputs, output, inputs));
+    return NULL;
+}
+
+struct error *outputs_create(const struct options *options, const struct inputs *inputs,
+                             struct outputs **outputs)
+{
+    *outputs = NEW(struct outputs);
+    **outputs = (struct outputs){.sink.accept = accept_event, .options = options};
+    struct error *error = init(*outputs, inputs);
+    if (error) {
+        outputs_destroy(*outputs);
+        *outputs = NULL;
+    }
+    return error;
+}
+
+void outputs_destroy(struct outputs *outputs)
+{
+    if (!outputs)
+        return;
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        recording_writer_destroy(output->writer);
+        destination_deinit(&output->destination);
+        free(output->kept);
+    }
+    VECTOR_DEINIT(&outputs->all);
+    report_destroy(outputs->report);
+    free(outputs);
+}
+
+struct sink *outputs_sink(struct outputs *outputs)
+{
+    return &outputs->sink;
+}
+
+struct report *outputs_report(const struct outputs *outputs)
+{
+    return outputs->report;
+}
+
+const char *outputs_recording(const struct outputs *outputs)
+{
+    const char *kept = NULL;
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        const struct destination *place = &output->destination;
+        if (output->writer && place->final && !output->failed)
+            return place->partial ? place->partial : place->final;
+        kept = kept ? kept : output->kept;
+    }
+    return kept;
+}
+
+/* A stream's state: stdio forgets why a write failed. */
+struct stream {
+    int fd, failure;
+};
+
+static ssize_t stream_write(void *cookie, const char *bytes, size_t size)
+{
+    struct stream *stream = cookie;
+    for (size_t done = 0; done < size && !stream->failure;) {
+        ssize_t written = write(stream->fd, bytes + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN) /* a launched command can make a shared stdout non-blocking */
+            poll(&(struct pollfd){.fd = stream->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            stream->failure = errno;
+    }
+    return stream->failure ? 0 : (ssize_t)size;
+}
+
+static struct error *write_report(struct report *report, struct output *output)
+{
+    struct destination *place = &output->destination;
+    TRY(destination_open(place, false));
+    struct stream stream = {.fd = place->fd};
+    FILE *out = fopencookie(&stream, "w", (cookie_io_functions_t){.write = stream_write});
+    if (!out)
+        memory_exhausted();
+    struct format_style style = {.colour = terminal_has_colour(place->fd),
+                                 .columns = terminal_columns(place->fd)};
+    report_write(report, output->format, &style, out);
+    fclose(out);
+    return stream.failure ? destination_error(place, stream.failure) : NULL;
+}
+
+static void finish(const struct outputs *outputs, struct output *output)
+{
+    struct destination *place = &output->destination;
+    struct error *error = output->format ? write_report(outputs->report, output) : NULL;
+    if (error || (error = destination_commit(place))) {
+        fail(output, error);
+        return;
+    }
+    /* For a person only: under cron or mpirun, stderr is no terminal. */
+    if (!place->final || outputs->options->quiet || !isatty(STDERR_FILENO))
+        return;
+    if (output->format)
+        message("wrote %s", place->label);
+    else
+        message("recorded; for the report, run: stackshot %s", place->label);
+}
+
+/* A warning bears on the numbers, so -q does not hide it. */
+static void print_homeless_warnings(const struct outputs *outputs)
+{
+    bool homeless = false;
+    VECTOR_FOR_EACH (output, &outputs->all)
+        homeless |= output->format && !output->failed &&
+                    !report_writes_warnings(outputs->report, output->format);
+    size_t count = 0;
+    const char *const *warnings = homeless ? report_warnings(outputs->report, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        message("warning: %s", warnings[i]);
+}
+
+bool outputs_finish(struct outputs *outputs)
+{
+    /* Files first: a reader that has stalled must not keep them unfinished. */
+    bool all_written = true;
+    for (int files = 1; files >= 0; files--) {
+        VECTOR_FOR_EACH (output, &outputs->all) {
+            if (!output->failed && (output->destination.final != NULL) == files)
+                finish(outputs, output);
+            all_written &= !output->failed;
+        }
+    }
+    print_homeless_warnings(outputs);
+    return all_written;
+}

@@ -1,0 +1,8 @@
+/* The last step of every mode. */
+#pragma once
+
+#include "cli/files/outputs.h"
+#include "cli/status.h"
+
+/* Finishes the outputs, and holds the report against the thresholds that were given. */
+enum status conclude(const struct options *options, struct outputs *outputs);

@@ -1,0 +1,83 @@
+#include "cli/modes/modes.h"
+#include "cli/modes/run.h"
+#include "cli/signals/signals.h"
+#include "cli/terminal/message.h"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* For mode_out_of_memory, which can be given no argument. */
+static struct launch *running;
+
+static enum status sample(const struct options *options, struct launch *launch,
+                          struct outputs *outputs)
+{
+    struct sampler_options wishes = options->sampler;
+    wishes.launched = launch;
+    struct sampler *sampler;
+    struct error *error = sampler_create(&wishes, &sampler);
+    if (error) {
+        message_error(error);
+        message("%s runs on without being sampled", options->command[0]);
+        return STATUS_FAILED;
+    }
+    enum status status = run_sampler(options, sampler, outputs);
+    sampler_destroy(sampler);
+    return status;
+}
+
+static int await_command(struct launch *launch)
+{
+    int status = launch_wait(launch);
+    return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* Destroys `outputs` before the wait, so that their readers need not wait too. */
+static int launch_and_wait(const struct options *options, struct relay *relay,
+                           struct outputs *outputs)
+{
+    int status = -signals_interruption();
+    struct error *error = status ? NULL : launch_create(options->command, &status, &running);
+    if (!running) {
+        message_error(error);
+        outputs_destroy(outputs);
+        return status;
+    }
+    relay_introduce(relay, launch_pid(running));
+    enum status ours = sample(options, running, outputs);
+    outputs_destroy(outputs);
+    status = await_command(running);
+    launch_destroy(running);
+    running = NULL;
+    return !status && ours == STATUS_THRESHOLD ? STATUS_THRESHOLD : status;
+}
+
+int mode_launch(const struct options *options)
+{
+    /* First, so that the witness holds no output open. */
+    struct relay relay;
+    relay_init(&relay);
+    struct outputs *outputs;
+    int status = message_error(outputs_create(options, &(struct inputs){0}, &outputs));
+    if (!status) {
+        signals_catch(&relay);
+        status = launch_and_wait(options, &relay, outputs);
+        signals_forget_relay();
+    }
+    relay_deinit(&relay);
+    return status;
+}
+
+void mode_out_of_memory(void)
+{
+    fputs("stackshot: out of memory; raise its limit, or take fewer shots or targets\n", stderr);
+    /* One of the sampler's threads may be holding a target, and only exiting lets go of that. */
+    if (!running || syscall(SYS_gettid) != getpid())
+        _exit(STATUS_FAILED);
+    signals_abandon_sampler();
+    int status = await_command(running);
+    if (status < 0)
+        signals_die(-status);
+    _exit(status);
+}

@@ -1,0 +1,9 @@
+/* One run of the sampler, fed to the outputs, the progress line and the last run. */
+#pragma once
+
+#include "cli/files/outputs.h"
+#include "cli/status.h"
+
+/* Samples, then concludes. Prints its errors. What was taken before a failure is still reported. */
+enum status run_sampler(const struct options *options, struct sampler *sampler,
+                        struct outputs *outputs);

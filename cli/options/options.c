@@ -1,0 +1,197 @@
+#include "cli/options/options.h"
+
+#include "base/text.h"
+#include "cli/options/suggest.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#define DEFAULT_SHOTS 200
+#define OPERAND 1      /* what getopt_long returns for a word that is no option */
+#define FIRST_LONG 256 /* and for the long form of the table's first row */
+
+/* `given` has a flag for each row of the table. */
+static bool is_given(const bool *given, const char *name)
+{
+    for (size_t i = 0; i < option_count; i++)
+        if (given[i] && strcmp(option_table[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static struct error *set(struct options *options, const struct option_spec *spec, const char *text)
+{
+    const char *expected = spec->parse(text, (char *)options + spec->member);
+    if (expected)
+        return error_create(ERROR_USAGE, "--%s cannot be '%s': give %s", spec->name, text, expected);
+    return NULL;
+}
+
+static const struct option_spec *spec_of(int code)
+{
+    if (code >= FIRST_LONG)
+        return &option_table[code - FIRST_LONG];
+    for (size_t i = 0; code && i < option_count; i++)
+        if (option_table[i].letters && strchr(option_table[i].letters, code))
+            return &option_table[i];
+    return NULL;
+}
+
+static struct error *unknown_option(const char *word)
+{
+    const char *start = word + strspn(word, "-");
+    AUTO_FREE char *typed = xstrndup(start, strcspn(start, "="));
+    const struct option_spec *nearest = suggest_option(typed);
+    if (nearest)
+        return error_create(ERROR_USAGE, "unknown option %s; did you mean --%s?", word,
+                            nearest->name);
+    return error_create(ERROR_USAGE, "unknown option %s; see --help, and put -- before a command",
+                        word);
+}
+
+/* Acts on what getopt_long made of `word`. */
+static struct error *take(struct options *options, bool *given, int code, const char *word)
+{
+    if (code == OPERAND) {
+        VECTOR_PUSH(&options->inputs.words, optarg);
+        return NULL;
+    }
+    const struct option_spec *spec = spec_of(code == '?' || code == ':' ? optopt : code);
+    if (!spec)
+        return unknown_option(word);
+    if (code == '?')
+        return error_create(ERROR_USAGE, "--%s takes no value", spec->name);
+    if (code == ':' || (spec->argument && strcmp(optarg, "--") == 0))
+        return error_create(ERROR_USAGE, "--%s needs a value: --%s %s", spec->name, spec->name,
+                            spec->argument);
+    if (given[spec - option_table] && spec->argument && !spec->repeats)
+        return error_create(ERROR_USAGE, "--%s is given twice; keep one", spec->name);
+    given[spec - option_table] = true;
+    return set(options, spec, optarg);
+}
+
+static char *getopt_letters(void)
+{
+    /* Operands come in order, so that "--" is seen, and a missing value gives ':'. */
+    char *letters = xstrdup("-:");
+    for (size_t i = 0; i < option_count; i++) {
+        for (const char *letter = option_table[i].letters; letter && *letter; letter++) {
+            AUTO_FREE char *old = letters;
+            letters = xasprintf("%s%c%s", old, *letter, option_table[i].argument ? ":" : "");
+        }
+    }
+    return letters;
+}
+
+static struct error *take_all(struct options *options, bool *given, int argc, char *const argv[])
+{
+    AUTO_FREE char *letters = getopt_letters();
+    AUTO_FREE struct option *names = xcalloc(option_count + 1, sizeof *names);
+    for (size_t i = 0; i < option_count; i++)
+        names[i] = (struct option){.name = option_table[i].name,
+                                   .has_arg = option_table[i].argument != NULL,
+                                   .val = FIRST_LONG + (int)i};
+    optind = 0;
+    for (int at = 1; at < argc; at = optind) {
+        int code = getopt_long(argc, argv, letters, names, NULL);
+        if (code == -1) {
+            options->command = argv + optind;
+            break;
+        }
+        TRY(take(options, given, code, argv[at]));
+    }
+    return NULL;
+}
+
+/* As with pstack, operands that are all numbers are processes. */
+static struct error *take_lone_pids(struct options *options)
+{
+    VECTOR_FOR_EACH (word, &options->inputs.words)
+        if (!looks_like_pids(*word))
+            return NULL;
+    VECTOR_FOR_EACH (word, &options->inputs.words)
+        TRY(set(options, spec_of('p'), *word));
+    options->inputs.words.count = 0;
+    return NULL;
+}
+
+static struct error *choose_mode(struct options *options)
+{
+    bool attach = options->pids.pids.count || options->sampler.name;
+    bool read = options->inputs.words.count;
+    if (options->command && !options->command[0])
+        return error_create(ERROR_USAGE, "no command follows --; try: stackshot -- ./program");
+    if (options->command && attach)
+        return error_create(ERROR_USAGE, "cannot both attach to a process and launch a command; "
+                                         "give one or the other");
+    if (read && (attach || options->command))
+        return error_create(ERROR_USAGE,
+                            "cannot both sample and read '%s'; to write a file, put -o before it",
+                            options->inputs.words.items[0]);
+    if (options->command)
+        options->mode = MODE_LAUNCH;
+    else
+        options->mode = attach ? MODE_ATTACH : read ? MODE_READ : MODE_LAST_RUN;
+    return NULL;
+}
+
+static struct error *check_company(const struct options *options, const bool *given,
+                                   const struct option_spec *spec)
+{
+    bool sampling = options->mode == MODE_ATTACH || options->mode == MODE_LAUNCH;
+    if (spec->group <= GROUP_SAMPLING && !sampling)
+        return error_create(ERROR_USAGE,
+                            "--%s needs something to sample: -p PID, --name PATTERN or -- COMMAND",
+                            spec->name);
+    if (spec->needs && !is_given(given, spec->needs))
+        return error_create(ERROR_USAGE, "--%s needs --%s as well", spec->name, spec->needs);
+    if (spec->excludes && is_given(given, spec->excludes))
+        return error_create(ERROR_USAGE, "--%s and --%s cannot go together; keep one", spec->name,
+                            spec->excludes);
+    return NULL;
+}
+
+static void complete(struct options *options)
+{
+    struct sampler_options *sampler = &options->sampler;
+    sampler->pids = options->pids.pids.items;
+    sampler->pid_count = options->pids.pids.count;
+    sampler->debuginfo_dirs = options->debuginfo_dirs.words.items;
+    sampler->debuginfo_dir_count = options->debuginfo_dirs.words.count;
+    sampler->children |= options->mode == MODE_LAUNCH;
+    bool limited = sampler->shots || sampler->duration_ns || options->report.precision > 0;
+    if (options->mode == MODE_ATTACH && !limited)
+        sampler->shots = DEFAULT_SHOTS;
+    options->report.views = options->views;
+}
+
+struct error *options_init(struct options *options, int argc, char *const argv[])
+{
+    *options = (struct options){.fail_above = -1};
+    for (size_t i = 0; i < option_count; i++)
+        if (option_table[i].initial)
+            TRY(set(options, &option_table[i], option_table[i].initial));
+
+    AUTO_FREE bool *given = xcalloc(option_count, sizeof *given);
+    TRY(take_all(options, given, argc, argv));
+    if (options->help || options->version) {
+        options->mode = options->help ? MODE_HELP : MODE_VERSION;
+        return NULL;
+    }
+    TRY(take_lone_pids(options));
+    TRY(choose_mode(options));
+    for (size_t i = 0; i < option_count; i++)
+        if (given[i])
+            TRY(check_company(options, given, &option_table[i]));
+    complete(options);
+    return NULL;
+}
+
+void options_deinit(struct options *options)
+{
+    VECTOR_DEINIT(&options->inputs.words);
+    VECTOR_DEINIT(&options->outputs.words);
+    VECTOR_DEINIT(&options->pids.pids);
+    VECTOR_DEINIT(&options->debuginfo_dirs.words);
+    free(options->views);
+}

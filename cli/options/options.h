@@ -1,0 +1,36 @@
+/* The command line, parsed and checked. To add an option, add a member here and a row in table.c. */
+#pragma once
+
+#include "aggregate/report/report.h"
+#include "cli/options/values.h"
+#include "sampler/sampler.h"
+
+enum mode {
+    MODE_HELP,
+    MODE_VERSION,
+    MODE_ATTACH,
+    MODE_LAUNCH,
+    MODE_READ,
+    MODE_LAST_RUN,
+};
+
+/* Strings point into argv. */
+struct options {
+    enum mode mode;
+    struct sampler_options sampler;
+    struct report_options report;
+    char *const *command;
+    struct word_list inputs, outputs;
+    const char *format;
+    double fail_above; /* 0 to 1, or negative for none */
+    bool quiet, help, version;
+
+    /* What `sampler` and `report` point to. */
+    struct pid_list pids;
+    struct word_list debuginfo_dirs;
+    char *views;
+};
+
+/* Call options_deinit even after an error. */
+MUST_CHECK struct error *options_init(struct options *options, int argc, char *const argv[]);
+void options_deinit(struct options *options);

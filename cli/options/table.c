@@ -1,0 +1,71 @@
+#include "cli/options/table.h"
+
+#include "cli/options/options.h"
+
+#define INTO(field, parser) .member = offsetof(struct options, field), .parse = (parser)
+
+const char *const option_group_titles[GROUP_COUNT] = {
+    [GROUP_TARGETS] = "Targets", [GROUP_SAMPLING] = "Sampling", [GROUP_REPORT] = "Report",
+    [GROUP_OUTPUT] = "Output",   [GROUP_GENERAL] = "General",
+};
+
+/* clang-format off */
+const struct option_spec option_table[] = {
+    {"pid", "p", "PID[,PID...]", "attach to these processes",
+     GROUP_TARGETS, COMPLETE_PID, INTO(pids, parse_pids), .repeats = true},
+    {"name", NULL, "PATTERN", "attach to every process of yours with this name, or whose name "
+     "fits this shell pattern",
+     GROUP_TARGETS, COMPLETE_PROCESS_NAME, INTO(sampler.name, parse_word)},
+    {"children", NULL, NULL, "include descendants, present and future; always so when launching",
+     GROUP_TARGETS, INTO(sampler.children, parse_flag)},
+
+    {"samples", "n", "N", "take N shots, each of every thread (default 200 when attaching with "
+     "no other limit)",
+     GROUP_SAMPLING, INTO(sampler.shots, parse_count)},
+    {"rate", "rF", "HZ", "mean shots a second",
+     GROUP_SAMPLING, INTO(sampler.rate, parse_rate), .initial = "50"},
+    {"duration", "d", "TIME", "stop after 500ms, 30s, 10m, 2h, 7d...",
+     GROUP_SAMPLING, INTO(sampler.duration_ns, parse_duration)},
+    {"precision", NULL, "POINTS", "stop once every interval is within this many percentage "
+     "points either way",
+     GROUP_SAMPLING, INTO(report.precision, parse_precision)},
+    {"stop", NULL, "MODE", "which threads a shot interrupts: running, all or none",
+     GROUP_SAMPLING, COMPLETE_CHOICES, "running all none", INTO(sampler.stop, parse_stop_mode),
+     .initial = "running"},
+    {"max-overhead", NULL, "PERCENT", "lower the rate rather than cost the target more than this",
+     GROUP_SAMPLING, INTO(sampler.max_overhead, parse_overhead), .initial = "2"},
+    {"debuginfo-dir", NULL, "DIR", "look for separate debug files here too",
+     GROUP_SAMPLING, COMPLETE_DIRECTORY, INTO(debuginfo_dirs, parse_directory), .repeats = true},
+    {"debuginfod", NULL, NULL, "fetch missing debug files from the servers in $DEBUGINFOD_URLS",
+     GROUP_SAMPLING, INTO(sampler.debuginfod, parse_flag)},
+
+    {"show", NULL, "VIEW[,VIEW...]", "what to report, such as summary (the default), stacks or all",
+     GROUP_REPORT, COMPLETE_VIEW, INTO(views, parse_comma_list), .repeats = true},
+    {"fraction", NULL, "CATEGORY[/KIND]", "print one line: the share of lock, spin, syscall, user "
+     "or idle, and its interval",
+     GROUP_REPORT, COMPLETE_CATEGORY, INTO(report.fraction, parse_word), .excludes = "show"},
+    {"fail-above", NULL, "PERCENT", "with --fraction: exit 4 when the whole interval lies above "
+     "this",
+     GROUP_REPORT, INTO(fail_above, parse_percent), .needs = "fraction"},
+    {"include-idle", NULL, NULL, "give shares of all thread time, not of active time",
+     GROUP_REPORT, INTO(report.include_idle, parse_flag)},
+    {"confidence", NULL, "LEVEL", "the level of the intervals",
+     GROUP_REPORT, INTO(report.confidence, parse_confidence), .initial = "0.95"},
+
+    {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, folded or "
+     "recording",
+     GROUP_OUTPUT, COMPLETE_FORMAT, INTO(format, parse_word)},
+    {"output", "o", "PATH", "write to a file instead, in the format of its suffix (.stackshot is "
+     "a recording); DIR/ gets a new recording",
+     GROUP_OUTPUT, COMPLETE_FILE, INTO(outputs, parse_words), .repeats = true},
+    {"quiet", "q", NULL, "no progress and no notes",
+     GROUP_OUTPUT, INTO(quiet, parse_flag)},
+
+    {"help", "h", NULL, "show this help",
+     GROUP_GENERAL, INTO(help, parse_flag)},
+    {"version", "V", NULL, "show the version",
+     GROUP_GENERAL, INTO(version, parse_flag)},
+};
+/* clang-format on */
+
+const size_t option_count = ARRAY_LENGTH(option_table);
