@@ -30,8 +30,8 @@ void progress_update(struct progress *progress, uint64_t shots, int64_t elapsed_
     char bar[BAR_WIDTH + sizeof "  "] = "";
     if (progress->shot_limit || progress->time_limit_ns) {
         int filled = (int)lround(BAR_WIDTH * share_done(progress, shots, elapsed_ns));
-        snprintf(bar, sizeof bar, "%.*s%.*s  ", filled, "####################", BAR_WIDTH - filled,
-                 "....................");
+        for (int i = 0; i < BAR_WIDTH + 2; i++)
+            bar[i] = i < filled ? '#' : i < BAR_WIDTH ? '.' : ' ';
     }
     char line[128];
     snprintf(line, sizeof line, "%s%" PRIu64 " shots in %.1f s; Ctrl-C reports now", bar, shots,
