@@ -53,8 +53,10 @@ static struct error *add_directory(struct inputs *inputs, const char *directory)
     }
     if (found)
         return NULL;
-    return error_create(ERROR_FAILED, "%s holds no recording (*" RECORDING_SUFFIX "); -o DIR/ "
-                                      "makes one", directory);
+    return error_create(ERROR_FAILED,
+                        "%s holds no recording (*" RECORDING_SUFFIX "); -o DIR/ "
+                        "makes one",
+                        directory);
 }
 
 struct error *inputs_add(struct inputs *inputs, const char *path)

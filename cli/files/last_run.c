@@ -142,8 +142,9 @@ void last_run_finish(struct last_run_keeper *keeper, const char *recording)
 
 static struct error *not_kept(const char *reason)
 {
-    return error_create(ERROR_FAILED, "the last run was not kept (%s); sample again, with -o FILE"
-                        RECORDING_SUFFIX, reason);
+    return error_create(
+        ERROR_FAILED, "the last run was not kept (%s); sample again, with -o FILE" RECORDING_SUFFIX,
+        reason);
 }
 
 static struct error *follow_note(struct last_run *last, const char *note)
@@ -216,8 +217,10 @@ static struct error *inspect(struct sink *sink, const struct event *event)
         inspector->when = xasprintf("%s on %s", date, run->host ? run->host : "an unknown host");
     }
     if (inspector->impostor)
-        return error_create(ERROR_FAILED, "the last run was recorded in %s, which now holds "
-                            "another; to read that one, give its path", inspector->last->path);
+        return error_create(ERROR_FAILED,
+                            "the last run was recorded in %s, which now holds "
+                            "another; to read that one, give its path",
+                            inspector->last->path);
     if (event->type == EVENT_SHOT && event->shot->count && !inspector->what) {
         const struct process *process = event->shot->samples[0]->thread->process;
         inspector->what = xasprintf("%s (%d)", process->name, process->pid);

@@ -1,4 +1,5 @@
-/* All that -f and -o ask for, as one sink. An output that fails does not take the others with it. */
+/* All that -f and -o ask for, as one sink. An output that fails does not take the others with it.
+ */
 #pragma once
 
 #include "cli/files/inputs.h"

@@ -1,4 +1,5 @@
-/* What each form of the command line does. Each prints its own errors, and returns an exit status. */
+/* What each form of the command line does. Each prints its own errors, and returns an exit status.
+ */
 #pragma once
 
 #include "cli/options/options.h"

@@ -23,7 +23,8 @@ static struct error *set(struct options *options, const struct option_spec *spec
 {
     const char *expected = spec->parse(text, (char *)options + spec->member);
     if (expected)
-        return error_create(ERROR_USAGE, "--%s cannot be '%s': give %s", spec->name, text, expected);
+        return error_create(ERROR_USAGE, "--%s cannot be '%s': give %s", spec->name, text,
+                            expected);
     return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* The command line, parsed and checked. To add an option, add a member here and a row in table.c. */
+/* The command line, parsed and checked. To add an option, add a member here and a row in table.c.
+ */
 #pragma once
 
 #include "aggregate/report/report.h"

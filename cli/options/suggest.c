@@ -32,7 +32,8 @@ const struct option_spec *suggest_option(const char *typed)
 {
     const struct option_spec *nearest = NULL, *containing = NULL;
     size_t least = strlen(typed) / 3 + 1;
-    for (const struct option_spec *spec = option_table; spec < option_table + option_count; spec++) {
+    for (const struct option_spec *spec = option_table; spec < option_table + option_count;
+         spec++) {
         size_t distance = edit_distance(typed, spec->name);
         if (distance < least) {
             least = distance;
