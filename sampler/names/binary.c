@@ -41,7 +41,7 @@ static void open_dwarf(struct binary *binary, struct debug_search *search)
     if (!binary->view) {
         debug_search_warn(search,
                           "no source lines from %s: its debug information is damaged or cannot "
-                          "be inflated; give a sound copy with --debuginfo-dir",
+                          "be inflated; reinstall or rebuild it",
                           path);
         return;
     }

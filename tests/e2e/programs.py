@@ -1,4 +1,5 @@
 """Real programs to sample. Each takes the TestCase, and is ended with it."""
+import functools
 import os
 import shutil
 import signal
@@ -91,10 +92,10 @@ def build_mpi(source, flavour, *flags):
     return harness.build(source, *flags, compiler=compiler)
 
 
-def mpirun(flavour, ranks):
+def mpirun(flavour, ranks, prefix=()):
     """The command prefix that runs `ranks` copies of a program under one of LAUNCHERS."""
     harness.need_programs(LAUNCHERS[flavour][0])
-    return [*private_network(), *LAUNCHERS[flavour], "-np", str(ranks)]
+    return [*private_network(), *prefix, *LAUNCHERS[flavour], "-np", str(ranks)]
 
 
 def descendants(pid):
@@ -113,12 +114,12 @@ class MpiJob:
     With ready=False nothing is read and `pids` is empty, for programs such as LAMMPS.
     """
 
-    def __init__(self, test, flavour, *command, ranks=2, ready=True, **options):
+    def __init__(self, test, flavour, *command, ranks=2, ready=True, prefix=(), **options):
         # What a killed job leaves behind goes with the test's directory.
         scratch = str(harness.new_directory())
         environment = {**test.environment, "TMPDIR": scratch,
                        "OMPI_MCA_btl_vader_backing_directory": scratch}
-        self.launcher = test.spawn(*mpirun(flavour, ranks), *command,
+        self.launcher = test.spawn(*mpirun(flavour, ranks, prefix), *command,
                                    **{"env": environment, **options})
         test.addCleanup(self.end)
         pids = {}
@@ -135,3 +136,104 @@ class MpiJob:
                 os.kill(pid, signal.SIGKILL)
             except ProcessLookupError:
                 pass
+
+
+def without_debug_symbols():
+    """A command prefix that hides /usr/lib/debug. Give it to the target as well as to stackshot,
+    which looks inside the target's root too. ordinary_user() may follow it."""
+    if not list(Path("/usr/lib/debug").glob(".build-id/*")):
+        return []
+    harness.need(harness.IS_ROOT, "root, to hide /usr/lib/debug")
+    return ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"',
+            "sh"]
+
+
+@functools.lru_cache(maxsize=None)
+def build_rust(source, *flags):
+    """Compiles a file of tests/targets, with the distribution's compiler if there is one."""
+    compiler = shutil.which("rustc", path="/usr/bin") or shutil.which("rustc")
+    harness.need(compiler, "the program rustc")
+    output = harness.new_directory() / Path(source).stem
+    quietly(compiler, "-O", "-g", *flags, harness.TARGETS / source, "-o", output)
+    return output
+
+
+def postgres_program(name):
+    folders = [str(path) for path in sorted(Path("/usr/lib/postgresql").glob("*/bin"))]
+    found = shutil.which(name, path=":".join([*reversed(folders), SERVER_PATH]))
+    harness.need(found, f"the program {name}")
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def empty_cluster():
+    data = harness.new_directory() / "data"
+    quietly(*harness.ordinary_user(), postgres_program("initdb"), "--no-sync", "--auth=trust",
+            "--username=postgres", "--no-locale", data)
+    return data
+
+
+class PostgreSQL:
+    """A server on a unix socket. It refuses to be root, so ordinary_user() follows `prefix`."""
+
+    def __init__(self, test, prefix=()):
+        self.test = test
+        directory = harness.new_directory()
+        quietly("cp", "-a", empty_cluster(), directory)
+        self.connection = ["-h", directory, "-U", "postgres"]
+        self.server = test.spawn(
+            *prefix, *harness.ordinary_user(), postgres_program("postgres"), "-D",
+            directory / "data", "-k", directory, "-c", "listen_addresses=", "-c", "fsync=off",
+            "-c", "dynamic_shared_memory_type=mmap", cwd=directory, stderr=subprocess.STDOUT)
+        self.pid = self.server.pid
+        test.addCleanup(self.end)
+        while "ready to accept connections" not in self.server.read_line():
+            pass
+
+    def backends(self):
+        """The processes that serve clients."""
+        def serves(pid):
+            try:
+                return b"[local]" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            except (FileNotFoundError, ProcessLookupError):
+                return False
+
+        return [pid for pid in descendants(self.pid) if serves(pid)]
+
+    def load(self, clients=4):
+        """Starts pgbench, and returns it once its clients run. They all update one row."""
+        pgbench = [postgres_program("pgbench"), *self.connection]
+        quietly(*pgbench, "--initialize", "postgres")
+        client = self.test.spawn(*pgbench, "--no-vacuum", f"--client={clients}", "--time=3600",
+                                 "--progress=1", "postgres", stderr=subprocess.STDOUT)
+        while not client.read_line().startswith("progress"):
+            pass
+        return client
+
+    def end(self):
+        """Its children have sessions of their own, and only the server frees its shared memory."""
+        self.server.send_signal(signal.SIGQUIT)
+        self.server.communicate(timeout=harness.PATIENCE)
+
+
+class Redis:
+    """A server on a unix socket. `prefix` may be ordinary_user()."""
+
+    def __init__(self, test, prefix=()):
+        harness.need_programs("redis-server", "redis-benchmark")
+        self.test = test
+        directory = harness.new_directory()
+        self.socket = directory / "socket"
+        self.server = test.spawn(*prefix, "redis-server", "--port", "0", "--unixsocket",
+                                 self.socket, "--save", "", cwd=directory)
+        self.pid = self.server.pid
+        while "ready to accept connections" not in self.server.read_line().lower():
+            pass
+
+    def load(self):
+        """Starts redis-benchmark, and returns it once its clients run."""
+        client = self.test.spawn("redis-benchmark", "-s", self.socket, "-l", "-P", "16", "-r",
+                                 "10000", "-t", "set,get,zadd", stdout=subprocess.DEVNULL)
+        descriptors = Path(f"/proc/{self.pid}/fd")
+        harness.wait_until(lambda: len(os.listdir(descriptors)) > 40, "the clients connect")
+        return client

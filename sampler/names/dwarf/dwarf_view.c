@@ -89,6 +89,9 @@ static bool fill(struct dwarf_view *view, Elf *elf)
         Elf_Data *data = elf_getdata(elf_getscn(view->elf, 2 + i), NULL);
         if (!data || !load_section(view, elf, i, &contents))
             return false;
+        /* libdw refuses a file of strings alone, which is all that dwz may have found to share. */
+        if (!contents.size && !strcmp(wanted[i], "line"))
+            contents = (struct span){(const uint8_t *)"", 1};
         data->d_buf = (void *)contents.bytes;
         data->d_size = contents.size;
     }
