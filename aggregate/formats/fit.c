@@ -44,9 +44,10 @@ char *fit_text(const char *text, size_t width)
 /* The brackets of operator<< are no template's, nor are those that open Rust's <T as Trait>. */
 static char *without_templates(const char *name)
 {
-    char *plain = xcalloc(strlen(name) + 1, 1), *end = plain;
+    size_t size = strlen(name);
+    char *plain = xcalloc(size + 1, 1), *end = plain;
     unsigned depth = 0;
-    for (const char *c = name; *c; c++) {
+    for (const char *c = name; c < name + size; c++) {
         if (text_starts_with(c, "operator")) {
             size_t length = strlen("operator") + strspn(c + strlen("operator"), "<>=-");
             end = depth ? end : mempcpy(end, c, length);
