@@ -76,3 +76,16 @@ void text_append(char **text, const char *separator, const char *more)
     free(*text);
     *text = longer;
 }
+
+char *duration_text(double seconds)
+{
+    if (seconds < 0.001)
+        return xasprintf("%.0f us", seconds * 1e6);
+    if (seconds < 1)
+        return xasprintf("%.0f ms", seconds * 1e3);
+    if (seconds < 120)
+        return xasprintf("%.1f s", seconds);
+    if (seconds < 7200)
+        return xasprintf("%.1f min", seconds / 60);
+    return xasprintf("%.1f h", seconds / 3600);
+}

@@ -18,3 +18,6 @@ bool text_ends_with(const char *text, const char *suffix);
 const char *text_base_name(const char *path);
 /* Adds `more` to the allocated `*text`, after `separator` unless `*text` is NULL. */
 void text_append(char **text, const char *separator, const char *more);
+
+/* "4.0 s", "12 ms", "3.5 h". The caller frees it. */
+char *duration_text(double seconds);

@@ -124,6 +124,9 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
             analysis->unknown_s += scope->weight;
     }
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
+                   scope, analysis_basis(analysis, category));
     analysis->shot = (struct observed_shot){analysis->run, shot, scope->shot, count, admitted};
 }
 
@@ -161,12 +164,15 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
         observe_shot(analysis, event->shot);
     else if (event->type == EVENT_THREAD_END)
         end_thread(analysis, event->thread);
+    else if (event->type == EVENT_RUN_END)
+        phases_end_run(&analysis->phases);
     return true;
 }
 
 void analysis_finish(struct analysis *analysis, struct warnings *warnings)
 {
     sampling_finish(&analysis->sampling, warnings);
+    phases_warn(&analysis->phases, warnings);
     analysis->misplaced_s =
         bias_check(&analysis->bias, scope_sums(&analysis->scope, BASIS_ACTIVE).sum,
                    analysis->sampling.paused, warnings);

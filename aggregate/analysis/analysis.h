@@ -4,6 +4,7 @@
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/observation.h"
+#include "aggregate/analysis/phases.h"
 #include "aggregate/analysis/sampling.h"
 
 /* One category, or one kind within it. */
@@ -26,6 +27,7 @@ struct analysis {
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
     struct bias bias;
+    struct phases phases;
     struct catalog catalog;
 
     struct classifier *classifier;

@@ -119,23 +119,22 @@ static int compare_spans(const void *left, const void *right)
     return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
 }
 
+/* Runs that overlap in time form a group, and stand side by side for all of its length. */
 static void measure_runs(struct sampling *sampling)
 {
     VECTOR_SORT(&sampling->runs, compare_spans);
-    size_t groups = 0;
-    int64_t reached = INT64_MIN;
+    const struct span *runs = sampling->runs.items;
+    double side_by_side_s = 0;
     sampling->duration_s = 0;
-    VECTOR_FOR_EACH (run, &sampling->runs) {
-        if (run->begin_ns >= reached) {
-            groups++;
-            reached = run->begin_ns;
-        }
-        if (run->end_ns > reached) {
-            sampling->duration_s += (double)(run->end_ns - reached) / SECOND;
-            reached = run->end_ns;
-        }
+    for (size_t first = 0, next; first < sampling->runs.count; first = next) {
+        int64_t end_ns = runs[first].end_ns;
+        for (next = first + 1; next < sampling->runs.count && runs[next].begin_ns < end_ns; next++)
+            end_ns = runs[next].end_ns > end_ns ? runs[next].end_ns : end_ns;
+        double length_s = (double)((uint64_t)end_ns - (uint64_t)runs[first].begin_ns) / SECOND;
+        sampling->duration_s += length_s;
+        side_by_side_s += length_s * (next - first);
     }
-    sampling->concurrency = groups ? (double)sampling->runs.count / groups : 1;
+    sampling->concurrency = side_by_side_s > 0 ? side_by_side_s / sampling->duration_s : 1;
     sampling->rate = sampling->run_s > 0 ? sampling->shots / sampling->run_s : 0;
     sampling->paused = sampling->run_s > 0 ? sampling->pause_s / sampling->run_s : 0;
 }

@@ -1,21 +1,17 @@
 #include "aggregate/analysis/share.h"
 
-static double time_on(struct shot_time time, enum basis basis)
-{
-    return basis == BASIS_ALL ? time.all : time.active;
-}
-
 struct ratio_whole scope_sums(const struct scope *scope, enum basis basis)
 {
     struct ratio_whole sums = basis == BASIS_ALL ? scope->all : scope->active;
-    ratio_whole_add(&sums, time_on(scope->latest, basis));
+    ratio_whole_add(&sums, shot_time_on(scope->latest, basis));
     return sums;
 }
 
 struct ratio_part share_sums(const struct share *share, enum basis basis)
 {
     struct ratio_part sums = basis == BASIS_ALL ? share->all : share->active;
-    ratio_part_add(&sums, time_on(share->latest, basis), time_on(share->latest_whole, basis));
+    ratio_part_add(&sums, shot_time_on(share->latest, basis),
+                   shot_time_on(share->latest_whole, basis));
     return sums;
 }
 

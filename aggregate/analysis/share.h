@@ -37,6 +37,11 @@ enum basis {
 void scope_enter_shot(struct scope *scope, uint64_t shot, double weight);
 void share_enter_shot(struct share *share, const struct scope *scope);
 
+static inline double shot_time_on(struct shot_time time, enum basis basis)
+{
+    return basis == BASIS_ALL ? time.all : time.active;
+}
+
 static inline void shot_time_add(struct shot_time *time, double weight, bool active)
 {
     time->all += weight;

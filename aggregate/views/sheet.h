@@ -106,6 +106,3 @@ PRINTF_LIKE(2, 3) void sheet_add_note(struct sheet *sheet, const char *format, .
 /* These return NULL if there is no such key. */
 const struct sheet *sheets_find(const struct sheets *sheets, const char *key);
 const struct cell *sheet_cell(const struct sheet *sheet, const struct row *row, const char *key);
-
-/* "4.0 s", "12 ms", "3.5 h". The caller frees it. */
-char *duration_text(double seconds);

@@ -1,11 +1,13 @@
 /* The first screen: the five shares, the sites that lead, and what to look at next. */
 #include "aggregate/analysis/tally.h"
 #include "aggregate/views/view.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#define LINE_WIDTH 80
 #define BAR_WIDTH 20
 #define SITES_SHOWN 7
 #define SMALLEST_SITE 0.005
@@ -19,6 +21,7 @@ struct site_share {
 
 struct summary {
     struct tally sites;
+    VECTOR(struct site_share *) latest; /* by thread slot */
     bool activity; /* once there is any, where idle threads wait is not shown */
 };
 
@@ -37,7 +40,7 @@ static struct place place_of(const struct verdict *verdict)
 }
 
 /* A wait is told apart by its line and caller; user code is summed over its whole function. */
-static void add_site(struct summary *summary, const struct observation *seen)
+static struct site_share *add_site(struct summary *summary, const struct observation *seen)
 {
     const struct verdict *verdict = &seen->verdict;
     struct place place = place_of(verdict);
@@ -56,6 +59,7 @@ static void add_site(struct summary *summary, const struct observation *seen)
         site->place.line = 0;
     if (site->place.caller != place.caller)
         site->place.caller = NULL;
+    return site;
 }
 
 static void gather(void *state, const struct observed_shot *shot)
@@ -64,8 +68,13 @@ static void gather(void *state, const struct observed_shot *shot)
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
         summary->activity |= seen->active;
-        if (seen->active || !summary->activity)
-            add_site(summary, seen);
+        if (!seen->active && summary->activity)
+            continue;
+        struct site_share **latest = VECTOR_AT(&summary->latest, seen->sample->thread->slot);
+        if (seen->repeated)
+            share_add(&(*latest)->share, seen->scope, seen->active);
+        else
+            *latest = add_site(summary, seen);
     }
 }
 
@@ -97,9 +106,12 @@ static char *headline(const struct analysis *analysis)
     AUTO_FREE char *target = name_target(analysis);
     AUTO_FREE char *duration = duration_text(sampling->duration_s);
     double threads = round(analysis_threads(analysis, scope_sums(&analysis->scope, BASIS_ALL).sum));
-    return xasprintf("%s: %" PRIu64 " shot%s of %.0f thread%s in %s, paused %.1f%% of the time",
-                     target, sampling->shots, sampling->shots == 1 ? "" : "s", threads,
-                     threads == 1 ? "" : "s", duration, 100 * sampling->paused);
+    char *text = xasprintf("%s: %" PRIu64 " shot%s of %.0f thread%s in %s, paused %.1f%%", target,
+                           sampling->shots, sampling->shots == 1 ? "" : "s", threads,
+                           threads == 1 ? "" : "s", duration, 100 * sampling->paused);
+    if (strlen(text) + strlen(" of the time") <= LINE_WIDTH)
+        text_append(&text, " ", "of the time");
+    return text;
 }
 
 static void add_category(struct sheet *sheet, const struct analysis *analysis,
@@ -216,6 +228,7 @@ static void deinit(void *state)
 {
     struct summary *summary = state;
     tally_deinit(&summary->sites);
+    VECTOR_DEINIT(&summary->latest);
 }
 
 const struct view summary_view = {

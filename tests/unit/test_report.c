@@ -279,6 +279,15 @@ TEST(nothing_is_dropped_silently)
     scene_destroy(scene);
 }
 
+TEST(a_change_of_phase_is_pointed_out)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 256; i++)
+        SCENE_SHOT(scene, i < 128 ? computing(scene) : locked_out(scene));
+    assert_contains(text_at(scene, "warnings.0"), "lock wait went from 0% to 100% at 2.6 s");
+    scene_destroy(scene);
+}
+
 /* Samples a thread that is always in user code for 8 s, and gives the kernel's account of it. */
 static struct scene *accounted(double user_s, double system_s, double children_s)
 {
@@ -336,6 +345,7 @@ int main(void)
         cmocka_unit_test(odd_names_break_no_format),
         cmocka_unit_test(a_run_without_shots_still_reports),
         cmocka_unit_test(nothing_is_dropped_silently),
+        cmocka_unit_test(a_change_of_phase_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

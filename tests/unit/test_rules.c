@@ -9,7 +9,8 @@
 #define NAMELESS LIBC "?? < "
 #define MPI "libmpi.so.40|"
 #define PAL "libopen-pal.so.40|"
-#define EVENT_LOOP LIBC "__poll < libevent_core-2.1.so.7|?? < libevent_core-2.1.so.7|event_base_loop"
+#define EVENT_LOOP \
+    LIBC "__poll < libevent_core-2.1.so.7|?? < libevent_core-2.1.so.7|event_base_loop"
 #define RECV PAL "opal_progress < mca_pml_ob1.so|mca_pml_ob1_recv < " MPI "PMPI_Recv < work"
 
 #define RUNS(call) .state = STATE_RUNNING, .syscall = (call)
@@ -145,7 +146,7 @@ TEST(under_mpi)
         {"idle/event", EVENT_LOOP " < " PAL "??", {BLOCKS("poll"), .timeout_ns = HOUR}},
         {"user/mpi", MPI "ompi_op_base_2buff_sum_double < " MPI "PMPI_Reduce < work", {COMPUTES}},
         {"user/mpi", "mca_op_avx.so|?? < " MPI "PMPI_Reduce < work", {COMPUTES}},
-        {"user/mpi", NAMELESS PAL "??=memcpy < " RECV, {COMPUTES}},
+        {"user/mpi", NAMELESS PAL "opal_copy=memcpy < " RECV, {COMPUTES}},
         {"user/mpi", "[vdso]|?? < " MPI "PMPI_Wtime < work", {COMPUTES}},
         {"syscall/readv", LIBC "readv < " RECV, {RUNS("readv"), ON(SOCKET)}},
         {"syscall/read", LIBC "read < " RECV, {BLOCKS("read"), ON(SOCKET)}},
@@ -182,8 +183,8 @@ TEST(the_form_of_a_file_changes_nothing)
 {
     static const char *const forms[] = {
         "lock/ticket stack=take_*,\"operator new\" state=running\nlibrary function=take_*",
-        "\xef\xbb\xbfLOCK/Ticket\tSTACK = take_* ,\t\"operator new\"  State=RUNNING # why\r\n"
-        "\r\n  LIBRARY Function=take_*\r\n",
+        ("\xef\xbb\xbfLOCK/Ticket\tSTACK = take_* ,\t\"operator new\"  State=RUNNING # why\r\n"
+         "\r\n  LIBRARY Function=take_*\r\n"),
         "list mine = take_*\rlock/ticket stack=$mine state!=sleeping\rlibrary function=$mine\r",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(forms); i++)
