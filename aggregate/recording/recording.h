@@ -23,7 +23,8 @@ uint64_t recording_writer_size(const struct recording_writer *writer);
  * one, malformed, or past a limit. A run that was begun is ended even then.
  */
 MUST_CHECK struct error *recording_read(int fd, const char *label, struct sink *sink);
-/* The same, when the first `size` bytes have already been taken from `fd`, which is -1 if that is all. */
+/* The same, when the first `size` bytes have already been taken from `fd`, which is -1 if that is
+ * all. */
 MUST_CHECK struct error *recording_read_after(const void *start, size_t size, int fd,
                                               const char *label, struct sink *sink);
 

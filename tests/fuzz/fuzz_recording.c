@@ -1,4 +1,5 @@
-/* Whatever the reader accepts must be fit for a report, and survive being written and read again. */
+/* Whatever the reader accepts must be fit for a report, and survive being written and read again.
+ */
 /* fuzz runs: 3000 */
 #include "aggregate/recording/recording.h"
 #include "base/memory.h"
