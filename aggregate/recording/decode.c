@@ -25,10 +25,10 @@ static const char *keep_text(struct definitions *definitions, const char *raw)
     return table_intern(&definitions->strings, clean);
 }
 
-static bool decode_integer(const struct field *field, const json_t *json, void *value)
+static bool decode_integer(const struct field *field, const struct value *json, void *value)
 {
-    int64_t number = json_integer_value(json);
-    if (!json_is_integer(json) || number < field->least || number > field->most)
+    int64_t number = value_integer(json);
+    if (!value_is(json, VALUE_INTEGER) || number < field->least || number > field->most)
         return false;
     if (field->size == sizeof(int64_t))
         *(int64_t *)value = number;
@@ -57,23 +57,23 @@ static bool decode_word(const char *text, uint64_t *word)
     return digits >= 1 && digits <= 16 && !text[2 + digits];
 }
 
-static bool decode_words(const json_t *json, uint64_t *words, size_t room)
+static bool decode_words(const struct value *json, uint64_t *words, size_t room)
 {
-    if (!json_is_array(json) || json_array_size(json) > room)
+    if (!value_is(json, VALUE_ARRAY) || value_length(json) > room)
         return false;
     memset(words, 0, room * sizeof *words);
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        if (!decode_word(json_string_value(json_array_get(json, i)), &words[i]))
+    for (size_t i = 0; i < value_length(json); i++) {
+        if (!decode_word(value_text(value_item(json, i)), &words[i]))
             return false;
     }
     return true;
 }
 
 static bool decode_references(struct definitions *definitions, const struct field *field,
-                              const json_t *json, void *object)
+                              const struct value *json, void *object)
 {
-    int64_t count = (int64_t)json_array_size(json);
-    if (!json_is_array(json) || count < field->least || count > field->most)
+    int64_t count = (int64_t)value_length(json);
+    if (!value_is(json, VALUE_ARRAY) || count < field->least || count > field->most)
         return false;
     void **targets = xcalloc(count, sizeof *targets);
     VECTOR_PUSH(&definitions->arrays, targets);
@@ -81,7 +81,7 @@ static bool decode_references(struct definitions *definitions, const struct fiel
     MEMBER_AT(void **, object, field->offset) = targets;
     MEMBER_AT(uint32_t, object, field->count_offset) = count;
     for (int64_t i = 0; i < count; i++) {
-        targets[i] = definitions_find(definitions, field->target, json_array_get(json, i));
+        targets[i] = definitions_find(definitions, field->target, value_item(json, i));
         if (!targets[i])
             return false;
     }
@@ -89,11 +89,11 @@ static bool decode_references(struct definitions *definitions, const struct fiel
 }
 
 static bool decode_value(struct definitions *definitions, const struct schema *schema,
-                         const struct field *field, const json_t *json, void *object)
+                         const struct field *field, const struct value *json, void *object)
 {
     void *value = (char *)object + field->offset;
-    const char *text = json_string_value(json);
-    bool may_be_null = json_is_null(json) && !field->required;
+    const char *text = value_text(json);
+    bool may_be_null = value_is(json, VALUE_NULL) && !field->required;
     switch (field->type) {
     case FIELD_TEXT:
         *(const char **)value = !text          ? NULL
@@ -103,12 +103,14 @@ static bool decode_value(struct definitions *definitions, const struct schema *s
     case FIELD_INTEGER:
         return decode_integer(field, json, value);
     case FIELD_REAL: {
-        double number = *(double *)value = json_number_value(json);
-        return json_is_number(json) && number >= field->least && number <= field->most;
+        double number = *(double *)value =
+            value_is(json, VALUE_REAL) ? json->real : (double)value_integer(json);
+        return (value_is(json, VALUE_REAL) || value_is(json, VALUE_INTEGER)) &&
+               number >= field->least && number <= field->most;
     }
     case FIELD_BOOLEAN:
-        *(bool *)value = json_is_true(json);
-        return json_is_boolean(json);
+        *(bool *)value = value_is(json, VALUE_TRUE);
+        return value_is(json, VALUE_TRUE) || value_is(json, VALUE_FALSE);
     case FIELD_CHOICE:
         return decode_choice(field, text, value);
     case FIELD_WORD:
@@ -125,12 +127,12 @@ static bool decode_value(struct definitions *definitions, const struct schema *s
 }
 
 struct error *decode_fields(struct definitions *definitions, const struct schema *schema,
-                            const json_t *record, void *object)
+                            const struct value *record, void *object)
 {
     /* One key is the record's "type" or the sample's "thread". Most samples have few others. */
-    size_t keys_left = json_object_size(record) - 1;
+    size_t keys_left = record->count - 1;
     SCHEMA_FOR_EACH (field, schema) {
-        const json_t *json = keys_left ? json_object_get(record, field->key) : NULL;
+        const struct value *json = keys_left ? value_member(record, field->key) : NULL;
         if (json ? !decode_value(definitions, schema, field, json, object) : field->required)
             return decode_refuse(schema, field->key);
         keys_left -= json != NULL;
@@ -142,10 +144,10 @@ struct error *decode_fields(struct definitions *definitions, const struct schema
 }
 
 void *definitions_find(const struct definitions *definitions, enum record_type type,
-                       const json_t *id)
+                       const struct value *id)
 {
-    uint64_t index = (uint64_t)json_integer_value(id);
-    return json_is_integer(id) && index < definitions->by_id[type].count
+    uint64_t index = (uint64_t)value_integer(id);
+    return value_is(id, VALUE_INTEGER) && index < definitions->by_id[type].count
                ? definitions->by_id[type].items[index]
                : NULL;
 }
@@ -162,12 +164,12 @@ static size_t footprint(const struct schema *schema, const void *object)
 }
 
 struct error *definitions_add(struct definitions *definitions, enum record_type type,
-                              const json_t *record, void **object)
+                              const struct value *record, void **object)
 {
     const struct schema *schema = &schemas[type];
-    const json_t *id = json_object_get(record, "id");
-    uint64_t index = (uint64_t)json_integer_value(id);
-    if (!json_is_integer(id) || index > definitions->by_id[type].count ||
+    const struct value *id = value_member(record, "id");
+    uint64_t index = (uint64_t)value_integer(id);
+    if (!value_is(id, VALUE_INTEGER) || index > definitions->by_id[type].count ||
         definitions_find(definitions, type, id))
         return decode_refuse(schema, "id");
     if (index >= schema_limit(schema))
@@ -181,14 +183,14 @@ struct error *definitions_add(struct definitions *definitions, enum record_type 
     return error;
 }
 
-struct error *definitions_rename(struct definitions *definitions, const json_t *record)
+struct error *definitions_rename(struct definitions *definitions, const struct value *record)
 {
     /* The name must go when the thread does, so it is not kept in the table of strings. */
     struct schema schema = schemas[RECORD_RENAME];
     schema.ends = true;
     struct rename_record rename = {0};
     struct error *error = decode_fields(definitions, &schema, record, &rename);
-    if (error) {
+    if (error || !rename.thread || !rename.name) {
         free((char *)rename.name);
         return error;
     }

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "aggregate/recording/schema.h"
+#include "aggregate/recording/value.h"
 #include "base/table.h"
 #include "base/vector.h"
-
-#include <jansson.h>
 
 /* A zeroed one is empty. */
 struct definitions {
@@ -19,18 +18,19 @@ void definitions_deinit(struct definitions *definitions);
 
 /* Ids must be dense: each is the next one, or one whose owner has ended. */
 MUST_CHECK struct error *definitions_add(struct definitions *definitions, enum record_type type,
-                                         const json_t *record, void **object);
+                                         const struct value *record, void **object);
 /* Only for the types that end. */
 void definitions_remove(struct definitions *definitions, enum record_type type, uint32_t id);
 /* NULL unless `id` is the number of a live definition. */
 void *definitions_find(const struct definitions *definitions, enum record_type type,
-                       const json_t *id);
+                       const struct value *id);
 /* Gives a thread a new name. */
-MUST_CHECK struct error *definitions_rename(struct definitions *definitions, const json_t *record);
+MUST_CHECK struct error *definitions_rename(struct definitions *definitions,
+                                            const struct value *record);
 
 /* Sets the members whose keys the record has. Strings and arrays last as long as `definitions`. */
 MUST_CHECK struct error *decode_fields(struct definitions *definitions, const struct schema *schema,
-                                       const json_t *record, void *object);
+                                       const struct value *record, void *object);
 
 /* The error for a key that is missing or has a value that it cannot have. */
 MUST_CHECK NEVER_NULL struct error *decode_refuse(const struct schema *schema, const char *key);

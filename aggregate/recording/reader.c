@@ -17,6 +17,7 @@ struct reader {
     bool sink_failed;
     bool header_only;
     struct line_reader *lines;
+    struct value_parser *parser;
     uint64_t line_number;
     bool line_cut;
     struct replay *replay; /* of the current run */
@@ -64,7 +65,7 @@ static struct error *end_run(struct reader *reader)
     return error;
 }
 
-static struct error *begin_run(struct reader *reader, const json_t *header)
+static struct error *begin_run(struct reader *reader, const struct value *header)
 {
     if (reader->replay && !replay_is_complete(reader->replay))
         TRY(warn(reader, "holds a run that is cut short: its last seconds are missing"));
@@ -73,9 +74,9 @@ static struct error *begin_run(struct reader *reader, const json_t *header)
     return SINK_SEND(&reader->relay, EVENT_RUN_BEGIN, run, replay_run(reader->replay));
 }
 
-static struct error *read_record(struct reader *reader, const json_t *record)
+static struct error *read_record(struct reader *reader, const struct value *record)
 {
-    const char *type = json_string_value(json_object_get(record, "type"));
+    const char *type = value_text(value_member(record, "type"));
     if (!type)
         return error_create(ERROR_FORMAT, "the record has no \"type\"");
     if (strcmp(type, schemas[RECORD_RUN].name) == 0)
@@ -87,15 +88,15 @@ static struct error *read_record(struct reader *reader, const json_t *record)
 
 static struct error *read_line(struct reader *reader, const struct line *line)
 {
-    json_error_t problem;
-    json_t *record = json_loadb(line->text, line->size, 0, &problem);
-    if (!record) {
-        reader->line_cut = !line->finished;
-        return line->finished ? error_create(ERROR_FORMAT, "invalid JSON: %s", problem.text) : NULL;
-    }
-    struct error *error = read_record(reader, record);
-    json_decref(record);
-    return error;
+    const struct value *record;
+    struct error *error = value_parse(reader->parser, line->text, line->size, &record);
+    if (!error)
+        return read_record(reader, record);
+    if (line->finished)
+        return error;
+    error_destroy(error);
+    reader->line_cut = true;
+    return NULL;
 }
 
 static struct error *check_ending(struct reader *reader)
@@ -143,11 +144,13 @@ static struct error *locate(const struct reader *reader, struct error *error)
 static struct error *read_file(struct reader reader)
 {
     reader.relay.accept = relay_event;
+    reader.parser = value_parser_create();
     struct error *error = read_lines(&reader);
     if (error && !reader.sink_failed)
         error = locate(&reader, error);
     error = error_first(error, end_run(&reader));
     line_reader_destroy(reader.lines);
+    value_parser_destroy(reader.parser);
     return error;
 }
 

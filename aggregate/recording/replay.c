@@ -4,6 +4,7 @@
 #include "aggregate/recording/recording.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 struct thread_latest {
@@ -24,25 +25,25 @@ struct replay {
     struct run_end end;
 };
 
-static struct error *check_version(const json_t *header)
+static struct error *check_version(const struct value *header)
 {
-    const char *format = json_string_value(json_object_get(header, "format"));
-    json_int_t version = json_integer_value(json_object_get(header, "version"));
+    const char *format = value_text(value_member(header, "format"));
+    int64_t version = value_integer(value_member(header, "version"));
     if (!format || strcmp(format, FORMAT_NAME) != 0)
         return decode_refuse(&schemas[RECORD_RUN], "format");
     if (version < 1)
         return decode_refuse(&schemas[RECORD_RUN], "version");
     if (version <= RECORDING_VERSION)
         return NULL;
-    const char *sampler = json_string_value(json_object_get(header, "sampler"));
+    const char *sampler = value_text(value_member(header, "sampler"));
     AUTO_FREE char *name = text_clean(sampler ? sampler : "of an unknown version");
     return error_create(ERROR_FORMAT,
-                        "recording format %" JSON_INTEGER_FORMAT ", written by stackshot %s, is "
+                        "recording format %" PRId64 ", written by stackshot %s, is "
                         "newer than the format %d that this one reads; upgrade stackshot",
                         version, name, RECORDING_VERSION);
 }
 
-struct error *replay_create(const json_t *header, struct sink *sink, struct replay **replay)
+struct error *replay_create(const struct value *header, struct sink *sink, struct replay **replay)
 {
     TRY(check_version(header));
     struct replay *created = NEW(struct replay);
@@ -74,14 +75,14 @@ const struct run *replay_run(const struct replay *replay)
     return &replay->run;
 }
 
-static struct error *decode(struct replay *replay, enum record_type type, const json_t *record,
-                            void *object)
+static struct error *decode(struct replay *replay, enum record_type type,
+                            const struct value *record, void *object)
 {
     return decode_fields(&replay->definitions, &schemas[type], record, object);
 }
 
 static struct error *read_definition(struct replay *replay, enum record_type type,
-                                     const json_t *record)
+                                     const struct value *record)
 {
     void *object;
     TRY(definitions_add(&replay->definitions, type, record, &object));
@@ -93,15 +94,15 @@ static struct error *read_definition(struct replay *replay, enum record_type typ
     return NULL;
 }
 
-static struct error *read_samples(struct replay *replay, const json_t *record)
+static struct error *read_samples(struct replay *replay, const struct value *record)
 {
-    const json_t *samples = json_object_get(record, "samples");
-    if (samples && !json_is_array(samples))
+    const struct value *samples = value_member(record, "samples");
+    if (samples && !value_is(samples, VALUE_ARRAY))
         return decode_refuse(&schemas[RECORD_SHOT], "samples");
-    for (size_t i = 0; i < json_array_size(samples); i++) {
-        const json_t *item = json_array_get(samples, i);
+    for (size_t i = 0; i < value_length(samples); i++) {
+        const struct value *item = value_item(samples, i);
         const struct thread *thread =
-            definitions_find(&replay->definitions, RECORD_THREAD, json_object_get(item, "thread"));
+            definitions_find(&replay->definitions, RECORD_THREAD, value_member(item, "thread"));
         if (!thread)
             return decode_refuse(&sample_schema, "thread");
         struct sample *sample = &replay->threads.items[thread->slot]->sample;
@@ -113,13 +114,13 @@ static struct error *read_samples(struct replay *replay, const json_t *record)
 }
 
 /* An item of "threads" is an id or [first,last]. Each thread needs a sample, and comes once. */
-static bool add_to_roster(struct replay *replay, const json_t *item)
+static bool add_to_roster(struct replay *replay, const struct value *item)
 {
-    bool is_range = json_array_size(item) == 2;
+    bool is_range = value_length(item) == 2;
     const struct thread *first = definitions_find(&replay->definitions, RECORD_THREAD,
-                                                  is_range ? json_array_get(item, 0) : item);
+                                                  is_range ? value_item(item, 0) : item);
     const struct thread *last = definitions_find(&replay->definitions, RECORD_THREAD,
-                                                 is_range ? json_array_get(item, 1) : item);
+                                                 is_range ? value_item(item, 1) : item);
     if (!first || !last || first->slot > last->slot)
         return false;
     for (uint32_t slot = first->slot; slot <= last->slot; slot++) {
@@ -132,26 +133,26 @@ static bool add_to_roster(struct replay *replay, const json_t *item)
     return true;
 }
 
-static struct error *read_roster(struct replay *replay, const json_t *threads)
+static struct error *read_roster(struct replay *replay, const struct value *threads)
 {
     if (!threads)
         return NULL;
     replay->roster.count = 0;
     replay->rosters++;
-    bool valid = json_is_array(threads);
-    for (size_t i = 0; valid && i < json_array_size(threads); i++)
-        valid = add_to_roster(replay, json_array_get(threads, i));
+    bool valid = value_is(threads, VALUE_ARRAY);
+    for (size_t i = 0; valid && i < value_length(threads); i++)
+        valid = add_to_roster(replay, value_item(threads, i));
     return valid ? NULL : decode_refuse(&schemas[RECORD_SHOT], "threads");
 }
 
-static struct error *read_shot(struct replay *replay, const json_t *record)
+static struct error *read_shot(struct replay *replay, const struct value *record)
 {
     struct shot shot = {0};
     TRY(decode(replay, RECORD_SHOT, record, &shot));
     if (shot.time_ns < replay->time_ns)
         return error_create(ERROR_FORMAT, "the shot's \"time_ns\" is before the previous shot's");
     TRY(read_samples(replay, record));
-    TRY(read_roster(replay, json_object_get(record, "threads")));
+    TRY(read_roster(replay, value_member(record, "threads")));
     replay->time_ns = shot.time_ns;
     shot.count = replay->roster.count;
     shot.samples = (const struct sample *const *)replay->roster.items;
@@ -161,7 +162,7 @@ static struct error *read_shot(struct replay *replay, const json_t *record)
     return NULL;
 }
 
-static struct error *read_usage(struct replay *replay, const json_t *record)
+static struct error *read_usage(struct replay *replay, const struct value *record)
 {
     struct usage usage = {0};
     TRY(decode(replay, RECORD_USAGE, record, &usage));
@@ -170,7 +171,7 @@ static struct error *read_usage(struct replay *replay, const json_t *record)
     return SINK_SEND(replay->sink, EVENT_USAGE, usage, &usage);
 }
 
-static struct error *read_thread_end(struct replay *replay, const json_t *record)
+static struct error *read_thread_end(struct replay *replay, const struct value *record)
 {
     struct pointer_record end;
     TRY(decode(replay, RECORD_THREAD_END, record, &end));
@@ -184,7 +185,7 @@ static struct error *read_thread_end(struct replay *replay, const json_t *record
     return NULL;
 }
 
-static struct error *read_process_end(struct replay *replay, const json_t *record)
+static struct error *read_process_end(struct replay *replay, const struct value *record)
 {
     struct pointer_record end;
     TRY(decode(replay, RECORD_PROCESS_END, record, &end));
@@ -196,26 +197,26 @@ static struct error *read_process_end(struct replay *replay, const json_t *recor
     return NULL;
 }
 
-static struct error *read_warning(struct replay *replay, const json_t *record)
+static struct error *read_warning(struct replay *replay, const struct value *record)
 {
     struct pointer_record warning;
     TRY(decode(replay, RECORD_WARNING, record, &warning));
     return SINK_SEND(replay->sink, EVENT_WARNING, warning, warning.pointer);
 }
 
-static struct error *read_rename(struct replay *replay, const json_t *record)
+static struct error *read_rename(struct replay *replay, const struct value *record)
 {
     return definitions_rename(&replay->definitions, record);
 }
 
-static struct error *read_end(struct replay *replay, const json_t *record)
+static struct error *read_end(struct replay *replay, const struct value *record)
 {
     TRY(decode(replay, RECORD_END, record, &replay->end));
     replay->complete = true;
     return NULL;
 }
 
-static struct error *(*const readers[RECORD_TYPES])(struct replay *, const json_t *) = {
+static struct error *(*const readers[RECORD_TYPES])(struct replay *, const struct value *) = {
     [RECORD_RENAME] = read_rename,
     [RECORD_SAMPLES] = read_samples,
     [RECORD_SHOT] = read_shot,
@@ -226,7 +227,7 @@ static struct error *(*const readers[RECORD_TYPES])(struct replay *, const json_
     [RECORD_END] = read_end,
 };
 
-struct error *replay_record(struct replay *replay, const char *type, const json_t *record)
+struct error *replay_record(struct replay *replay, const char *type, const struct value *record)
 {
     for (enum record_type known = 0; known < RECORD_TYPES; known++) {
         if (strcmp(type, schemas[known].name) != 0)

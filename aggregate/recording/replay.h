@@ -1,21 +1,20 @@
 /* Turns the records of one run back into its events, and refuses those that break its rules. */
 #pragma once
 
+#include "aggregate/recording/value.h"
 #include "base/sink.h"
-
-#include <jansson.h>
 
 struct replay;
 
 /* Sends nothing yet. ERROR_FORMAT for a header that is invalid or of a newer version. */
-MUST_CHECK struct error *replay_create(const json_t *header, struct sink *sink,
+MUST_CHECK struct error *replay_create(const struct value *header, struct sink *sink,
                                        struct replay **replay);
 void replay_destroy(struct replay *replay);
 const struct run *replay_run(const struct replay *replay);
 
 /* Any record but a header. One of an unknown type is ignored. */
 MUST_CHECK struct error *replay_record(struct replay *replay, const char *type,
-                                       const json_t *record);
+                                       const struct value *record);
 
 /* Whether the end record has come. Its event waits for replay_end, so a warning can precede it. */
 bool replay_is_complete(const struct replay *replay);

@@ -46,13 +46,12 @@ enum field_type {
 
 struct field {
     const char *key;
-    enum field_type type;
-    size_t offset, size;
-    bool required; /* any other is left out when it is zero or, in a sample, unchanged */
+    size_t offset, size, count_offset;
     int64_t least, most;
     const char *const *names;
+    enum field_type type;
     enum record_type target;
-    size_t count_offset;
+    bool required; /* any other is left out when it is zero or, in a sample, unchanged */
 };
 
 struct schema {
