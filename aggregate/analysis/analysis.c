@@ -122,7 +122,7 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         if (is_selected(analysis->options.asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
         if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
-            analysis->unknown_s += scope->weight;
+            analysis->unknown_s[verdict->category] += scope->weight;
     }
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
@@ -219,10 +219,13 @@ struct estimate analysis_category_in(const struct analysis *analysis, const stru
     if (whole <= 0)
         return estimate;
     double bias = analysis->misplaced_s / whole;
-    /* Samples of unknown mode were counted as user code, and were not idle. */
-    double unknown = category == CATEGORY_IDLE ? 0 : analysis->unknown_s / whole;
-    estimate.low = fmax(estimate.low - bias - (category == CATEGORY_USER ? unknown : 0), 0);
-    estimate.high = fmin(estimate.high + bias + (category == CATEGORY_USER ? 0 : unknown), 1);
+    /* A running sample of unknown mode may belong in any category but idle. */
+    double elsewhere = 0;
+    for (enum category other = 0; other < CATEGORY_IDLE; other++)
+        if (other != category && category != CATEGORY_IDLE)
+            elsewhere += analysis->unknown_s[other];
+    estimate.low = fmax(estimate.low - bias - analysis->unknown_s[category] / whole, 0);
+    estimate.high = fmin(estimate.high + bias + elsewhere / whole, 1);
     return estimate;
 }
 

@@ -38,8 +38,8 @@ struct analysis {
     VECTOR(const struct observation *) admitted;
     uint64_t threads_seen;
     struct observed_shot shot;
-    double unknown_s;   /* thread time of SAMPLE_MODE_UNKNOWN */
-    double misplaced_s; /* thread time that the kernel's accounting casts doubt on */
+    double unknown_s[CATEGORY_COUNT]; /* thread time of SAMPLE_MODE_UNKNOWN */
+    double misplaced_s;               /* thread time that the kernel's accounting casts doubt on */
 };
 
 /* `rules` and what `options` points to must outlive it. */

@@ -153,8 +153,8 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
                      sampling->would_not_stop, sampling->samples, sampling->first_unstoppable);
     if (sampling->mode_unknown)
         warnings_add(warnings,
-                     "%" PRIu64 " of %" PRIu64 " samples count as user code, but may have been "
-                     "spinning or in the kernel; the intervals are widened to match",
+                     "%" PRIu64 " of %" PRIu64 " samples may be in the wrong category: user code "
+                     "could not be told from the kernel. The intervals are widened to match",
                      sampling->mode_unknown, sampling->samples);
     if (sampling->cut_calls)
         warnings_add(warnings,

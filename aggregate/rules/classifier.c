@@ -128,9 +128,14 @@ static uint32_t skip_mpi(struct classifier *classifier, const struct stack *stac
 {
     for (uint32_t i = stack->depth; i-- > 0;) {
         const struct frame_notes *notes = frame_notes(classifier, stack->frames[i]);
-        *mpi = notes->mpi ? notes->mpi : notes->calls_mpi;
-        if (*mpi)
-            return notes->mpi ? i + 1 : i;
+        if (notes->mpi && notes->library) {
+            *mpi = notes->mpi;
+            return i + 1;
+        }
+        if (notes->calls_mpi && i && frame_notes(classifier, stack->frames[i - 1])->library) {
+            *mpi = notes->calls_mpi;
+            return i;
+        }
     }
     return 0;
 }

@@ -151,6 +151,8 @@ TEST(under_mpi)
         {"syscall/readv", LIBC "readv < " RECV, {RUNS("readv"), ON(SOCKET)}},
         {"syscall/read", LIBC "read < " RECV, {BLOCKS("read"), ON(SOCKET)}},
         {"lock/mutex", LIBC "pthread_mutex_lock < " RECV, {WAITS(0x80, 2)}},
+        {"user", LIBC "memset < MPI_Setup=memset < main=MPI_Setup", {COMPUTES}},
+        {"spin/mpi", "poll_queues < PMPI_Recv < work", {COMPUTES}},
         {"user", "solve < mpi_driver_ < main=mpi_driver_", {COMPUTES}});
 }
 
