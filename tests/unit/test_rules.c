@@ -153,6 +153,7 @@ TEST(under_mpi)
         {"lock/mutex", LIBC "pthread_mutex_lock < " RECV, {WAITS(0x80, 2)}},
         {"user", LIBC "memset < MPI_Setup=memset < main=MPI_Setup", {COMPUTES}},
         {"spin/mpi", "poll_queues < PMPI_Recv < work", {COMPUTES}},
+        {"spin/mpi", "poll_queues < MPI_Waitall < work", {COMPUTES}},
         {"user", "solve < mpi_driver_ < main=mpi_driver_", {COMPUTES}});
 }
 
