@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/vector.h"
+#include "sampler/unwind/dwarf/fde.h"
 #include "sampler/unwind/image.h"
-
-/* A frame description entry, with what it takes from its common information entry. */
-struct fde {
-    uint64_t start, end; /* as linked */
-    uint64_t code_alignment;
-    int64_t data_alignment;
-    bool is_signal_frame;
-    struct code common, own; /* DW_CFA instructions, as yet unchecked */
-};
 
 struct cfi_entry {
     uint64_t start, offset;

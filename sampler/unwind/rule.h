@@ -1,8 +1,8 @@
 /* How to get from a frame at one address to its caller: worked out once, replayed on each walk. */
 #pragma once
 
+#include "sampler/unwind/dwarf/stepper.h"
 #include "sampler/unwind/image_cache.h"
-#include "sampler/unwind/stepper.h"
 
 /* A value beside the registers, for rules that go through a pointer saved on the stack. */
 enum {

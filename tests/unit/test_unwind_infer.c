@@ -51,7 +51,7 @@ static __attribute__((noinline)) void visit(void)
 static void check_build(void **state)
 {
     const char *rounds = getenv("INFER_ROUNDS");
-    AUTO_FREE char *path = xasprintf("%s/shapes_%s.so", SHAPES_DIR, (const char *)*state);
+    AUTO_FREE char *path = xasprintf("%s/shapes_%s.so", BUILT_DIR, (const char *)*state);
     if (access(path, F_OK) != 0 && !getenv("CI"))
         skip(); /* that compiler is not installed */
     void *library = dlopen(path, RTLD_NOW);

@@ -1,6 +1,6 @@
-#include "sampler/unwind/stepper.h"
+#include "sampler/unwind/dwarf/stepper.h"
 
-#include "sampler/unwind/vet.h"
+#include "sampler/unwind/dwarf/vet.h"
 
 #include <dwarf.h>
 #include <libunwind-ptrace.h>

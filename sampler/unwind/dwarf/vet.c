@@ -1,7 +1,7 @@
-#include "sampler/unwind/vet.h"
+#include "sampler/unwind/dwarf/vet.h"
 
 #include "sampler/arch/registers.h"
-#include "sampler/unwind/reader.h"
+#include "sampler/unwind/dwarf/reader.h"
 
 #include <dwarf.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/arch/registers.h"
-#include "sampler/unwind/cfi.h"
+#include "sampler/unwind/dwarf/fde.h"
 
 struct memory {
     bool (*read)(void *context, uint64_t address, uint64_t *word);

@@ -1,0 +1,12 @@
+/* A frame description entry, with what it takes from its common information entry. */
+#pragma once
+
+#include "sampler/arch/code.h"
+
+struct fde {
+    uint64_t start, end; /* as linked */
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    bool is_signal_frame;
+    struct code common, own; /* DW_CFA instructions, as yet unchecked */
+};

@@ -1,0 +1,20 @@
+/* Spins under code that is no ELF: anonymous, or mapped from a new file at its argument. */
+#include "tests/targets/unwind/chain.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+int main(int count, char **arguments)
+{
+    /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+    static const char code[4096] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+    int fd = count > 1 ? open(arguments[1], O_RDWR | O_CREAT | O_EXCL, 0644) : -1;
+    CHECK(count == 1 || write(fd, code, sizeof code) == sizeof code);
+    void *memory = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
+                        MAP_PRIVATE | (count == 1 ? MAP_ANONYMOUS : 0), fd, 0);
+    CHECK(memory != MAP_FAILED);
+    memcpy(memory, code, sizeof code);
+    ((void (*)(void (*)(void)))memory)(outer);
+    return 0;
+}
