@@ -164,6 +164,8 @@ static void complete(struct options *options)
     if (options->mode == MODE_ATTACH && !limited)
         sampler->shots = DEFAULT_SHOTS;
     options->report.views = options->views;
+    options->report.rules = options->rules.text;
+    options->report.rules_source = options->rules.path;
 }
 
 struct error *options_init(struct options *options, int argc, char *const argv[])
@@ -195,4 +197,5 @@ void options_deinit(struct options *options)
     VECTOR_DEINIT(&options->pids.pids);
     VECTOR_DEINIT(&options->debuginfo_dirs.words);
     free(options->views);
+    free(options->rules.text);
 }

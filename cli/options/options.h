@@ -30,6 +30,7 @@ struct options {
     struct pid_list pids;
     struct word_list debuginfo_dirs;
     char *views;
+    struct text_file rules;
 };
 
 /* Call options_deinit even after an error. */

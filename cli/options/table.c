@@ -51,6 +51,8 @@ const struct option_spec option_table[] = {
      GROUP_REPORT, INTO(report.include_idle, parse_flag)},
     {"confidence", NULL, "LEVEL", "the level of the intervals",
      GROUP_REPORT, INTO(report.confidence, parse_confidence), .initial = "0.95"},
+    {"rules", NULL, "FILE", "classify by these rules before the built-in ones",
+     GROUP_REPORT, COMPLETE_FILE, INTO(rules, parse_text_file)},
 
     {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, folded or "
      "recording",

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -70,6 +71,22 @@ const char *parse_comma_list(const char *text, void *member)
     AUTO_FREE char *old = *list;
     *list = old ? xasprintf("%s,%s", old, text) : xstrdup(text);
     return *text ? NULL : "one or more names, with commas between";
+}
+
+const char *parse_text_file(const char *text, void *member)
+{
+    enum {
+        LARGEST = 1 << 20
+    };
+    FILE *in = fopen(text, "re");
+    if (!in)
+        return "a file that exists and that you may read";
+    struct text_file *file = member;
+    *file = (struct text_file){.path = text, .text = xcalloc(LARGEST + 2, 1)};
+    size_t size = fread(file->text, 1, LARGEST + 1, in);
+    bool whole = !ferror(in) && size <= LARGEST && strlen(file->text) == size;
+    fclose(in);
+    return whole ? NULL : "a text file in UTF-8, of at most 1 MiB";
 }
 
 bool looks_like_pids(const char *text)

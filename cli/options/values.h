@@ -14,6 +14,11 @@ struct pid_list {
     VECTOR(pid_t) pids;
 };
 
+struct text_file {
+    const char *path;
+    char *text; /* allocated */
+};
+
 /* Returns NULL, or what it expected instead of `text`. */
 typedef const char *value_parser(const char *text, void *member);
 
@@ -22,6 +27,7 @@ value_parser parse_word;       /* const char * */
 value_parser parse_words;      /* struct word_list: adds one */
 value_parser parse_directory;  /* struct word_list: adds one that exists */
 value_parser parse_comma_list; /* char *, allocated: adds to it after a comma */
+value_parser parse_text_file;  /* struct text_file: reads it */
 value_parser parse_pids;       /* struct pid_list: adds those that it lacks */
 value_parser parse_count;      /* uint64_t, at least 1 */
 value_parser parse_rate;       /* double, in Hz */
