@@ -28,6 +28,6 @@ void image_cache_admit(struct image_cache *cache, struct viewer *viewer);
 struct cached_image *image_cache_load(struct image_cache *cache, const struct viewer *viewer,
                                       const struct mapping *mapping, uint64_t *bias);
 /* An image without bytes, for a mapped file that image_cache_load cannot make sense of. */
-struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
+NEVER_NULL struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
 /* A new [anon] image. Past a limit, processes share one that has no `inner_pid`. */
-struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer);
+NEVER_NULL struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer);

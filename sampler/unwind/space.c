@@ -100,18 +100,19 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
                                              a->start - a->offset == b->start - b->offset));
 }
 
-static void bind(struct space *space, const struct mapping *mapping)
+static struct cached_image *bind(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
     if (mapping->kind == MAPPING_ANONYMOUS) {
         if (!space->anonymous)
             space->anonymous = image_cache_anonymous(space->cache, &space->viewer);
         *binding = (struct binding){.cached = space->anonymous};
-        return;
+        return binding->cached;
     }
     binding->cached = image_cache_load(space->cache, &space->viewer, mapping, &binding->bias);
     if (!binding->cached)
         *binding = (struct binding){.cached = image_cache_opaque(space->cache, mapping->path)};
+    return binding->cached;
 }
 
 static void adopt_maps(struct space *space, const struct maps *maps)
@@ -204,11 +205,10 @@ static bool check(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
     bool first = !binding->cached;
-    if (first)
-        bind(space, mapping);
-    const struct fingerprint *fingerprint = &binding->cached->fingerprint;
+    const struct cached_image *cached = first ? bind(space, mapping) : binding->cached;
+    const struct fingerprint *fingerprint = &cached->fingerprint;
     bool suspect;
-    if (!binding->cached->image.bytes) {
+    if (!cached->image.bytes) {
         suspect = (first && mapping->kind != MAPPING_ANONYMOUS) ||
                   clock_now() - space->maps_time > MAPS_LIFETIME;
     } else {

@@ -126,8 +126,9 @@ TEST(a_file_truncated_after_use_does_no_harm)
 static pid_t start_twin(void)
 {
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    assert_true(child >= 0);
+    if (child == 0)
+        _exit(pause());
     return child;
 }
 
