@@ -137,6 +137,7 @@ enum sample_flag {
     SAMPLE_CALL_RESTARTED = 1 << 6, /* the interrupt broke into a wait, which began again */
     SAMPLE_CALL_CUT = 1 << 7,       /* the interrupt may have made a call return early or short */
     SAMPLE_MODE_UNKNOWN = 1 << 8,   /* whether it was in user code or the kernel is not known */
+    SAMPLE_FAULT = 1 << 9,          /* running, and in the kernel for a page fault */
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

@@ -122,6 +122,7 @@ static const struct keyword flags[] = {
     {"kernel", SAMPLE_IN_KERNEL},
     {"pause", FLAG_PAUSE},
     {"mode-unknown", SAMPLE_MODE_UNKNOWN},
+    {"fault", SAMPLE_FAULT},
     {"would-not-stop", SAMPLE_WOULD_NOT_STOP},
     {0},
 };

@@ -1,0 +1,121 @@
+#include "sampler/arch/arch.h"
+
+#include "base/memory.h"
+
+#include <asm/perf_regs.h>
+#include <elf.h>
+#include <string.h>
+
+enum {
+    RAX,
+    RDX,
+    RCX,
+    RBX,
+    RSI,
+    RDI,
+    RBP,
+    RSP,
+    R8,
+    R9,
+    R10
+};
+
+/* The processor sets this flag in what it saves for a fault, but not for an interrupt. */
+#define RESUME_FLAG (1U << 16)
+
+bool arch_is_native(const unsigned char *header, size_t size)
+{
+    Elf64_Ehdr elf;
+    if (size < sizeof elf)
+        return false;
+    memcpy(&elf, header, sizeof elf);
+    return elf.e_ident[EI_CLASS] == ELFCLASS64 && elf.e_machine == EM_X86_64;
+}
+
+static void set_all(struct registers *registers, const uint64_t values[REGISTER_COUNT])
+{
+    registers->known = 0;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        registers_set(registers, i, values[i]);
+}
+
+/*
+ * `syscall` leaves its return address in rcx. A thread with that still at its PC has run nothing
+ * since: interrupts are off while a call returns, so one that fell due then is taken here.
+ */
+static void decode_call(const struct registers *registers, long number, bool faulted,
+                        struct system_call *call)
+{
+    static const unsigned argument_registers[] = {RDI, RSI, RDX, R10, R8, R9};
+    bool after_call = registers->value[RCX] == registers->value[REGISTER_PC];
+    call->number = number >= 0  ? number
+                   : after_call ? SYSCALL_UNKNOWN
+                   : faulted    ? SYSCALL_FAULT
+                                : SYSCALL_NONE;
+    call->result = (int64_t)registers->value[RAX];
+    for (size_t i = 0; i < ARRAY_LENGTH(argument_registers); i++)
+        call->arguments[i] = registers->value[argument_registers[i]];
+}
+
+void arch_decode_stop(const struct user_regs_struct *raw, struct registers *registers,
+                      struct system_call *call)
+{
+    set_all(registers, (uint64_t[]){raw->rax, raw->rdx, raw->rcx, raw->rbx, raw->rsi, raw->rdi,
+                                    raw->rbp, raw->rsp, raw->r8, raw->r9, raw->r10, raw->r11,
+                                    raw->r12, raw->r13, raw->r14, raw->r15, raw->rip});
+    decode_call(registers, (long)raw->orig_rax, raw->eflags & RESUME_FLAG, call);
+}
+
+void arch_set_result(struct user_regs_struct *raw, int64_t result)
+{
+    raw->rax = (uint64_t)result;
+}
+
+/* ax to flags, and r8 to r15: the segment registers between them cannot all be sampled. */
+const uint64_t arch_perf_register_mask =
+    ((UINT64_C(1) << PERF_REG_X86_CS) - 1) | (UINT64_C(0xff) << PERF_REG_X86_R8);
+
+void arch_decode_perf(const uint64_t *values, bool in_kernel, struct registers *registers,
+                      struct system_call *call)
+{
+    const uint64_t *high = values + PERF_REG_X86_CS;
+    set_all(registers,
+            (uint64_t[]){values[PERF_REG_X86_AX], values[PERF_REG_X86_DX], values[PERF_REG_X86_CX],
+                         values[PERF_REG_X86_BX], values[PERF_REG_X86_SI], values[PERF_REG_X86_DI],
+                         values[PERF_REG_X86_BP], values[PERF_REG_X86_SP], high[0], high[1],
+                         high[2], high[3], high[4], high[5], high[6], high[7],
+                         values[PERF_REG_X86_IP]});
+    decode_call(registers, SYSCALL_NONE, in_kernel && (values[PERF_REG_X86_FLAGS] & RESUME_FLAG),
+                call);
+}
+
+long arch_call_in_code(const uint8_t code[ARCH_CALL_CODE_SIZE], long expected)
+{
+    enum {
+        SYSCALL_AT = ARCH_CALL_CODE_SIZE - 2,
+        MOV_SIZE = 5,
+        ROOM_FOR_ONE_MORE = 5
+    };
+    if (code[SYSCALL_AT] != 0x0f || code[SYSCALL_AT + 1] != 0x05)
+        return SYSCALL_UNKNOWN;
+    for (int at = SYSCALL_AT - MOV_SIZE; at >= 0; at--) {
+        uint32_t number;
+        memcpy(&number, code + at + 1, sizeof number);
+        if (code[at] != 0xb8 || number >= 1024) /* mov $number, %eax */
+            continue;
+        bool to_r8 = at > 0 && code[at - 1] == 0x41;
+        if (number == expected || (!to_r8 && SYSCALL_AT - MOV_SIZE - at <= ROOM_FOR_ONE_MORE))
+            return number;
+    }
+    bool zeroed = code[SYSCALL_AT - 2] == 0x31 && code[SYSCALL_AT - 1] == 0xc0; /* xor %eax, %eax */
+    return zeroed ? 0 : SYSCALL_UNKNOWN;
+}
+
+/* An interrupt sets the resume flag too in a repeated string instruction, whose faults come at
+ * the first byte of a page. */
+bool arch_confirm_fault(const uint8_t code[ARCH_FAULT_CODE_SIZE], const struct registers *registers)
+{
+    bool repeated = (code[0] == 0xf3 || code[0] == 0xf2) &&
+                    ((code[1] & 0xf0) == 0xa0 || (code[1] & 0xf0) == 0x40);
+    return !repeated || registers->value[RDI] % PAGE_SIZE == 0;
+}

@@ -1,0 +1,221 @@
+#include "sampler/capture/arrest.h"
+
+#include "base/clock.h"
+#include "sampler/capture/calls.h"
+
+#include <errno.h>
+
+/* A stop takes a few microseconds unless the thread is in the way of something else. */
+#define ORDINARY_WAIT (100 * MICROSECOND)
+#define LONGEST_WAIT (500 * MILLISECOND)
+
+struct suspect {
+    struct capture *capture;
+    int64_t stopped_ns; /* 0 until it has */
+    int64_t waited_ns;  /* for this stop, while nobody else was held */
+    bool exited;
+};
+
+struct error *arrest_init(struct arrest *arrest, struct launch *launched)
+{
+    *arrest = (struct arrest){.launched = launched};
+    return holder_init(&arrest->holder);
+}
+
+void arrest_deinit(struct arrest *arrest)
+{
+    holder_deinit(&arrest->holder);
+    VECTOR_DEINIT(&arrest->suspects);
+    VECTOR_DEINIT(&arrest->held);
+}
+
+void arrest_interrupt(struct arrest *arrest, struct capture *draft)
+{
+    if (!arrest->suspects.count) {
+        arrest->excused_ns = arrest->lingered_ns = 0;
+        holder_begin(&arrest->holder);
+    }
+    struct suspect suspect = {.capture = draft};
+    int failure = draft->task->target->untouchable
+                      ? ENOEXEC
+                      : holder_interrupt(&arrest->holder, draft->task->tid);
+    draft->refusal = failure;
+    arrest->awaited += !failure;
+    VECTOR_PUSH(&arrest->suspects, suspect);
+}
+
+static bool is_awaited(const struct suspect *suspect)
+{
+    return !suspect->capture->refusal && !suspect->stopped_ns && !suspect->exited;
+}
+
+static struct suspect *find_awaited(struct arrest *arrest, pid_t tid)
+{
+    VECTOR_FOR_EACH (suspect, &arrest->suspects)
+        if (suspect->capture->task->tid == tid && is_awaited(suspect))
+            return suspect;
+    return NULL;
+}
+
+/* Before anything else, so that the call is whole again even if we die the next moment. */
+static unsigned repair_call(const struct task *task, const struct system_call *call,
+                            struct user_regs_struct *raw)
+{
+    struct repair repair = call_repair(call);
+    if (repair.restart || (repair.restart_if_filtered && task_is_filtered(task))) {
+        arch_set_result(raw, RESULT_RESTART_UNLESS_HANDLED);
+        hold_set_registers(task->tid, raw);
+    }
+    return repair.flags;
+}
+
+static void copy_stopped(struct suspect *suspect, const struct stop *stop, uint8_t *scratch)
+{
+    struct user_regs_struct raw;
+    if (!hold_get_registers(stop->tid, &raw))
+        return;
+    struct capture draft = *suspect->capture;
+    capture_discard(&draft);
+    arch_decode_stop(&raw, &draft.registers, &draft.call);
+    draft.flags |= SAMPLE_INTERRUPTED;
+    if (stop->kind == STOP_GROUP)
+        draft.state = STATE_STOPPED;
+    else
+        draft.flags |= repair_call(draft.task, &draft.call, &raw);
+    capture_fill(&draft, scratch);
+    free(suspect->capture);
+    suspect->capture = capture_keep(&draft);
+}
+
+static void release_held(struct arrest *arrest)
+{
+    VECTOR_FOR_EACH (stop, &arrest->held)
+        holder_release(&arrest->holder, stop);
+    arrest->held.count = 0;
+}
+
+static void on_stop(struct arrest *arrest, const struct stop *stop, int64_t waited_ns,
+                    uint8_t *scratch)
+{
+    struct suspect *suspect = find_awaited(arrest, stop->tid);
+    arrest->awaited -= suspect != NULL;
+    if (stop->kind == STOP_EXIT) {
+        launch_note_exit(arrest->launched, stop->tid, stop->status);
+        if (suspect)
+            suspect->exited = true;
+        return;
+    }
+    if (suspect) {
+        suspect->stopped_ns = clock_now();
+        suspect->waited_ns = waited_ns;
+        copy_stopped(suspect, stop, scratch);
+    }
+    /* A stop that was not taken would be reported again. */
+    if (stop->kind == STOP_SIGNAL || !suspect || (arrest->awaited && arrest->holder.traced == 1))
+        holder_release(&arrest->holder, stop);
+    else
+        VECTOR_PUSH(&arrest->held, *stop);
+}
+
+/* One that is running will stop when its call ends or its turn comes. Others may never. */
+static bool is_worth_waiting(struct arrest *arrest)
+{
+    if (clock_now() - arrest->waiting_ns > LONGEST_WAIT)
+        return false;
+    VECTOR_FOR_EACH (suspect, &arrest->suspects) {
+        struct proc_stat stat;
+        if (is_awaited(suspect) && task_read_stat(suspect->capture->task, &stat) &&
+            (stat.state == 'R' || stat.state == 't'))
+            return true;
+    }
+    return false;
+}
+
+void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch)
+{
+    int64_t progress_ns = arrest->waiting_ns = clock_now(), alone_since_ns = progress_ns;
+    while (arrest->awaited) {
+        if (arrest->holder.nudging != (arrest->held.count > 0))
+            holder_nudge(&arrest->holder, arrest->held.count ? patience_ns : 0);
+        struct stop stop = holder_wait(&arrest->holder);
+        int64_t now = clock_now();
+        if (stop.kind == STOP_NOBODY)
+            return;
+        if (stop.kind != STOP_NUDGED && stop.kind != STOP_OVERDUE) {
+            on_stop(arrest, &stop, arrest->held.count ? 0 : now - alone_since_ns, scratch);
+            progress_ns = alone_since_ns = now;
+            continue;
+        }
+        if (arrest->held.count && (stop.kind == STOP_OVERDUE || now - progress_ns >= patience_ns)) {
+            release_held(arrest);
+            alone_since_ns = now;
+        }
+        if (stop.kind == STOP_OVERDUE && !is_worth_waiting(arrest)) {
+            arrest->excused_ns += now - alone_since_ns;
+            arrest->lingered_ns = now - alone_since_ns;
+            return;
+        }
+    }
+}
+
+/* Threads that were killed while held must be reaped, or an execve would wait for them. */
+static void reap_killed(struct arrest *arrest)
+{
+    while (arrest->holder.traced > arrest->awaited) {
+        struct stop stop = holder_wait(&arrest->holder);
+        if (stop.kind == STOP_NOBODY || stop.kind == STOP_OVERDUE)
+            return;
+        if (stop.kind == STOP_EXIT)
+            launch_note_exit(arrest->launched, stop.tid, stop.status);
+        else if (stop.kind != STOP_NUDGED)
+            holder_release(&arrest->holder, &stop);
+    }
+}
+
+/* The kernel books a wait for a CPU when it ends, which for this thread was on its way to stop. */
+static void weigh_wait(struct arrest *arrest, const struct suspect *suspect, int64_t frozen_ns)
+{
+    struct capture *capture = suspect->capture;
+    struct proc_schedstat after;
+    bool long_wait = suspect->waited_ns > ORDINARY_WAIT;
+    if (capture->state != STATE_RUNNING || !task_read_schedstat(capture->task, &after))
+        return;
+    int64_t queued = (int64_t)(after.queued_ns - capture->schedstat.queued_ns);
+    int64_t ran = (int64_t)(after.cpu_ns - capture->schedstat.cpu_ns);
+    if (queued > suspect->stopped_ns - frozen_ns)
+        capture->flags |= SAMPLE_QUEUED;
+    if (!long_wait)
+        return;
+    bool slept = after.runs > capture->schedstat.runs + 2;
+    int64_t own = slept ? suspect->waited_ns : queued + ran - (arrest->waiting_ns - frozen_ns);
+    arrest->excused_ns += own < 0 ? 0 : own < suspect->waited_ns ? own : suspect->waited_ns;
+    if (capture->call.number != SYSCALL_NONE && suspect->waited_ns - queued > arrest->lingered_ns)
+        arrest->lingered_ns = suspect->waited_ns - queued;
+}
+
+static void note_missing(struct capture *capture)
+{
+    capture->flags |= SAMPLE_WOULD_NOT_STOP | SAMPLE_IN_KERNEL;
+    capture_note_wchan(capture);
+}
+
+void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *haul)
+{
+    if (!arrest->suspects.count)
+        return;
+    release_held(arrest);
+    reap_killed(arrest);
+    holder_end(&arrest->holder);
+    VECTOR_FOR_EACH (suspect, &arrest->suspects) {
+        struct capture *capture = suspect->capture;
+        struct proc_stat stat;
+        if (capture->flags & SAMPLE_INTERRUPTED)
+            weigh_wait(arrest, suspect, frozen_since_ns);
+        else if (suspect->exited || !task_read_stat(capture->task, &stat))
+            capture->task->gone = suspect->exited || errno == ESRCH;
+        else if (is_awaited(suspect))
+            note_missing(capture);
+        haul_add(haul, capture);
+    }
+    arrest->suspects.count = arrest->awaited = 0;
+}

@@ -1,0 +1,33 @@
+/* Interrupts a batch of threads, copies each when it stops, and lets them go. */
+#pragma once
+
+#include "sampler/capture/capture.h"
+#include "sampler/capture/hold.h"
+#include "sampler/launch.h"
+
+/* One lookout's batch. It can be used again after arrest_finish. */
+struct arrest {
+    struct holder holder;
+    struct launch *launched;
+    VECTOR(struct suspect) suspects;
+    VECTOR(struct stop) held;
+    size_t awaited;      /* interrupted, and not stopped yet */
+    int64_t waiting_ns;  /* since when */
+    int64_t excused_ns;  /* of the waiting, when a thread was busy or queued for its own reasons */
+    int64_t lingered_ns; /* of that, when it was finishing something in the kernel */
+};
+
+MUST_CHECK struct error *arrest_init(struct arrest *arrest, struct launch *launched);
+void arrest_deinit(struct arrest *arrest);
+
+/* Takes over a capture from capture_keep, which stands as it is if the thread does not stop. */
+void arrest_interrupt(struct arrest *arrest, struct capture *draft);
+
+/*
+ * Waits for the stops and copies. Those that have stopped stay held, so that the rest get the CPU,
+ * until none has stopped for `patience_ns`.
+ */
+void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch);
+
+/* Releases everyone. If `holder.entangled` is set then, the calling thread must exit. */
+void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *haul);

@@ -1,0 +1,85 @@
+#include "sampler/capture/capture.h"
+
+#include "base/clock.h"
+#include "sampler/capture/calls.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+void capture_begin(struct capture *draft, struct task *task)
+{
+    *draft = (struct capture){.task = task,
+                              .time_ns = clock_now(),
+                              .state = STATE_UNREADABLE,
+                              .call.number = SYSCALL_NONE};
+}
+
+/* Now, and not when the capture is walked: by then the number could mean another file. */
+static void note_descriptor(struct capture *draft)
+{
+    char file[32], link[PATH_MAX];
+    snprintf(file, sizeof file, "fd/%d", (int)draft->call.arguments[0]);
+    if (proc_read_link(draft->task->target->pid, draft->task->tid, file, link, sizeof link))
+        draft->descriptor = xstrdup(link);
+}
+
+void capture_fill(struct capture *draft, uint8_t *scratch)
+{
+    copy_stack(&draft->task->plan, draft->task->tid, draft->registers.value[REGISTER_SP], scratch,
+               &draft->copy);
+    if (call_nature(draft->call.number)->traits & CALL_ON_DESCRIPTOR)
+        note_descriptor(draft);
+}
+
+void capture_note_wchan(struct capture *draft)
+{
+    proc_read(draft->task->target->pid, draft->task->tid, "wchan", draft->wchan,
+              sizeof draft->wchan);
+    if (strcmp(draft->wchan, "0") == 0)
+        draft->wchan[0] = '\0';
+}
+
+void capture_discard(struct capture *draft)
+{
+    free(draft->descriptor);
+    draft->descriptor = NULL;
+}
+
+struct capture *capture_keep(struct capture *draft)
+{
+    size_t size = sizeof *draft + draft->copy.size;
+    struct capture *capture = memcpy(xmalloc(size), draft, sizeof *draft);
+    draft->descriptor = NULL;
+    uint8_t *bytes = capture->bytes;
+    for (size_t i = 0; i < capture->copy.count; i++) {
+        struct stack_piece *piece = &capture->copy.pieces[i];
+        piece->bytes = memcpy(bytes, piece->bytes, piece->size);
+        bytes += piece->size;
+    }
+    return capture;
+}
+
+void haul_add(struct haul *haul, struct capture *capture)
+{
+    haul->size += sizeof *capture + capture->copy.size;
+    capture->next = atomic_exchange(&haul->captures, capture);
+}
+
+void haul_destroy(struct haul *haul)
+{
+    if (!haul)
+        return;
+    for (struct capture *capture = haul->captures, *next; capture; capture = next) {
+        next = capture->next;
+        capture_discard(capture);
+        free(capture);
+    }
+    VECTOR_FOR_EACH (task, &haul->ended_tasks)
+        task_destroy(*task);
+    VECTOR_FOR_EACH (target, &haul->ended_targets)
+        target_destroy(*target);
+    VECTOR_DEINIT(&haul->ended_tasks);
+    VECTOR_DEINIT(&haul->ended_targets);
+    free(haul);
+}

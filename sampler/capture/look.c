@@ -1,0 +1,134 @@
+#include "sampler/capture/look.h"
+
+#include "base/text.h"
+#include "sampler/capture/calls.h"
+
+#include <errno.h>
+
+#define ATTEMPTS 4
+
+static bool same_run(const struct proc_schedstat *a, const struct proc_schedstat *b)
+{
+    return a->runs == b->runs && a->cpu_ns == b->cpu_ns;
+}
+
+static void account(struct task *task, const struct proc_schedstat *schedstat)
+{
+    task->target->explained_ns += schedstat->cpu_ns - task->schedstat.cpu_ns;
+    task->schedstat = *schedstat;
+}
+
+static enum thread_state state_of(char letter)
+{
+    switch (letter) {
+    case 'R':
+        return STATE_RUNNING;
+    case 'D':
+        return STATE_DISK;
+    case 'T':
+    case 't':
+        return STATE_STOPPED;
+    default:
+        return STATE_SLEEPING;
+    }
+}
+
+/* A filter may kill the thread for the restart_syscall that resumes a timed wait. */
+static bool is_harmless_to_interrupt(const struct capture *draft)
+{
+    unsigned traits = call_nature(draft->call.number)->traits;
+    bool on_pipe = draft->descriptor && text_starts_with(draft->descriptor, "pipe:");
+    return draft->state == STATE_SLEEPING &&
+           ((traits & CALL_UNSHAKEN) || ((traits & CALL_UNSHAKEN_ON_PIPE) && on_pipe)) &&
+           !task_is_filtered(draft->task);
+}
+
+/* Returns false if the thread moved while it was read, so that the copy may be torn. */
+static bool read_blocked(struct task *task, uint8_t *scratch, struct capture *draft)
+{
+    struct proc_syscall syscall;
+    if (!task_read_syscall(task, &syscall)) {
+        draft->state = STATE_UNREADABLE;
+        return errno != ESRCH;
+    }
+    if (syscall.running)
+        return false;
+    draft->call = syscall.call;
+    if (draft->state == STATE_STOPPED && syscall.call.number == SYSCALL_FAULT)
+        draft->call.number = SYSCALL_NONE;
+    /* The kernel's own workers in a process, io_uring's for one, have no user registers. */
+    if (syscall.pc) {
+        registers_set(&draft->registers, REGISTER_SP, syscall.sp);
+        registers_set(&draft->registers, REGISTER_PC, syscall.pc);
+        capture_fill(draft, scratch);
+    } else {
+        draft->call.number = SYSCALL_NONE;
+    }
+    if (draft->state == STATE_DISK)
+        capture_note_wchan(draft);
+    struct proc_schedstat after;
+    return task_read_schedstat(task, &after) && same_run(&after, &draft->schedstat);
+}
+
+static enum sighting lost(struct task *task)
+{
+    task->gone = errno == ESRCH;
+    task->settled = false;
+    return task->gone ? SIGHTING_GONE : SIGHTING_READ;
+}
+
+/* Giving up on a thread that keeps moving would favour long sleeps: it is as good as running. */
+static enum sighting read_task(struct task *task, uint8_t *scratch, struct capture *draft)
+{
+    for (int attempt = 1;; attempt++) {
+        capture_begin(draft, task);
+        draft->schedstat = task->schedstat;
+        if (!task_read_stat(task, &draft->stat))
+            return lost(task);
+        task->cpu = draft->stat.cpu;
+        draft->state = attempt > ATTEMPTS ? STATE_RUNNING : state_of(draft->stat.state);
+        if (draft->state == STATE_RUNNING)
+            return SIGHTING_RUNNING;
+        if (read_blocked(task, scratch, draft))
+            return SIGHTING_READ;
+        capture_discard(draft);
+        struct proc_schedstat schedstat;
+        if (task_read_schedstat(task, &schedstat))
+            account(task, &schedstat);
+    }
+}
+
+enum sighting look_at(struct task *task, enum stop_mode stop, uint8_t *scratch,
+                      struct capture *draft)
+{
+    struct proc_schedstat schedstat;
+    if (!task_read_schedstat(task, &schedstat)) {
+        int failure = errno;
+        capture_begin(draft, task);
+        errno = failure;
+        return lost(task);
+    }
+    bool wants_registers = stop != STOP_NONE && task->wants_registers;
+    bool still = task->settled && same_run(&schedstat, &task->schedstat);
+    task->blocked_history = task->blocked_history << 1 | 1;
+    if (still && stop != STOP_ALL && !task->wants_look) {
+        task->rests++;
+        return SIGHTING_SAME;
+    }
+    task->wants_look = task->wants_registers = false;
+    task->rests = 0;
+    task->in_shot = true;
+    account(task, &schedstat);
+
+    enum sighting sighting = read_task(task, scratch, draft);
+    if (sighting == SIGHTING_RUNNING && still) {
+        /* Woken, but still inside its wait: an interrupt could only cut that short. */
+        return SIGHTING_SAME;
+    }
+    task->settled = sighting == SIGHTING_READ && draft->state != STATE_UNREADABLE;
+    if (sighting == SIGHTING_RUNNING)
+        task->blocked_history &= ~1U;
+    if (task->settled && (stop == STOP_ALL || wants_registers) && is_harmless_to_interrupt(draft))
+        return SIGHTING_BLOCKED;
+    return sighting;
+}

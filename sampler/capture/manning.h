@@ -1,0 +1,18 @@
+/* Chooses the CPUs that get a lookout: those that the targets use, among those that we may. */
+#pragma once
+
+#include "sampler/capture/roster.h"
+
+struct manning {
+    cpu_set_t allowed;
+    unsigned cpu_count;
+    size_t cpu_limit;    /* one more than the highest */
+    unsigned *remaining; /* for each CPU, the shots until its lookout is no longer needed */
+};
+
+void manning_init(struct manning *manning);
+void manning_deinit(struct manning *manning);
+
+/* Chooses at least one, and marks the targets that are covered. */
+void manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
+                    cpu_set_t *manned);

@@ -1,0 +1,70 @@
+/*
+ * One shot, as the lookouts carry it out together.
+ *
+ * Each wakes on its own CPU at the same instant, and so takes that CPU from whatever ran there.
+ * With the target frozen in this way they look at its threads from outside, then interrupt those
+ * that were running, and only then give the CPUs back. No lookout counts on another: one that
+ * comes late, or never, finds its work done.
+ */
+#pragma once
+
+#include "sampler/capture/arrest.h"
+#include "sampler/capture/roster.h"
+
+enum presence {
+    POST_UNMANNED,
+    POST_EXPECTED,
+    POST_LOOKING, /* its lookout is here, and has yet to choose whom to interrupt */
+    POST_PAST,
+};
+
+/* A CPU's part in the round. */
+struct post {
+    _Alignas(64) _Atomic enum presence presence;
+    atomic_size_t next_task; /* its share of `tasks` runs from here to `end_task` */
+    size_t end_task;
+    atomic_uint shunned; /* rounds for which nobody waits for its lookout, which never came */
+};
+
+struct round {
+    enum stop_mode stop;
+    bool prompt;       /* lookouts get their CPU at once */
+    int64_t period_ns; /* of perf's clock */
+    struct post *posts;
+    size_t post_count; /* posts are numbered as CPUs are */
+
+    struct roster *roster;
+    struct haul *haul;
+    int64_t instant_ns;
+    task_list tasks; /* the active ones, by CPU */
+    VECTOR(struct warrant) warrants;
+    atomic_size_t warrant_count;
+    atomic_size_t unlooked, unaudited, next_audit, searching, uninterrupted, uncopied;
+    atomic_int absent;
+
+    atomic_int pausers;
+    _Atomic int64_t paused_ns, lingered_ns;
+    atomic_bool late;
+};
+
+/* What one lookout brings to each round. */
+struct attendant {
+    int cpu;
+    uint8_t *scratch;
+    struct arrest arrest;
+    VECTOR(struct capture *) overflow;
+    bool realtime, relaxed;
+};
+
+void round_init(struct round *round, enum stop_mode stop, bool prompt, size_t post_count);
+void round_deinit(struct round *round);
+
+/* Between shots: shares out the active tasks, given the CPUs that will have a lookout. */
+void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *manned,
+                   int64_t instant_ns);
+
+/* Returns when there is nothing left that this lookout could do. */
+void round_attend(struct round *round, struct attendant *attendant);
+
+/* Once every lookout has left. The caller owns the haul. */
+struct haul *round_close(struct round *round);

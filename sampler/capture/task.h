@@ -1,0 +1,91 @@
+/*
+ * A thread and a process as capture keeps them between shots: a task and a target.
+ *
+ * Within a shot a task belongs to the lookout that has claimed it, and between shots to whoever
+ * plans the next. The members marked as the walker's are for that thread alone.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "sampler/capture/copy.h"
+#include "sampler/proc/files.h"
+
+#include <sched.h>
+
+enum task_file {
+    TASK_SCHEDSTAT,
+    TASK_STAT,
+    TASK_SYSCALL,
+    TASK_FILES,
+};
+
+struct task {
+    struct target *target;
+    pid_t tid;
+    int fds[TASK_FILES]; /* kept open while descriptors last, or -1 */
+
+    struct proc_schedstat schedstat; /* as last read */
+    uint64_t start_ticks;
+    int cpu;
+    bool settled;             /* its last capture stands until it runs */
+    bool gone;                /* it has exited */
+    bool in_shot;             /* it is on the target's list of active tasks, or about to be */
+    unsigned rests;           /* looks in a row that found it had not run */
+    uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
+    struct perf_ring *perf;
+
+    struct copy_plan plan;
+    atomic_bool wants_look;      /* read it again though it has not run */
+    atomic_bool wants_registers; /* and interrupt it, if that is harmless */
+
+    struct followed_thread *followed; /* the walker's */
+};
+
+typedef VECTOR(struct task *) task_list;
+
+struct target {
+    pid_t pid;
+    uint64_t start_ticks;
+    atomic_long *spare_descriptors; /* shared by all targets */
+    atomic_bool untouchable;        /* it runs a program whose registers we cannot read */
+    atomic_bool wants_attention;    /* one of its tasks wants something */
+    bool gone;
+    bool awaited; /* the run ends with it */
+
+    struct table tasks; /* the set of their tids */
+    task_list active;   /* looked at in every shot */
+    task_list dormant;  /* looked at when the audit fails; the latest to have run come last */
+    task_list newborn;  /* found in this shot */
+    cpu_set_t cpus;     /* where its threads may run, or have */
+
+    /* The audit: see audit.h. */
+    clockid_t clock;
+    _Atomic uint64_t explained_ns;
+    uint64_t departed_ns, clock_ns;
+    atomic_long unsearched;
+    atomic_bool unlisted;
+    atomic_bool stirred; /* a dormant task has run or ended */
+    bool covered;        /* a lookout watches each of its CPUs */
+
+    struct followed_process *followed; /* the walker's */
+};
+
+/* NULL if the process is gone. It starts without tasks. */
+struct target *target_create(pid_t pid, atomic_long *spare_descriptors);
+/* Destroys the tasks that are still on its lists. */
+void target_destroy(struct target *target);
+
+/* Adds the threads that it does not know yet to `newborn`. False if the process is gone. */
+bool target_list_threads(struct target *target);
+
+void task_destroy(struct task *task);
+/* Closes what a dormant task does not need. */
+void task_rest(struct task *task);
+
+/* Each returns false with errno set: to ESRCH when the thread is gone. */
+bool task_read_schedstat(struct task *task, struct proc_schedstat *schedstat);
+bool task_read_stat(struct task *task, struct proc_stat *stat);
+bool task_read_syscall(struct task *task, struct proc_syscall *syscall);
+
+/* Also true when that cannot be found out. */
+bool task_is_filtered(const struct task *task);

@@ -1,0 +1,199 @@
+#include "sampler/pipeline/delivery.h"
+
+#include "base/text.h"
+#include "sampler/proc/identity.h"
+
+struct slots {
+    VECTOR(uint32_t) free;
+    uint32_t used;
+};
+
+struct delivery {
+    struct run *run;
+    struct namer *namer;
+    struct sink *sink;
+    bool begun, failed, ended;
+    VECTOR(struct sample *) samples; /* of the live threads */
+    struct slots thread_slots, process_slots;
+    VECTOR(char *) early_warnings;
+};
+
+static uint32_t take_slot(struct slots *slots)
+{
+    return slots->free.count ? slots->free.items[--slots->free.count] : slots->used++;
+}
+
+static struct live_thread *thread_of(struct sample *sample)
+{
+    return CONTAINER_OF(sample, struct live_thread, sample);
+}
+
+struct delivery *delivery_create(struct run *run, struct namer *namer, struct sink *sink)
+{
+    struct delivery *delivery = NEW(struct delivery);
+    *delivery = (struct delivery){.run = run, .namer = namer, .sink = sink};
+    return delivery;
+}
+
+void delivery_destroy(struct delivery *delivery)
+{
+    if (!delivery)
+        return;
+    VECTOR_DEINIT(&delivery->samples);
+    VECTOR_DEINIT(&delivery->thread_slots.free);
+    VECTOR_DEINIT(&delivery->process_slots.free);
+    VECTOR_DEINIT(&delivery->early_warnings);
+    free(delivery);
+}
+
+static struct error *send(struct delivery *delivery, struct event event)
+{
+    if (delivery->ended || (delivery->failed && event.type != EVENT_RUN_END))
+        return NULL;
+    struct error *error = delivery->sink->accept(delivery->sink, &event);
+    delivery->failed |= error != NULL;
+    delivery->ended = event.type == EVENT_RUN_END;
+    return error;
+}
+
+static struct error *warn(struct delivery *delivery, const char *text)
+{
+    char *clean = text_clean(text);
+    if (!delivery->begun) {
+        VECTOR_PUSH(&delivery->early_warnings, clean);
+        return NULL;
+    }
+    struct error *error = send(delivery, (struct event){EVENT_WARNING, .warning = clean});
+    free(clean);
+    return error;
+}
+
+static struct error *begin(struct delivery *delivery, int64_t start_unix_ns)
+{
+    delivery->run->start_unix_ns = start_unix_ns;
+    delivery->begun = true;
+    struct error *error = send(delivery, (struct event){EVENT_RUN_BEGIN, .run = delivery->run});
+    VECTOR_FOR_EACH (text, &delivery->early_warnings) {
+        error = error_first(error, warn(delivery, *text));
+        free(*text);
+    }
+    return error;
+}
+
+static struct error *take_sample(struct delivery *delivery, const struct message *message)
+{
+    struct live_thread *live = message->thread;
+    if (!live->index) {
+        VECTOR_PUSH(&delivery->samples, &live->sample);
+        live->index = delivery->samples.count;
+    }
+    live->sample = message->sample;
+    live->sample.thread = &live->thread;
+    if (!message->depth || delivery->failed)
+        return NULL;
+    live->sample.stack =
+        namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
+    for (char *text; (text = namer_take_warning(delivery->namer));) {
+        AUTO_FREE char *owned = text;
+        TRY(warn(delivery, owned));
+    }
+    return NULL;
+}
+
+static void show(struct delivery *delivery, struct live_thread *live)
+{
+    live->shown = true;
+    live->thread.slot = take_slot(&delivery->thread_slots);
+    if (!live->owner->shown)
+        live->owner->process->slot = take_slot(&delivery->process_slots);
+    live->owner->shown = true;
+}
+
+static struct error *send_shot(struct delivery *delivery, struct shot *shot)
+{
+    if (!delivery->samples.count)
+        return NULL;
+    VECTOR_FOR_EACH (sample, &delivery->samples)
+        if (!(*sample)->repeated && !thread_of(*sample)->shown)
+            show(delivery, thread_of(*sample));
+    shot->count = delivery->samples.count;
+    shot->samples = (const struct sample *const *)delivery->samples.items;
+    struct error *error = send(delivery, (struct event){EVENT_SHOT, .shot = shot});
+    VECTOR_FOR_EACH (sample, &delivery->samples)
+        (*sample)->repeated = true;
+    return error;
+}
+
+static struct error *send_usage(struct delivery *delivery, struct message *message)
+{
+    if (!message->process->shown || (message->thread && !message->thread->shown))
+        return NULL;
+    message->usage.process = message->process->process;
+    message->usage.thread = message->thread ? &message->thread->thread : NULL;
+    return send(delivery, (struct event){EVENT_USAGE, .usage = &message->usage});
+}
+
+static struct error *end_thread(struct delivery *delivery, struct live_thread *live)
+{
+    struct error *error = NULL;
+    if (live->index) {
+        struct sample *last = delivery->samples.items[--delivery->samples.count];
+        delivery->samples.items[live->index - 1] = last;
+        thread_of(last)->index = live->index;
+    }
+    if (live->shown) {
+        error = send(delivery, (struct event){EVENT_THREAD_END, .thread = &live->thread});
+        VECTOR_PUSH(&delivery->thread_slots.free, live->thread.slot);
+    }
+    free((char *)live->thread.name);
+    free(live);
+    return error;
+}
+
+static struct error *end_process(struct delivery *delivery, struct live_process *live)
+{
+    struct error *error = NULL;
+    if (live->shown) {
+        error = send(delivery, (struct event){EVENT_PROCESS_END, .process = live->process});
+        VECTOR_PUSH(&delivery->process_slots.free, live->process->slot);
+    }
+    identity_destroy(live->process);
+    free(live);
+    return error;
+}
+
+static void rename_thread(struct thread *thread, const char *name)
+{
+    free((char *)thread->name);
+    thread->name = xstrdup(name);
+    thread->renames++;
+}
+
+struct error *delivery_handle(struct delivery *delivery, struct message *message)
+{
+    AUTO_FREE void *owned = message->owned;
+    switch (message->type) {
+    case MESSAGE_BEGIN:
+        return begin(delivery, message->start_unix_ns);
+    case MESSAGE_SAMPLE:
+        return take_sample(delivery, message);
+    case MESSAGE_RENAME:
+        rename_thread(&message->thread->thread, owned);
+        return NULL;
+    case MESSAGE_SHOT:
+        return send_shot(delivery, &message->shot);
+    case MESSAGE_USAGE:
+        return send_usage(delivery, message);
+    case MESSAGE_THREAD_END:
+        return end_thread(delivery, message->thread);
+    case MESSAGE_PROCESS_END:
+        return end_process(delivery, message->process);
+    case MESSAGE_WARNING:
+        return warn(delivery, owned);
+    case MESSAGE_END:
+        return send(delivery, (struct event){EVENT_RUN_END, .end = &message->end});
+    case MESSAGE_LAST:
+        break;
+    }
+    return NULL;
+}

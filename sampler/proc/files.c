@@ -1,0 +1,129 @@
+#include "sampler/proc/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+struct path {
+    char text[96];
+};
+
+static struct path path_of(pid_t pid, pid_t tid, const char *file)
+{
+    struct path path;
+    if (tid)
+        snprintf(path.text, sizeof path.text, "/proc/%d/task/%d/%s", pid, tid, file);
+    else
+        snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, file);
+    return path;
+}
+
+int proc_open(pid_t pid, pid_t tid, const char *file)
+{
+    struct path path = path_of(pid, tid, file);
+    return open(path.text, O_RDONLY | O_CLOEXEC);
+}
+
+bool proc_reread(int fd, char *text, size_t size)
+{
+    ssize_t length = pread(fd, text, size - 1, 0);
+    text[length < 0 ? 0 : length] = '\0';
+    return length >= 0;
+}
+
+bool proc_read(pid_t pid, pid_t tid, const char *file, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = proc_open(pid, tid, file);
+    text[0] = '\0';
+    return fd >= 0 && proc_reread(fd, text, size);
+}
+
+bool proc_read_link(pid_t pid, pid_t tid, const char *file, char *text, size_t size)
+{
+    struct path path = path_of(pid, tid, file);
+    ssize_t length = readlink(path.text, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    char text[1024];
+    return proc_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, stat);
+}
+
+bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t *value)
+{
+    char text[PROC_STATUS_SIZE];
+    return proc_read(pid, tid, "status", text, sizeof text) && parse_field(text, key, base, value);
+}
+
+long proc_read_setting(const char *path)
+{
+    char text[32];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && proc_reread(fd, text, sizeof text) ? strtol(text, NULL, 10) : -1;
+}
+
+bool proc_list(pid_t pid, pid_list *list)
+{
+    list->count = 0;
+    struct path path = path_of(pid, 0, "task");
+    DIR *directory = opendir(pid ? path.text : "/proc");
+    if (!directory)
+        return false;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            VECTOR_PUSH(list, number);
+    }
+    closedir(directory);
+    return true;
+}
+
+bool proc_is_process(pid_t pid, uint64_t start_ticks)
+{
+    struct proc_stat stat;
+    return proc_read_stat(pid, pid, &stat) && stat.start_ticks == start_ticks;
+}
+
+static bool is_alive(pid_t pid, pid_t tid)
+{
+    struct proc_stat stat;
+    return proc_read_stat(pid, tid, &stat) && !proc_has_exited(&stat);
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    if (is_alive(pid, pid))
+        return pid;
+    pid_list threads = {0};
+    proc_list(pid, &threads);
+    pid_t found = 0;
+    for (size_t i = 0; i < threads.count && !found; i++)
+        if (is_alive(pid, threads.items[i]))
+            found = threads.items[i];
+    VECTOR_DEINIT(&threads);
+    return found;
+}
+
+bool proc_is_fifo(pid_t pid, pid_t tid, int fd)
+{
+    char file[32];
+    snprintf(file, sizeof file, "fd/%d", fd);
+    struct path path = path_of(pid, tid, file);
+    struct statx status;
+    return statx(AT_FDCWD, path.text, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+           S_ISFIFO(status.stx_mode);
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    ssize_t length = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    return length < 0 ? 0 : (size_t)length;
+}

@@ -1,0 +1,39 @@
+/* Reads a process's files in /proc, and its memory. On failure errno says why. */
+#pragma once
+
+#include "base/vector.h"
+#include "sampler/proc/parse.h"
+
+#define PROC_STATUS_SIZE 16384 /* the masks of CPUs and nodes and the groups can be long */
+
+/* Each of these takes a `tid` of 0 for the file of the whole process. */
+int proc_open(pid_t pid, pid_t tid, const char *file);
+bool proc_read(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
+bool proc_read_link(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
+bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t *value);
+
+/* Reads an open file from its start, and ends the text with a zero. */
+bool proc_reread(int fd, char *text, size_t size);
+/* A number from a file such as a sysctl's, or -1. */
+long proc_read_setting(const char *path);
+
+typedef VECTOR(pid_t) pid_list;
+
+/* Replaces the list with the threads of `pid`, or with every process if that is 0. */
+bool proc_list(pid_t pid, pid_list *list);
+/* Whether the pid still means the process that started then. */
+bool proc_is_process(pid_t pid, uint64_t start_ticks);
+/* The leader if it lives, since its files are empty otherwise; or another thread; or 0. */
+pid_t proc_live_thread(pid_t pid);
+
+/* Asks no file server, which may be what hangs the target. */
+bool proc_is_fifo(pid_t pid, pid_t tid, int fd);
+
+/* Returns how many bytes could be read before the first unmapped page. */
+size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
+
+static inline bool proc_has_exited(const struct proc_stat *stat)
+{
+    return stat->state == 'Z' || stat->state == 'X';
+}

@@ -1,0 +1,134 @@
+#include "sampler/proc/identity.h"
+
+#include "base/text.h"
+#include "sampler/proc/files.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ENVIRONMENT_LIMIT (4 << 20)
+
+/* SLURM_PROCID comes last: a rank that mpirun starts in a batch job inherits its launcher's. */
+static const char *const rank_variables[] = {
+    "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "SLURM_PROCID=", NULL};
+static const char *const job_variables[] = {"SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID=", NULL};
+
+struct names {
+    struct proc_stat stat;
+    char executable[PATH_MAX];
+    char command[PATH_MAX]; /* the first words, each ended by a zero */
+};
+
+static void read_names(pid_t pid, pid_t tid, struct names *names)
+{
+    static const char deleted[] = " (deleted)";
+    memset(names, 0, sizeof *names);
+    proc_read_stat(pid, pid, &names->stat);
+    proc_read_link(pid, tid, "exe", names->executable, sizeof names->executable);
+    if (text_ends_with(names->executable, deleted))
+        names->executable[strlen(names->executable) - strlen(deleted)] = '\0';
+    proc_read(pid, tid, "cmdline", names->command, sizeof names->command - 1);
+}
+
+/* The kernel keeps 15 bytes. The rest is in the command, the script after it, or the program. */
+static const char *full_name(const struct names *names)
+{
+    const char *script = names->command + strlen(names->command) + 1;
+    const char *paths[] = {names->command, names->executable, script};
+    if (strlen(names->stat.name) == PROC_NAME_SIZE - 1)
+        for (size_t i = 0; i < ARRAY_LENGTH(paths); i++)
+            if (text_starts_with(text_base_name(paths[i]), names->stat.name))
+                return text_base_name(paths[i]);
+    return names->stat.name;
+}
+
+typedef VECTOR(char) environment;
+
+static void read_environment(pid_t pid, pid_t tid, environment *block)
+{
+    enum {
+        STEP = 32768
+    };
+    AUTO_CLOSE int fd = proc_open(pid, tid, "environ");
+    for (ssize_t length = 1; fd >= 0 && length > 0 && block->count < ENVIRONMENT_LIMIT;) {
+        VECTOR_RESERVE(block, block->count + STEP + 1);
+        length = read(fd, block->items + block->count, STEP);
+        block->count += length > 0 ? (size_t)length : 0;
+    }
+}
+
+static const char *first_variable(const environment *block, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        for (size_t at = 0; at < block->count; at += strlen(block->items + at) + 1)
+            if (text_starts_with(block->items + at, *prefixes))
+                return block->items + at + strlen(*prefixes);
+    return NULL;
+}
+
+static int32_t parse_rank(const char *text)
+{
+    if (!text)
+        return NO_RANK;
+    char *end;
+    long rank = strtol(text, &end, 10);
+    return end != text && !*end && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : NO_RANK;
+}
+
+struct process *identity_create(pid_t pid, pid_t tid)
+{
+    struct names names;
+    read_names(pid, tid, &names);
+    environment block = {0};
+    read_environment(pid, tid, &block);
+    const char *job = first_variable(&block, job_variables);
+
+    struct process *process = NEW(struct process);
+    process->pid = pid;
+    process->parent = names.stat.parent;
+    process->start_ticks = names.stat.start_ticks;
+    process->name = text_clean(full_name(&names));
+    process->executable = names.executable[0] ? text_clean(names.executable) : NULL;
+    process->rank = parse_rank(first_variable(&block, rank_variables));
+    process->job = job ? text_clean(job) : NULL;
+    VECTOR_DEINIT(&block);
+    return process;
+}
+
+void identity_destroy(struct process *process)
+{
+    if (!process)
+        return;
+    free((char *)process->name);
+    free((char *)process->executable);
+    free((char *)process->job);
+    free(process);
+}
+
+bool identity_matches(pid_t pid, const char *pattern)
+{
+    pid_t tid = proc_live_thread(pid);
+    if (!tid)
+        return false;
+    struct names names;
+    read_names(pid, tid, &names);
+    bool by_path = strchr(pattern, '/');
+    const char *candidates[] = {full_name(&names),
+                                by_path ? names.executable : text_base_name(names.executable),
+                                by_path ? names.command : text_base_name(names.command)};
+    for (size_t i = 0; i < ARRAY_LENGTH(candidates) && !names.stat.kernel_thread; i++)
+        if (*candidates[i] &&
+            (strcmp(pattern, candidates[i]) == 0 || fnmatch(pattern, candidates[i], 0) == 0))
+            return true;
+    return false;
+}
+
+bool identity_is_native(pid_t pid, pid_t tid)
+{
+    unsigned char header[64];
+    AUTO_CLOSE int fd = proc_open(pid, tid, "exe");
+    ssize_t length = fd < 0 ? -1 : read(fd, header, sizeof header);
+    return length < 0 || arch_is_native(header, (size_t)length);
+}

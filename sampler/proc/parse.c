@@ -1,0 +1,108 @@
+#include "sampler/proc/parse.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define PF_KTHREAD 0x00200000
+
+/* Field numbers as in proc(5). */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER = 14,
+    STAT_SYSTEM = 15,
+    STAT_CHILDREN_USER = 16,
+    STAT_CHILDREN_SYSTEM = 17,
+    STAT_START = 22,
+    STAT_CODE_START = 26,
+    STAT_CODE_END = 27,
+    STAT_STACK_START = 28,
+    STAT_CPU = 39,
+};
+
+static bool read_numbers(const char **text, uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *end;
+        numbers[i] = strtoull(*text, &end, 0);
+        if (end == *text)
+            return false;
+        *text = end;
+    }
+    return true;
+}
+
+bool parse_stat(const char *text, struct proc_stat *stat)
+{
+    /* The name may hold anything, parentheses and newlines too. */
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || close[1] != ' ' || !close[2])
+        return false;
+    uint64_t field[STAT_CPU + 1];
+    const char *numbers = close + 3;
+    if (!read_numbers(&numbers, field + STAT_PARENT, STAT_CPU + 1 - STAT_PARENT))
+        return false;
+    uint64_t program =
+        field[STAT_CODE_START] + (field[STAT_CODE_END] << 20) + (field[STAT_STACK_START] << 8);
+    *stat = (struct proc_stat){
+        .state = close[2],
+        .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .parent = (pid_t)field[STAT_PARENT],
+        .cpu = (int)field[STAT_CPU],
+        .minor_faults = field[STAT_MINOR_FAULTS],
+        .major_faults = field[STAT_MAJOR_FAULTS],
+        .user_ticks = field[STAT_USER],
+        .system_ticks = field[STAT_SYSTEM],
+        .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],
+        .start_ticks = field[STAT_START],
+        .program = field[STAT_CODE_START] > 1 && field[STAT_STACK_START] ? program : 0,
+    };
+    size_t length = (size_t)(close - open - 1);
+    memcpy(stat->name, open + 1, length < PROC_NAME_SIZE ? length : PROC_NAME_SIZE - 1);
+    return true;
+}
+
+bool parse_schedstat(const char *text, struct proc_schedstat *schedstat)
+{
+    uint64_t field[3];
+    if (!read_numbers(&text, field, ARRAY_LENGTH(field)))
+        return false;
+    *schedstat = (struct proc_schedstat){field[0], field[1], field[2]};
+    return true;
+}
+
+bool parse_syscall(const char *text, struct proc_syscall *syscall)
+{
+    *syscall = (struct proc_syscall){.running = text_starts_with(text, "running")};
+    if (syscall->running)
+        return true;
+    uint64_t number;
+    if (!read_numbers(&text, &number, 1))
+        return false;
+    bool in_call = (long)number >= 0;
+    syscall->call.number = in_call ? (long)number : SYSCALL_FAULT;
+    return (!in_call || read_numbers(&text, syscall->call.arguments, SYSCALL_ARGUMENTS)) &&
+           read_numbers(&text, &syscall->sp, 1) && read_numbers(&text, &syscall->pc, 1);
+}
+
+bool parse_field(const char *text, const char *key, int base, uint64_t *value)
+{
+    /* The first line is skipped: it holds the thread's name, which could pose as a key. */
+    size_t length = strlen(key);
+    for (const char *line = strchr(text, '\n'); line; line = strchr(line, '\n')) {
+        line++;
+        if (strncmp(line, key, length) != 0)
+            continue;
+        size_t gap = strspn(line + length, " \t:");
+        char *end;
+        uint64_t number = strtoull(line + length + gap, &end, base);
+        if (gap && end != line + length + gap) {
+            *value = number;
+            return true;
+        }
+    }
+    return false;
+}

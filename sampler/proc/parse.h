@@ -1,0 +1,38 @@
+/* Parsers for the text of a thread's files in /proc. Each returns false for anything else. */
+#pragma once
+
+#include "sampler/arch/arch.h"
+
+#include <sys/types.h>
+
+#define PROC_NAME_SIZE 16
+
+struct proc_stat {
+    char name[PROC_NAME_SIZE];
+    char state;
+    bool kernel_thread;
+    pid_t parent;
+    int cpu;
+    uint64_t minor_faults, major_faults;
+    uint64_t user_ticks, system_ticks, children_ticks;
+    uint64_t start_ticks;
+    uint64_t program; /* changes with execve; 0 during one, and where it is hidden from us */
+};
+
+struct proc_schedstat {
+    uint64_t cpu_ns, queued_ns;
+    uint64_t runs; /* how often it has been given a CPU */
+};
+
+struct proc_syscall {
+    bool running; /* nothing else is known then */
+    struct system_call call;
+    uint64_t sp, pc;
+};
+
+bool parse_stat(const char *text, struct proc_stat *stat);
+bool parse_schedstat(const char *text, struct proc_schedstat *schedstat);
+bool parse_syscall(const char *text, struct proc_syscall *syscall);
+
+/* The number on the line that starts with `key`, in `status` or `sched`. */
+bool parse_field(const char *text, const char *key, int base, uint64_t *value);
