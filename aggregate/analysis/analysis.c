@@ -121,6 +121,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
         if (is_selected(analysis->options.asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
+        if (verdict->category == CATEGORY_SPIN && verdict->site && verdict->site->mpi)
+            bias_add_either_mode(&analysis->bias, admitted[i]->sample);
         if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
             analysis->unknown_s[verdict->category] += scope->weight;
     }

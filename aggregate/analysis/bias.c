@@ -27,6 +27,12 @@ static bool on_cpu(const struct sample *sample)
            !(sample->flags & (SAMPLE_QUEUED | SAMPLE_MODE_UNKNOWN));
 }
 
+void bias_add_either_mode(struct bias *bias, const struct sample *sample)
+{
+    if (on_cpu(sample))
+        bias->either_mode += bias->threads.weight;
+}
+
 static void add_shot(struct bias *bias, const struct shot *shot)
 {
     struct scope *threads = &bias->threads;
@@ -121,7 +127,7 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
     double counted = bias->system / cpu, gap = counted - sampled.fraction;
     double between = (counted + sampled.fraction) / 2;
     double tick_noise = normal_two_sided(SURE) * sqrt(between * (1 - between) / ticks) + 1 / ticks;
-    double misplaced = fabs(gap) * sampled_cpu;
+    double misplaced = fmin(fabs(gap) * sampled_cpu, sampled_cpu - bias->either_mode);
     if (fabs(gap) <= hypot(noise_toward(sampled, gap), tick_noise) ||
         misplaced <= TOLERANCE * active)
         return 0;

@@ -17,6 +17,7 @@ struct bias {
 
     struct scope threads; /* "active" here is on a CPU, in a known mode */
     struct share running, in_kernel;
+    double either_mode; /* sampled time that is poll spin in user code and in the kernel alike */
     VECTOR(struct unaccounted) slots;
     /* Over the thread time that was both sampled and accounted for. */
     double matched, matched_running, expected_running, stale;
@@ -24,6 +25,8 @@ struct bias {
 
 void bias_deinit(struct bias *bias);
 void bias_accept(struct bias *bias, const struct event *event);
+/* For a sample of the latest shot whose category does not hang on its being in the kernel. */
+void bias_add_either_mode(struct bias *bias, const struct sample *sample);
 
 /*
  * Warns of what disagrees, and returns the thread time that may be in the wrong category.

@@ -328,6 +328,18 @@ TEST(disagreeing_with_the_kernel_warns_and_widens)
     scene_destroy(scene);
 }
 
+TEST(a_wait_under_mpi_is_spin_in_either_mode)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 400; i++)
+        SCENE_SHOT(scene, {.syscall = "poll", .stack = scene_stack(scene, "poll < PMPI_Recv < f")});
+    struct usage usage = {.process = &scene->process, .user_ns = SECOND, .system_ns = SECOND};
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+    assert_int_equal(length_at(scene, "warnings"), 0);
+    assert_true(number_at(scene, "categories.spin.low") > 0.97);
+    scene_destroy(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -347,6 +359,7 @@ int main(void)
         cmocka_unit_test(nothing_is_dropped_silently),
         cmocka_unit_test(a_change_of_phase_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
+        cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
