@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    MAX_SEGMENTS = 256
+    MAX_SEGMENTS = 256,
+    MAX_NOTES = 65536, /* bytes of one segment that are searched */
 };
 
 /* Headers are copied before they are checked: the file's owner can change them at any time. */
@@ -39,4 +40,34 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_
 {
     struct code rest = code_from(image_code_at(image, address), address);
     return size <= rest.size ? rest.bytes : NULL;
+}
+
+static struct code find_note(const struct image *image, const Elf64_Phdr *notes, const char *name,
+                             uint32_t type)
+{
+    size_t size = notes->p_filesz < MAX_NOTES ? notes->p_filesz : MAX_NOTES;
+    const uint8_t *bytes = image_bytes_at(image, notes->p_vaddr, size);
+    uint64_t padding = notes->p_align == 8 ? 7 : 3;
+    Elf64_Nhdr note;
+    for (uint64_t at = 0; bytes && at + sizeof note <= size;) {
+        memcpy(&note, bytes + at, sizeof note);
+        uint64_t contents = (at + sizeof note + note.n_namesz + padding) & ~padding;
+        if (contents + note.n_descsz > size)
+            break;
+        if (note.n_type == type && note.n_namesz > strlen(name) &&
+            memcmp(bytes + at + sizeof note, name, strlen(name) + 1) == 0)
+            return (struct code){bytes + contents, note.n_descsz, notes->p_vaddr + contents};
+        at = (contents + note.n_descsz + padding) & ~padding;
+    }
+    return (struct code){0};
+}
+
+struct code image_note(const struct image *image, const char *name, uint32_t type)
+{
+    struct code note = {0};
+    Elf64_Phdr segment;
+    for (size_t i = 0; !note.bytes && image_segment(image, i, &segment); i++)
+        if (segment.p_type == PT_NOTE)
+            note = find_note(image, &segment, name, type);
+    return note;
 }

@@ -60,3 +60,5 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_
 struct code image_code_at(const struct image *image, uint64_t address);
 /* Copies program header `index`, if there is one. What it says has not been checked. */
 bool image_segment(const struct image *image, size_t index, Elf64_Phdr *segment);
+/* The contents of a loaded note; empty if there is none. */
+struct code image_note(const struct image *image, const char *name, uint32_t type);

@@ -30,4 +30,5 @@ struct cached_image *image_cache_load(struct image_cache *cache, const struct vi
 /* An image without bytes, for a mapped file that image_cache_load cannot make sense of. */
 NEVER_NULL struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
 /* A new [anon] image. Past a limit, processes share one that has no `inner_pid`. */
-NEVER_NULL struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer);
+NEVER_NULL struct cached_image *image_cache_anonymous(struct image_cache *cache,
+                                                      const struct viewer *viewer);

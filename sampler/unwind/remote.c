@@ -7,7 +7,6 @@
 enum {
     PAGE = 4096,
     MAX_BUILD_ID = 64,
-    MAX_NOTES = 65536,    /* bytes of one segment that are searched for the build id */
     MAX_COPY = 512 << 20, /* bytes of an image that is copied from memory */
 };
 
@@ -29,35 +28,15 @@ static bool take_fingerprint(struct fingerprint *fingerprint, const struct image
     return bytes && size;
 }
 
-static bool find_build_id(struct fingerprint *fingerprint, const struct image *image,
-                          const Elf64_Phdr *notes)
-{
-    size_t size = notes->p_filesz < MAX_NOTES ? notes->p_filesz : MAX_NOTES;
-    const uint8_t *bytes = image_bytes_at(image, notes->p_vaddr, size);
-    uint64_t padding = notes->p_align == 8 ? 7 : 3;
-    Elf64_Nhdr note;
-    for (uint64_t at = 0; bytes && at + sizeof note + sizeof ELF_NOTE_GNU <= size;) {
-        memcpy(&note, bytes + at, sizeof note);
-        uint64_t contents = (at + sizeof note + note.n_namesz + padding) & ~padding;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
-            memcmp(bytes + at + sizeof note, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
-            return note.n_descsz <= MAX_BUILD_ID &&
-                   take_fingerprint(fingerprint, image, notes->p_vaddr + contents, note.n_descsz);
-        at = (contents + note.n_descsz + padding) & ~padding;
-    }
-    return false;
-}
-
 void fingerprint_init(struct fingerprint *fingerprint, const struct image *image)
 {
     *fingerprint = (struct fingerprint){0};
-    Elf64_Phdr segment;
-    for (size_t i = 0; image_segment(image, i, &segment); i++) {
-        if (segment.p_type == PT_NOTE && find_build_id(fingerprint, image, &segment)) {
-            fingerprint->is_build_id = true;
-            return;
-        }
+    struct code id = image_note(image, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
+    if (id.size <= MAX_BUILD_ID && take_fingerprint(fingerprint, image, id.address, id.size)) {
+        fingerprint->is_build_id = true;
+        return;
     }
+    Elf64_Phdr segment;
     for (size_t i = 0; image_segment(image, i, &segment); i++) {
         if (segment.p_type != PT_LOAD)
             continue;

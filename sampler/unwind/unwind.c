@@ -54,6 +54,15 @@ static uint32_t walk_frames(struct walker *walker, struct walk *walk)
     return inferred;
 }
 
+/* Go's tables mark neither the root of a goroutine nor the switches between its stacks. */
+static bool is_go(const struct image *image)
+{
+    enum {
+        GO_BUILD_ID = 4
+    };
+    return image && image_note(image, "Go", GO_BUILD_ID).size;
+}
+
 void unwinder_walk(struct unwinder *unwinder, struct space *space,
                    const struct registers *registers, const struct stack_piece *pieces,
                    size_t piece_count, struct walk *walk)
@@ -68,6 +77,8 @@ void unwinder_walk(struct unwinder *unwinder, struct space *space,
     uint32_t inferred = walk_frames(&walker, walk);
     walk->end = walker.end;
     walk->reach = walker.reach;
+    if (walk->end == STACK_CORRUPT && is_go(walk->frames[walk->depth - 1].image))
+        walk->end = STACK_NO_UNWIND_INFO;
     if (inferred && walk->end == STACK_CORRUPT) {
         walk->depth = inferred;
         walk->end = STACK_UNKNOWN_REGISTER;

@@ -100,15 +100,16 @@ class Stacks(UnwindCase):
                           CHAIN + ["descend"] * 900 + ["main"])
 
     def test_too_deep(self):
-        self.assert_cut(self.start(build("unwind/deep.c"), 100000), CHAIN + ["descend"] * 1021)
+        self.assert_cut(self.start(build("unwind/deep.c"), 100000), CHAIN + ["descend"] * 1021,
+                        ending="too-deep")
 
     def test_frame_that_points_to_itself(self):
         program = self.start(build("unwind/damaged.c", "-fno-omit-frame-pointer"), "itself")
-        self.assert_cut(program, CHAIN + ["damaged", "main"])
+        self.assert_cut(program, CHAIN + ["damaged", "main"], ending="corrupt")
 
     def test_garbage_return_address(self):
         program = self.start(build("unwind/damaged.c", "-fno-omit-frame-pointer"), "garbage")
-        self.assert_cut(program, CHAIN + ["damaged"])
+        self.assert_cut(program, CHAIN + ["damaged"], ending="corrupt")
 
     def test_no_unwind_data(self):
         flags = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
@@ -142,7 +143,7 @@ class Runtimes(UnwindCase):
         stack = self.stack_with(self.start(self.directory / "spin"), "main.inner")
         self.assertEqual(self.calls(stack), ["main.inner", "main.outer", "main.main",
                                              "runtime.main"])
-        self.assertFalse(stack["complete"])
+        self.assertEqual(stack["ending"], "no-unwind-info")
 
     def test_java(self):
         harness.need_programs("java")

@@ -31,10 +31,11 @@ class UnwindCase(TestCase):
         self.assertTrue(stack["complete"], functions(stack))
         return stack
 
-    def assert_cut(self, program, chain, more=0):
+    def assert_cut(self, program, chain, more=0, ending="no-unwind-info"):
         """The stack ends with these calls and `more` others, and is marked as cut."""
         stack = self.stack_with(program, chain[0])
         calls = self.calls_from(stack, chain[0])
         self.assertEqual(calls[:len(calls) - more], chain)
         self.assertFalse(stack["complete"])
+        self.assertEqual(stack["ending"], ending)
         return stack
