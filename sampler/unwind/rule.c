@@ -136,6 +136,16 @@ static void describe_signal_frame(struct rule *rule)
             (struct recovery){number, REGISTER_SP, true, code_signal_slot(number)};
 }
 
+/* lld and mold give PLT stubs no tables. A stub leaves the stack as the call left it. */
+static void describe_stub(struct rule *rule)
+{
+    rule->kind = RULE_REPLAY;
+    rule->preserved = REGISTERS_PRESERVED;
+    rule->recoveries[rule->count++] = (struct recovery){REGISTER_PC, REGISTER_SP, true, 0};
+    rule->recoveries[rule->count++] =
+        (struct recovery){REGISTER_SP, REGISTER_SP, false, sizeof(uint64_t)};
+}
+
 /* The dynamic loader's entry code has no tables, and calls the libraries' constructors. */
 static bool is_entry_code(const struct image *image, uint64_t address)
 {
@@ -161,6 +171,8 @@ static void derive(struct stepper *stepper, struct cached_image *cached, uint64_
             describe_signal_frame(rule);
     } else if (cfi_find(&cached->cfi, &cached->image, instruction, &fde)) {
         learn_from_tables(stepper, &fde, instruction, rule);
+    } else if (!is_return && code_stub_slot(code, address)) {
+        describe_stub(rule);
     } else if (trampoline == TRAMPOLINE_THREAD ||
                (is_return && is_entry_code(&cached->image, address))) {
         rule->kind = RULE_ROOT;

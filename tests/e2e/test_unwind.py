@@ -136,6 +136,12 @@ class Stacks(UnwindCase):
 
 
 class Runtimes(UnwindCase):
+    def stack_with(self, program, function):
+        """A runtime still has code to load after the program has said that it is ready."""
+        return harness.wait_until(
+            lambda: [stack for stack in self.stacks(program) if function in functions(stack)],
+            f"it is in {function}")[0]
+
     def test_go(self):
         harness.need_programs("go")
         subprocess.run(["go", "build", "-o", self.directory / "spin",
@@ -156,7 +162,7 @@ class Runtimes(UnwindCase):
     def test_node(self):
         harness.need_programs("node")
         script = "console.log('ready'); for (;;) crypto.pbkdf2Sync('a', 'b', 1e6, 32, 'sha1')"
-        stack = self.stack_with(self.start("node", "-e", script), "PKCS5_PBKDF2_HMAC", shots=40)
+        stack = self.stack_with(self.start("node", "-e", script), "PKCS5_PBKDF2_HMAC")
         self.assertFalse(stack["complete"])
         self.assertTrue(any(name.startswith("node::") for name in functions(stack)))
 

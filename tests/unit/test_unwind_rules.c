@@ -24,10 +24,11 @@ __asm__(".pushsection .text\n"
                  ".cfi_escape 0x0f, 12, 0x0e, 0, 0, 0, 0, 0, 0, 0, 0x80, 0x09, 0xff, 0x1b")
         /* DW_OP_plus with nothing to add */
         FUNCTION(underflowing, ".cfi_escape 0x0f, 3, 0x22, 0x22, 0x22")
+        "stub: jmp *0(%rip)\n"
         ".popsection");
 /* clang-format on */
 extern const char in_root[], indexed[], realigned[], in_vfork[], in_longjmp[], saves_vector[],
-    endless[], overflowing[], underflowing[];
+    endless[], overflowing[], underflowing[], stub[];
 
 enum {
     SP = 0x7000000,
@@ -108,6 +109,13 @@ TEST(rules_for_vector_registers_are_ignored)
     assert_walk(STACK_ROOT, 2);
 }
 
+TEST(a_plt_stub_needs_no_tables)
+{
+    begin_at(stub);
+    put(0, (uintptr_t)in_root);
+    assert_walk(STACK_ROOT, 2);
+}
+
 TEST(hostile_expressions_end_the_walk)
 {
     const char *const functions[] = {endless, overflowing, underflowing};
@@ -144,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_return_address_can_be_in_a_register),
         cmocka_unit_test(a_rule_for_the_stack_pointer_overrides_the_cfa),
         cmocka_unit_test(rules_for_vector_registers_are_ignored),
+        cmocka_unit_test(a_plt_stub_needs_no_tables),
         cmocka_unit_test(hostile_expressions_end_the_walk),
         cmocka_unit_test(calls_and_stubs_are_recognised),
     };
