@@ -100,7 +100,7 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
                                              a->start - a->offset == b->start - b->offset));
 }
 
-static struct cached_image *bind(struct space *space, const struct mapping *mapping)
+static struct cached_image *bind_image(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
     if (mapping->kind == MAPPING_ANONYMOUS) {
@@ -158,7 +158,7 @@ static bool refresh(struct space *space)
         if (mapping->kind != MAPPING_ANONYMOUS && !binding_of(space, mapping)->cached &&
             (mapping->deleted || mapping->kind == MAPPING_VDSO ||
              mapping == space->maps.mappings.items))
-            bind(space, mapping);
+            bind_image(space, mapping);
     return true;
 }
 
@@ -205,7 +205,7 @@ static bool check(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
     bool first = !binding->cached;
-    const struct cached_image *cached = first ? bind(space, mapping) : binding->cached;
+    const struct cached_image *cached = first ? bind_image(space, mapping) : binding->cached;
     const struct fingerprint *fingerprint = &cached->fingerprint;
     bool suspect;
     if (!cached->image.bytes) {
