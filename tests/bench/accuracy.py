@@ -1,0 +1,134 @@
+"""Holds stackshot's shares against programs that time themselves."""
+import argparse
+import contextlib
+import fnmatch
+import itertools
+import json
+import struct
+import time
+
+import bench
+from bench import harness
+
+CATEGORIES = ["lock", "spin", "syscall", "user", "idle"]
+FEW, MANY = 2, 3 * len(bench.CPUS)
+WORKLOADS = [
+    *[("syscall", us, 1) for us in (2, 20, 1000)],
+    *[("sleep", us, 1) for us in (100, 1000, 10000)],
+    ("poll", 2, 1), ("yield", 1, 1),
+    *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
+    ("spinlock", 20, FEW), ("periodic", 1000, 1), ("in-step", 2000, 2 * FEW),
+]
+RATE = 1000  # "periodic" has this period
+SAMPLERS = ["root", "user", "no-hint"] if harness.IS_ROOT else ["user", "no-hint"]
+CONDITIONS = list(itertools.product(SAMPLERS, ["free", "busy"], ["unpinned", "pinned"]))
+
+
+class Workload:
+    def __init__(self, stack, workload, condition):
+        sampler, cores, pinning = condition
+        user = [] if sampler == "root" else harness.ordinary_user()
+        self.prefix = user + ([bench.build("without_hint")] if sampler == "no-hint" else [])
+        self.ledger = harness.new_directory() / "ledger"
+        if cores == "busy":
+            stack.enter_context(bench.every_core_busy())
+        command = [*user, bench.build("self_timed"), self.ledger, *workload, pinning]
+        self.pid = stack.enter_context(bench.target(*command)).pid
+
+    def ticks(self):
+        return [sum(column) for column in zip(*struct.iter_unpack("5Q24x",
+                                                                  self.ledger.read_bytes()))]
+
+    def truth_during(self, action):
+        before, result = self.ticks(), action()
+        spent = [after - start for start, after in zip(before, self.ticks())]
+        return dict(zip(CATEGORIES, (ticks / sum(spent) for ticks in spent))), result
+
+    def sample(self, *options):
+        return json.loads(bench.stackshot("-p", self.pid, "--include-idle", *options,
+                                          prefix=self.prefix).output)
+
+    def sample_quickly(self, *options):
+        return self.sample("-r", RATE, "--max-overhead", 100, *options)
+
+
+def name(workload):
+    kind, us, threads = workload
+    return f"{kind} {us} us" + (f" x{threads}" if threads > 1 else "")
+
+
+def covers(estimate, truth):
+    return estimate["low"] <= truth <= estimate["high"]
+
+
+def bias(workload, condition, options):
+    """The largest error of any category in points, with ! if the report warned of a bias."""
+    with contextlib.ExitStack() as stack:
+        program = Workload(stack, workload, condition)
+        truth, report = program.truth_during(
+            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--stop", options.stop))
+    errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
+    worst = max(errors, key=lambda category: abs(errors[category]))
+    warned = any("widened" in warning for warning in report["warnings"])
+    if options.verbose:
+        print(name(workload), *condition, {c: round(100 * truth[c], 1) for c in truth},
+              {c: round(100 * errors[c], 1) for c in errors}, report["sampling"],
+              report["warnings"])
+    return f"{100 * abs(errors[worst]):.1f}" + ("!" if warned else "")
+
+
+def bias_tables(options):
+    workloads = [w for w in WORKLOADS if fnmatch.fnmatch(name(w), options.workloads)]
+    conditions = [c for c in CONDITIONS if fnmatch.fnmatch(" ".join(c), options.conditions)]
+    for sampler, group in itertools.groupby(conditions, lambda condition: condition[0]):
+        group = list(group)
+        bench.heading(sampler, *[", ".join(condition[1:]) for condition in group])
+        for workload in workloads:
+            bench.row(name(workload), *[bias(workload, c, options) for c in group])
+
+
+def disturbance(options):
+    """The program's own lock share, in alternating laps with and without sampling."""
+    bench.heading("lock share", "alone", "sampled at the default rate", "change")
+    for workload in [w for w in WORKLOADS if w[0] == "mutex"]:
+        with contextlib.ExitStack() as stack:
+            program = Workload(stack, workload, ("user", "free", "unpinned"))
+            lap = options.seconds / 6
+            pairs = [(program.truth_during(lambda: time.sleep(lap))[0]["lock"],
+                      program.truth_during(lambda: program.sample("-d", f"{lap}s"))[0]["lock"])
+                     for _ in range(6)]
+        alone, sampled = (100 * sum(shares) / len(shares) for shares in zip(*pairs))
+        bench.row(name(workload), f"{alone:.1f}%", f"{sampled:.1f}%", f"{sampled - alone:+.1f}")
+
+
+def coverage(options):
+    """How often the 95% interval of a short run holds the program's long-run share."""
+    runs = 100
+    bench.heading("coverage", "share", f"of {runs} runs of 20 shots", "of 100 shots")
+    for workload, category in [(("syscall", 20, 1), "syscall"), (("sleep", 1000, 1), "user"),
+                               (("mutex", 200, MANY), "lock"), (("in-step", 2000, 4), "idle")]:
+        with contextlib.ExitStack() as stack:
+            program = Workload(stack, workload, ("user", "free", "unpinned"))
+            truth, reports = program.truth_during(lambda: [
+                [program.sample_quickly("-n", shots) for _ in range(runs)] for shots in (20, 100)])
+        bench.row(name(workload), f"{100 * truth[category]:.0f}% {category}", *[
+            sum(covers(report["categories"][category], truth[category]) for report in group)
+            for group in reports])
+
+
+def main():
+    parts = {"bias": bias_tables, "disturbance": disturbance, "coverage": coverage}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--workloads", default="*", help="a pattern, such as 'sleep*'")
+    parser.add_argument("--conditions", default="*", help="a pattern, such as 'user busy*'")
+    parser.add_argument("--seconds", type=float, default=3, help="for each cell")
+    parser.add_argument("--stop", default="running")
+    parser.add_argument("--verbose", action="store_true")
+    options = parser.parse_args()
+    for part in options.parts or parts:
+        parts[part](options)
+
+
+if __name__ == "__main__":
+    main()

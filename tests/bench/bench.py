@@ -1,0 +1,72 @@
+"""What the benchmarks share: the end-to-end harness, measured commands, and tables."""
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import harness  # noqa: E402
+
+CPUS = sorted(os.sched_getaffinity(0))
+ENVIRONMENT = {**os.environ, "XDG_STATE_HOME": str(harness.new_directory())}
+
+
+def build(name):
+    return harness.build(f"../bench/{name}.c")
+
+
+@contextlib.contextmanager
+def target(*command):
+    program = harness.Program(command)
+    try:
+        assert program.read_line() == "ready"
+        yield program
+    finally:
+        program.end()
+
+
+@contextlib.contextmanager
+def every_core_busy():
+    with contextlib.ExitStack() as stack:
+        for cpu in CPUS:
+            stack.enter_context(target("taskset", "-c", cpu, build("paused"), 0, 1))
+        yield
+
+
+@dataclass
+class Run:
+    output: str
+    wall: float
+    cpu: float  # with its threads and the children that it waited for
+    peak_mb: float
+
+
+def run(*command):
+    with tempfile.TemporaryFile("w+") as output:
+        began = time.monotonic()
+        child = subprocess.Popen([str(word) for word in command], stdout=output,
+                                 stderr=subprocess.DEVNULL, env=ENVIRONMENT)
+        _, status, usage = os.wait4(child.pid, 0)
+        wall = time.monotonic() - began
+        child.returncode = status
+        assert status == 0, f"{command} ended with wait status {status}"
+        output.seek(0)
+        return Run(output.read(), wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def stackshot(*arguments, prefix=()):
+    return run(*prefix, harness.stackshot_path(), "-f", "json", *arguments)
+
+
+def heading(*titles):
+    print()
+    row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def row(*cells):
+    print("| " + " | ".join(str(cell) for cell in cells) + " |", flush=True)

@@ -1,0 +1,65 @@
+/*
+ * Blocked and busy threads, all 36 frames deep. The busy ones time their own pauses.
+ *
+ *     paused BLOCKED BUSY
+ *
+ * Each line on stdin ends a lap and prints it: its length, then every pause, in nanoseconds.
+ */
+#include "tests/targets/target.h"
+
+#include <stdatomic.h>
+
+enum { DEPTH = 32, SHORTEST_PAUSE_NS = 1500, MOST_PAUSES = 1 << 20 };
+
+static int64_t pauses[MOST_PAUSES];
+static atomic_long pause_count;
+static pthread_barrier_t started;
+
+static FRAME void stay(long busy)
+{
+    pthread_barrier_wait(&started);
+    while (!busy)
+        pause();
+    for (int64_t before = now_ns(), now;; before = now)
+        if ((now = now_ns()) - before > SHORTEST_PAUSE_NS)
+            pauses[pause_count++ % MOST_PAUSES] = now - before;
+}
+
+static FRAME void descend(int depth, long busy)
+{
+    if (depth > 1)
+        descend(depth - 1, busy);
+    else
+        stay(busy);
+    NO_TAIL_CALL();
+}
+
+static void *run(void *busy)
+{
+    descend(DEPTH, (long)busy);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    long blocked = atol(argv[1]), busy = atol(argv[2]);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 65536);
+    pthread_setattr_default_np(&small);
+    pthread_barrier_init(&started, NULL, blocked + busy + 1);
+    for (long i = 0; i < blocked + busy; i++)
+        start_thread(run, (void *)(long)(i >= blocked));
+    pthread_barrier_wait(&started);
+    say_ready();
+    for (int64_t began = now_ns(); getchar() == '\n'; began = now_ns()) {
+        long count = pause_count;
+        printf("%ld", now_ns() - began);
+        for (long i = 0; i < count && i < MOST_PAUSES; i++)
+            printf(" %ld", pauses[i]);
+        puts("");
+        fflush(stdout);
+        pause_count = 0;
+    }
+}

@@ -1,0 +1,193 @@
+/*
+ * Workloads that time themselves: the truth that accuracy.py holds stackshot against.
+ *
+ *     self_timed LEDGER WORKLOAD MICROSECONDS THREADS pinned|unpinned
+ *
+ * Every thread books each moment to a category in the file LEDGER, which others can read.
+ */
+#include "tests/targets/target.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <x86intrin.h>
+
+enum { LOCK, SPIN, SYSCALL, USER, IDLE };
+enum { MOST_THREADS = 64, POLLED = 40 };
+
+struct account {
+    _Alignas(64) volatile uint64_t ticks[5];
+    uint64_t last;
+};
+
+static struct account *ledger;
+static void (*cycle)(struct account *);
+static long microseconds;
+static double ticks_per_us;
+static int pinned, zero_fd;
+static struct pollfd polled[POLLED];
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_spinlock_t spinlock;
+
+static inline void book(struct account *account, int category)
+{
+    uint64_t now = __rdtsc();
+    account->ticks[category] += now - account->last;
+    account->last = now;
+}
+
+/* By the clock, but counting only time on the CPU, so that a pause does not shorten the work. */
+static FRAME void work(struct account *account, double us)
+{
+    uint64_t before = __rdtsc(), gap = (uint64_t)(2 * ticks_per_us);
+    for (double left = us * ticks_per_us; left > 0;) {
+        burn(50);
+        uint64_t now = __rdtsc();
+        left -= now - before < gap ? (double)(now - before) : 0;
+        before = now;
+    }
+    book(account, USER);
+}
+
+static void read_zeroes(struct account *account)
+{
+    static char buffer[65536];
+    CHECK(read(zero_fd, buffer, sizeof buffer) > 0);
+    book(account, SYSCALL);
+}
+
+static void syscalls(struct account *account)
+{
+    work(account, microseconds);
+    read_zeroes(account);
+}
+
+static void sleeps(struct account *account)
+{
+    work(account, microseconds);
+    usleep(microseconds);
+    book(account, IDLE);
+}
+
+static void polls(struct account *account)
+{
+    work(account, microseconds);
+    poll(polled, POLLED, 0);
+    book(account, SPIN);
+}
+
+static void yields(struct account *account)
+{
+    work(account, microseconds);
+    sched_yield();
+    book(account, SPIN);
+}
+
+static void mutexes(struct account *account)
+{
+    work(account, microseconds / 2.0);
+    pthread_mutex_lock(&mutex);
+    book(account, LOCK);
+    work(account, microseconds);
+    pthread_mutex_unlock(&mutex);
+    book(account, LOCK);
+}
+
+static void spinlocks(struct account *account)
+{
+    work(account, microseconds / 2.0);
+    pthread_spin_lock(&spinlock);
+    book(account, LOCK);
+    work(account, microseconds);
+    pthread_spin_unlock(&spinlock);
+}
+
+/* Reads for the first 30% of each period of the clock, which a regular sampler would alias. */
+static void periodic(struct account *account)
+{
+    if (now_ns() / 1000 % microseconds < microseconds * 3 / 10) {
+        book(account, USER);
+        read_zeroes(account);
+    } else {
+        work(account, 5);
+    }
+}
+
+/* All threads work and rest at the same times. */
+static void in_step(struct account *account)
+{
+    int64_t period = microseconds * 1000, next = (now_ns() / period + 1) * period;
+    work(account, microseconds / 5.0);
+    struct timespec until = {next / 1000000000, next % 1000000000};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    book(account, IDLE);
+}
+
+/* To the last CPUs first. */
+static void pin(long index)
+{
+    cpu_set_t allowed, one;
+    CHECK(sched_getaffinity(getppid(), sizeof allowed, &allowed) == 0);
+    long skip = index % CPU_COUNT(&allowed);
+    int cpu = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(cpu, &allowed) || skip--)
+        cpu--;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+static void *run(void *argument)
+{
+    struct account *account = argument;
+    if (pinned)
+        pin(account - ledger);
+    for (account->last = __rdtsc();;)
+        cycle(account);
+    return NULL;
+}
+
+static void choose(const char *name)
+{
+    static const struct {
+        const char *name;
+        void (*cycle)(struct account *);
+    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},  {"poll", polls},
+                     {"yield", yields},      {"mutex", mutexes}, {"spinlock", spinlocks},
+                     {"periodic", periodic}, {"in-step", in_step}};
+    for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
+        if (strcmp(name, workloads[i].name) == 0)
+            cycle = workloads[i].cycle;
+    CHECK(cycle);
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 6);
+    choose(argv[2]);
+    microseconds = atol(argv[3]);
+    int threads = atoi(argv[4]);
+    pinned = strcmp(argv[5], "pinned") == 0;
+    CHECK(microseconds > 0 && threads > 0 && threads <= MOST_THREADS);
+
+    int fd = open(argv[1], O_RDWR | O_CREAT | O_TRUNC, 0644);
+    CHECK(fd >= 0 && ftruncate(fd, threads * sizeof *ledger) == 0);
+    ledger = mmap(NULL, threads * sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    CHECK(ledger != MAP_FAILED && (zero_fd = open("/dev/zero", O_RDONLY)) >= 0);
+    for (int i = 0; i < POLLED; i++)
+        polled[i] = (struct pollfd){eventfd(0, 0), POLLIN, 0};
+    pthread_spin_init(&spinlock, PTHREAD_PROCESS_PRIVATE);
+
+    int64_t began_ns = now_ns();
+    uint64_t began = __rdtsc();
+    burn(3000000);
+    ticks_per_us = (double)(__rdtsc() - began) * 1000 / (double)(now_ns() - began_ns);
+
+    for (int i = 1; i < threads; i++)
+        start_thread(run, &ledger[i]);
+    say_ready();
+    run(&ledger[0]);
+}
