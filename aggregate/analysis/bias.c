@@ -5,9 +5,14 @@
 
 #include <math.h>
 
-#define TOLERANCE 0.03 /* of active time */
-#define SURE 0.999     /* so that a healthy run seldom warns */
-#define TICK 0.01      /* the longest scheduler tick, and the unit of /proc's CPU times */
+#define TOLERANCE 0.03    /* of active time */
+#define SURE 0.999        /* so that a healthy run seldom warns */
+#define TICK 0.01         /* the longest scheduler tick, and the unit of /proc's CPU times */
+#define SUSPECT_SHARE 0.1 /* of running samples that were taken late or from another CPU */
+/* Ticks miss the end of each call, and can keep step with a program. */
+#define TICK_ERROR 0.25
+/* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
+#define STOLEN_SHARE 0.25
 #define NOTABLE_CHILDREN 0.2
 #define NOTABLE_CHILD_SECONDS 0.1
 
@@ -49,6 +54,11 @@ static void add_shot(struct bias *bias, const struct shot *shot)
         if (sample->state != STATE_RUNNING)
             continue;
         slot->running += threads->weight;
+        if (shot->late || (sample->flags & SAMPLE_REMOTE))
+            bias->suspect += threads->weight;
+        /* Our own timer can wake a thread a little early, which changes no category. */
+        if (!(sample->flags & SAMPLE_IN_KERNEL))
+            slot->computing += threads->weight;
         share_add(&bias->running, threads, on_cpu(sample));
         if (on_cpu(sample) && (sample->syscall || (sample->flags & SAMPLE_IN_KERNEL)))
             share_add(&bias->in_kernel, threads, true);
@@ -65,7 +75,12 @@ static void add_thread_usage(struct bias *bias, const struct usage *usage)
     if (wall > 0) {
         bias->matched += slot->all;
         bias->matched_running += slot->running;
-        bias->expected_running += slot->all * fmin((cpu + queued) / wall, 1);
+        bias->matched_computing += slot->computing;
+        bias->most_running += slot->all * fmin((cpu + queued) / wall, 1);
+        /* One that waits for a CPU after waking may be seen as still asleep, and rightly. */
+        double switches = usage->voluntary_switches + usage->involuntary_switches;
+        double preempted = switches ? queued * usage->involuntary_switches / switches : 0;
+        bias->least_running += slot->all * fmin((cpu + preempted) / wall, 1);
         /* The kernel brings a running thread's times up to date only at a tick or a switch. */
         bias->stale += slot->running * fmin(TICK / wall, 1);
     }
@@ -101,22 +116,25 @@ static double check_running(const struct bias *bias, double active, double pause
     /* A kernel without scheduler statistics reports no CPU time at all. */
     if (bias->matched <= 0 || bias->cpu <= 0)
         return 0;
-    double sampled = bias->matched_running / bias->matched;
-    double exact = bias->expected_running / bias->matched, gap = exact - sampled;
+    bool too_few = bias->matched_running < bias->least_running;
+    double sampled = (too_few ? bias->matched_running : bias->matched_computing) / bias->matched;
+    double exact = (too_few ? bias->least_running : bias->most_running) / bias->matched;
+    double gap = too_few ? exact - sampled : sampled - exact;
     struct estimate estimate = share_estimate(&bias->running, &bias->threads, BASIS_ALL, SURE);
     double all = scope_sums(&bias->threads, BASIS_ALL).sum;
-    double noise = noise_toward(estimate, gap) * sqrt(all / bias->matched) +
-                   bias->stale / bias->matched + (gap < 0 ? paused * sampled : 0);
-    double misplaced = fabs(gap) * bias->matched;
-    if (fabs(gap) <= noise || misplaced <= TOLERANCE * active)
+    double noise = noise_toward(estimate, exact - sampled) * sqrt(all / bias->matched) +
+                   bias->stale / bias->matched + (too_few ? 0 : (paused + STOLEN_SHARE) * sampled);
+    if (gap <= noise || gap * bias->matched <= TOLERANCE * active)
         return 0;
     warnings_add(warnings,
                  "the samples are biased: they show threads running or runnable %.1f%% of the "
                  "time, and the kernel counted %.1f%%. The intervals are widened by the gap",
                  100 * sampled, 100 * exact);
-    return misplaced;
+    /* Time that waits for a CPU behind other programs may be missing as well. */
+    return too_few ? bias->most_running - bias->matched_running : gap * bias->matched;
 }
 
+/* The kernel's split is a sample too, so it overrules ours only where ours is suspect. */
 static double check_kernel(const struct bias *bias, double active, struct warnings *warnings)
 {
     double cpu = bias->user + bias->system, ticks = cpu / TICK;
@@ -128,15 +146,18 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
     double between = (counted + sampled.fraction) / 2;
     double tick_noise = normal_two_sided(SURE) * sqrt(between * (1 - between) / ticks) + 1 / ticks;
     double misplaced = fmin(fabs(gap) * sampled_cpu, sampled_cpu - bias->either_mode);
+    bool suspect = bias->suspect > SUSPECT_SHARE * sampled_cpu;
     if (fabs(gap) <= hypot(noise_toward(sampled, gap), tick_noise) ||
-        misplaced <= TOLERANCE * active)
+        misplaced <= (suspect ? TOLERANCE : TICK_ERROR) * active)
         return 0;
-    warnings_add(warnings,
-                 "the samples put %.0f%% of CPU time in the kernel, but the kernel counted %.0f%%%s"
-                 ". The intervals are widened by the gap",
-                 100 * sampled.fraction, 100 * counted,
-                 gap > 0 ? " (page faults look like user code)" : "");
-    return misplaced;
+    warnings_add(
+        warnings,
+        "the samples put %.0f%% of CPU time in the kernel, but the kernel counted %.0f%%%s",
+        100 * sampled.fraction, 100 * counted,
+        suspect ? ". The intervals are widened by the gap"
+                : "; its count is taken at clock ticks, and errs if the program keeps "
+                  "step with them");
+    return suspect ? misplaced : 0;
 }
 
 /*

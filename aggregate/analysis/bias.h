@@ -7,7 +7,7 @@
 
 /* Sampled seconds since a thread's last accounting. */
 struct unaccounted {
-    double all, running;
+    double all, running, computing;
 };
 
 /* A zeroed one is empty. Times are in seconds. */
@@ -18,9 +18,10 @@ struct bias {
     struct scope threads; /* "active" here is on a CPU, in a known mode */
     struct share running, in_kernel;
     double either_mode; /* sampled time that is poll spin in user code and in the kernel alike */
+    double suspect;     /* running time that was sampled late or from another CPU */
     VECTOR(struct unaccounted) slots;
     /* Over the thread time that was both sampled and accounted for. */
-    double matched, matched_running, expected_running, stale;
+    double matched, matched_running, matched_computing, least_running, most_running, stale;
 };
 
 void bias_deinit(struct bias *bias);

@@ -32,7 +32,7 @@ void arrest_deinit(struct arrest *arrest)
 void arrest_interrupt(struct arrest *arrest, struct capture *draft)
 {
     if (!arrest->suspects.count) {
-        arrest->excused_ns = arrest->lingered_ns = 0;
+        arrest->excused_ns = 0;
         holder_begin(&arrest->holder);
     }
     struct suspect suspect = {.capture = draft};
@@ -152,7 +152,6 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
         }
         if (stop.kind == STOP_OVERDUE && !is_worth_waiting(arrest)) {
             arrest->excused_ns += now - alone_since_ns;
-            arrest->lingered_ns = now - alone_since_ns;
             return;
         }
     }
@@ -178,7 +177,10 @@ static void weigh_wait(struct arrest *arrest, const struct suspect *suspect, int
     struct capture *capture = suspect->capture;
     struct proc_schedstat after;
     bool long_wait = suspect->waited_ns > ORDINARY_WAIT;
-    if (capture->state != STATE_RUNNING || !task_read_schedstat(capture->task, &after))
+    bool plainly_running =
+        !long_wait && arrest->suspects.count == 1 && capture->call.number == SYSCALL_NONE;
+    if (capture->state != STATE_RUNNING || plainly_running ||
+        !task_read_schedstat(capture->task, &after))
         return;
     int64_t queued = (int64_t)(after.queued_ns - capture->schedstat.queued_ns);
     int64_t ran = (int64_t)(after.cpu_ns - capture->schedstat.cpu_ns);
@@ -189,8 +191,6 @@ static void weigh_wait(struct arrest *arrest, const struct suspect *suspect, int
     bool slept = after.runs > capture->schedstat.runs + 2;
     int64_t own = slept ? suspect->waited_ns : queued + ran - (arrest->waiting_ns - frozen_ns);
     arrest->excused_ns += own < 0 ? 0 : own < suspect->waited_ns ? own : suspect->waited_ns;
-    if (capture->call.number != SYSCALL_NONE && suspect->waited_ns - queued > arrest->lingered_ns)
-        arrest->lingered_ns = suspect->waited_ns - queued;
 }
 
 static void note_missing(struct capture *capture)

@@ -11,10 +11,9 @@ struct arrest {
     struct launch *launched;
     VECTOR(struct suspect) suspects;
     VECTOR(struct stop) held;
-    size_t awaited;      /* interrupted, and not stopped yet */
-    int64_t waiting_ns;  /* since when */
-    int64_t excused_ns;  /* of the waiting, when a thread was busy or queued for its own reasons */
-    int64_t lingered_ns; /* of that, when it was finishing something in the kernel */
+    size_t awaited;     /* interrupted, and not stopped yet */
+    int64_t waiting_ns; /* since when */
+    int64_t excused_ns; /* of the waiting, when a thread was busy or queued for its own reasons */
 };
 
 MUST_CHECK struct error *arrest_init(struct arrest *arrest, struct launch *launched);

@@ -8,9 +8,9 @@ struct capture {
     struct task *task;
     int64_t time_ns;
     enum thread_state state;
-    unsigned flags; /* enum sample_flag */
-    int refusal;    /* the errno value that ptrace or perf_event_open gave */
-    struct proc_stat stat;
+    unsigned flags;        /* enum sample_flag */
+    int refusal;           /* the errno value that ptrace or perf_event_open gave */
+    struct proc_stat stat; /* only its CPU, if it has no state */
     struct proc_schedstat schedstat;
     struct registers registers; /* none are known if it has no stack */
     struct system_call call;

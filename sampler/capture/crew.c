@@ -11,8 +11,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define BACKLOG_TO_ANNOUNCE (2 << 20) /* bytes */
-#define BACKLOG_LIMIT (24 << 20)      /* no shot is taken beyond it */
+#define BACKLOG_TO_ANNOUNCE (2 << 20)       /* bytes */
+#define BACKLOG_LIMIT (24 << 20)            /* no shot is taken beyond it */
+#define LONGEST_OVERRUN (600 * MILLISECOND) /* beyond it, stackshot itself was stopped */
 #define LOOKOUT_STACK (256 << 10)
 #define LONGEST_PERF_PERIOD (20 * MILLISECOND)
 
@@ -160,11 +161,13 @@ static void finish_shot(struct crew *crew)
     schedule_charge(schedule, haul->shot.pause_ns +
                                   (no_cpu_free ? crew->charge_ns / crew_cpu_count(crew) : 0));
     crew->missed = schedule_advance(schedule, clock_now());
-    /* A thread in a long call held the shot up, so this shot stands for the instants in it. */
-    if (round->lingered_ns > MILLISECOND) {
-        haul->shot.weight_ns += crew->missed * schedule->period_ns;
-        crew->missed = 0;
-    }
+    /*
+     * Shots take longer when threads run, or are in a long call. Dropping the instants that fall
+     * meanwhile would hide just those states, so this shot stands for them.
+     */
+    int64_t overrun_ns = crew->missed * schedule->period_ns;
+    if (overrun_ns <= LONGEST_OVERRUN + schedule->period_ns)
+        haul->shot.weight_ns += overrun_ns;
     crew->shots_left--;
     hand_in(crew, haul);
     plan(crew);

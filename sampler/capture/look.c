@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define ATTEMPTS 4
+#define STEADY_LOOKS 8
 
 static bool same_run(const struct proc_schedstat *a, const struct proc_schedstat *b)
 {
@@ -77,14 +78,31 @@ static enum sighting lost(struct task *task)
     return task->gone ? SIGHTING_GONE : SIGHTING_READ;
 }
 
+/* `stat` is by far the dearest file. A thread that keeps running on one CPU seldom needs it. */
+static bool is_still_running(struct task *task, int own_cpu)
+{
+    struct proc_syscall syscall;
+    return task->steady_looks >= STEADY_LOOKS && task->steady_looks % STEADY_LOOKS &&
+           task->cpu == own_cpu && task_read_syscall(task, &syscall) && syscall.running;
+}
+
 /* Giving up on a thread that keeps moving would favour long sleeps: it is as good as running. */
-static enum sighting read_task(struct task *task, uint8_t *scratch, struct capture *draft)
+static enum sighting read_task(struct task *task, int own_cpu, uint8_t *scratch,
+                               struct capture *draft)
 {
     for (int attempt = 1;; attempt++) {
         capture_begin(draft, task);
         draft->schedstat = task->schedstat;
+        if (attempt == 1 && is_still_running(task, own_cpu)) {
+            task->steady_looks++;
+            draft->stat.cpu = task->cpu;
+            draft->state = STATE_RUNNING;
+            return SIGHTING_RUNNING;
+        }
         if (!task_read_stat(task, &draft->stat))
             return lost(task);
+        bool steady = draft->stat.state == 'R' && draft->stat.cpu == task->cpu;
+        task->steady_looks = steady ? task->steady_looks + 1 : 0;
         task->cpu = draft->stat.cpu;
         draft->state = attempt > ATTEMPTS ? STATE_RUNNING : state_of(draft->stat.state);
         if (draft->state == STATE_RUNNING)
@@ -98,7 +116,7 @@ static enum sighting read_task(struct task *task, uint8_t *scratch, struct captu
     }
 }
 
-enum sighting look_at(struct task *task, enum stop_mode stop, uint8_t *scratch,
+enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8_t *scratch,
                       struct capture *draft)
 {
     struct proc_schedstat schedstat;
@@ -120,7 +138,7 @@ enum sighting look_at(struct task *task, enum stop_mode stop, uint8_t *scratch,
     task->in_shot = true;
     account(task, &schedstat);
 
-    enum sighting sighting = read_task(task, scratch, draft);
+    enum sighting sighting = read_task(task, own_cpu, scratch, draft);
     if (sighting == SIGHTING_RUNNING && still) {
         /* Woken, but still inside its wait: an interrupt could only cut that short. */
         return SIGHTING_SAME;

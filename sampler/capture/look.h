@@ -12,5 +12,5 @@ enum sighting {
 };
 
 /* The last three leave a draft to be kept or discarded, whose stack lies in `scratch`. */
-enum sighting look_at(struct task *task, enum stop_mode stop, uint8_t *scratch,
+enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8_t *scratch,
                       struct capture *draft);

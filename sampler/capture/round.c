@@ -95,7 +95,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
     round->warrant_count = round->next_audit = round->searching = 0;
     round->uninterrupted = round->uncopied = 0;
     round->pausers = 0;
-    round->paused_ns = round->lingered_ns = 0;
+    round->paused_ns = 0;
     round->late = false;
 }
 
@@ -154,7 +154,7 @@ static void examine(struct round *round, struct attendant *attendant, struct tas
 {
     bool was_dormant = !task->in_shot, was_known = task->start_ticks;
     struct capture draft;
-    enum sighting sighting = look_at(task, round->stop, attendant->scratch, &draft);
+    enum sighting sighting = look_at(task, round->stop, attendant->cpu, attendant->scratch, &draft);
     if (was_dormant && (task->in_shot || task->gone))
         task->target->stirred = true;
     if (sighting == SIGHTING_SAME || sighting == SIGHTING_GONE)
@@ -250,7 +250,7 @@ static void serve(struct round *round, struct attendant *attendant, struct captu
     enum sighting sighting = SIGHTING_RUNNING;
     if (capture->state == STATE_RUNNING && clock_now() - capture->time_ns > STALENESS) {
         struct capture draft;
-        sighting = look_at(task, round->stop, attendant->scratch, &draft);
+        sighting = look_at(task, round->stop, attendant->cpu, attendant->scratch, &draft);
         if (sighting != SIGHTING_GONE && sighting != SIGHTING_SAME) {
             free(capture);
             capture = capture_keep(&draft);
@@ -300,12 +300,6 @@ static size_t serve_warrants(struct round *round, struct attendant *attendant, e
     return left;
 }
 
-static void raise_to(_Atomic int64_t *most, int64_t value)
-{
-    for (int64_t seen = *most; seen < value && !atomic_compare_exchange_weak(most, &seen, value);)
-        continue;
-}
-
 /* Returns for how long this lookout kept running threads from running since `since_ns`. */
 static int64_t copy_and_release(struct round *round, struct attendant *attendant, int64_t since_ns)
 {
@@ -320,7 +314,7 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
          coherent && round->uncopied && clock_now() < end;)
         nap();
     arrest_finish(arrest, since_ns, round->haul);
-    raise_to(&round->lingered_ns, arrest->lingered_ns);
+
     return clock_now() - since_ns - arrest->excused_ns;
 }
 

@@ -43,7 +43,7 @@ struct round {
     atomic_int absent;
 
     atomic_int pausers;
-    _Atomic int64_t paused_ns, lingered_ns;
+    _Atomic int64_t paused_ns;
     atomic_bool late;
 };
 

@@ -55,7 +55,8 @@ void meter_note_capture(struct meter *meter, const struct capture *capture)
     if (capture->state == STATE_UNREADABLE || capture->time_ns < meter->latest.wall_ns)
         return;
     meter->latest.wall_ns = capture->time_ns;
-    note_stat(&meter->latest, &capture->stat);
+    if (capture->stat.state)
+        note_stat(&meter->latest, &capture->stat);
     note_schedstat(&meter->latest, &capture->schedstat);
 }
 

@@ -28,7 +28,7 @@ static void survey(struct walker *walker, struct target *target)
     VECTOR_FOR_EACH (slot, &target->newborn) {
         struct task *task = *slot;
         struct capture draft;
-        enum sighting sighting = look_at(task, STOP_NONE, walker->scratch, &draft);
+        enum sighting sighting = look_at(task, STOP_NONE, -1, walker->scratch, &draft);
         if (sighting == SIGHTING_READ)
             follower_take_capture(walker->follower, &draft);
         if (sighting != SIGHTING_GONE)
