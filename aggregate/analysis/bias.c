@@ -150,6 +150,8 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
     if (fabs(gap) <= hypot(noise_toward(sampled, gap), tick_noise) ||
         misplaced <= (suspect ? TOLERANCE : TICK_ERROR) * active)
         return 0;
+    /* Some page faults look like user code, so too little time in the kernel can be our error. */
+    suspect |= gap > 0;
     warnings_add(
         warnings,
         "the samples put %.0f%% of CPU time in the kernel, but the kernel counted %.0f%%%s",

@@ -198,6 +198,11 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
                      "the machine is too busy for this --rate",
                      sampling->missed_shots, due, sampling->rate);
+    if (many_shots(sampling->remote_interrupts, sampling->interrupts))
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " interrupts came from another CPU, which can "
+                     "overstate short system calls; let stackshot run on the target's CPUs",
+                     sampling->remote_interrupts, sampling->interrupts);
     if (many_shots(sampling->late_shots, sampling->shots))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were late because the CPUs were busy, "

@@ -48,8 +48,8 @@ class Workload:
         return json.loads(bench.stackshot("-p", self.pid, "--include-idle", *options,
                                           prefix=self.prefix).output)
 
-    def sample_quickly(self, *options):
-        return self.sample("-r", RATE, "--max-overhead", 100, *options)
+    def sample_quickly(self, *options, rate=RATE):
+        return self.sample("-r", rate, "--max-overhead", 100, *options)
 
 
 def name(workload):
@@ -66,14 +66,19 @@ def bias(workload, condition, options):
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
         truth, report = program.truth_during(
-            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--stop", options.stop))
+            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--stop", options.stop,
+                                           rate=options.rate))
     errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
     worst = max(errors, key=lambda category: abs(errors[category]))
-    warned = any("widened" in warning for warning in report["warnings"])
+    warned = any(sign in warning for warning in report["warnings"]
+                 for sign in ("widened", "were late", "another CPU"))
     if options.verbose:
-        print(name(workload), *condition, {c: round(100 * truth[c], 1) for c in truth},
-              {c: round(100 * errors[c], 1) for c in errors}, report["sampling"],
-              report["warnings"])
+        counts = report["sampling"]
+        print(" ", name(workload), *condition,
+              *[f"{c} {100 * truth[c]:.0f}{100 * errors[c]:+.1f}" for c in errors
+                if truth[c] or errors[c]],
+              *[f"{key} {counts[key]}" for key in ("missed_shots", "late_shots", "interrupts",
+                                                   "remote_interrupts")])
     return f"{100 * abs(errors[worst]):.1f}" + ("!" if warned else "")
 
 
@@ -123,6 +128,7 @@ def main():
     parser.add_argument("--workloads", default="*", help="a pattern, such as 'sleep*'")
     parser.add_argument("--conditions", default="*", help="a pattern, such as 'user busy*'")
     parser.add_argument("--seconds", type=float, default=3, help="for each cell")
+    parser.add_argument("--rate", type=int, default=RATE)
     parser.add_argument("--stop", default="running")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

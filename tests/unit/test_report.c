@@ -328,6 +328,32 @@ TEST(disagreeing_with_the_kernel_warns_and_widens)
     scene_destroy(scene);
 }
 
+static struct scene *in_a_call_that_ticks_miss(unsigned flags)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 400; i++)
+        SCENE_SHOT(scene, {.syscall = "getppid", .flags = flags, .stack = scene_stack(scene, "f")});
+    struct usage usage = {.process = &scene->process,
+                          .wall_ns = scene->time_ns,
+                          .user_ns = 4 * SECOND,
+                          .system_ns = 4 * SECOND};
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+    return scene;
+}
+
+TEST(the_kernels_ticks_overrule_only_suspect_samples)
+{
+    struct scene *scene = in_a_call_that_ticks_miss(SAMPLE_IN_KERNEL | SAMPLE_INTERRUPTED);
+    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 50%; its count is taken");
+    assert_true(number_at(scene, "categories.syscall.low") > 0.95);
+    scene_destroy(scene);
+
+    scene = in_a_call_that_ticks_miss(SAMPLE_IN_KERNEL | SAMPLE_INTERRUPTED | SAMPLE_REMOTE);
+    assert_contains(scene_text(scene), "400 of 400 interrupts came from another CPU");
+    assert_true(number_at(scene, "categories.syscall.low") <= 0.5);
+    scene_destroy(scene);
+}
+
 TEST(a_wait_under_mpi_is_spin_in_either_mode)
 {
     struct scene *scene = scene_create(DEFAULTS);
@@ -359,6 +385,7 @@ int main(void)
         cmocka_unit_test(nothing_is_dropped_silently),
         cmocka_unit_test(a_change_of_phase_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
+        cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
