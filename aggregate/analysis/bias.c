@@ -12,7 +12,7 @@
 /* Ticks miss the end of each call, and can keep step with a program. */
 #define TICK_ERROR 0.25
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
-#define STOLEN_SHARE 0.25
+#define STOLEN_SHARE 0.15
 #define NOTABLE_CHILDREN 0.2
 #define NOTABLE_CHILD_SECONDS 0.1
 
