@@ -36,7 +36,8 @@ void arrest_interrupt(struct arrest *arrest, struct capture *draft)
         holder_begin(&arrest->holder);
     }
     struct suspect suspect = {.capture = draft};
-    int failure = draft->task->target->untouchable
+    /* A 32-bit call could not be repaired, and the walker learns of an execve only later. */
+    int failure = draft->task->target->untouchable || draft->stat.narrow
                       ? ENOEXEC
                       : holder_interrupt(&arrest->holder, draft->task->tid);
     draft->refusal = failure;
@@ -83,6 +84,8 @@ static void copy_stopped(struct suspect *suspect, const struct stop *stop, uint8
     else
         draft.flags |= repair_call(draft.task, &draft.call, &raw);
     capture_fill(&draft, scratch);
+    if (stop->kind != STOP_GROUP && call_fell_short(&draft.call, stop->tid, draft.descriptor))
+        draft.flags |= SAMPLE_CALL_CUT;
     free(suspect->capture);
     suspect->capture = capture_keep(&draft);
 }

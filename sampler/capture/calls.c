@@ -1,13 +1,18 @@
 #include "sampler/capture/calls.h"
 
 #include "base/memory.h"
+#include "sampler/proc/files.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 /* The kernel resumes such a call through restart_syscall, which a seccomp filter may punish. */
 #define RESULT_RESUME (-516)
+
+#define RING_WAITS 1 /* IORING_ENTER_GETEVENTS, which older headers lack */
 
 #define FIRST(count) ((1U << (count)) - 1)
 #define TRANSFER (CALL_ON_DESCRIPTOR | CALL_REPEATABLE)
@@ -60,14 +65,15 @@ static const struct call_nature natures[] = {
 
     [SYS_accept] = {TRANSFER, FIRST(1)},
     [SYS_accept4] = {TRANSFER, FIRST(1)},
-    [SYS_connect] = {TRANSFER, FIRST(1)},
+    /* TCP goes on connecting, so a second call would time out with EALREADY, not EINPROGRESS. */
+    [SYS_connect] = {CALL_ON_DESCRIPTOR, FIRST(1)},
     [SYS_read] = {TRANSFER | CALL_UNSHAKEN_ON_PIPE, FIRST(1), 2},
     [SYS_readv] = {TRANSFER | CALL_UNSHAKEN_ON_PIPE, FIRST(1)},
     [SYS_recvfrom] = {TRANSFER, FIRST(1), 2},
     [SYS_recvmsg] = {TRANSFER, FIRST(1)},
     [SYS_recvmmsg] = {TRANSFER, FIRST(1)},
-    [SYS_write] = {TRANSFER | CALL_PARTIAL, FIRST(1), 2},
-    [SYS_writev] = {TRANSFER | CALL_PARTIAL, FIRST(1)},
+    [SYS_write] = {TRANSFER | CALL_PARTIAL | CALL_COUNTED, FIRST(1), 2},
+    [SYS_writev] = {TRANSFER | CALL_PARTIAL | CALL_COUNTED, FIRST(1)},
     [SYS_sendto] = {TRANSFER | CALL_PARTIAL, FIRST(1), 2},
     [SYS_sendmsg] = {TRANSFER | CALL_PARTIAL, FIRST(1)},
     [SYS_sendmmsg] = {TRANSFER, FIRST(1)},
@@ -104,12 +110,68 @@ const char *call_name(long number)
     return number >= 0 && (size_t)number < ARRAY_LENGTH(names) ? names[number] : NULL;
 }
 
-/* A read may return less than it was asked for at any time, unless it was told to wait for all. */
-static bool came_back_short(const struct system_call *call, const struct call_nature *nature)
+static uint64_t vector_size(pid_t tid, uint64_t address, uint64_t count)
 {
-    bool waits_for_all = call->number == SYS_recvfrom && (call->arguments[3] & MSG_WAITALL);
-    return ((nature->traits & CALL_PARTIAL) || waits_for_all) && nature->size_at &&
-           call->result > 0 && (uint64_t)call->result < call->arguments[nature->size_at];
+    struct iovec pieces[UIO_MAXIOV];
+    size_t wanted = (count < UIO_MAXIOV ? count : UIO_MAXIOV) * sizeof *pieces;
+    size_t got = proc_read_memory(tid, address, pieces, wanted) / sizeof *pieces;
+    uint64_t size = 0;
+    for (size_t i = 0; i < got; i++)
+        size += pieces[i].iov_len;
+    return size;
+}
+
+static uint64_t message_size(pid_t tid, uint64_t address)
+{
+    struct msghdr message;
+    if (proc_read_memory(tid, address, &message, sizeof message) != sizeof message)
+        return 0;
+    return vector_size(tid, (uint64_t)message.msg_iov, message.msg_iovlen);
+}
+
+/* A read may return less than it was asked for at any time, unless it was told to wait for all. */
+uint64_t call_size(const struct system_call *call, pid_t tid)
+{
+    const struct call_nature *nature = call_nature(call->number);
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_writev:
+        return vector_size(tid, arguments[1], arguments[2]);
+    case SYS_sendmsg:
+        return arguments[2] & MSG_DONTWAIT ? 0 : message_size(tid, arguments[1]);
+    case SYS_sendto:
+        return arguments[3] & MSG_DONTWAIT ? 0 : arguments[2];
+    case SYS_recvmsg:
+        return arguments[2] & MSG_WAITALL ? message_size(tid, arguments[1]) : 0;
+    case SYS_recvfrom:
+        return arguments[3] & MSG_WAITALL ? arguments[2] : 0;
+    default:
+        return nature->traits & CALL_PARTIAL ? arguments[nature->size_at] : 0;
+    }
+}
+
+static bool is_endless_device(const char *descriptor)
+{
+    return descriptor && (!strcmp(descriptor, "/dev/zero") || !strcmp(descriptor, "/dev/random") ||
+                          !strcmp(descriptor, "/dev/urandom"));
+}
+
+bool call_fell_short(const struct system_call *call, pid_t tid, const char *descriptor)
+{
+    const uint64_t *arguments = call->arguments;
+    if (call->result <= 0)
+        return false;
+    uint64_t done = (uint64_t)call->result;
+    switch (call->number) {
+    case SYS_read:
+        return is_endless_device(descriptor) && done < arguments[2];
+    case SYS_recvmmsg:
+        return !(arguments[3] & (MSG_DONTWAIT | MSG_WAITFORONE)) && done < arguments[2];
+    case SYS_io_uring_enter: /* having submitted, it says nothing of how its wait ended */
+        return arguments[2] && (arguments[3] & RING_WAITS);
+    default:
+        return done < call_size(call, tid);
+    }
 }
 
 struct repair call_repair(const struct system_call *call)
@@ -124,6 +186,5 @@ struct repair call_repair(const struct system_call *call)
                        (int)call->arguments[nature->timeout_at] == 0;
         return (struct repair){.restart = instant, .restart_if_filtered = true};
     }
-    bool cut = call->result == -EINTR || came_back_short(call, nature);
-    return (struct repair){.flags = cut ? SAMPLE_CALL_CUT : 0};
+    return (struct repair){.flags = call->result == -EINTR ? SAMPLE_CALL_CUT : 0};
 }

@@ -4,6 +4,8 @@
 
 #include "sampler/arch/arch.h"
 
+#include <sys/types.h>
+
 enum call_trait {
     CALL_ON_DESCRIPTOR = 1 << 0, /* its first argument is one */
     /* Interrupted while it waits, it goes on as if nothing had happened, and keeps its deadline. */
@@ -14,6 +16,7 @@ enum call_trait {
     /* It moves data, and returns what it has moved so far when interrupted. */
     CALL_PARTIAL = 1 << 4,
     CALL_COUNTS_DOWN = 1 << 5, /* it overwrites its timeout with the time left */
+    CALL_COUNTED = 1 << 6,     /* its return adds one to `syscw` in the thread's `io` file */
 };
 
 enum timeout_form {
@@ -37,6 +40,9 @@ const struct call_nature *call_nature(long number);
 /* NULL if the headers that stackshot was built with do not know it. */
 const char *call_name(long number);
 
+/* The bytes that a call means to move, if an interrupt could make it move fewer; or else 0. */
+uint64_t call_size(const struct system_call *call, pid_t tid);
+
 /* What to do about a call that a stop has broken into. */
 struct repair {
     bool restart;             /* make the kernel issue it again, unless a signal handler runs */
@@ -45,6 +51,10 @@ struct repair {
 };
 
 struct repair call_repair(const struct system_call *call);
+
+/* Whether a call that has returned may have done less than it would have. `descriptor` is the
+ * link in /proc of its first argument, or NULL. */
+bool call_fell_short(const struct system_call *call, pid_t tid, const char *descriptor);
 
 /* The result that asks for that restart. The kernel does not export it. */
 #define RESULT_RESTART_UNLESS_HANDLED (-514)

@@ -25,7 +25,7 @@
 struct lookout {
     struct crew *crew;
     struct attendant attendant;
-    bool exists;
+    bool exists, equipped;
     pthread_t thread, predecessor;
     bool has_predecessor;
     struct bell bell;
@@ -237,13 +237,22 @@ static void keep_watch(struct lookout *lookout)
     }
 }
 
+/* Its rescue timer must run for as long as the thread can be a tracer. */
+static void bury(struct lookout *lookout, pthread_t thread)
+{
+    pthread_join(thread, NULL);
+    if (lookout->equipped)
+        arrest_deinit(&lookout->attendant.arrest);
+    lookout->equipped = false;
+}
+
 static void *lookout_main(void *argument)
 {
     struct lookout *lookout = argument;
     struct crew *crew = lookout->crew;
     struct attendant *attendant = &lookout->attendant;
     if (lookout->has_predecessor)
-        pthread_join(lookout->predecessor, NULL);
+        bury(lookout, lookout->predecessor);
     lookout->has_predecessor = false;
     prctl(PR_SET_NAME, "lookout");
     prctl(PR_SET_TIMERSLACK, 1);
@@ -251,6 +260,7 @@ static void *lookout_main(void *argument)
     if (!attendant->scratch)
         attendant->scratch = xmalloc(COPY_SCRATCH_SIZE);
     struct error *error = arrest_init(&attendant->arrest, crew->options.launched);
+    lookout->equipped = !error;
     if (!error) {
         keep_watch(lookout);
         /* Only the tracer's exit lets go of a thread that never stopped: another takes over. */
@@ -261,7 +271,6 @@ static void *lookout_main(void *argument)
             error = spawn(lookout);
         }
         pthread_mutex_unlock(&crew->lock);
-        arrest_deinit(&attendant->arrest);
     }
     if (error) {
         crew_dismiss(crew);
@@ -312,7 +321,7 @@ void crew_destroy(struct crew *crew)
     for (size_t cpu = 0; cpu < crew->manning.cpu_limit; cpu++) {
         struct lookout *lookout = &crew->lookouts[cpu];
         if (lookout->exists)
-            pthread_join(lookout->thread, NULL);
+            bury(lookout, lookout->thread);
         free(lookout->attendant.scratch);
         VECTOR_DEINIT(&lookout->attendant.overflow);
     }

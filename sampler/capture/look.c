@@ -13,6 +13,12 @@ static bool same_run(const struct proc_schedstat *a, const struct proc_schedstat
     return a->runs == b->runs && a->cpu_ns == b->cpu_ns;
 }
 
+bool look_still_holds(const struct capture *capture)
+{
+    struct proc_schedstat now;
+    return task_read_schedstat(capture->task, &now) && same_run(&now, &capture->schedstat);
+}
+
 static void account(struct task *task, const struct proc_schedstat *schedstat)
 {
     task->target->explained_ns += schedstat->cpu_ns - task->schedstat.cpu_ns;
@@ -67,8 +73,8 @@ static bool read_blocked(struct task *task, uint8_t *scratch, struct capture *dr
     }
     if (draft->state == STATE_DISK)
         capture_note_wchan(draft);
-    struct proc_schedstat after;
-    return task_read_schedstat(task, &after) && same_run(&after, &draft->schedstat);
+    transfer_note(draft, &syscall);
+    return look_still_holds(draft);
 }
 
 static enum sighting lost(struct task *task)
@@ -146,6 +152,8 @@ enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8
     task->settled = sighting == SIGHTING_READ && draft->state != STATE_UNREADABLE;
     if (sighting == SIGHTING_RUNNING)
         task->blocked_history &= ~1U;
+    if (sighting == SIGHTING_RUNNING && stop != STOP_NONE && transfer_goes_on(draft, scratch))
+        return SIGHTING_READ;
     if (task->settled && (stop == STOP_ALL || wants_registers) && is_harmless_to_interrupt(draft))
         return SIGHTING_BLOCKED;
     return sighting;

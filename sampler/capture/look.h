@@ -14,3 +14,6 @@ enum sighting {
 /* The last three leave a draft to be kept or discarded, whose stack lies in `scratch`. */
 enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8_t *scratch,
                       struct capture *draft);
+
+/* Whether a thread that was read while blocked has not run since. */
+bool look_still_holds(const struct capture *capture);

@@ -243,7 +243,7 @@ static bool is_frozen_cpu(struct round *round, int cpu)
     return post && post->presence == POST_LOOKING;
 }
 
-/* Interrupting a thread that has blocked since it was seen could break its wait. */
+/* Interrupting a thread that has begun another wait since it was seen could break that. */
 static void serve(struct round *round, struct attendant *attendant, struct capture *capture)
 {
     struct task *task = capture->task;
@@ -255,6 +255,8 @@ static void serve(struct round *round, struct attendant *attendant, struct captu
             free(capture);
             capture = capture_keep(&draft);
         }
+    } else if (capture->state != STATE_RUNNING && !look_still_holds(capture)) {
+        sighting = SIGHTING_READ;
     }
     if (sighting == SIGHTING_RUNNING || sighting == SIGHTING_BLOCKED) {
         if (sighting == SIGHTING_RUNNING && capture->state == STATE_RUNNING &&

@@ -8,6 +8,7 @@
 
 #include "base/table.h"
 #include "sampler/capture/copy.h"
+#include "sampler/capture/transfer.h"
 #include "sampler/proc/files.h"
 
 #include <sched.h>
@@ -34,6 +35,7 @@ struct task {
     unsigned steady_looks;    /* looks in a row that found it running on the same CPU */
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
     struct perf_ring *perf;
+    struct transfer transfer;
 
     struct copy_plan plan;
     atomic_bool wants_look;      /* read it again though it has not run */

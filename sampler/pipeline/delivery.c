@@ -1,5 +1,6 @@
 #include "sampler/pipeline/delivery.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "sampler/proc/identity.h"
 
@@ -111,8 +112,14 @@ static void show(struct delivery *delivery, struct live_thread *live)
 
 static struct error *send_shot(struct delivery *delivery, struct shot *shot)
 {
-    if (!delivery->samples.count)
+    if (!delivery->samples.count || delivery->failed)
         return NULL;
+    delivery->failed = delivery->samples.count > LIMIT_THREADS;
+    if (delivery->failed)
+        return error_create(ERROR_FAILED,
+                            "the targets have %zu threads, and the limit is %d; sample fewer "
+                            "processes at a time",
+                            delivery->samples.count, LIMIT_THREADS);
     VECTOR_FOR_EACH (sample, &delivery->samples)
         if (!(*sample)->repeated && !thread_of(*sample)->shown)
             show(delivery, thread_of(*sample));

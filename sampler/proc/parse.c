@@ -50,6 +50,7 @@ bool parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = close[2],
         .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .narrow = field[STAT_STACK_START] && field[STAT_STACK_START] <= UINT32_MAX,
         .parent = (pid_t)field[STAT_PARENT],
         .cpu = (int)field[STAT_CPU],
         .minor_faults = field[STAT_MINOR_FAULTS],

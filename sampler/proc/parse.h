@@ -11,6 +11,7 @@ struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state;
     bool kernel_thread;
+    bool narrow; /* its stack began below 4 GiB, as that of a 32-bit program does */
     pid_t parent;
     int cpu;
     uint64_t minor_faults, major_faults;
