@@ -1,0 +1,115 @@
+"""System calls keep their results and their timeouts, and what cannot be spared is counted."""
+import errno
+import signal
+
+import harness
+import watched
+from watched import INTERRUPTING, MODES, samples_in, target
+
+TIMEOUT = 2  # seconds, in blocking_calls.c
+BUILDS = ("-fomit-frame-pointer", "-fno-omit-frame-pointer")
+
+
+class BlockingCalls(watched.TestCase):
+    def start_calls(self, flag):
+        program = self.start(target("blocking_calls", flag))
+        watched.await_states(program.pid, "S")
+        return program
+
+    def outcomes(self, program):
+        """Each call's result, and whether it returned when it should have."""
+        output, _ = program.communicate(b"\n", timeout=harness.PATIENCE)
+        rows = [line.split() for line in output.decode().splitlines()]
+        return {name: (int(result), float(seconds) > TIMEOUT - 0.05 and
+                       (kind == "released" or float(seconds) < TIMEOUT + 1))
+                for name, kind, result, seconds in rows}
+
+    def test_all_keep_their_results_and_timeouts_and_have_whole_stacks(self):
+        for flag in BUILDS:
+            target("blocking_calls", flag)
+        runs = {}
+        for flag in BUILDS:
+            for mode in MODES:
+                program = self.start_calls(flag)
+                runs[flag, mode] = program, self.begin_sampling(program, mode, "-f", "json")
+        alone, stopped = self.start_calls(BUILDS[0]), self.start_calls(BUILDS[0])
+        stopped.send_signal(signal.SIGSTOP)
+        watched.await_states(stopped.pid, "T")
+        stopped.send_signal(signal.SIGCONT)
+        for program in (*(program for program, _ in runs.values()), alone, stopped):
+            self.assertEqual(program.read_line(), "expired")
+        reports = {key: self.end_sampling(sampler) for key, (_, sampler) in runs.items()}
+
+        expected = self.outcomes(alone)
+        self.assertEqual([punctual for _, punctual in expected.values()], [True] * 30)
+        changed = set(self.outcomes(stopped).items()) - set(expected.items())
+        self.assertGreaterEqual(len(changed), 20, "the target must notice a plain stop")
+        for (flag, mode), report in reports.items():
+            with self.subTest(flag=flag, mode=mode):
+                self.assertEqual(self.outcomes(runs[flag, mode][0]), expected)
+                self.assertEqual([name for name in expected
+                                  if not samples_in(report, f"in_{name}")], [])
+                self.assertEqual(report["sampling"]["cut_calls"], 0)
+                inferred = any(frame["inferred"] for stack in report["stacks"]
+                               for frame in stack["frames"] if frame["function"] == "in_epoll_wait")
+                self.assertEqual(inferred, flag == BUILDS[1])
+
+
+class RunningThreads(watched.TestCase):
+    def check_event_loop(self, *arguments):
+        for mode in INTERRUPTING:
+            with self.subTest(mode=mode):
+                program = self.start_apart(target("event_loop"), *arguments)
+                self.sample(program, mode)
+                self.sample_until("restarted_calls", program, mode)
+                self.assert_unharmed(program)
+                program.end()
+
+    def test_a_busy_event_loop_sees_no_eintr(self):
+        self.check_event_loop()
+
+    def test_real_signals_still_give_eintr(self):
+        self.check_event_loop(100)
+
+    def test_a_filter_that_kills_on_restart_syscall_never_sees_it(self):
+        program = self.start_apart(target("filtered"))
+        for mode in MODES:
+            with self.subTest(mode=mode):
+                report = self.sample(program, mode, prefix=program.prefix)
+                self.assertTrue(samples_in(report, "sleep_long"))
+                self.assert_unharmed(program)
+
+    def test_a_connect_that_is_broken_into_is_counted(self):
+        program = self.start_apart(target("connector"))
+        self.sample_until("cut_calls", program, "running")
+        output, _ = program.communicate(b"\n", timeout=harness.PATIENCE)
+        results = {int(line.split()[0]) for line in output.splitlines()}
+        self.assertEqual(results, {errno.EINPROGRESS, errno.EINTR})
+
+    def test_one_long_transfer_is_spared(self):
+        for call, mode in (("write", "running"), ("writev", "all"), ("send", "all"),
+                           ("sendmsg", "running")):
+            with self.subTest(call=call, mode=mode):
+                program = self.start(target("stream"), call)
+                watched.await_states(program.pid, "S")
+                sampler = self.begin_sampling(program, mode)
+                program.send_line()
+                self.assertEqual(program.read_line(), "ready")
+                self.let_work(program, 0.3)
+                self.assertTrue(samples_in(self.end_sampling(sampler), "transfer"))
+                self.assert_unharmed(program)
+                program.end()
+
+    def test_reads_that_are_cut_short_are_counted(self):
+        program = self.start(target("large_reads"))
+        self.sample(program, "none", shots=50)
+        self.assert_unharmed(program)
+        report = self.sample(program, "running", shots=50)
+        faults = self.counts(program)[1]
+        self.assertGreater(faults, 0)
+        self.assertAlmostEqual(report["sampling"]["cut_calls"], faults, delta=3)
+        self.assert_warns(report, "early or short.* in read")
+
+
+if __name__ == "__main__":
+    harness.main()
