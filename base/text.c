@@ -1,7 +1,9 @@
 #include "base/text.h"
 
+#include "base/clock.h"
 #include "base/limits.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -88,4 +90,45 @@ char *duration_text(double seconds)
     if (seconds < 7200)
         return xasprintf("%.1f min", seconds / 60);
     return xasprintf("%.1f h", seconds / 3600);
+}
+
+bool text_matches(const char *pattern, const char *name)
+{
+    const char *after_star = NULL, *retry = NULL;
+    while (*name) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = name;
+        } else if (*pattern == *name) {
+            pattern++;
+            name++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+bool duration_parse(const char *text, int64_t *ns)
+{
+    static const struct {
+        const char *name;
+        int64_t ns;
+    } units[] = {{"ms", MILLISECOND}, {"s", SECOND},        {"", SECOND},
+                 {"m", 60 * SECOND},  {"h", 3600 * SECOND}, {"d", 86400 * SECOND}};
+    char *unit;
+    double value = strtod(text, &unit);
+    /* strtod would also take signs, blanks, hexadecimal and "nan". */
+    if (unit == text || unit != text + strspn(text, "0123456789."))
+        return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
+        if (!strcmp(unit, units[i].name) && value * units[i].ns <= SECOND * 86400 * 3650) {
+            *ns = llround(value * units[i].ns);
+            return true;
+        }
+    }
+    return false;
 }

@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 struct analysis *analysis_create(struct rules *rules, const struct analysis_options *options)
 {
@@ -49,16 +48,23 @@ static struct known_process *know_process(struct analysis *analysis, const struc
         table_get(&analysis->process_table, key, sizeof key, sizeof *known, &added);
     if (added) {
         *known = (struct known_process){
-            .id = analysis->processes.count,
             .pid = process->pid,
             .rank = process->rank,
             .host = host,
             .name = name,
             .job = table_intern(strings, process->job),
         };
-        VECTOR_PUSH(&analysis->processes, known);
     }
     return known;
+}
+
+static void list_process(struct analysis *analysis, struct known_process *process)
+{
+    if (process->listed)
+        return;
+    process->listed = true;
+    process->id = analysis->processes.count;
+    VECTOR_PUSH(&analysis->processes, process);
 }
 
 static struct observation *know_thread(struct analysis *analysis, const struct thread *thread)
@@ -81,48 +87,74 @@ static void classify(struct analysis *analysis, struct observation *observation)
     observation->active = observation->verdict.category != CATEGORY_IDLE;
 }
 
-/* The one place where samples are left out. `sample` stays NULL in a thread's entry if it was. */
-static const struct observation *admit(struct analysis *analysis, const struct sample *sample)
+/* The one place where samples are left out. `sample` is NULL for a thread that was not read. */
+static struct observation *admit(struct analysis *analysis, const struct sample *sample,
+                                 bool timely)
 {
+    struct filter *filter = analysis->options.filter;
     struct observation *observation = know_thread(analysis, sample->thread);
-    observation->repeated = sample->repeated && observation->sample;
+    bool classified = sample->repeated && observation->sample;
+    observation->repeated = classified && observation->passed;
     observation->sample = sample->state == STATE_UNREADABLE ? NULL : sample;
-    if (!observation->sample)
-        return NULL;
-    if (!observation->repeated)
+    if (observation->sample && !classified)
         classify(analysis, observation);
+    observation->passed =
+        observation->sample && filter_passes_sample(filter, observation) && timely;
+    if (observation->passed || !filter->any)
+        list_process(analysis, observation->process);
     return observation;
 }
 
-static bool is_selected(const struct selection *selection, const struct verdict *verdict)
+static void add_to_whole(struct analysis *analysis, const struct observation *seen, double weight)
 {
-    return selection && selection->category == verdict->category &&
-           (!selection->kind || !strcasecmp(selection->kind, verdict->kind));
+    const struct verdict *verdict = &seen->verdict;
+    shot_time_add(&analysis->whole, weight, seen->active);
+    if (verdict->category == CATEGORY_SPIN && verdict->site && verdict->site->mpi)
+        bias_add_either_mode(&analysis->bias, seen->sample);
+}
+
+static void add_to_scopes(struct analysis *analysis, const struct observation *seen)
+{
+    struct scope *scope = &analysis->scope;
+    scope_add(&analysis->unfiltered, seen->active);
+    scope_enter_shot(&seen->process->scope, scope->shot, scope->weight);
+    if (!seen->passed)
+        return;
+    scope_add(scope, seen->active);
+    scope_add(&seen->process->scope, seen->active);
+    VECTOR_PUSH(&analysis->admitted, seen);
+}
+
+/* Samples at other times than the filters' are still classified, for the check of bias. */
+static void admit_all(struct analysis *analysis, const struct shot *shot, bool timely)
+{
+    double weight = (double)shot->weight_ns / SECOND;
+    if (timely) {
+        scope_enter_shot(&analysis->scope, analysis->scope.shot + 1, weight);
+        scope_enter_shot(&analysis->unfiltered, analysis->scope.shot, weight);
+    }
+    analysis->admitted.count = 0;
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct observation *seen = admit(analysis, shot->samples[i], timely);
+        if (seen->sample)
+            add_to_whole(analysis, seen, weight);
+        if (seen->sample && timely)
+            add_to_scopes(analysis, seen);
+    }
 }
 
 static void observe_shot(struct analysis *analysis, const struct shot *shot)
 {
     struct scope *scope = &analysis->scope;
-    scope_enter_shot(scope, scope->shot + 1, (double)shot->weight_ns / SECOND);
-    VECTOR_RESERVE(&analysis->admitted, shot->count);
+    const struct selection *asked = analysis->options.asked;
     const struct observation **admitted = analysis->admitted.items;
-    size_t count = 0;
-    for (size_t i = 0; i < shot->count; i++) {
-        const struct observation *observation = admit(analysis, shot->samples[i]);
-        if (!observation)
-            continue;
-        admitted[count++] = observation;
-        scope_add(scope, observation->active);
-        scope_enter_shot(&observation->process->scope, scope->shot, scope->weight);
-        scope_add(&observation->process->scope, observation->active);
-    }
+    size_t count = analysis->admitted.count;
     for (size_t i = 0; i < count; i++) {
         const struct verdict *verdict = &admitted[i]->verdict;
         share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
-        if (is_selected(analysis->options.asked, verdict))
+        share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
+        if (asked && selection_holds(asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
-        if (verdict->category == CATEGORY_SPIN && verdict->site && verdict->site->mpi)
-            bias_add_either_mode(&analysis->bias, admitted[i]->sample);
         if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
             analysis->unknown_s[verdict->category] += scope->weight;
     }
@@ -130,6 +162,52 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
                    scope, analysis_basis(analysis, category));
     analysis->shot = (struct observed_shot){analysis->run, shot, scope->shot, count, admitted};
+}
+
+/* A run counts for the part of it that lies within the filters' time, if it has shots there. */
+static int64_t counted_start(const struct analysis *analysis)
+{
+    int64_t begin_ns = analysis->options.filter->window.begin_ns;
+    return analysis->run->start_unix_ns > begin_ns ? analysis->run->start_unix_ns : begin_ns;
+}
+
+static void count_run(struct analysis *analysis)
+{
+    struct run part = *analysis->run;
+    part.start_unix_ns = counted_start(analysis);
+    if (!analysis->counted)
+        sampling_accept(&analysis->sampling, &(struct event){EVENT_RUN_BEGIN, .run = &part});
+    analysis->counted = true;
+}
+
+static void end_run(struct analysis *analysis, const struct run_end *end)
+{
+    const struct window *window = &analysis->options.filter->window;
+    struct run_end part = *end;
+    if (!analysis->counted)
+        return;
+    if (window_is_set(window)) {
+        int64_t end_ns = window_add(analysis->run->start_unix_ns, end->duration_ns);
+        end_ns = end_ns < window->end_ns ? end_ns : window->end_ns;
+        if (__builtin_sub_overflow(end_ns, counted_start(analysis), &part.duration_ns) ||
+            part.duration_ns < 0)
+            part.duration_ns = 0;
+    }
+    sampling_accept(&analysis->sampling, &(struct event){EVENT_RUN_END, .end = &part});
+    phases_end_run(&analysis->phases);
+}
+
+static bool accept_shot(struct analysis *analysis, const struct event *event)
+{
+    analysis->now_ns = window_add(analysis->run->start_unix_ns, event->shot->time_ns);
+    bool timely = filter_passes_shot(analysis->options.filter, analysis->now_ns);
+    admit_all(analysis, event->shot, timely);
+    if (!timely)
+        return false;
+    count_run(analysis);
+    sampling_accept(&analysis->sampling, event);
+    observe_shot(analysis, event->shot);
+    return true;
 }
 
 static void begin_run(struct analysis *analysis, const struct run *run)
@@ -141,6 +219,11 @@ static void begin_run(struct analysis *analysis, const struct run *run)
     analysis->run = run;
     forget_threads(analysis);
     catalog_begin_run(&analysis->catalog);
+    analysis->counted = false;
+    analysis->now_ns = run->start_unix_ns;
+    filter_begin_run(analysis->options.filter, run);
+    if (added && !window_is_set(&analysis->options.filter->window))
+        count_run(analysis);
 }
 
 static void end_thread(struct analysis *analysis, const struct thread *thread)
@@ -156,28 +239,35 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
         begin_run(analysis, event->run);
     /* Only a warning, such as that of a damaged file, means anything between runs. */
     bool wanted = analysis->run ? !analysis->skipping : event->type == EVENT_WARNING;
-    if (event->type == EVENT_RUN_END)
+    if (event->type == EVENT_RUN_END) {
+        if (wanted)
+            end_run(analysis, event->end);
         analysis->run = NULL;
+    }
     if (!wanted)
         return false;
-    sampling_accept(&analysis->sampling, event);
     bias_accept(&analysis->bias, event);
     if (event->type == EVENT_SHOT)
-        observe_shot(analysis, event->shot);
-    else if (event->type == EVENT_THREAD_END)
+        return accept_shot(analysis, event);
+    if (event->type == EVENT_USAGE)
+        return filter_passes_usage(analysis->options.filter, event->usage, analysis->now_ns);
+    if (event->type == EVENT_THREAD_END)
         end_thread(analysis, event->thread);
-    else if (event->type == EVENT_RUN_END)
-        phases_end_run(&analysis->phases);
+    if (event->type != EVENT_RUN_BEGIN && event->type != EVENT_RUN_END)
+        sampling_accept(&analysis->sampling, event);
     return true;
 }
 
 void analysis_finish(struct analysis *analysis, struct warnings *warnings)
 {
+    const struct filter *filter = analysis->options.filter;
+    filter_warn(filter, analysis->passed.samples, warnings);
     sampling_finish(&analysis->sampling, warnings);
+    if (!filter->saw_shot)
+        warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     phases_warn(&analysis->phases, warnings);
     analysis->misplaced_s =
-        bias_check(&analysis->bias, scope_sums(&analysis->scope, BASIS_ACTIVE).sum,
-                   analysis->sampling.paused, warnings);
+        bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, warnings);
 }
 
 bool analysis_saw_activity(const struct analysis *analysis)
@@ -200,7 +290,7 @@ static struct estimate estimate_in(const struct analysis *analysis, const struct
                                    const struct scope *scope, enum basis basis)
 {
     struct estimate estimate = share_estimate(share, scope, basis, analysis->options.confidence);
-    if (scope == &analysis->scope)
+    if (scope == &analysis->scope || scope == &analysis->unfiltered)
         estimate.threads *= analysis->sampling.concurrency;
     return estimate;
 }
@@ -212,15 +302,35 @@ struct estimate analysis_estimate(const struct analysis *analysis, const struct 
                        analysis_basis(analysis, idle ? CATEGORY_IDLE : CATEGORY_USER));
 }
 
+struct estimate analysis_estimate_on(const struct analysis *analysis, const struct share *share,
+                                     enum basis basis)
+{
+    return estimate_in(analysis, share, &analysis->scope, basis);
+}
+
+struct estimate analysis_passed(const struct analysis *analysis)
+{
+    enum category like = analysis_saw_activity(analysis) ? CATEGORY_USER : CATEGORY_IDLE;
+    return estimate_in(analysis, &analysis->passed, &analysis->unfiltered,
+                       analysis_basis(analysis, like));
+}
+
 struct estimate analysis_category_in(const struct analysis *analysis, const struct share *share,
                                      const struct scope *scope, enum category category)
 {
-    enum basis basis = analysis_basis(analysis, category);
+    return analysis_category_on(analysis, share, scope, category,
+                                analysis_basis(analysis, category));
+}
+
+struct estimate analysis_category_on(const struct analysis *analysis, const struct share *share,
+                                     const struct scope *scope, enum category category,
+                                     enum basis basis)
+{
     struct estimate estimate = estimate_in(analysis, share, scope, basis);
     double whole = scope_sums(&analysis->scope, basis).sum;
     if (whole <= 0)
         return estimate;
-    double bias = analysis->misplaced_s / whole;
+    double bias = analysis->misplaced_s / shot_time_on(analysis->whole, basis);
     /* A running sample of unknown mode may belong in any category but idle. */
     double elsewhere = 0;
     for (enum category other = 0; other < CATEGORY_IDLE; other++)

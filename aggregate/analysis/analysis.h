@@ -3,30 +3,28 @@
 
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
+#include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/phases.h"
 #include "aggregate/analysis/sampling.h"
-
-/* One category, or one kind within it. */
-struct selection {
-    enum category category;
-    const char *kind; /* or NULL */
-};
 
 struct analysis_options {
     bool include_idle;
     double confidence;
     const struct selection *asked; /* by --fraction, or NULL */
+    struct filter *filter;
 };
 
 /* Views read it; only analysis.c writes it. */
 struct analysis {
     struct analysis_options options;
-    struct scope scope;
+    struct scope scope;      /* of the samples that pass the filters */
+    struct scope unfiltered; /* of all samples in the same shots */
+    struct share passed;     /* the first as a part of the second */
     struct share categories[CATEGORY_COUNT], asked;
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
-    struct bias bias;
+    struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
     struct phases phases;
     struct catalog catalog;
 
@@ -34,6 +32,9 @@ struct analysis {
     struct table run_ids, process_table;
     const struct run *run;                /* NULL between runs */
     bool skipping;                        /* a run that was given before */
+    bool counted;                         /* `sampling` has been told of this run */
+    int64_t now_ns;                       /* the Unix time of its latest shot */
+    struct shot_time whole;               /* thread time, whatever the filters */
     VECTOR(struct observation *) threads; /* by slot */
     VECTOR(const struct observation *) admitted;
     uint64_t threads_seen;
@@ -56,9 +57,17 @@ bool analysis_saw_activity(const struct analysis *analysis);
 enum basis analysis_basis(const struct analysis *analysis, enum category category);
 /* For a share of all threads. One that has only idle samples is on idle's basis. */
 struct estimate analysis_estimate(const struct analysis *analysis, const struct share *share);
+/* Likewise, on the basis given. */
+struct estimate analysis_estimate_on(const struct analysis *analysis, const struct share *share,
+                                     enum basis basis);
 /* For a category's share of any scope: the interval is widened by the bias that was found. */
 struct estimate analysis_category_in(const struct analysis *analysis, const struct share *share,
                                      const struct scope *scope, enum category category);
+struct estimate analysis_category_on(const struct analysis *analysis, const struct share *share,
+                                     const struct scope *scope, enum category category,
+                                     enum basis basis);
+/* What the filters let through, of active time if any of it was active. */
+struct estimate analysis_passed(const struct analysis *analysis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);
 struct estimate analysis_asked(const struct analysis *analysis);
 /* Whether the share asked for, or else every category, is known to within `half_width`. */

@@ -6,7 +6,8 @@
 
 /* One process, however many runs saw it. It lasts as long as the analysis. */
 struct known_process {
-    uint32_t id; /* counts from 0 */
+    bool listed; /* some sample of it has passed the filters */
+    uint32_t id; /* counts those listed, from 0 */
     int32_t pid, rank;
     const char *host, *name, *job;
     struct scope scope; /* its own threads */
@@ -18,6 +19,7 @@ struct observation {
     const struct stack *stack;   /* the catalog's copy, which may be kept; or NULL */
     struct verdict verdict;
     bool active;
+    bool passed;   /* the filters: always so in `observations` */
     bool repeated; /* the views were given the same facts for this thread in the previous shot */
     uint64_t thread_serial; /* unlike a slot or a tid, never given out again */
     struct known_process *process;

@@ -191,8 +191,6 @@ static bool many_shots(uint64_t count, uint64_t total)
 static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
 {
     uint64_t due = sampling->shots + sampling->missed_shots;
-    if (!sampling->shots)
-        warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     if (many_shots(sampling->missed_shots, due))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "

@@ -8,6 +8,7 @@
 #define EACH_FORMAT(FORMAT) \
     FORMAT(text)            \
     FORMAT(json)            \
+    FORMAT(csv)             \
     FORMAT(folded)
 
 #define DECLARE(name) extern const struct format name##_format;

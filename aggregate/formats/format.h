@@ -31,6 +31,7 @@ struct format {
     const char *name, *suffix;
     const char *const *needs; /* NULL, or the views that it always draws on and then NULL */
     bool shows_views; /* it renders those that --show names, with the findings and warnings */
+    bool only_tables; /* but has no place for the warnings */
     bool binary;      /* never written to a terminal */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };

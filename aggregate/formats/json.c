@@ -237,12 +237,25 @@ static void put_sampling(struct writer *writer, const struct sampling *sampling)
     close_value(writer, '}');
 }
 
+static void put_filters(struct writer *writer, const struct analysis *analysis)
+{
+    const struct filter *filter = analysis->options.filter;
+    open_value(writer, "filters", '{');
+    for (enum filter_kind kind = 0; kind < FILTER_COUNT; kind++)
+        if (filter->given[kind])
+            put_text(writer, filter_name(kind), filter->given[kind]);
+    if (filter->any)
+        put_estimate(writer, "passed", analysis_passed(analysis));
+    close_value(writer, '}');
+}
+
 static void put_overview(struct writer *writer, const struct analysis *analysis)
 {
     put_count(writer, "shots", analysis->sampling.shots);
     put_number(writer, "duration_s", analysis->sampling.duration_s);
     put_number(writer, "confidence", analysis->options.confidence);
     put_flag(writer, "include_idle", analysis->options.include_idle);
+    put_filters(writer, analysis);
     open_value(writer, "categories", '{');
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         put_estimate(writer, category_name(category), analysis_category(analysis, category));

@@ -14,11 +14,28 @@ static void write_fraction(const struct analysis *analysis, FILE *out)
     if (asked->kind)
         fprintf(out, " (%s)", asked->kind);
     if (!of_all && !analysis_saw_activity(analysis))
-        fputs(": nothing was active\n", out);
+        fputs(": nothing was active", out);
     else
-        fprintf(out, ", of %s time (%g%% interval, %.1f threads)\n",
-                of_all ? "all thread" : "active", 100 * analysis->options.confidence,
-                share.threads);
+        fprintf(out, ", of %s time (%g%% interval, %.1f threads)", of_all ? "all thread" : "active",
+                100 * analysis->options.confidence, share.threads);
+    AUTO_FREE char *filters = filter_text(analysis->options.filter);
+    fprintf(out, "%s%s\n", filters ? ", with " : "", filters ? filters : "");
+}
+
+static void write_filters(const struct page *page, const struct analysis *analysis)
+{
+    const struct filter *filter = analysis->options.filter;
+    AUTO_FREE char *filters = filter_text(filter);
+    AUTO_FREE char *text = xasprintf("Only %s", filters);
+    page_say(page, COLOUR_BOLD, text, 0);
+    struct estimate share = analysis_passed(analysis);
+    if (!share.samples || share.fraction >= 1)
+        return;
+    bool active = analysis_saw_activity(analysis) && !analysis->options.include_idle;
+    AUTO_FREE char *size = xasprintf(
+        "The shares below are of this part: %.1f%% [%.1f, %.1f] of %s time", 100 * share.fraction,
+        100 * share.low, 100 * share.high, active ? "active" : "all thread");
+    page_say(page, "", size, 0);
 }
 
 static void begin_block(const struct page *page, bool *first)
@@ -43,6 +60,10 @@ static void write_text(const struct document *document, const struct format_styl
             begin_block(&page, &first);
             page_say(&page, COLOUR_ALARM, finding->text, 0);
         }
+    }
+    if (document->analysis->options.filter->any) {
+        begin_block(&page, &first);
+        write_filters(&page, document->analysis);
     }
     VECTOR_FOR_EACH (section, &document->sections) {
         VECTOR_FOR_EACH (sheet, &section->sheets) {

@@ -10,6 +10,7 @@ struct report {
     struct rules *rules;
     char *fraction;
     struct selection asked;
+    struct filter filter;
     double precision;
     struct analysis *analysis;
     struct document document;
@@ -72,8 +73,10 @@ static struct error *choose_views(struct report *report, const char *names,
 static struct error *set_up(struct report *report, const struct report_options *options)
 {
     struct analysis_options asked = {.include_idle = options->include_idle,
-                                     .confidence = options->confidence};
+                                     .confidence = options->confidence,
+                                     .filter = &report->filter};
     TRY(rules_create(options->rules, options->rules_source, &report->rules));
+    TRY(filter_init(&report->filter, options->filters, report->rules));
     if (options->fraction) {
         report->fraction = xstrdup(options->fraction);
         TRY(rules_find_kind(report->rules, report->fraction, &report->asked.category,
@@ -123,6 +126,7 @@ void report_destroy(struct report *report)
     VECTOR_DEINIT(&report->states);
     VECTOR_DEINIT(&report->document.sections);
     analysis_destroy(report->analysis);
+    filter_deinit(&report->filter);
     rules_destroy(report->rules);
     free(report->fraction);
     free(report);
@@ -179,7 +183,8 @@ const char *const *report_warnings(struct report *report, size_t *count)
 
 bool report_writes_warnings(const struct report *report, const struct format *format)
 {
-    return format->shows_views && !(report->fraction && !strcmp(format->name, "text"));
+    return format->shows_views && !format->only_tables &&
+           !(report->fraction && !strcmp(format->name, "text"));
 }
 
 bool report_has_alarm(struct report *report)

@@ -11,10 +11,11 @@ struct report_options {
     const char *views;    /* as given to --show, or NULL for the default */
     const char *fraction; /* CATEGORY[/KIND] as given to --fraction, or NULL */
     bool include_idle;
-    double confidence;        /* 0 to 1 */
-    double precision;         /* the half-width asked of every interval, 0 to 1; or 0 */
-    const char *rules;        /* the text of the user's rules, or NULL */
-    const char *rules_source; /* names them in errors */
+    double confidence;                 /* 0 to 1 */
+    double precision;                  /* the half-width asked of every interval, 0 to 1; or 0 */
+    const char *rules;                 /* the text of the user's rules, or NULL */
+    const char *rules_source;          /* names them in errors */
+    const char *filters[FILTER_COUNT]; /* as typed, or NULL */
 };
 
 struct report;

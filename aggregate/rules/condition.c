@@ -221,31 +221,10 @@ struct error *condition_add_choice(struct condition *condition, const char *word
     return NULL;
 }
 
-/* Only `*` is special, unlike in fnmatch: brackets and backslashes are common in names. */
-static bool pattern_matches(const char *pattern, const char *name)
-{
-    const char *after_star = NULL, *retry = NULL;
-    while (*name) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = name;
-        } else if (*pattern == *name) {
-            pattern++;
-            name++;
-        } else if (after_star) {
-            pattern = after_star;
-            name = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
-}
-
 bool condition_matches_name(const struct condition *condition, const char *name)
 {
     for (size_t i = 0; name && i < condition->choices.count; i++)
-        if (pattern_matches(condition->choices.items[i].pattern, name))
+        if (text_matches(condition->choices.items[i].pattern, name))
             return true;
     return false;
 }

@@ -85,8 +85,10 @@ static void gather(void *state, const struct observed_shot *shot)
         const struct stack *stack = first_alike(stacks, seen->stack);
         struct group *group = TALLY_ADD(&stacks->groups, struct group, seen, (uintptr_t)stack,
                                         seen->verdict.category, (uintptr_t)seen->verdict.kind);
-        group->stack = stack;
-        group->verdict = seen->verdict;
+        if (group->share.samples == 1) {
+            group->stack = stack;
+            group->verdict = seen->verdict;
+        }
         add_member(group, seen, shot->number == 1);
         *latest = group;
     }

@@ -105,7 +105,8 @@ static char *headline(const struct analysis *analysis)
     const struct sampling *sampling = &analysis->sampling;
     AUTO_FREE char *target = name_target(analysis);
     AUTO_FREE char *duration = duration_text(sampling->duration_s);
-    double threads = round(analysis_threads(analysis, scope_sums(&analysis->scope, BASIS_ALL).sum));
+    double threads =
+        round(analysis_threads(analysis, scope_sums(&analysis->unfiltered, BASIS_ALL).sum));
     char *text = xasprintf("%s: %" PRIu64 " shot%s of %.0f thread%s in %s, paused %.1f%%", target,
                            sampling->shots, sampling->shots == 1 ? "" : "s", threads,
                            threads == 1 ? "" : "s", duration, 100 * sampling->paused);
@@ -145,7 +146,8 @@ static void add_categories(struct view_result *result, const struct analysis *an
 
     const struct bias *bias = &analysis->bias;
     double runs = analysis->sampling.concurrency, seconds = analysis->sampling.run_s / runs;
-    if (seconds > 0 && bias->user + bias->system + bias->queued > 0)
+    if (!analysis->options.filter->any && seconds > 0 &&
+        bias->user + bias->system + bias->queued > 0)
         sheet_add_note(sheet,
                        "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
                        "for a CPU",
@@ -215,6 +217,8 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
+    if (analysis->options.filter->any && !analysis->passed.samples)
+        return;
     AUTO_FREE char *title = headline(analysis);
     sheets_add(&result->sheets, NULL, title, NULL, 0);
     if (scope_sums(&analysis->scope, BASIS_ALL).sum <= 0)

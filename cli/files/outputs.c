@@ -85,6 +85,13 @@ static struct error *plan(struct outputs *outputs)
     if (options->report.views && !chosen && !has_report)
         return error_create(ERROR_USAGE, "--show does not apply to a recording, which holds all "
                                          "views; give it when you read the recording");
+    for (enum filter_kind kind = 0; kind < FILTER_COUNT && !has_report; kind++)
+        if (options->report.filters[kind] &&
+            outputs->all.items[outputs->all.count - 1].format == NULL)
+            return error_create(ERROR_USAGE,
+                                "--%s does not apply to a recording, which holds every "
+                                "sample; give it when you read the recording",
+                                filter_name(kind));
     return NULL;
 }
 

@@ -164,6 +164,9 @@ static void complete(struct options *options)
     if (options->mode == MODE_ATTACH && !limited)
         sampler->shots = DEFAULT_SHOTS;
     options->report.views = options->views;
+    options->report.filters[FILTER_THREAD] = options->threads;
+    options->report.filters[FILTER_RANK] = options->ranks;
+    options->report.filters[FILTER_CATEGORY] = options->categories;
     options->report.rules = options->rules.text;
     options->report.rules_source = options->rules.path;
 }
@@ -197,5 +200,8 @@ void options_deinit(struct options *options)
     VECTOR_DEINIT(&options->pids.pids);
     VECTOR_DEINIT(&options->debuginfo_dirs.words);
     free(options->views);
+    free(options->threads);
+    free(options->ranks);
+    free(options->categories);
     free(options->rules.text);
 }

@@ -29,7 +29,7 @@ struct options {
     /* What `sampler` and `report` point to. */
     struct pid_list pids;
     struct word_list debuginfo_dirs;
-    char *views;
+    char *views, *threads, *ranks, *categories;
     struct text_file rules;
 };
 

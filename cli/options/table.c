@@ -6,7 +6,7 @@
 
 const char *const option_group_titles[GROUP_COUNT] = {
     [GROUP_TARGETS] = "Targets", [GROUP_SAMPLING] = "Sampling", [GROUP_REPORT] = "Report",
-    [GROUP_OUTPUT] = "Output",   [GROUP_GENERAL] = "General",
+    [GROUP_FILTERS] = "Filters", [GROUP_OUTPUT] = "Output",     [GROUP_GENERAL] = "General",
 };
 
 /* clang-format off */
@@ -54,7 +54,22 @@ const struct option_spec option_table[] = {
     {"rules", NULL, "FILE", "classify by these rules before the built-in ones",
      GROUP_REPORT, COMPLETE_FILE, INTO(rules, parse_text_file)},
 
-    {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, folded or "
+    {"thread", NULL, "TID|NAME[,...]", "only these threads; a name may be a shell pattern",
+     GROUP_FILTERS, INTO(threads, parse_comma_list), .repeats = true},
+    {"rank", NULL, "RANKS", "only these MPI ranks, such as 0,4-7",
+     GROUP_FILTERS, INTO(ranks, parse_comma_list), .repeats = true},
+    {"within", NULL, "FUNCTION", "only the time in this function and in what it calls; * stands "
+     "for any text",
+     GROUP_FILTERS, INTO(report.filters[FILTER_WITHIN], parse_word)},
+    {"category", NULL, "CATEGORY[,...]", "only the time in these categories or kinds, such as "
+     "lock or syscall/write",
+     GROUP_FILTERS, COMPLETE_CATEGORY, INTO(categories, parse_comma_list), .repeats = true},
+    {"from", NULL, "WHEN", "only from 30s after the start, from 14:30, or from 2025-03-01T14:30",
+     GROUP_FILTERS, INTO(report.filters[FILTER_FROM], parse_word)},
+    {"to", NULL, "WHEN", "only until then",
+     GROUP_FILTERS, INTO(report.filters[FILTER_TO], parse_word)},
+
+    {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, csv, folded or "
      "recording",
      GROUP_OUTPUT, COMPLETE_FORMAT, INTO(format, parse_word)},
     {"output", "o", "PATH", "write to a file instead, in the format of its suffix (.stackshot is "

@@ -8,6 +8,7 @@ enum option_group {
     GROUP_TARGETS,
     GROUP_SAMPLING,
     GROUP_REPORT,
+    GROUP_FILTERS,
     GROUP_OUTPUT,
     GROUP_GENERAL,
     GROUP_COUNT,

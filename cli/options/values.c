@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sample.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -130,20 +131,8 @@ const char *parse_rate(const char *text, void *member)
 
 const char *parse_duration(const char *text, void *member)
 {
-    static const struct {
-        const char *name;
-        int64_t ns;
-    } units[] = {{"ms", MILLISECOND}, {"s", SECOND},        {"", SECOND},
-                 {"m", 60 * SECOND},  {"h", 3600 * SECOND}, {"d", 86400 * SECOND}};
-    const char *unit;
-    double value = read_decimal(text, &unit);
-    for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
-        double ns = value * units[i].ns;
-        if (strcmp(unit, units[i].name) == 0 && ns >= MILLISECOND && ns <= SECOND * 86400 * 3650) {
-            *(int64_t *)member = llround(ns);
-            return NULL;
-        }
-    }
+    if (duration_parse(text, member) && *(int64_t *)member >= MILLISECOND)
+        return NULL;
     return "a time from 1ms to 3650d, such as 500ms, 30s, 10m, 2h or 7d";
 }
 

@@ -38,7 +38,7 @@ struct scene *scene_create(struct report_options options)
 {
     struct scene *scene = NEW(struct scene);
     const struct format *formats[] = {format_named("text"), format_named("json"),
-                                      format_named("folded")};
+                                      format_named("folded"), format_named("csv")};
     options.confidence = options.confidence > 0 ? options.confidence : 0.95;
     assert_ok(report_create(&options, formats, ARRAY_LENGTH(formats), &scene->report));
     scene->run = (struct run){.host = "node", .rate = 50};

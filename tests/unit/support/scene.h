@@ -22,7 +22,7 @@ struct scene {
     json_t *json;
 };
 
-/* Makes a report for text, JSON and folded, and begins a run. Confidence defaults to 95%. */
+/* Makes a report for text, JSON, folded and CSV, and begins a run. Confidence defaults to 95%. */
 struct scene *scene_create(struct report_options options);
 void scene_destroy(struct scene *scene);
 
