@@ -22,6 +22,13 @@ enum stop_mode {
     STOP_NONE,
 };
 
+/* What the threads that take shots could ask of the scheduler, to get their CPUs at once. */
+enum priority {
+    PRIORITY_ORDINARY,
+    PRIORITY_SHORT_SLICE, /* needs no privilege, and Linux 6.12 */
+    PRIORITY_REALTIME,
+};
+
 struct run {
     const char *id; /* random: tells a recording given twice from two recordings */
     const char *host;
@@ -32,6 +39,7 @@ struct run {
     int64_t start_unix_ns;
     double rate; /* shots a second, as asked for */
     enum stop_mode stop;
+    enum priority priority;
     unsigned cpus; /* that the sampler may use */
 };
 

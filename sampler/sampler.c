@@ -134,6 +134,7 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
                                 .version = STACKSHOT_VERSION,
                                 .rate = options->rate,
                                 .stop = options->stop,
+                                .priority = crew_priority(sampler->walker.crew),
                                 .cpus = crew_cpu_count(sampler->walker.crew)};
 }
 

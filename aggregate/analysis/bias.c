@@ -54,7 +54,7 @@ static void add_shot(struct bias *bias, const struct shot *shot)
         if (sample->state != STATE_RUNNING)
             continue;
         slot->running += threads->weight;
-        if (shot->late || (sample->flags & SAMPLE_REMOTE))
+        if (bias->unprompt || shot->late || (sample->flags & SAMPLE_REMOTE))
             bias->suspect += threads->weight;
         /* Our own timer can wake a thread a little early, which changes no category. */
         if (!(sample->flags & SAMPLE_IN_KERNEL))
@@ -101,6 +101,7 @@ void bias_accept(struct bias *bias, const struct event *event)
         *VECTOR_AT(&bias->slots, event->thread->slot) = (struct unaccounted){0};
     } else if (event->type == EVENT_RUN_BEGIN) {
         VECTOR_DEINIT(&bias->slots);
+        bias->unprompt = event->run->priority == PRIORITY_ORDINARY && event->run->stop != STOP_NONE;
     }
 }
 

@@ -19,6 +19,7 @@ struct bias {
     struct share running, in_kernel;
     double either_mode; /* sampled time that is poll spin in user code and in the kernel alike */
     double suspect;     /* running time that was sampled late or from another CPU */
+    bool unprompt;      /* any shot of this run may have waited for the target to yield its CPU */
     VECTOR(struct unaccounted) slots;
     /* Over the thread time that was both sampled and accounted for. */
     double matched, matched_running, matched_computing, least_running, most_running, stale;

@@ -58,6 +58,8 @@ static void count_sample(struct sampling *sampling, const struct sample *sample)
     unsigned flags = sample->flags;
     sampling->interrupts += !!(flags & SAMPLE_INTERRUPTED);
     sampling->remote_interrupts += !!(flags & SAMPLE_REMOTE);
+    sampling->remote_calls +=
+        (flags & SAMPLE_REMOTE) && sample->syscall && !(flags & SAMPLE_QUEUED);
     sampling->restarted_calls += !!(flags & SAMPLE_CALL_RESTARTED);
     if (flags & SAMPLE_CALL_CUT) {
         sampling->cut_calls++;
@@ -196,11 +198,12 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
                      "the machine is too busy for this --rate",
                      sampling->missed_shots, due, sampling->rate);
-    if (many_shots(sampling->remote_interrupts, sampling->interrupts))
+    if (many_shots(sampling->remote_calls, sampling->interrupts))
         warnings_add(warnings,
-                     "%" PRIu64 " of %" PRIu64 " interrupts came from another CPU, which can "
-                     "overstate short system calls; let stackshot run on the target's CPUs",
-                     sampling->remote_interrupts, sampling->interrupts);
+                     "%" PRIu64 " of %" PRIu64
+                     " interrupts came from another CPU and met a system call, which "
+                     "overstates short ones; stackshot could not run on the target's CPU in time",
+                     sampling->remote_calls, sampling->interrupts);
     if (many_shots(sampling->late_shots, sampling->shots))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were late because the CPUs were busy, "

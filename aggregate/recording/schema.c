@@ -28,6 +28,12 @@
     FIELD(name, member, FIELD_REFERENCES), .count_offset = offsetof(OWNER, counter), \
                                            .target = (record), .least = (low), .most = (high)
 
+static const char *const priorities[] = {
+    [PRIORITY_ORDINARY] = "ordinary",
+    [PRIORITY_SHORT_SLICE] = "short_slice",
+    [PRIORITY_REALTIME] = "realtime",
+};
+
 static const char *const stop_modes[] = {
     [STOP_RUNNING] = "running",
     [STOP_ALL] = "all",
@@ -45,6 +51,7 @@ static const struct field run_fields[] = {
     {INTEGER("start_unix_ns", start_unix_ns, 0, LATEST_START)},
     {FIELD("rate", rate, FIELD_REAL), .most = SECOND},
     {CHOICE("stop", stop, stop_modes), .required = true},
+    {CHOICE("priority", priority, priorities)},
     {INTEGER("cpus", cpus, 0, LIMIT_CPU + 1)},
 };
 #undef OWNER

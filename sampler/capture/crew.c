@@ -287,7 +287,7 @@ struct crew *crew_create(const struct crew_options *options)
     crew->last_haul = &crew->hauls;
     crew->status.stood_down = true;
     pthread_mutex_init(&crew->lock, NULL);
-    manning_init(&crew->manning);
+    manning_init(&crew->manning, crew->priority != PRIORITY_ORDINARY);
     crew->lookouts = xcalloc(crew->manning.cpu_limit, sizeof *crew->lookouts);
     for (size_t cpu = 0; cpu < crew->manning.cpu_limit; cpu++) {
         crew->lookouts[cpu].crew = crew;
@@ -339,6 +339,11 @@ void crew_destroy(struct crew *crew)
     pthread_mutex_destroy(&crew->lock);
     free(crew->lookouts);
     free(crew);
+}
+
+enum priority crew_priority(const struct crew *crew)
+{
+    return crew->priority;
 }
 
 unsigned crew_cpu_count(const struct crew *crew)

@@ -20,6 +20,7 @@ struct crew *crew_create(const struct crew_options *options);
 /* Waits for the lookouts to exit. Destroys the targets and hauls that it still has. */
 void crew_destroy(struct crew *crew);
 
+enum priority crew_priority(const struct crew *crew);
 unsigned crew_cpu_count(const struct crew *crew);
 
 /* Takes over a target, which joins the next shot. Threads that it does not know are found then. */

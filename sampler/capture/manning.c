@@ -5,9 +5,9 @@
 /* A process with fewer threads than this part of its CPUs is followed, and not surrounded. */
 #define CPUS_PER_THREAD 4
 
-void manning_init(struct manning *manning)
+void manning_init(struct manning *manning, bool prompt)
 {
-    *manning = (struct manning){0};
+    *manning = (struct manning){.prompt = prompt};
     if (sched_getaffinity(0, sizeof manning->allowed, &manning->allowed))
         CPU_SET(0, &manning->allowed);
     manning->cpu_count = (unsigned)CPU_COUNT(&manning->allowed);
@@ -62,8 +62,8 @@ void manning_choose(struct manning *manning, struct roster *roster, enum stop_mo
         target->covered = surrounded && CPU_EQUAL(&reachable, &target->cpus);
     }
     CPU_AND(manned, manned, &manning->allowed);
-    if (stop == STOP_NONE || !CPU_COUNT(manned)) {
+    if (stop == STOP_NONE)
         CPU_ZERO(manned);
+    if (!CPU_COUNT(manned) || !manning->prompt)
         CPU_SET(quietest(manning), manned);
-    }
 }

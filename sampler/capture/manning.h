@@ -4,13 +4,14 @@
 #include "sampler/capture/roster.h"
 
 struct manning {
+    bool prompt; /* lookouts get their CPUs at once; otherwise one more stands by elsewhere */
     cpu_set_t allowed;
     unsigned cpu_count;
     size_t cpu_limit;    /* one more than the highest */
     unsigned *remaining; /* for each CPU, the shots until its lookout is no longer needed */
 };
 
-void manning_init(struct manning *manning);
+void manning_init(struct manning *manning, bool prompt);
 void manning_deinit(struct manning *manning);
 
 /* Chooses at least one, and marks the targets that are covered. */

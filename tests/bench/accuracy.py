@@ -1,5 +1,4 @@
 """Holds stackshot's shares against programs that time themselves."""
-import argparse
 import contextlib
 import fnmatch
 import itertools
@@ -11,15 +10,15 @@ import bench
 from bench import harness
 
 CATEGORIES = ["lock", "spin", "syscall", "user", "idle"]
+RATE = 500
 FEW, MANY = 2, 3 * len(bench.CPUS)
 WORKLOADS = [
     *[("syscall", us, 1) for us in (2, 20, 1000)],
     *[("sleep", us, 1) for us in (100, 1000, 10000)],
     ("poll", 2, 1), ("yield", 1, 1),
     *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
-    ("spinlock", 20, FEW), ("periodic", 1000, 1), ("in-step", 2000, 2 * FEW),
+    ("spinlock", 20, FEW), ("periodic", 1000000 // RATE, 1), ("in-step", 3000, 2 * FEW),
 ]
-RATE = 1000  # "periodic" has this period
 SAMPLERS = ["root", "user", "no-hint"] if harness.IS_ROOT else ["user", "no-hint"]
 CONDITIONS = list(itertools.product(SAMPLERS, ["free", "busy"], ["unpinned", "pinned"]))
 
@@ -66,8 +65,8 @@ def bias(workload, condition, options):
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
         truth, report = program.truth_during(
-            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--stop", options.stop,
-                                           rate=options.rate))
+            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--precision", 2,
+                                           "--stop", options.stop, rate=options.rate))
     errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
     worst = max(errors, key=lambda category: abs(errors[category]))
     warned = any(sign in warning for warning in report["warnings"]
@@ -121,20 +120,15 @@ def coverage(options):
             for group in reports])
 
 
-def main():
-    parts = {"bias": bias_tables, "disturbance": disturbance, "coverage": coverage}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--workloads", default="*", help="a pattern, such as 'sleep*'")
-    parser.add_argument("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    parser.add_argument("--seconds", type=float, default=3, help="for each cell")
-    parser.add_argument("--rate", type=int, default=RATE)
-    parser.add_argument("--stop", default="running")
-    parser.add_argument("--verbose", action="store_true")
-    options = parser.parse_args()
-    for part in options.parts or parts:
-        parts[part](options)
+def add_options(add):
+    add("--workloads", default="*", help="a pattern, such as 'sleep*'")
+    add("--conditions", default="*", help="a pattern, such as 'user busy*'")
+    add("--seconds", type=float, default=6, help="at most, for each cell")
+    add("--rate", type=int, default=RATE)
+    add("--stop", default="running")
+    add("--verbose", action="store_true")
 
 
 if __name__ == "__main__":
-    main()
+    PARTS = {"bias": bias_tables, "disturbance": disturbance, "coverage": coverage}
+    bench.main(__doc__, PARTS, add_options)

@@ -1,4 +1,5 @@
 """What the benchmarks share: the end-to-end harness, measured commands, and tables."""
+import argparse
 import contextlib
 import os
 import subprocess
@@ -60,6 +61,16 @@ def run(*command):
 
 def stackshot(*arguments, prefix=()):
     return run(*prefix, harness.stackshot_path(), "-f", "json", *arguments)
+
+
+def main(description, parts, add_options):
+    """Runs the parts named on the command line, or all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    add_options(parser.add_argument)
+    options = parser.parse_args()
+    for part in options.parts or parts:
+        parts[part](options)
 
 
 def heading(*titles):

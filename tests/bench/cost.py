@@ -1,5 +1,4 @@
 """What a shot costs stackshot and its target, beside eu-stack, gdb and perf."""
-import argparse
 import json
 import statistics
 import subprocess
@@ -124,15 +123,10 @@ def governor(options):
     print("", *report["warnings"], sep="\n")
 
 
-def main():
-    parts = {"base": base, "loss": loss, "scale": scale, "governor": governor}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--seconds", type=float, default=4, help="for each measurement")
-    options = parser.parse_args()
-    for part in options.parts or parts:
-        parts[part](options)
+def add_options(add):
+    add("--seconds", type=float, default=4, help="for each measurement")
 
 
 if __name__ == "__main__":
-    main()
+    PARTS = {"base": base, "loss": loss, "scale": scale, "governor": governor}
+    bench.main(__doc__, PARTS, add_options)

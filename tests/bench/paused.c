@@ -9,7 +9,11 @@
 
 #include <stdatomic.h>
 
-enum { DEPTH = 32, SHORTEST_PAUSE_NS = 1500, MOST_PAUSES = 1 << 20 };
+enum {
+    DEPTH = 32,
+    SHORTEST_PAUSE_NS = 1500,
+    MOST_PAUSES = 1 << 20
+};
 
 static int64_t pauses[MOST_PAUSES];
 static atomic_long pause_count;

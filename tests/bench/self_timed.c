@@ -15,8 +15,17 @@
 #include <sys/mman.h>
 #include <x86intrin.h>
 
-enum { LOCK, SPIN, SYSCALL, USER, IDLE };
-enum { MOST_THREADS = 64, POLLED = 40 };
+enum {
+    LOCK,
+    SPIN,
+    SYSCALL,
+    USER,
+    IDLE
+};
+enum {
+    MOST_THREADS = 64,
+    POLLED = 40
+};
 
 struct account {
     _Alignas(64) volatile uint64_t ticks[5];
@@ -155,8 +164,8 @@ static void choose(const char *name)
     static const struct {
         const char *name;
         void (*cycle)(struct account *);
-    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},  {"poll", polls},
-                     {"yield", yields},      {"mutex", mutexes}, {"spinlock", spinlocks},
+    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},   {"poll", polls},
+                     {"yield", yields},      {"mutex", mutexes},  {"spinlock", spinlocks},
                      {"periodic", periodic}, {"in-step", in_step}};
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(name, workloads[i].name) == 0)

@@ -277,6 +277,7 @@ static struct error *send_run(struct generator *generator)
         .start_unix_ns = 1700000000 * SECOND + (int64_t)(plan->seed % 1000) * MILLISECOND + 1,
         .rate = (double)SECOND / plan->period_ns,
         .stop = plan->seed % (STOP_NONE + 1),
+        .priority = PRIORITY_SHORT_SLICE,
         .cpus = 128,
     };
     struct error *error = SINK_SEND(generator->sink, EVENT_RUN_BEGIN, run, &run);

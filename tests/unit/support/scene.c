@@ -41,7 +41,7 @@ struct scene *scene_create(struct report_options options)
                                       format_named("folded"), format_named("csv")};
     options.confidence = options.confidence > 0 ? options.confidence : 0.95;
     assert_ok(report_create(&options, formats, ARRAY_LENGTH(formats), &scene->report));
-    scene->run = (struct run){.host = "node", .rate = 50};
+    scene->run = (struct run){.host = "node", .rate = 50, .priority = PRIORITY_SHORT_SLICE};
     scene->weight_ns = SCENE_PERIOD;
     scene->process = (struct process){.pid = 100, .name = "app", .rank = NO_RANK};
     for (int i = 0; i < SCENE_THREADS; i++)

@@ -73,7 +73,7 @@ static void put_run(FILE *out, const struct run *run)
                            run->kernel, run->architecture, run->version};
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
         put_text(out, texts[i]);
-    NUMBERS(out, run->start_unix_ns, run->stop, run->cpus);
+    NUMBERS(out, run->start_unix_ns, run->stop, run->priority, run->cpus);
     fprintf(out, "%a", run->rate);
 }
 
