@@ -42,8 +42,9 @@ def compare(title, alone, sampled, pairs):
     results = [(alone(), sampled()) if pair % 2 else (sampled(), alone())[::-1]
                for pair in range(pairs)]
     changes = [100 * (with_it / without - 1) for without, with_it in results]
+    error = statistics.stdev(changes) / pairs**0.5
     bench.row(title, *(f"{statistics.mean(column):.4g}" for column in zip(*results)),
-              f"{statistics.mean(changes):+.1f}% +- {2 * statistics.stdev(changes) / pairs**.5:.1f}")
+              f"{statistics.mean(changes):+.1f}% +- {2 * error:.1f}")
 
 
 def commits_a_second(server, action):
