@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -18,6 +19,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define KEPT_FREE_MEMORY (4 << 20)
 #define DESCRIPTORS_FOR_OTHERS 200
 #define DESCRIPTORS_AT_MOST 4096 /* each open file of /proc holds a page of kernel memory */
 
@@ -150,6 +152,8 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
         return error;
     }
     walker->spare_descriptors = reserve_descriptors();
+    /* Pages given back after each batch would be faulted in again while the target is paused. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
     sampler->images = image_cache_create();
     walker->follower = follower_create(sampler->images, walker->relay, options->stop);
     walker->crew = crew_create(&(struct crew_options){.stop = options->stop,

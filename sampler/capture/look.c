@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #define ATTEMPTS 4
-#define STEADY_LOOKS 8
+#define GLANCES_IN_A_ROW 8
 
 static bool same_run(const struct proc_schedstat *a, const struct proc_schedstat *b)
 {
@@ -51,15 +51,8 @@ static bool is_harmless_to_interrupt(const struct capture *draft)
 }
 
 /* Returns false if the thread moved while it was read, so that the copy may be torn. */
-static bool read_blocked(struct task *task, uint8_t *scratch, struct capture *draft)
+static bool copy_blocked(struct proc_syscall syscall, uint8_t *scratch, struct capture *draft)
 {
-    struct proc_syscall syscall;
-    if (!task_read_syscall(task, &syscall)) {
-        draft->state = STATE_UNREADABLE;
-        return errno != ESRCH;
-    }
-    if (syscall.running)
-        return false;
     draft->call = syscall.call;
     if (draft->state == STATE_STOPPED && syscall.call.number == SYSCALL_FAULT)
         draft->call.number = SYSCALL_NONE;
@@ -77,6 +70,16 @@ static bool read_blocked(struct task *task, uint8_t *scratch, struct capture *dr
     return look_still_holds(draft);
 }
 
+static bool read_blocked(struct task *task, uint8_t *scratch, struct capture *draft)
+{
+    struct proc_syscall syscall;
+    if (!task_read_syscall(task, &syscall)) {
+        draft->state = STATE_UNREADABLE;
+        return errno != ESRCH;
+    }
+    return !syscall.running && copy_blocked(syscall, scratch, draft);
+}
+
 static enum sighting lost(struct task *task)
 {
     task->gone = errno == ESRCH;
@@ -84,27 +87,37 @@ static enum sighting lost(struct task *task)
     return task->gone ? SIGHTING_GONE : SIGHTING_READ;
 }
 
-/* `stat` is by far the dearest file. A thread that keeps running on one CPU seldom needs it. */
-static bool is_still_running(struct task *task, int own_cpu)
+/*
+ * `stat` is by far the dearest file. A thread that is always on the move needs it only now and
+ * then, as long as it keeps running on this CPU or is found in a call that can only be a sleep.
+ */
+static enum sighting glance(struct task *task, int own_cpu, uint8_t *scratch, struct capture *draft)
 {
+    bool steady = task->steady_looks >= GLANCES_IN_A_ROW && task->cpu == own_cpu;
     struct proc_syscall syscall;
-    return task->steady_looks >= STEADY_LOOKS && task->steady_looks % STEADY_LOOKS &&
-           task->cpu == own_cpu && task_read_syscall(task, &syscall) && syscall.running;
+    if (task->glances >= GLANCES_IN_A_ROW || (!steady && !task->settled) ||
+        !task_read_syscall(task, &syscall))
+        return SIGHTING_UNCLEAR;
+    capture_begin(draft, task);
+    draft->schedstat = task->schedstat;
+    draft->stat.cpu = task->cpu;
+    draft->state = syscall.running ? STATE_RUNNING : STATE_SLEEPING;
+    if (syscall.running)
+        return steady ? SIGHTING_RUNNING : SIGHTING_UNCLEAR;
+    task->steady_looks = 0;
+    if (call_nature(syscall.call.number)->timeout != TIMEOUT_ABSENT &&
+        copy_blocked(syscall, scratch, draft))
+        return SIGHTING_READ;
+    capture_discard(draft);
+    return SIGHTING_UNCLEAR;
 }
 
 /* Giving up on a thread that keeps moving would favour long sleeps: it is as good as running. */
-static enum sighting read_task(struct task *task, int own_cpu, uint8_t *scratch,
-                               struct capture *draft)
+static enum sighting read_task(struct task *task, uint8_t *scratch, struct capture *draft)
 {
     for (int attempt = 1;; attempt++) {
         capture_begin(draft, task);
         draft->schedstat = task->schedstat;
-        if (attempt == 1 && is_still_running(task, own_cpu)) {
-            task->steady_looks++;
-            draft->stat.cpu = task->cpu;
-            draft->state = STATE_RUNNING;
-            return SIGHTING_RUNNING;
-        }
         if (!task_read_stat(task, &draft->stat))
             return lost(task);
         bool steady = draft->stat.state == 'R' && draft->stat.cpu == task->cpu;
@@ -135,16 +148,25 @@ enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8
     bool wants_registers = stop != STOP_NONE && task->wants_registers;
     bool still = task->settled && same_run(&schedstat, &task->schedstat);
     task->blocked_history = task->blocked_history << 1 | 1;
-    if (still && stop != STOP_ALL && !task->wants_look) {
+    /* A glance cannot tell a thread that has been stopped from one that sleeps. */
+    if (still && stop != STOP_ALL && !task->wants_look && task->glances == 0) {
         task->rests++;
+        task->moves = 0;
         return SIGHTING_SAME;
     }
     task->wants_look = task->wants_registers = false;
+    bool busy = !still && task->moves >= GLANCES_IN_A_ROW;
+    task->moves = still ? 0 : task->moves + 1;
     task->rests = 0;
     task->in_shot = true;
     account(task, &schedstat);
 
-    enum sighting sighting = read_task(task, own_cpu, scratch, draft);
+    enum sighting sighting = busy && stop != STOP_ALL && !wants_registers
+                                 ? glance(task, own_cpu, scratch, draft)
+                                 : SIGHTING_UNCLEAR;
+    task->glances = sighting == SIGHTING_UNCLEAR ? 0 : task->glances + 1;
+    if (sighting == SIGHTING_UNCLEAR)
+        sighting = read_task(task, scratch, draft);
     if (sighting == SIGHTING_RUNNING && still) {
         /* Woken, but still inside its wait: an interrupt could only cut that short. */
         return SIGHTING_SAME;

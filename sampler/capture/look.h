@@ -4,7 +4,8 @@
 #include "sampler/capture/capture.h"
 
 enum sighting {
-    SIGHTING_SAME, /* it has not run, so its last capture stands */
+    SIGHTING_UNCLEAR, /* only within look.c */
+    SIGHTING_SAME,    /* it has not run, so its last capture stands */
     SIGHTING_GONE,
     SIGHTING_READ,    /* the draft is complete */
     SIGHTING_RUNNING, /* the draft lacks registers, which only an interrupt or perf can give */

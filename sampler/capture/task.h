@@ -32,6 +32,8 @@ struct task {
     bool gone;                /* it has exited */
     bool in_shot;             /* it is on the target's list of active tasks, or about to be */
     unsigned rests;           /* looks in a row that found it had not run */
+    unsigned moves;           /* looks in a row that found it had run */
+    unsigned glances;         /* looks in a row that did without its `stat` */
     unsigned steady_looks;    /* looks in a row that found it running on the same CPU */
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
     struct perf_ring *perf;

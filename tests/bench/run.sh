@@ -1,0 +1,13 @@
+#!/bin/bash
+# Runs every benchmark, and prints the tables of docs/accuracy.md and docs/performance.md.
+# It takes about half an hour, and needs the machine to itself. Each script also runs alone.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+export STACKSHOT_BUILD=${STACKSHOT_BUILD:-build}
+
+cmake -S . -B "$STACKSHOT_BUILD" -DBUILD_TESTING=ON >/dev/null
+cmake --build "$STACKSHOT_BUILD" --parallel "$(nproc)" >/dev/null
+"$STACKSHOT_BUILD/tests/unwind_bench"
+for benchmark in accuracy cost real_programs endurance; do
+    python3 -B "tests/bench/$benchmark.py"
+done
