@@ -34,7 +34,7 @@ bool priority_set(enum priority priority)
     /* Older kernels accept a slice and ignore it. */
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0 &&
            syscall(SYS_sched_getattr, 0, &got, sizeof got, 0) == 0 && got.policy == wanted.policy &&
-           got.runtime >= wanted.runtime;
+           (!wanted.runtime || got.runtime == wanted.runtime);
 }
 
 static void *try_each(void *best)

@@ -22,8 +22,9 @@ static pthread_barrier_t started;
 static FRAME void stay(long busy)
 {
     pthread_barrier_wait(&started);
-    while (!busy)
-        pause();
+    if (!busy)
+        for (;;)
+            pause();
     for (int64_t before = now_ns(), now;; before = now)
         if ((now = now_ns()) - before > SHORTEST_PAUSE_NS)
             pauses[pause_count++ % MOST_PAUSES] = now - before;
