@@ -1,7 +1,9 @@
 #include "sampler/capture/arrest.h"
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "sampler/capture/calls.h"
+#include "sampler/capture/look.h"
 
 #include <errno.h>
 
@@ -43,6 +45,11 @@ void arrest_interrupt(struct arrest *arrest, struct capture *draft)
     draft->refusal = failure;
     arrest->awaited += !failure;
     VECTOR_PUSH(&arrest->suspects, suspect);
+}
+
+bool arrest_is_full(const struct arrest *arrest)
+{
+    return arrest->suspects.count >= LIMIT_HELD;
 }
 
 static bool is_awaited(const struct suspect *suspect)
@@ -134,6 +141,19 @@ static bool is_worth_waiting(struct arrest *arrest)
     return false;
 }
 
+/* They are still seized, so none can get back to its own code while it is read. */
+static void read_missing(struct arrest *arrest, uint8_t *scratch)
+{
+    VECTOR_FOR_EACH (suspect, &arrest->suspects) {
+        struct capture draft;
+        if (is_awaited(suspect) && look_at_stuck(suspect->capture->task, scratch, &draft)) {
+            capture_discard(suspect->capture);
+            free(suspect->capture);
+            suspect->capture = capture_keep(&draft);
+        }
+    }
+}
+
 void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch)
 {
     int64_t progress_ns = arrest->waiting_ns = clock_now(), alone_since_ns = progress_ns;
@@ -155,6 +175,7 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
         }
         if (stop.kind == STOP_OVERDUE && !is_worth_waiting(arrest)) {
             arrest->excused_ns += now - alone_since_ns;
+            read_missing(arrest, scratch);
             return;
         }
     }

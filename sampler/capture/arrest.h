@@ -22,6 +22,9 @@ void arrest_deinit(struct arrest *arrest);
 /* Takes over a capture from capture_keep, which stands as it is if the thread does not stop. */
 void arrest_interrupt(struct arrest *arrest, struct capture *draft);
 
+/* Each wait takes the kernel through every tracee, so a larger batch would be held for too long. */
+bool arrest_is_full(const struct arrest *arrest);
+
 /*
  * Waits for the stops and copies. Those that have stopped stay held, so that the rest get the CPU,
  * until none has stopped for `patience_ns`.

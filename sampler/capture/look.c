@@ -120,7 +120,8 @@ static enum sighting read_task(struct task *task, uint8_t *scratch, struct captu
         draft->schedstat = task->schedstat;
         if (!task_read_stat(task, &draft->stat))
             return lost(task);
-        bool steady = draft->stat.state == 'R' && draft->stat.cpu == task->cpu;
+        bool steady =
+            draft->stat.state == 'R' && draft->stat.cpu == task->cpu && !draft->stat.narrow;
         task->steady_looks = steady ? task->steady_looks + 1 : 0;
         task->cpu = draft->stat.cpu;
         draft->state = attempt > ATTEMPTS ? STATE_RUNNING : state_of(draft->stat.state);
@@ -133,6 +134,14 @@ static enum sighting read_task(struct task *task, uint8_t *scratch, struct captu
         if (task_read_schedstat(task, &schedstat))
             account(task, &schedstat);
     }
+}
+
+bool look_at_stuck(struct task *task, uint8_t *scratch, struct capture *draft)
+{
+    if (read_task(task, -1, scratch, draft) == SIGHTING_READ && draft->state == STATE_DISK)
+        return true;
+    capture_discard(draft);
+    return false;
 }
 
 enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8_t *scratch,

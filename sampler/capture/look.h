@@ -16,5 +16,8 @@ enum sighting {
 enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8_t *scratch,
                       struct capture *draft);
 
+/* For a thread that would not stop. Leaves a draft if it is in a wait that no signal ends. */
+bool look_at_stuck(struct task *task, uint8_t *scratch, struct capture *draft);
+
 /* Whether a thread that was read while blocked has not run since. */
 bool look_still_holds(const struct capture *capture);

@@ -276,7 +276,7 @@ enum claim {
     CLAIM_OVERDUE,
 };
 
-/* Returns how many were left for a lookout that has not come yet. */
+/* Returns 0 unless some were left for the next batch, or for a lookout that has not come yet. */
 static size_t serve_warrants(struct round *round, struct attendant *attendant, enum claim claim)
 {
     size_t count = round->warrant_count, left = 0;
@@ -284,6 +284,8 @@ static size_t serve_warrants(struct round *round, struct attendant *attendant, e
         struct warrant *warrant = &round->warrants.items[i];
         if (!warrant->capture)
             continue;
+        if (arrest_is_full(&attendant->arrest))
+            return left + 1;
         struct post *post = post_of(round, warrant->cpu);
         enum presence presence = post ? post->presence : POST_UNMANNED;
         if (warrant->cpu != attendant->cpu && (claim == CLAIM_OWN || presence == POST_LOOKING))
@@ -313,7 +315,7 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
     arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE, attendant->scratch);
     round->uncopied -= count;
     for (int64_t end = clock_now() + COHERENT_PATIENCE;
-         coherent && round->uncopied && clock_now() < end;)
+         coherent && !arrest_is_full(arrest) && round->uncopied && clock_now() < end;)
         nap();
     arrest_finish(arrest, since_ns, round->haul);
 
@@ -326,8 +328,11 @@ static void interrupt_running(struct round *round, struct attendant *attendant, 
     /* From here on, whoever issues a warrant for this CPU serves it. */
     round->posts[attendant->cpu].presence = POST_PAST;
     size_t left = serve_warrants(round, attendant, CLAIM_STRAYS);
-    VECTOR_FOR_EACH (capture, &attendant->overflow)
+    VECTOR_FOR_EACH (capture, &attendant->overflow) {
+        if (arrest_is_full(&attendant->arrest))
+            copy_and_release(round, attendant, since_ns);
         serve(round, attendant, *capture);
+    }
     attendant->overflow.count = 0;
     if (!left && attendant->arrest.suspects.count)
         spin_until_zero(&round->uninterrupted);
