@@ -1,4 +1,4 @@
-/* many_threads COUNT: that many threads sleep, and one computes. */
+/* many_threads COUNT: that many threads sleep, and one computes. A pause of a second is a fault. */
 #include "tests/targets/safety/counters.h"
 
 static pthread_barrier_t started;
@@ -8,6 +8,16 @@ static FRAME void *rest(void *unused)
     pthread_barrier_wait(&started);
     for (;;)
         pause();
+    return unused;
+}
+
+static FRAME void *watch_the_clock(void *unused)
+{
+    for (int64_t before = now_ns(), now;; before = now, rounds++) {
+        burn(10000);
+        now = now_ns();
+        faults += now - before > 1000000000;
+    }
     return unused;
 }
 
@@ -21,6 +31,6 @@ int main(int argc, char **argv)
     for (int i = atoi(argv[1]); i > 0; i--)
         CHECK(pthread_create(&(pthread_t){0}, &small, rest, NULL) == 0);
     pthread_barrier_wait(&started);
-    start_thread(compute, NULL);
+    start_thread(watch_the_clock, NULL);
     return answer_with_counts();
 }

@@ -1,0 +1,77 @@
+#include "base/clock.h"
+#include "sampler/capture/schedule.h"
+#include "tests/unit/support/unit.h"
+
+#define PERIOD (20 * MILLISECOND)
+#define BUDGET 0.02
+
+static struct schedule started(void)
+{
+    struct schedule schedule;
+    schedule_init(&schedule, (double)SECOND / PERIOD, BUDGET, 12345);
+    schedule_restart(&schedule, SECOND);
+    return schedule;
+}
+
+static void take_shots(struct schedule *schedule, int count, int64_t cost_ns)
+{
+    for (int i = 0; i < count; i++) {
+        int64_t soonest_ns = schedule->soonest_ns;
+        schedule_charge(schedule, cost_ns);
+        schedule_advance(schedule, schedule->instant_ns);
+        assert_true(schedule->instant_ns >= soonest_ns);
+    }
+}
+
+TEST(each_period_has_one_instant_anywhere_in_it)
+{
+    struct schedule schedule = started();
+    int tenths[10] = {0};
+    for (int i = 0; i < 10000; i++) {
+        int64_t start_ns = schedule.period_end_ns;
+        assert_int_equal(schedule_advance(&schedule, schedule.instant_ns), 0);
+        assert_int_equal(schedule.period_end_ns, start_ns + PERIOD);
+        assert_in_range(schedule.instant_ns, start_ns, start_ns + PERIOD - 1);
+        tenths[(schedule.instant_ns - start_ns) * 10 / PERIOD]++;
+    }
+    for (int i = 0; i < 10; i++)
+        assert_in_range(tenths[i], 880, 1120);
+}
+
+TEST(missed_instants_are_counted_and_not_made_up_for)
+{
+    struct schedule schedule = started();
+    int64_t now_ns = schedule.period_end_ns + 100 * PERIOD + PERIOD / 2;
+    assert_in_range(schedule_advance(&schedule, now_ns), 100, 101);
+    assert_true(schedule.instant_ns > now_ns);
+    take_shots(&schedule, 10, 0);
+    assert_true(schedule.instant_ns > now_ns + 9 * PERIOD);
+}
+
+TEST(the_rate_follows_what_shots_cost)
+{
+    struct schedule schedule = started();
+    take_shots(&schedule, 300, MILLISECOND);
+    assert_in_range(schedule.period_ns, 49 * MILLISECOND, 51 * MILLISECOND);
+    take_shots(&schedule, 300, 10 * MICROSECOND);
+    assert_int_equal(schedule.period_ns, PERIOD);
+}
+
+TEST(one_hiccup_does_not_stall_the_run)
+{
+    struct schedule schedule = started();
+    take_shots(&schedule, 100, 10 * MICROSECOND);
+    take_shots(&schedule, 1, SECOND);
+    assert_true(schedule.period_ns < 2 * PERIOD);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_period_has_one_instant_anywhere_in_it),
+        cmocka_unit_test(missed_instants_are_counted_and_not_made_up_for),
+        cmocka_unit_test(the_rate_follows_what_shots_cost),
+        cmocka_unit_test(one_hiccup_does_not_stall_the_run),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
