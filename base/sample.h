@@ -12,6 +12,8 @@
  */
 #pragma once
 
+#include "base/lock.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -165,6 +167,14 @@ struct sample {
     int64_t timeout_ns;
     const struct descriptor *descriptor; /* that the call works on */
     const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
+    struct lock_use lock;
+};
+
+/* What a watched address holds from the next shot on, until another reading of it. */
+struct reading {
+    const struct process *process;
+    uint64_t address;
+    struct lock_state lock; /* LOCK_OPAQUE once it is not watched, or no lock, any more */
 };
 
 struct shot {

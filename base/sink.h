@@ -11,6 +11,7 @@ enum event_type {
     EVENT_RUN_BEGIN, /* first in a run; runs follow one another and never overlap in a sink */
     EVENT_SHOT,
     EVENT_USAGE,
+    EVENT_READING,
     EVENT_THREAD_END,  /* its slot is free again; not sent for those alive when the run ends */
     EVENT_PROCESS_END, /* after the ends of its threads; likewise */
     EVENT_WARNING,     /* something that the report's reader must know */
@@ -23,6 +24,7 @@ struct event {
         const struct run *run; /* lasts until the run ends */
         const struct shot *shot;
         const struct usage *usage;
+        const struct reading *reading;
         const struct thread *thread;
         const struct process *process;
         const char *warning;

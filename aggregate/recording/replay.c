@@ -171,6 +171,13 @@ static struct error *read_usage(struct replay *replay, const struct value *recor
     return SINK_SEND(replay->sink, EVENT_USAGE, usage, &usage);
 }
 
+static struct error *read_reading(struct replay *replay, const struct value *record)
+{
+    struct reading reading = {0};
+    TRY(decode(replay, RECORD_READING, record, &reading));
+    return SINK_SEND(replay->sink, EVENT_READING, reading, &reading);
+}
+
 static struct error *read_thread_end(struct replay *replay, const struct value *record)
 {
     struct pointer_record end;
@@ -221,6 +228,7 @@ static struct error *(*const readers[RECORD_TYPES])(struct replay *, const struc
     [RECORD_SAMPLES] = read_samples,
     [RECORD_SHOT] = read_shot,
     [RECORD_USAGE] = read_usage,
+    [RECORD_READING] = read_reading,
     [RECORD_THREAD_END] = read_thread_end,
     [RECORD_PROCESS_END] = read_process_end,
     [RECORD_WARNING] = read_warning,

@@ -106,6 +106,38 @@ static const struct field descriptor_fields[] = {
 };
 #undef OWNER
 
+static const char *const home_kinds[] = {
+    [HOME_HEAP] = "heap",     [HOME_STACK] = "stack", [HOME_STATIC] = "static",
+    [HOME_SHARED] = "shared", [HOME_FILE] = "file",
+};
+
+#define OWNER struct lock_home
+static const struct field lock_home_fields[] = {
+    {CHOICE("kind", kind, home_kinds), .required = true},
+    {TEXT("name", name)},
+    {FIELD("variable", variable, FIELD_BOOLEAN)},
+    {TEXT("object", object)},
+};
+#undef OWNER
+
+static const char *const lock_forms[] = {
+    [LOCK_OPAQUE] = "opaque", [LOCK_WORD] = "word", [LOCK_MUTEX] = "mutex",
+    [LOCK_RWLOCK] = "rwlock", [LOCK_SPIN] = "spin", [LOCK_FILE] = "file",
+};
+
+#define OWNER struct reading
+static const struct field reading_fields[] = {
+    {REFERENCE("process", process, RECORD_PROCESS), .required = true},
+    {FIELD("address", address, FIELD_WORD)},
+    {CHOICE("lock_form", lock.form, lock_forms)},
+    {FLAGS("lock_word", lock.word)},
+    {INTEGER("owner", lock.owner, 0, INT32_MAX)},
+    {INTEGER("owner_pid", lock.owner_pid, 0, INT32_MAX)},
+    {FIELD("owner_exited", lock.owner_exited, FIELD_BOOLEAN)},
+    {TEXT("owner_name", lock.owner_name)},
+};
+#undef OWNER
+
 #define OWNER struct process
 static const struct field process_fields[] = {
     {INTEGER("pid", pid, -1, INT32_MAX)},
@@ -150,6 +182,16 @@ static const struct field sample_fields[] = {
     {INTEGER("timeout_ns", timeout_ns, TIMEOUT_UNKNOWN, INT64_MAX)},
     {REFERENCE("descriptor", descriptor, RECORD_DESCRIPTOR)},
     {TEXT("wchan", wchan)},
+    {REFERENCE("lock_home", lock.home, RECORD_LOCK_HOME)},
+    {FIELD("lock_address", lock.address, FIELD_WORD)},
+    {FIELD("lock_offset", lock.offset, FIELD_WORD)},
+    {COUNTER("turns", lock.turns)},
+    {CHOICE("lock_form", lock.state.form, lock_forms)},
+    {FLAGS("lock_word", lock.state.word)},
+    {INTEGER("owner", lock.state.owner, 0, INT32_MAX)},
+    {INTEGER("owner_pid", lock.state.owner_pid, 0, INT32_MAX)},
+    {FIELD("owner_exited", lock.state.owner_exited, FIELD_BOOLEAN)},
+    {TEXT("owner_name", lock.state.owner_name)},
 };
 #undef OWNER
 
@@ -215,6 +257,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_FRAME] = {SCHEMA("frame", struct frame, frame_fields)},
     [RECORD_STACK] = {SCHEMA("stack", struct stack, stack_fields)},
     [RECORD_DESCRIPTOR] = {SCHEMA("descriptor", struct descriptor, descriptor_fields)},
+    [RECORD_LOCK_HOME] = {SCHEMA("lock-home", struct lock_home, lock_home_fields)},
     [RECORD_PROCESS] = {SCHEMA("process", struct process, process_fields), .ends = true},
     [RECORD_THREAD] = {SCHEMA("thread", struct thread, thread_fields), .ends = true},
     [RECORD_RUN] = {SCHEMA("run", struct run, run_fields)},
@@ -222,6 +265,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_SAMPLES] = {.name = "samples"},
     [RECORD_SHOT] = {SCHEMA("shot", struct shot, shot_fields)},
     [RECORD_USAGE] = {SCHEMA("usage", struct usage, usage_fields)},
+    [RECORD_READING] = {SCHEMA("reading", struct reading, reading_fields)},
     [RECORD_THREAD_END] = {SCHEMA("thread-end", struct pointer_record, thread_end_fields)},
     [RECORD_PROCESS_END] = {SCHEMA("process-end", struct pointer_record, process_end_fields)},
     [RECORD_WARNING] = {SCHEMA("warning", struct pointer_record, warning_fields)},

@@ -284,6 +284,9 @@ static void write_event(struct recording_writer *writer, const struct event *eve
     case EVENT_USAGE:
         write_record(writer, RECORD_USAGE, event->usage);
         break;
+    case EVENT_READING:
+        write_record(writer, RECORD_READING, event->reading);
+        break;
     case EVENT_THREAD_END:
         write_end_of(writer, RECORD_THREAD_END, RECORD_THREAD, event->thread);
         writer->run.roster.count = 0;

@@ -129,3 +129,22 @@ bool spin_at(struct code code, uint64_t address)
         return true;
     return loops_back(code, pc, pc, false, LOOP_INSTRUCTIONS);
 }
+
+bool spin_lock_address(struct code code, uint64_t address, const struct registers *registers,
+                       uint64_t *lock)
+{
+    enum {
+        REGISTER_DI = 5,
+        LOOP_SIZE = 9
+    };
+    /* pause; cmpl $0, (%rdi); jg to try again. A jump back to the pause follows. */
+    static const uint8_t loop[] = {0xf3, 0x90, 0x83, 0x3f, 0x00, 0x7f};
+    for (uint64_t back = 0; back < LOOP_SIZE && registers_has(registers, REGISTER_DI); back++) {
+        struct code at = code_from(code, address - back);
+        if (at.size >= sizeof loop && memcmp(at.bytes, loop, sizeof loop) == 0) {
+            *lock = registers->value[REGISTER_DI];
+            return true;
+        }
+    }
+    return false;
+}

@@ -30,6 +30,7 @@ void capture_fill(struct capture *draft, uint8_t *scratch)
                &draft->copy);
     if (call_nature(draft->call.number)->traits & CALL_ON_DESCRIPTOR)
         note_descriptor(draft);
+    draft->lock = lock_word_of_call(draft->task->tid, &draft->call);
 }
 
 void capture_note_wchan(struct capture *draft)
@@ -38,6 +39,20 @@ void capture_note_wchan(struct capture *draft)
               sizeof draft->wchan);
     if (strcmp(draft->wchan, "0") == 0)
         draft->wchan[0] = '\0';
+}
+
+void capture_pin_lock(const struct capture *capture)
+{
+    struct task *task = capture->task;
+    struct watch *watch = &task->target->watch;
+    if (task->pinned)
+        watch_unpin(watch, task->pinned);
+    task->pinned = 0;
+    if (capture->lock.form != LOCK_OPAQUE &&
+        watch_pin(watch, lock_word_spot(capture->lock.address, capture->lock.form))) {
+        task->pinned = capture->lock.address;
+        watch->reader = task->tid;
+    }
 }
 
 void capture_discard(struct capture *draft)
@@ -66,6 +81,16 @@ void haul_add(struct haul *haul, struct capture *capture)
     capture->next = atomic_exchange(&haul->captures, capture);
 }
 
+void haul_read_watch(struct haul *haul, struct target *target)
+{
+    struct glimpses *glimpses = watch_read(&target->watch, target->pid);
+    if (!glimpses)
+        return;
+    glimpses->target = target;
+    haul->size += glimpses->count * sizeof *glimpses->items;
+    glimpses->next = atomic_exchange(&haul->glimpses, glimpses);
+}
+
 void haul_destroy(struct haul *haul)
 {
     if (!haul)
@@ -74,6 +99,10 @@ void haul_destroy(struct haul *haul)
         next = capture->next;
         capture_discard(capture);
         free(capture);
+    }
+    for (struct glimpses *glimpses = haul->glimpses, *next; glimpses; glimpses = next) {
+        next = glimpses->next;
+        free(glimpses);
     }
     VECTOR_FOR_EACH (task, &haul->ended_tasks)
         task_destroy(*task);

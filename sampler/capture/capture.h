@@ -1,6 +1,7 @@
 /* The raw copy of one thread in one shot, and the haul of them that a shot brings in. */
 #pragma once
 
+#include "sampler/capture/lock_word.h"
 #include "sampler/capture/task.h"
 
 struct capture {
@@ -16,6 +17,7 @@ struct capture {
     struct system_call call;
     char *descriptor; /* the link in /proc of the call's descriptor */
     char wchan[48];
+    struct lock_word lock;
     struct stack_copy copy;
     uint8_t bytes[];
 };
@@ -25,6 +27,7 @@ struct haul {
     struct haul *next;
     struct shot shot; /* without samples, and its time is the monotonic clock's */
     _Atomic(struct capture *) captures;
+    _Atomic(struct glimpses *) glimpses;
     atomic_size_t size; /* in bytes */
     task_list ended_tasks;
     VECTOR(struct target *) ended_targets;
@@ -35,6 +38,8 @@ void capture_begin(struct capture *draft, struct task *task);
 /* Copies the stack, and whatever else the registers and the call point to. */
 void capture_fill(struct capture *draft, uint8_t *scratch);
 void capture_note_wchan(struct capture *draft);
+/* Between shots: has its target watch the lock that it waits for, in place of the one before. */
+void capture_pin_lock(const struct capture *capture);
 /* Ends a draft that will not be kept. */
 void capture_discard(struct capture *draft);
 /* Ends a draft by moving it, with its stack, to an allocation of its own. */
@@ -42,5 +47,7 @@ struct capture *capture_keep(struct capture *draft);
 
 /* Takes over a kept capture. Several threads may add at once. */
 void haul_add(struct haul *haul, struct capture *capture);
+/* Reads what the target watches. Several threads may do so at once, for different targets. */
+void haul_read_watch(struct haul *haul, struct target *target);
 /* Destroys its captures, and the tasks and targets that ended in it. */
 void haul_destroy(struct haul *haul);

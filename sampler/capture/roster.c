@@ -15,6 +15,8 @@ static void retire(struct task *task, struct haul *haul)
 {
     struct table *tids = &task->target->tasks;
     table_remove(tids, table_find(tids, &task->tid, sizeof task->tid));
+    if (task->pinned)
+        watch_unpin(&task->target->watch, task->pinned);
     VECTOR_PUSH(&haul->ended_tasks, task);
 }
 

@@ -226,6 +226,7 @@ static void look_at_the_rest(struct round *round, struct attendant *attendant)
     const target_list *targets = &round->roster->targets;
     for (size_t next; (next = round->next_audit++) < targets->count;) {
         audit_begin(targets->items[next], is_frozen(round, targets->items[next]));
+        haul_read_watch(round->haul, targets->items[next]);
         round->searching++;
         round->unaudited--;
         search(round, attendant, targets->items[next]);
@@ -375,6 +376,8 @@ struct haul *round_close(struct round *round)
     haul->shot.time_ns = round->instant_ns;
     haul->shot.pause_ns = round->pausers ? round->paused_ns / round->pausers : 0;
     haul->shot.late = round->late;
+    for (struct capture *capture = haul->captures; capture; capture = capture->next)
+        capture_pin_lock(capture);
     roster_settle(round->roster, haul);
     return haul;
 }

@@ -36,6 +36,7 @@ void target_destroy(struct target *target)
     destroy_all(&target->dormant);
     destroy_all(&target->newborn);
     table_deinit(&target->tasks);
+    watch_deinit(&target->watch);
     free(target);
 }
 

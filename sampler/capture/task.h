@@ -9,6 +9,7 @@
 #include "base/table.h"
 #include "sampler/capture/copy.h"
 #include "sampler/capture/transfer.h"
+#include "sampler/capture/watch.h"
 #include "sampler/proc/files.h"
 
 #include <sched.h>
@@ -38,6 +39,7 @@ struct task {
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
     struct perf_ring *perf;
     struct transfer transfer;
+    uint64_t pinned; /* the watched lock that it was last seen to wait for, or 0 */
 
     struct copy_plan plan;
     atomic_bool wants_look;      /* read it again though it has not run */
@@ -62,6 +64,8 @@ struct target {
     task_list dormant;  /* looked at when the audit fails; the latest to have run come last */
     task_list newborn;  /* found in this shot */
     cpu_set_t cpus;     /* where its threads may run, or have */
+
+    struct watch watch;
 
     /* The audit: see audit.h. */
     clockid_t clock;

@@ -158,7 +158,16 @@ char *binary_callee(struct binary *binary, uint64_t return_address)
     return symbol ? demangle(symbol) : NULL;
 }
 
-char *binary_variable(struct binary *binary, uint64_t address)
+/* Some tens of milliseconds' worth, even if it is compressed. */
+static bool has_little_dwarf(struct binary *binary)
+{
+    struct section info;
+    return section_named(binary->separate.elf ? binary->separate.elf : binary->elf, ".debug_info",
+                         &info) &&
+           info.header.sh_size < (1 << 20);
+}
+
+char *binary_variable(struct binary *binary, uint64_t address, bool thorough)
 {
     if (!binary->data_listed)
         list_symbols(binary, &binary->data, SYMBOL_VARIABLE);
@@ -166,7 +175,7 @@ char *binary_variable(struct binary *binary, uint64_t address)
     const struct symbol *symbol = symbols_find(&binary->data, address);
     if (!symbol)
         return NULL;
-    if (binary->view && !binary->variables)
+    if (binary->view && !binary->variables && (thorough || has_little_dwarf(binary)))
         binary->variables = variables_create(dwarf_view_dwarf(binary->view));
     uint64_t offset = address - symbol->start;
     AUTO_FREE char *name = demangle(symbol->name);

@@ -11,7 +11,7 @@ void binary_destroy(struct binary *binary);
 /* Each returns a demangled name, which the caller frees and has yet to clean, or NULL. */
 char *binary_function(struct binary *binary, const struct location *location);
 char *binary_callee(struct binary *binary, uint64_t return_address);
-char *binary_variable(struct binary *binary, uint64_t address);
+char *binary_variable(struct binary *binary, uint64_t address, bool thorough);
 
 /* NULL without DWARF. */
 struct source *binary_source(struct binary *binary);

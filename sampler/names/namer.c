@@ -203,10 +203,11 @@ const struct stack *namer_stack(struct namer *namer, const struct location *loca
     return stack;
 }
 
-const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address)
+const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address,
+                           bool thorough)
 {
     struct binary *binary = name_image(namer, image)->binary;
-    AUTO_FREE char *name = binary ? binary_variable(binary, address) : NULL;
+    AUTO_FREE char *name = binary ? binary_variable(binary, address, thorough) : NULL;
     return keep(namer, name);
 }
 

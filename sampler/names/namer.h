@@ -20,9 +20,11 @@ const struct stack *namer_stack(struct namer *namer, const struct location *loca
 
 /*
  * Names the data at an address as linked: `pool.shards[3].mutex` with DWARF, else `pool+0x40`.
- * NULL if no symbol covers it. Lasts as long as the namer. The first call reads all of the DWARF.
+ * NULL if no symbol covers it. Lasts as long as the namer. The first call reads all of the DWARF;
+ * unless `thorough`, only if there is little of it.
  */
-const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address);
+const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address,
+                           bool thorough);
 
 /* Takes the next thing that the user should know, such as a damaged debug file, or NULL. */
 char *namer_take_warning(struct namer *namer);

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "sampler/locks/naming.h"
 #include "sampler/proc/identity.h"
 
 struct slots {
@@ -17,6 +18,8 @@ struct delivery {
     VECTOR(struct sample *) samples; /* of the live threads */
     struct slots thread_slots, process_slots;
     VECTOR(char *) early_warnings;
+    struct lock_names lock_names;
+    reading_list readings; /* they wait for the next shot, which gives their process a slot */
 };
 
 static uint32_t take_slot(struct slots *slots)
@@ -44,6 +47,8 @@ void delivery_destroy(struct delivery *delivery)
     VECTOR_DEINIT(&delivery->thread_slots.free);
     VECTOR_DEINIT(&delivery->process_slots.free);
     VECTOR_DEINIT(&delivery->early_warnings);
+    VECTOR_DEINIT(&delivery->readings);
+    lock_names_deinit(&delivery->lock_names);
     free(delivery);
 }
 
@@ -94,6 +99,7 @@ static struct error *take_sample(struct delivery *delivery, const struct message
         return NULL;
     live->sample.stack =
         namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
+    lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site, &live->sample);
     for (char *text; (text = namer_take_warning(delivery->namer));) {
         AUTO_FREE char *owned = text;
         TRY(warn(delivery, owned));
@@ -110,6 +116,17 @@ static void show(struct delivery *delivery, struct live_thread *live)
     live->owner->shown = true;
 }
 
+static struct error *send_readings(struct delivery *delivery)
+{
+    struct error *error = NULL;
+    VECTOR_FOR_EACH (reading, &delivery->readings)
+        if (reading->process)
+            error = error_first(error,
+                                send(delivery, (struct event){EVENT_READING, .reading = reading}));
+    delivery->readings.count = 0;
+    return error;
+}
+
 static struct error *send_shot(struct delivery *delivery, struct shot *shot)
 {
     if (!delivery->samples.count || delivery->failed)
@@ -123,6 +140,7 @@ static struct error *send_shot(struct delivery *delivery, struct shot *shot)
     VECTOR_FOR_EACH (sample, &delivery->samples)
         if (!(*sample)->repeated && !thread_of(*sample)->shown)
             show(delivery, thread_of(*sample));
+    TRY(send_readings(delivery));
     shot->count = delivery->samples.count;
     shot->samples = (const struct sample *const *)delivery->samples.items;
     struct error *error = send(delivery, (struct event){EVENT_SHOT, .shot = shot});
@@ -164,6 +182,9 @@ static struct error *end_process(struct delivery *delivery, struct live_process 
         error = send(delivery, (struct event){EVENT_PROCESS_END, .process = live->process});
         VECTOR_PUSH(&delivery->process_slots.free, live->process->slot);
     }
+    VECTOR_FOR_EACH (reading, &delivery->readings)
+        if (reading->process == live->process)
+            reading->process = NULL;
     identity_destroy(live->process);
     free(live);
     return error;
@@ -191,6 +212,10 @@ struct error *delivery_handle(struct delivery *delivery, struct message *message
         return send_shot(delivery, &message->shot);
     case MESSAGE_USAGE:
         return send_usage(delivery, message);
+    case MESSAGE_READING:
+        message->reading.process = message->process->process;
+        VECTOR_PUSH(&delivery->readings, message->reading);
+        return NULL;
     case MESSAGE_THREAD_END:
         return end_thread(delivery, message->thread);
     case MESSAGE_PROCESS_END:

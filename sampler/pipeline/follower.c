@@ -35,6 +35,7 @@ struct followed_process {
     struct space *space;
     unsigned batch;
     struct call_sites call_sites;
+    struct lock_tracker *locks;
     struct meter meter;
     bool refusal_explained;
 };
@@ -46,6 +47,8 @@ struct follower {
     struct unwinder *unwinder;
     struct walk walk;
     struct fact_store store;
+    struct lock_store lock_store;
+    reading_list readings;
     LIST_HEAD(, followed_process) processes;
     unsigned batch;
     bool perf_refusal_explained;
@@ -68,6 +71,8 @@ void follower_destroy(struct follower *follower)
         return;
     unwinder_destroy(follower->unwinder);
     fact_store_deinit(&follower->store);
+    lock_store_deinit(&follower->lock_store);
+    VECTOR_DEINIT(&follower->readings);
     free(follower);
 }
 
@@ -83,6 +88,7 @@ static void end_thread(struct follower *follower, struct followed_thread *thread
 {
     post_usage(follower, thread->task->target->followed, thread);
     relay_post(follower->relay, &(struct message){MESSAGE_THREAD_END, .thread = thread->live});
+    lock_tracker_end_thread(thread->task->target->followed->locks, thread->task->tid);
     thread->task->followed = NULL;
     LIST_REMOVE(thread, link);
     free(thread);
@@ -102,6 +108,7 @@ static void end_program(struct follower *follower, struct followed_process *proc
 static void end_process(struct follower *follower, struct followed_process *process)
 {
     end_program(follower, process);
+    lock_tracker_destroy(process->locks);
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
     LIST_REMOVE(process, link);
@@ -122,6 +129,8 @@ static void begin_program(struct follower *follower, struct followed_process *pr
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
     process->space = space_create(follower->images, pid, tid);
+    lock_tracker_destroy(process->locks);
+    process->locks = lock_tracker_create(&follower->lock_store, process->target, process->space);
     process->target->untouchable = !identity_is_native(pid, tid);
     if (process->target->untouchable)
         relay_warn(follower->relay,
@@ -160,6 +169,7 @@ void follower_add_target(struct follower *follower, struct target *target)
 void follower_begin_batch(struct follower *follower)
 {
     follower->batch++;
+    lock_store_begin_batch(&follower->lock_store);
 }
 
 static struct followed_process *follow_process(struct follower *follower,
@@ -277,9 +287,35 @@ bool follower_take_capture(struct follower *follower, const struct capture *capt
         message.depth = walk->depth;
         message.stack_end = walk->end;
         improvable = learn_from_walk(follower, thread, capture);
+        message.lock_site =
+            lock_tracker_take_capture(process->locks, capture, walk, &message.sample);
     }
     relay_post(follower->relay, &message);
     return improvable;
+}
+
+static void post_readings(struct follower *follower, struct followed_process *process)
+{
+    VECTOR_FOR_EACH (reading, &follower->readings)
+        relay_post(follower->relay,
+                   &(struct message){MESSAGE_READING, process->live, .reading = *reading});
+    follower->readings.count = 0;
+}
+
+static void take_glimpses(struct follower *follower, const struct haul *haul)
+{
+    for (const struct glimpses *glimpses = haul->glimpses; glimpses; glimpses = glimpses->next) {
+        struct followed_process *process = glimpses->target->followed;
+        lock_tracker_take_glimpses(process->locks, glimpses, &follower->readings);
+        post_readings(follower, process);
+    }
+    if (haul->next)
+        return;
+    for (struct followed_process *process = LIST_FIRST(&follower->processes); process;
+         process = LIST_NEXT(process, link)) {
+        lock_tracker_recheck(process->locks, &follower->readings);
+        post_readings(follower, process);
+    }
 }
 
 bool follower_take_haul(struct follower *follower, const struct haul *haul)
@@ -287,6 +323,7 @@ bool follower_take_haul(struct follower *follower, const struct haul *haul)
     bool improvable = false;
     for (const struct capture *capture = haul->captures; capture; capture = capture->next)
         improvable |= follower_take_capture(follower, capture);
+    take_glimpses(follower, haul);
     VECTOR_FOR_EACH (task, &haul->ended_tasks) {
         if (!(*task)->followed)
             continue;

@@ -6,6 +6,7 @@
 
 #include "base/sample.h"
 #include "base/vector.h"
+#include "sampler/locks/tracker.h"
 #include "sampler/unwind/image.h"
 
 /* The walker makes these and never looks into them again; their end message hands them over. */
@@ -28,6 +29,7 @@ enum message_type {
     MESSAGE_RENAME,
     MESSAGE_SHOT, /* of every thread's latest sample */
     MESSAGE_USAGE,
+    MESSAGE_READING,
     MESSAGE_THREAD_END,
     MESSAGE_PROCESS_END,
     MESSAGE_WARNING,
@@ -46,9 +48,11 @@ struct message {
             struct sample sample; /* without its thread and stack */
             uint32_t depth;
             enum stack_end stack_end;
+            struct lock_site lock_site;
         };
         struct shot shot;
-        struct usage usage; /* without its process and thread */
+        struct usage usage;     /* without its process and thread */
+        struct reading reading; /* without its process */
         struct run_end end;
     };
 };

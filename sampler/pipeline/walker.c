@@ -29,8 +29,10 @@ static void survey(struct walker *walker, struct target *target)
         struct task *task = *slot;
         struct capture draft;
         enum sighting sighting = look_at(task, STOP_NONE, -1, walker->scratch, &draft);
-        if (sighting == SIGHTING_READ)
+        if (sighting == SIGHTING_READ) {
             follower_take_capture(walker->follower, &draft);
+            capture_pin_lock(&draft);
+        }
         if (sighting != SIGHTING_GONE)
             capture_discard(&draft);
         if (task->settled && walker->options->stop != STOP_ALL) {

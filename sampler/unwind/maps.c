@@ -58,6 +58,7 @@ static bool parse_line(char *line, struct mapping *mapping, bool *executable)
         !take_number(&line, 16, ' ', &mapping->end) || strnlen(line, 5) < 5)
         return false;
     *executable = line[2] == 'x';
+    mapping->shared = line[3] == 's';
     line += 5;
     if (!take_number(&line, 16, ' ', &mapping->offset) ||
         !take_number(&line, 16, ':', &major_number) ||
@@ -129,14 +130,26 @@ static char *read_text(const char *path)
     return text.items;
 }
 
-bool maps_read(pid_t tid, struct maps *maps)
+static bool read_maps(pid_t tid, bool code_only, struct maps *maps)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/maps", tid);
     char *text = read_text(path);
-    if (text)
-        maps_parse(text, maps);
-    return text != NULL;
+    if (!text)
+        return false;
+    parse(text, code_only, maps);
+    keep_only_paths(maps);
+    return true;
+}
+
+bool maps_read(pid_t tid, struct maps *maps)
+{
+    return read_maps(tid, true, maps);
+}
+
+bool maps_read_all(pid_t tid, struct maps *maps)
+{
+    return read_maps(tid, false, maps);
 }
 
 void maps_deinit(struct maps *maps)

@@ -20,6 +20,7 @@ struct mapping {
     uint64_t header; /* where the file's first page is mapped, at or below `start`; or 0 */
     const char *path;
     bool deleted;
+    bool shared;
 };
 
 struct maps {
@@ -31,6 +32,8 @@ struct maps {
 void maps_parse(char *text, struct maps *maps);
 /* Fails if the thread has ended or is closed to us. */
 bool maps_read(pid_t tid, struct maps *maps);
+/* The same, with the mappings of data too. */
+bool maps_read_all(pid_t tid, struct maps *maps);
 void maps_deinit(struct maps *maps);
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);

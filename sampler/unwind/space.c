@@ -247,6 +247,24 @@ enum finding space_find(struct space *space, uint64_t address, struct placement 
     return FOUND_CODE;
 }
 
+/* Linkers put an image's data above its code. */
+bool space_find_data(struct space *space, uint64_t address, struct placement *placement)
+{
+    uint64_t code = 0;
+    VECTOR_FOR_EACH (mapping, &space->maps.mappings)
+        if (mapping->kind == MAPPING_FILE && mapping->start <= address)
+            code = mapping->start;
+    if (!code || space_find(space, code, placement) != FOUND_CODE ||
+        !placement->cached->image.bytes)
+        return false;
+    Elf64_Phdr segment;
+    for (size_t i = 0; image_segment(&placement->cached->image, i, &segment); i++)
+        if (segment.p_type == PT_LOAD &&
+            address - placement->bias - segment.p_vaddr < segment.p_memsz)
+            return true;
+    return false;
+}
+
 bool space_has_code(const struct space *space, uint64_t address)
 {
     return maps_find(&space->maps, address) != NULL;

@@ -30,5 +30,7 @@ enum finding {
 };
 
 enum finding space_find(struct space *space, uint64_t address, struct placement *placement);
+/* Whether the address is in the data of an image, .bss included. */
+bool space_find_data(struct space *space, uint64_t address, struct placement *placement);
 /* By the maps as last read: for words that are unlikely to be addresses of code. */
 bool space_has_code(const struct space *space, uint64_t address);

@@ -68,7 +68,7 @@ static const struct stack *name(struct library *library, struct location locatio
 static const char *place(struct library *library, int index)
 {
     const uintptr_t *places = dlsym(library->handle, "places");
-    return namer_variable(library->namer, &library->image, places[index] - library->bias);
+    return namer_variable(library->namer, &library->image, places[index] - library->bias, true);
 }
 
 TEST(names_inline_frames_and_variables_from_each_kind_of_dwarf)
@@ -91,7 +91,7 @@ TEST(names_inline_frames_and_variables_from_each_kind_of_dwarf)
         assert_string_equal(place(&library, 1), "pool.shards[1].ready");
         assert_string_equal(place(&library, 2), "pool.grid[1][2]");
         assert_string_equal(place(&library, 3), "pool.either+0x4");
-        assert_null(namer_variable(library.namer, &library.image, 8));
+        assert_null(namer_variable(library.namer, &library.image, 8, true));
         unload(&library);
     }
 }

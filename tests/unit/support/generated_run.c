@@ -18,6 +18,11 @@ static const struct descriptor descriptors[] = {
     {.id = 1, .kind = DESCRIPTOR_FILE, .name = "/data/<b>&.csv"},
     {.id = 2, .kind = DESCRIPTOR_EVENT, .name = "anon_inode:[eventpoll]"},
 };
+static const struct lock_home homes[] = {
+    {.id = 0, .kind = HOME_HEAP},
+    {.id = 1, .kind = HOME_STATIC, .name = "pool.shards[3].\"mutex\"", .variable = true},
+    {.id = 2, .kind = HOME_FILE, .name = "/run/<b>.lock", .object = "fe:1:77"},
+};
 static const char *const library_functions[] = {"__lll_lock_wait",   "pthread_mutex_lock", "poll",
                                                 "pthread_cond_wait", "sched_yield",        "read"};
 static const char *const syscalls[] = {"futex", "poll", "read", "epoll_wait", NULL};
@@ -112,6 +117,26 @@ static void make_stacks(struct generator *generator)
     }
 }
 
+static struct lock_state draw_lock_state(struct generator *generator)
+{
+    struct lock_state state = {.form = below(generator, LOCK_FILE + 1)};
+    state.word = UINT32_MAX - below(generator, 2);
+    state.owner = 1000 + (int32_t)below(generator, 4);
+    state.owner_pid = 1000;
+    state.owner_exited = chance(generator, 0.1);
+    state.owner_name = chance(generator, 0.1) ? modules[0].name : NULL;
+    return state;
+}
+
+static void draw_lock_use(struct generator *generator, struct lock_use *use)
+{
+    use->home = &PICK(generator, homes);
+    use->offset = 64 * (uint64_t)below(generator, 2);
+    use->address = UINT64_MAX - 4095 + use->offset;
+    use->turns = below(generator, 3);
+    use->state = draw_lock_state(generator);
+}
+
 static void change_sample(struct generator *generator, struct made_thread *made)
 {
     struct sample *sample = &made->sample;
@@ -138,6 +163,8 @@ static void change_sample(struct generator *generator, struct made_thread *made)
     sample->timeout_ns = PICK(generator, timeouts);
     sample->descriptor = chance(generator, 0.3) ? &PICK(generator, descriptors) : NULL;
     sample->wchan = sample->state == STATE_DISK ? "io_schedule" : NULL;
+    if (sample->syscall == syscalls[0])
+        draw_lock_use(generator, &sample->lock);
 }
 
 static void start_thread(struct generator *generator, uint32_t slot)
@@ -237,6 +264,11 @@ static struct error *send_shot(struct generator *generator, unsigned number)
     }
     if (chance(generator, plan->churn))
         TRY(churn(generator));
+    if (chance(generator, plan->change)) {
+        struct reading reading = {generator->processes, UINT64_MAX - 4095,
+                                  draw_lock_state(generator)};
+        TRY(SINK_SEND(generator->sink, EVENT_READING, reading, &reading));
+    }
     struct shot shot = {.count = generator->thread_count, .samples = generator->order};
     shot.time_ns = plan->period_ns * (number + seeded_uniform(&generator->random));
     shot.weight_ns = plan->period_ns;

@@ -48,6 +48,23 @@ static void put_frame(FILE *out, const struct frame *frame)
     }
 }
 
+static void put_lock_state(FILE *out, const struct lock_state *state)
+{
+    NUMBERS(out, state->form, state->word, state->owner, state->owner_pid, state->owner_exited);
+    put_text(out, state->owner_name);
+}
+
+static void put_lock_use(FILE *out, const struct lock_use *use)
+{
+    NUMBERS(out, use->address, use->offset, use->turns);
+    put_lock_state(out, &use->state);
+    if (use->home) {
+        NUMBERS(out, use->home->kind, use->home->variable);
+        put_text(out, use->home->name);
+        put_text(out, use->home->object);
+    }
+}
+
 static void put_sample(FILE *out, const struct sample *sample)
 {
     fputs("\n  ", out);
@@ -56,6 +73,7 @@ static void put_sample(FILE *out, const struct sample *sample)
     put_numbers(out, sample->arguments, SYSCALL_ARGUMENTS);
     put_text(out, sample->syscall);
     put_text(out, sample->wchan);
+    put_lock_use(out, &sample->lock);
     if (sample->descriptor) {
         NUMBERS(out, sample->descriptor->kind);
         put_text(out, sample->descriptor->name);
@@ -115,6 +133,11 @@ static struct error *put_event(struct sink *sink, const struct event *event)
         break;
     case EVENT_USAGE:
         put_usage(out, event->usage);
+        break;
+    case EVENT_READING:
+        put_process(out, event->reading->process);
+        NUMBERS(out, event->reading->address);
+        put_lock_state(out, &event->reading->lock);
         break;
     case EVENT_THREAD_END:
         put_thread(out, event->thread);

@@ -1,0 +1,186 @@
+#include "sampler/locks/owners.h"
+
+#include "base/text.h"
+#include "sampler/proc/files.h"
+
+#include <string.h>
+
+#define MOST_STRINGS 50000
+#define MOST_REMEMBERED 20000 /* threads that have ended, beside those that live */
+
+/* What became of one claimant. */
+struct standing {
+    pid_t tid, pid; /* `tid` is 0 if no thread was found */
+    bool alive, doubtful;
+    const char *name;
+};
+
+void owners_deinit(struct owners *owners)
+{
+    table_deinit(&owners->verdicts);
+    table_deinit(&owners->inner_ids);
+}
+
+void owners_begin_batch(struct owners *owners)
+{
+    table_deinit(&owners->verdicts);
+    owners->listed = false;
+}
+
+const char *owners_process_name(pid_t pid, struct table *strings)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, pid, &stat))
+        return NULL;
+    AUTO_FREE char *name = text_clean(stat.name);
+    return table_intern(strings, table_count(strings) < MOST_STRINGS ? name : "");
+}
+
+/* NSpid lists the thread's id in each namespace, the innermost last. 0 if it has only ours. */
+static pid_t inner_id(pid_t pid, pid_t tid)
+{
+    char status[PROC_STATUS_SIZE];
+    char *line =
+        proc_read(pid, tid, "status", status, sizeof status) ? strstr(status, "\nNSpid:\t") : NULL;
+    if (!line)
+        return 0;
+    line += strlen("\nNSpid:\t");
+    line[strcspn(line, "\n")] = '\0';
+    const char *last = strrchr(line, '\t');
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+static bool is_alive(pid_t pid, pid_t tid)
+{
+    struct proc_stat stat;
+    return proc_read_stat(pid, tid, &stat) && !proc_has_exited(&stat);
+}
+
+static void learn_inner_ids(struct owners *owners)
+{
+    pid_list threads = {0};
+    proc_list(owners->pid, &threads);
+    if (table_count(&owners->inner_ids) > threads.count + MOST_REMEMBERED)
+        table_deinit(&owners->inner_ids);
+    VECTOR_FOR_EACH (tid, &threads) {
+        pid_t *inner = table_get(&owners->inner_ids, tid, sizeof *tid, sizeof *inner, NULL);
+        if (!*inner)
+            *inner = inner_id(owners->pid, *tid);
+    }
+    VECTOR_DEINIT(&threads);
+    owners->listed = true;
+}
+
+/* Either namespace gives its ids out again, so what was learnt is checked. */
+static struct standing recall(struct owners *owners, pid_t claimant)
+{
+    struct standing standing = {.pid = owners->pid};
+    TABLE_FOR_EACH (pid_t, inner, &owners->inner_ids) {
+        pid_t tid = *(const pid_t *)table_key(inner);
+        pid_t now = *inner == claimant ? inner_id(owners->pid, tid) : *inner;
+        if (now && now != *inner)
+            *inner = now;
+        if (*inner == claimant && !standing.alive)
+            standing = (struct standing){tid, owners->pid, .alive = is_alive(owners->pid, tid)};
+    }
+    return standing;
+}
+
+static struct standing find_at_home(struct owners *owners, pid_t claimant)
+{
+    if (!owners->namespaced)
+        return (struct standing){claimant, owners->pid, .alive = is_alive(owners->pid, claimant)};
+    struct standing standing = recall(owners, claimant);
+    if (standing.alive || owners->listed)
+        return standing;
+    learn_inner_ids(owners);
+    return recall(owners, claimant);
+}
+
+/* Returns our id for the thread that has this one in the target's namespace, or 0. */
+static pid_t find_in_namespace(const struct owners *owners, pid_t claimant)
+{
+    char ours[64], theirs[64];
+    pid_list processes = {0}, threads = {0};
+    pid_t found = 0;
+    if (proc_read_link(owners->pid, 0, "ns/pid", ours, sizeof ours))
+        proc_list(0, &processes);
+    for (size_t i = 0; i < processes.count && !found; i++) {
+        pid_t pid = processes.items[i];
+        if (pid == owners->pid || !proc_read_link(pid, 0, "ns/pid", theirs, sizeof theirs) ||
+            strcmp(ours, theirs) != 0)
+            continue;
+        proc_list(pid, &threads);
+        VECTOR_FOR_EACH (tid, &threads)
+            if (!found && inner_id(pid, *tid) == claimant)
+                found = *tid;
+    }
+    VECTOR_DEINIT(&processes);
+    VECTOR_DEINIT(&threads);
+    return found;
+}
+
+static bool maps_too(pid_t tid, const struct mapping *shared)
+{
+    struct maps maps;
+    if (!maps_read_all(tid, &maps))
+        return false;
+    bool found = false;
+    VECTOR_FOR_EACH (mapping, &maps.mappings)
+        found |= mapping->device == shared->device && mapping->inode == shared->inode;
+    maps_deinit(&maps);
+    return found;
+}
+
+/*
+ * A private lock that names a thread of another process was inherited through fork, and the thread
+ * that forked may hold it yet. So may a shared one name a thread of a third namespace.
+ */
+static struct standing find(struct owners *owners, pid_t claimant, const struct mapping *shared,
+                            struct table *strings)
+{
+    struct standing standing = find_at_home(owners, claimant);
+    if (standing.alive)
+        return standing;
+    pid_t tid = owners->namespaced ? find_in_namespace(owners, claimant) : claimant;
+    uint64_t pid;
+    if (!tid || !is_alive(tid, tid) || !proc_read_status(tid, 0, "Tgid", 10, &pid)) {
+        standing.pid = shared ? 0 : standing.pid;
+        return standing;
+    }
+    if (!shared || !maps_too(tid, shared))
+        return (struct standing){.doubtful = true};
+    return (struct standing){tid, (pid_t)pid, .alive = true,
+                             .name = owners_process_name((pid_t)pid, strings)};
+}
+
+struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock, pid_t reader,
+                                const struct mapping *shared, struct table *strings)
+{
+    struct lock_state state = {.form = lock->form, .word = lock->word};
+    if (!lock->claimant)
+        return state;
+    if (!owners->surveyed)
+        owners->namespaced = inner_id(owners->pid, owners->pid);
+    owners->surveyed = true;
+
+    uint64_t key[] = {(uint64_t)lock->claimant, shared ? shared->inode : 0};
+    bool added;
+    struct standing *standing =
+        table_get(&owners->verdicts, key, sizeof key, sizeof *standing, &added);
+    if (added)
+        *standing = find(owners, lock->claimant, shared, strings);
+    if (standing->doubtful)
+        return state;
+    /* It may have let go of the lock, and exited, since the shot. */
+    state.owner_exited =
+        !standing->alive &&
+        lock_word_read(reader, lock_word_spot(lock->address, lock->form)).claimant ==
+            lock->claimant;
+    if (standing->alive || state.owner_exited || !shared) {
+        state.owner = standing->tid;
+        state.owner_pid = standing->pid;
+        state.owner_name = standing->name;
+    }
+    return state;
+}
