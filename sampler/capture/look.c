@@ -138,7 +138,7 @@ static enum sighting read_task(struct task *task, uint8_t *scratch, struct captu
 
 bool look_at_stuck(struct task *task, uint8_t *scratch, struct capture *draft)
 {
-    if (read_task(task, -1, scratch, draft) == SIGHTING_READ && draft->state == STATE_DISK)
+    if (read_task(task, scratch, draft) == SIGHTING_READ && draft->state == STATE_DISK)
         return true;
     capture_discard(draft);
     return false;
