@@ -141,7 +141,8 @@ static void plan(struct crew *crew)
 
 static void hand_in(struct crew *crew, struct haul *haul)
 {
-    size_t backlog = crew->backlog += haul->size + sizeof *haul;
+    size_t size = haul->size + sizeof *haul;
+    size_t backlog = atomic_fetch_add(&crew->backlog, size) + size;
     pthread_mutex_lock(&crew->lock);
     *crew->last_haul = haul;
     crew->last_haul = &haul->next;

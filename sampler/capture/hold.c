@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 #define RESCUE_SIGNAL SIGCONT
-#define NUDGE_SIGNAL SIGVTALRM /* one that nobody sends to a job, to be passed on to its command \
-                                */
+#define NUDGE_SIGNAL                                                            \
+    SIGVTALRM /* one that nobody sends to a job, to be passed on to its command \
+               */
 #define RESCUE_INTERVAL (50 * MILLISECOND)
 
 #define OUR_TRACEES (WSTOPPED | WEXITED | __WALL | __WNOTHREAD)

@@ -46,18 +46,18 @@ struct perf_ring *perf_ring_create(pid_t tid, int64_t period_ns, atomic_long *sp
         errno = EMFILE;
         return NULL;
     }
-    AUTO_CLOSE int fd = open_event(tid, period_ns, true);
+    int fd = open_event(tid, period_ns, true);
     bool sees_kernel = fd >= 0;
     if (fd < 0 && (fd = open_event(tid, period_ns, false)) < 0)
         return NULL;
     void *page = mmap(NULL, PAGE_SIZE + RING_SIZE, PROT_READ, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED) {
+        close(fd);
         errno = ENOMEM; /* its EPERM means that the user's share of locked memory is used up */
         return NULL;
     }
     struct perf_ring *ring = NEW(struct perf_ring);
     *ring = (struct perf_ring){fd, page, period_ns, sees_kernel, spare_descriptors};
-    fd = -1;
     --*spare_descriptors;
     return ring;
 }

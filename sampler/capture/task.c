@@ -111,7 +111,7 @@ static bool read_file(struct task *task, enum task_file file, char *text, size_t
     static const char *const names[] = {"schedstat", "stat", "syscall"};
     if (task->fds[file] >= 0)
         return proc_reread(task->fds[file], text, size);
-    AUTO_CLOSE int fd = proc_open(task->target->pid, task->tid, names[file]);
+    int fd = proc_open(task->target->pid, task->tid, names[file]);
     if (fd < 0) {
         errno = errno == ENOENT ? ESRCH : errno;
         return false;
@@ -120,7 +120,10 @@ static bool read_file(struct task *task, enum task_file file, char *text, size_t
     if (read && task->in_shot && *task->target->spare_descriptors > 0) {
         --*task->target->spare_descriptors;
         task->fds[file] = fd;
-        fd = -1;
+    } else {
+        int failure = errno;
+        close(fd);
+        errno = failure;
     }
     return read;
 }

@@ -71,7 +71,7 @@ bool meter_take(struct meter *meter, struct usage *growth)
     const struct usage *before = &meter->reported, *now = &meter->latest;
     bool started = before->wall_ns;
     /* Totals fall when an execve puts another thread in the leader's place. */
-#define GROWTH(member) .member = now->member > before->member ? now->member - before->member : 0
+#define GROWTH(member) .member = (now->member > before->member ? now->member - before->member : 0)
     *growth = (struct usage){GROWTH(wall_ns),
                              GROWTH(user_ns),
                              GROWTH(system_ns),

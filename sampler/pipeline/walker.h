@@ -26,4 +26,4 @@ struct walker {
 };
 
 /* The thread's function. It ends by posting MESSAGE_END, the ends of all else, and MESSAGE_LAST. */
-void *walker_main(void *walker);
+void *walker_main(void *argument);

@@ -130,8 +130,7 @@ static struct call {
 #define RELEASED(name, expression) {#name, in_##name, .timed = false},
     TIMED_CALLS(TIMED) RELEASED_CALLS(RELEASED)};
 
-#define EACH(call) \
-    for (struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
+#define CALL_COUNT (sizeof calls / sizeof *calls)
 
 static FRAME void *make_call(void *argument)
 {
@@ -179,17 +178,22 @@ static void release(void)
 int main(void)
 {
     prepare();
-    EACH(call) call->thread = start_thread(make_call, call);
+    for (struct call *call = calls; call < calls + CALL_COUNT; call++)
+        call->thread = start_thread(make_call, call);
     say_ready();
-    EACH(call) if (call->timed) pthread_join(call->thread, NULL);
+    for (struct call *call = calls; call < calls + CALL_COUNT; call++)
+        if (call->timed)
+            pthread_join(call->thread, NULL);
     puts("expired");
     fflush(stdout);
     await_line();
     release();
-    EACH(call) if (!call->timed) pthread_join(call->thread, NULL);
+    for (struct call *call = calls; call < calls + CALL_COUNT; call++)
+        if (!call->timed)
+            pthread_join(call->thread, NULL);
     semctl(semaphores, 0, IPC_RMID);
     msgctl(queue, IPC_RMID, NULL);
-    EACH(call)
-    printf("%s %s %ld %f\n", call->name, call->timed ? "timed" : "released", call->result,
-           (double)call->took_ns / 1e9);
+    for (struct call *call = calls; call < calls + CALL_COUNT; call++)
+        printf("%s %s %ld %f\n", call->name, call->timed ? "timed" : "released", call->result,
+               (double)call->took_ns / 1e9);
 }

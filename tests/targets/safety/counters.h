@@ -11,7 +11,7 @@ static atomic_long rounds, faults;
 static inline int answer_with_counts(void)
 {
     say_ready();
-    for (int byte; (byte = getchar()) != EOF;) {
+    while (getchar() != EOF) {
         for (long before = rounds; rounds == before;)
             usleep(200);
         printf("%ld %ld\n", (long)rounds, (long)faults);
