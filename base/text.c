@@ -55,6 +55,11 @@ char *text_clean(const char *bytes)
     return xstrndup(clean, used);
 }
 
+int text_compare(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -13,6 +13,8 @@
  */
 NEVER_NULL char *text_clean(const char *bytes);
 
+/* As strcmp, with NULL before any text. */
+int text_compare(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Only `*` is special, unlike in fnmatch: brackets and backslashes are common in names. */

@@ -31,6 +31,9 @@ static int dispatch(const struct options *options)
     case MODE_VERSION:
         puts("stackshot " STACKSHOT_VERSION);
         return flush_stdout();
+    case MODE_PRINT_RULES:
+        fputs(builtin_rules, stdout);
+        return flush_stdout();
     case MODE_ATTACH:
         return mode_attach(options);
     case MODE_LAUNCH:

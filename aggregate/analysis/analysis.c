@@ -161,7 +161,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
                    scope, analysis_basis(analysis, category));
-    analysis->shot = (struct observed_shot){analysis->run, shot, scope->shot, count, admitted};
+    analysis->shot = (struct observed_shot){analysis->run, shot,     scope->shot,
+                                            count,         admitted, &analysis->options};
 }
 
 /* A run counts for the part of it that lies within the filters' time, if it has shots there. */
@@ -280,6 +281,12 @@ enum basis analysis_basis(const struct analysis *analysis, enum category categor
     return analysis->options.include_idle || category == CATEGORY_IDLE ? BASIS_ALL : BASIS_ACTIVE;
 }
 
+enum basis analysis_shown_basis(const struct analysis *analysis)
+{
+    return analysis_basis(analysis,
+                          analysis_saw_activity(analysis) ? CATEGORY_USER : CATEGORY_IDLE);
+}
+
 double analysis_threads(const struct analysis *analysis, double seconds)
 {
     double covered = analysis->scope.seconds;
@@ -310,9 +317,8 @@ struct estimate analysis_estimate_on(const struct analysis *analysis, const stru
 
 struct estimate analysis_passed(const struct analysis *analysis)
 {
-    enum category like = analysis_saw_activity(analysis) ? CATEGORY_USER : CATEGORY_IDLE;
     return estimate_in(analysis, &analysis->passed, &analysis->unfiltered,
-                       analysis_basis(analysis, like));
+                       analysis_shown_basis(analysis));
 }
 
 struct estimate analysis_category_in(const struct analysis *analysis, const struct share *share,

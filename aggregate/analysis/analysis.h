@@ -8,13 +8,6 @@
 #include "aggregate/analysis/phases.h"
 #include "aggregate/analysis/sampling.h"
 
-struct analysis_options {
-    bool include_idle;
-    double confidence;
-    const struct selection *asked; /* by --fraction, or NULL */
-    struct filter *filter;
-};
-
 /* Views read it; only analysis.c writes it. */
 struct analysis {
     struct analysis_options options;
@@ -55,6 +48,8 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings);
 bool analysis_saw_activity(const struct analysis *analysis);
 /* Idle is a share of all thread time, and so is everything under --include-idle. */
 enum basis analysis_basis(const struct analysis *analysis, enum category category);
+/* For tables that list code: active time, unless there is none or --include-idle is given. */
+enum basis analysis_shown_basis(const struct analysis *analysis);
 /* For a share of all threads. One that has only idle samples is on idle's basis. */
 struct estimate analysis_estimate(const struct analysis *analysis, const struct share *share);
 /* Likewise, on the basis given. */

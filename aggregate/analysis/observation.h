@@ -1,6 +1,7 @@
 /* A shot as the views get it: classified, and tied to things that outlast the run. */
 #pragma once
 
+#include "aggregate/analysis/options.h"
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/classifier.h"
 
@@ -32,4 +33,5 @@ struct observed_shot {
     uint64_t number;         /* counts from 1 over all runs */
     size_t count;
     const struct observation *const *observations;
+    const struct analysis_options *options;
 };

@@ -1,5 +1,15 @@
 #include "aggregate/analysis/share.h"
 
+#include "base/clock.h"
+
+#include <math.h>
+
+int time_compare(double a, double b)
+{
+    double a_ns = round(a * SECOND), b_ns = round(b * SECOND);
+    return (a_ns < b_ns) - (a_ns > b_ns);
+}
+
 struct ratio_whole scope_sums(const struct scope *scope, enum basis basis)
 {
     struct ratio_whole sums = basis == BASIS_ALL ? scope->all : scope->active;

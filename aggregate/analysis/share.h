@@ -33,6 +33,15 @@ enum basis {
     BASIS_ALL,    /* all its samples, as a share of all thread time */
 };
 
+/* As in "a share of active time". */
+static inline const char *basis_name(enum basis basis)
+{
+    return basis == BASIS_ALL ? "all thread" : "active";
+}
+
+/* For sorting, the longer first. Times that differ only by the rounding of their sums are equal. */
+int time_compare(double a, double b);
+
 /* Does nothing if the scope is in that shot already. */
 void scope_enter_shot(struct scope *scope, uint64_t shot, double weight);
 void share_enter_shot(struct share *share, const struct scope *scope);

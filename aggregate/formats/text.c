@@ -31,10 +31,9 @@ static void write_filters(const struct page *page, const struct analysis *analys
     struct estimate share = analysis_passed(analysis);
     if (!share.samples || share.fraction >= 1)
         return;
-    bool active = analysis_saw_activity(analysis) && !analysis->options.include_idle;
     AUTO_FREE char *size = xasprintf(
         "The shares below are of this part: %.1f%% [%.1f, %.1f] of %s time", 100 * share.fraction,
-        100 * share.low, 100 * share.high, active ? "active" : "all thread");
+        100 * share.low, 100 * share.high, basis_name(analysis_shown_basis(analysis)));
     page_say(page, "", size, 0);
 }
 

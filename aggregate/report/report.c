@@ -74,7 +74,10 @@ static struct error *set_up(struct report *report, const struct report_options *
 {
     struct analysis_options asked = {.include_idle = options->include_idle,
                                      .confidence = options->confidence,
-                                     .filter = &report->filter};
+                                     .filter = &report->filter,
+                                     .by = options->by,
+                                     .invert = options->invert,
+                                     .explain = options->explain};
     TRY(rules_create(options->rules, options->rules_source, &report->rules));
     TRY(filter_init(&report->filter, options->filters, report->rules));
     if (options->fraction) {

@@ -10,7 +10,8 @@
 struct report_options {
     const char *views;    /* as given to --show, or NULL for the default */
     const char *fraction; /* CATEGORY[/KIND] as given to --fraction, or NULL */
-    bool include_idle;
+    bool include_idle, invert, explain;
+    enum grain by;
     double confidence;                 /* 0 to 1 */
     double precision;                  /* the half-width asked of every interval, 0 to 1; or 0 */
     const char *rules;                 /* the text of the user's rules, or NULL */

@@ -13,7 +13,7 @@ enum match {
 };
 
 struct frame_notes {
-    bool library;
+    bool library, starter;
     const char *mpi, *calls_mpi;
     uint8_t matches[]; /* enum match, by the condition's index */
 };
@@ -106,6 +106,8 @@ static const struct frame_notes *notes_by_names(struct classifier *classifier,
     match_frame(&rules->samples, frame, notes->matches);
     match_frame(&rules->libraries, frame, notes->matches);
     match_frame(&rules->mpi, frame, notes->matches);
+    match_frame(&rules->starters, frame, notes->matches);
+    notes->starter = any_line_holds(&rules->starters, notes->matches, MATCH_ITSELF);
     notes->library = any_line_holds(&rules->libraries, notes->matches, MATCH_ITSELF);
     if (any_line_holds(&rules->mpi, notes->matches, MATCH_ITSELF))
         notes->mpi = mpi_routine(&rules->strings, frame->function);
@@ -140,9 +142,17 @@ static uint32_t skip_mpi(struct classifier *classifier, const struct stack *stac
     return 0;
 }
 
+static const struct frame *find_entry(struct classifier *classifier, const struct stack *stack)
+{
+    for (uint32_t i = stack->end == STACK_ROOT ? stack->depth : 0; i-- > 0;)
+        if (!frame_notes(classifier, stack->frames[i])->starter)
+            return stack->frames[i];
+    return NULL;
+}
+
 static struct site find_site(struct classifier *classifier, const struct stack *stack)
 {
-    struct site site = {0};
+    struct site site = {.entry = find_entry(classifier, stack)};
     for (uint32_t i = skip_mpi(classifier, stack, &site.mpi); i < stack->depth; i++) {
         const struct frame *frame = stack->frames[i];
         if (frame_notes(classifier, frame)->library)

@@ -13,6 +13,7 @@ struct site {
     uint32_t index;             /* of `frame` in the stack */
     bool own;                   /* `frame` is the program's own */
     const char *mpi;            /* the MPI routine that it called, spelled as in C, or NULL */
+    const struct frame *entry;  /* where its thread began; NULL if the stack does not show that */
 };
 
 struct verdict {

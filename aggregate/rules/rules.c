@@ -159,6 +159,8 @@ static struct error *parse_line(struct parser *parser, struct rule rule)
         list = &rules->libraries;
     else if (!strcasecmp(word, "mpi"))
         list = &rules->mpi;
+    else if (!strcasecmp(word, "starter"))
+        list = &rules->starters;
     else
         TRY(parse_verdict(parser, word, &rule));
     if (at_end(parser))
@@ -201,7 +203,8 @@ static struct error *parse_lines(struct parser *parser, const char *text, const 
 static struct error *parse_text(struct rules *rules, const char *text, const char *source)
 {
     struct parser parser = {.rules = rules};
-    struct error *error = parse_lines(&parser, text, table_intern(&rules->strings, source));
+    AUTO_FREE char *name = text_clean(source);
+    struct error *error = parse_lines(&parser, text, table_intern(&rules->strings, name));
     TABLE_FOR_EACH (struct words, list, &parser.lists)
         VECTOR_DEINIT(list);
     table_deinit(&parser.lists);
@@ -238,6 +241,7 @@ void rules_destroy(struct rules *rules)
     rule_list_deinit(&rules->samples);
     rule_list_deinit(&rules->libraries);
     rule_list_deinit(&rules->mpi);
+    rule_list_deinit(&rules->starters);
     table_deinit(&rules->strings);
     free(rules);
 }

@@ -26,6 +26,7 @@ struct rules {
     struct rule_list samples;   /* the first that holds decides; the last always holds */
     struct rule_list libraries; /* frames that are not the program's own */
     struct rule_list mpi;       /* frames that enter MPI */
+    struct rule_list starters;  /* frames that only start a thread */
     size_t frame_conditions;
     struct table strings;
 };

@@ -22,16 +22,8 @@ static void gather(void *state, const struct observed_shot *shot)
 }
 
 static const struct column columns[] = {
-    {"pid", .title = "pid"},
-    {"host", .title = "host"},
-    {"name", .title = "name"},
-    {"rank", .title = "rank"},
-    {"lock", "lock", "categories", .brief = true},
-    {"spin", "spin", "categories", .brief = true},
-    {"syscall", "syscall", "categories", .brief = true},
-    {"user", "user", "categories", .brief = true},
-    {"idle", "idle", "categories", .brief = true},
-    {"mpi", "MPI", .brief = true},
+    {"pid", .title = "pid"},   {"host", .title = "host"},      {"name", .title = "name"},
+    {"rank", .title = "rank"}, CATEGORY_COLUMNS("categories"), {"mpi", "MPI", .brief = true},
 };
 #define FIRST_CATEGORY 4
 

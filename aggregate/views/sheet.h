@@ -66,6 +66,14 @@ struct column {
     bool brief;        /* text leaves out its intervals */
 };
 
+/* A brief column for each category, in their order. */
+/* clang-format off */
+#define CATEGORY_COLUMNS(group)                                              \
+    {"lock", "lock", (group), true}, {"spin", "spin", (group), true},        \
+    {"syscall", "syscall", (group), true}, {"user", "user", (group), true},  \
+    {"idle", "idle", (group), true}
+/* clang-format on */
+
 struct sheets {
     struct sheet **items;
     size_t count, capacity;

@@ -1,6 +1,7 @@
 /* Identical stacks, grouped, with the threads that had them. */
 #include "aggregate/analysis/tally.h"
 #include "aggregate/views/view.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -84,7 +85,8 @@ static void gather(void *state, const struct observed_shot *shot)
         }
         const struct stack *stack = first_alike(stacks, seen->stack);
         struct group *group = TALLY_ADD(&stacks->groups, struct group, seen, (uintptr_t)stack,
-                                        seen->verdict.category, (uintptr_t)seen->verdict.kind);
+                                        seen->verdict.category, (uintptr_t)seen->verdict.kind,
+                                        shot->options->explain ? (uintptr_t)seen->verdict.rule : 0);
         if (group->share.samples == 1) {
             group->stack = stack;
             group->verdict = seen->verdict;
@@ -137,6 +139,18 @@ static char *heading_of(const struct group *group, const struct analysis *analys
         share.samples, share.samples == 1 ? "" : "s", what, one_thread ? "" : "s", members);
 }
 
+/* A file's name and its lines may hold anything, and the table is padded to align. */
+static char *quote_rule(const struct rule *rule)
+{
+    AUTO_FREE char *text = xasprintf("By rule %s:%u: %s", rule->source, rule->line, rule->text);
+    char *end = text;
+    for (const char *c = text; *c; c++)
+        if (*c != ' ' || c[1] != ' ')
+            *end++ = *c;
+    *end = 0;
+    return text_clean(text);
+}
+
 static const struct column columns[] = {
     {"samples", .title = "samples"},
     {"category", .title = "category"},
@@ -164,6 +178,10 @@ static void add_group(struct sheet *sheet, const struct group *group,
                                     TEXT_CELL(stack ? stack_end_name(stack->end) : "no-stack"),
                                     FLAG_CELL(group->more_members), STACK_CELL(stack));
     row->heading = heading_of(group, analysis);
+    if (analysis->options.explain) {
+        AUTO_FREE char *reason = quote_rule(verdict->rule);
+        text_append(&row->heading, "\n", reason);
+    }
     struct sheet *members = SHEETS_ADD(&row->nested, "threads", NULL, member_columns);
     VECTOR_FOR_EACH (member, &group->members)
         SHEET_ADD_ROW(members, COUNT_CELL(member->process->pid), COUNT_CELL(member->tid),

@@ -194,6 +194,16 @@ static enum category leading_category(const struct analysis *analysis, double *f
     return leader;
 }
 
+static void add_other_views(struct sheet *sheet, const char *next)
+{
+    AUTO_FREE char *names = NULL;
+    for (size_t i = 0; i < view_count; i++)
+        if (!views[i]->hidden && views[i] != view_by_name("summary") &&
+            views[i] != view_by_name(next))
+            text_append(&names, ", ", views[i]->name);
+    sheet_add_note(sheet, "Other views: %s", names);
+}
+
 static void add_conclusion(struct view_result *result, const struct analysis *analysis)
 {
     static const char *const explainers[CATEGORY_COUNT] = {
@@ -213,6 +223,7 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
         sheet_add_note(sheet, "%s active time is %s. Next: stackshot --show %s",
                        fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
                        next);
+    add_other_views(sheet, next);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)

@@ -5,6 +5,9 @@
 #define EACH_VIEW(VIEW) \
     VIEW(summary)       \
     VIEW(processes)     \
+    VIEW(functions)     \
+    VIEW(tree)          \
+    VIEW(threads)       \
     VIEW(stacks)
 
 #define DECLARE(name) extern const struct view name##_view;

@@ -152,6 +152,14 @@ static struct error *check_company(const struct options *options, const bool *gi
     return NULL;
 }
 
+/* Of several, the last in the table wins: --by with --invert means the tree. */
+static void imply_view(struct options *options, const bool *given)
+{
+    for (size_t i = option_count; !options->views && i-- > 0;)
+        if (given[i])
+            options->views = xstrdup(option_table[i].view);
+}
+
 static void complete(struct options *options)
 {
     struct sampler_options *sampler = &options->sampler;
@@ -184,11 +192,16 @@ struct error *options_init(struct options *options, int argc, char *const argv[]
         options->mode = options->help ? MODE_HELP : MODE_VERSION;
         return NULL;
     }
+    if (options->print_rules) {
+        options->mode = MODE_PRINT_RULES;
+        return NULL;
+    }
     TRY(take_lone_pids(options));
     TRY(choose_mode(options));
     for (size_t i = 0; i < option_count; i++)
         if (given[i])
             TRY(check_company(options, given, &option_table[i]));
+    imply_view(options, given);
     complete(options);
     return NULL;
 }

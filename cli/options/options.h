@@ -9,6 +9,7 @@
 enum mode {
     MODE_HELP,
     MODE_VERSION,
+    MODE_PRINT_RULES,
     MODE_ATTACH,
     MODE_LAUNCH,
     MODE_READ,
@@ -24,7 +25,7 @@ struct options {
     struct word_list inputs, outputs;
     const char *format;
     double fail_above; /* 0 to 1, or negative for none */
-    bool quiet, help, version;
+    bool quiet, help, version, print_rules;
 
     /* What `sampler` and `report` point to. */
     struct pid_list pids;

@@ -41,6 +41,13 @@ const struct option_spec option_table[] = {
 
     {"show", NULL, "VIEW[,VIEW...]", "what to report, such as summary (the default), stacks or all",
      GROUP_REPORT, COMPLETE_VIEW, INTO(views, parse_comma_list), .repeats = true},
+    {"by", NULL, "GRAIN", "count the functions and tree views by function, line or module",
+     GROUP_REPORT, COMPLETE_CHOICES, "function line module", INTO(report.by, parse_grain),
+     .view = "functions", .excludes = "fraction"},
+    {"invert", NULL, NULL, "show the tree from the leaves up to their callers",
+     GROUP_REPORT, INTO(report.invert, parse_flag), .view = "tree", .excludes = "fraction"},
+    {"explain", NULL, NULL, "show the stacks with the rule that classified each",
+     GROUP_REPORT, INTO(report.explain, parse_flag), .view = "stacks", .excludes = "fraction"},
     {"fraction", NULL, "CATEGORY[/KIND]", "print one line: the share of lock, spin, syscall, user "
      "or idle, and its interval",
      GROUP_REPORT, COMPLETE_CATEGORY, INTO(report.fraction, parse_word), .excludes = "show"},
@@ -78,6 +85,8 @@ const struct option_spec option_table[] = {
     {"quiet", "q", NULL, "no progress and no notes",
      GROUP_OUTPUT, INTO(quiet, parse_flag)},
 
+    {"print-rules", NULL, NULL, "show the built-in rules, in the form that --rules reads",
+     GROUP_GENERAL, INTO(print_rules, parse_flag)},
     {"help", "h", NULL, "show this help",
      GROUP_GENERAL, INTO(help, parse_flag)},
     {"version", "V", NULL, "show the version",

@@ -40,6 +40,7 @@ struct option_spec {
     const char *initial;  /* the default, as a user would type it, or NULL */
     const char *needs;    /* the name of an option that must be given with it, or NULL */
     const char *excludes; /* the name of one that must not, or NULL */
+    const char *view;     /* to show when it is given without --show, or NULL */
     bool repeats;
 };
 

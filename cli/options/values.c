@@ -1,5 +1,6 @@
 #include "cli/options/values.h"
 
+#include "aggregate/analysis/options.h"
 #include "base/clock.h"
 #include "base/sample.h"
 #include "base/text.h"
@@ -171,4 +172,15 @@ const char *parse_stop_mode(const char *text, void *member)
         }
     }
     return "running, all or none";
+}
+
+const char *parse_grain(const char *text, void *member)
+{
+    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
+        if (strcasecmp(text, grain_name(grain)) == 0) {
+            *(enum grain *)member = grain;
+            return NULL;
+        }
+    }
+    return "function, line or module";
 }

@@ -1,0 +1,27 @@
+/* What the user asked of the analysis and its views. */
+#pragma once
+
+#include <stdbool.h>
+
+/* What the functions and tree views count by. */
+enum grain {
+    GRAIN_FUNCTION,
+    GRAIN_LINE,
+    GRAIN_MODULE,
+    GRAIN_COUNT,
+};
+
+struct analysis_options {
+    bool include_idle;
+    double confidence;
+    const struct selection *asked; /* by --fraction, or NULL */
+    struct filter *filter;
+    enum grain by;
+    bool invert;  /* the tree */
+    bool explain; /* each stack's verdict */
+};
+
+static inline const char *grain_name(enum grain grain)
+{
+    return grain == GRAIN_FUNCTION ? "function" : grain == GRAIN_LINE ? "line" : "module";
+}

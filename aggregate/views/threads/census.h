@@ -1,0 +1,57 @@
+/* Each thread's sums, and those of its pool, in bounded memory however many come and go. */
+#pragma once
+
+#include "aggregate/views/view.h"
+
+/* Of the threads that are no longer sampled, at least this many of the busiest are kept. */
+#define CENSUS_THREADS 2000
+/* Further pools are counted as one, which has no name. */
+#define CENSUS_POOLS 1000
+
+/* The kernel's account. Times are in seconds. */
+struct account {
+    double wall, cpu, user, system, queued;
+    uint64_t voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
+};
+
+/* What a thread and a pool both have. */
+struct activity {
+    char *name;
+    const char *entry; /* the function that it began in, or NULL */
+    struct scope scope;
+    struct share categories[CATEGORY_COUNT];
+    struct account account;
+    int32_t tid; /* 0 for a pool */
+};
+
+/* Threads of one program with one entry, whose names differ only in their numbers. */
+struct pool {
+    struct activity activity;
+    const char *program;
+    uint64_t threads;
+};
+
+struct counted_thread {
+    struct activity activity;
+    const struct known_process *process;
+    struct pool *pool;
+    uint32_t renames;
+    bool present; /* it has a slot in the current run */
+};
+
+/* A zeroed census is empty. */
+struct census {
+    VECTOR(struct counted_thread *) threads;
+    VECTOR(struct counted_thread *) slots;
+    struct table by_tid; /* those not known to have ended, which a later run may see again */
+    struct table pools;
+    size_t present;
+    uint64_t seen, dropped;
+};
+
+void census_add_shot(struct census *census, const struct observed_shot *shot);
+void census_accept(struct census *census, const struct event *event);
+void census_deinit(struct census *census);
+
+/* For sorting pointers to threads or pools: the most active time first. */
+int activity_compare(const void *left, const void *right);

@@ -1,0 +1,221 @@
+/* How each thread and each pool of threads spent its time, by the samples and by the kernel. */
+#include "aggregate/views/threads/census.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define ROWS_SHOWN 12
+
+struct pools {
+    const struct pool **items;
+    size_t count, capacity;
+};
+
+static struct estimate own_share(const struct analysis *analysis, const struct activity *activity,
+                                 enum category category)
+{
+    return analysis_category_on(analysis, &activity->categories[category], &activity->scope,
+                                category, BASIS_ALL);
+}
+
+/* clang-format off */
+#define ACTIVITY_COLUMNS                                                                   \
+    CATEGORY_COLUMNS("categories"), {.key = "sampled_s"}, {.key = "wall_s"},               \
+    {.key = "cpu_s"}, {.key = "user_s"}, {.key = "system_s"}, {.key = "preempted_s"},      \
+    {.key = "voluntary_switches"}, {.key = "involuntary_switches"}, {.key = "migrations"}, \
+    {.key = "minor_faults"}, {.key = "major_faults"}
+/* clang-format on */
+#define ACTIVITY_WIDTH ARRAY_LENGTH(((struct column[]){ACTIVITY_COLUMNS}))
+
+#define TIME_CELLS(account)                                                                        \
+    DURATION_CELL((account)->wall), DURATION_CELL((account)->cpu), DURATION_CELL((account)->user), \
+        DURATION_CELL((account)->system), DURATION_CELL((account)->queued)
+#define EVENT_CELLS(account)                                                                \
+    COUNT_CELL((account)->voluntary_switches), COUNT_CELL((account)->involuntary_switches), \
+        COUNT_CELL((account)->migrations), COUNT_CELL((account)->minor_faults),             \
+        COUNT_CELL((account)->major_faults)
+
+/* Fills the ACTIVITY_COLUMNS, which end the row. */
+static void fill_activity(const struct sheet *sheet, struct row *row,
+                          const struct activity *activity, const struct analysis *analysis)
+{
+    struct cell *cell = &row->cells[sheet->width - ACTIVITY_WIDTH];
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        *cell++ = ESTIMATE_CELL(own_share(analysis, activity, category));
+    *cell++ = DURATION_CELL(scope_sums(&activity->scope, BASIS_ALL).sum);
+    struct cell account[] = {TIME_CELLS(&activity->account), EVENT_CELLS(&activity->account)};
+    if (activity->account.wall > 0)
+        memcpy(cell, account, sizeof account);
+}
+
+static void add_data(struct sheets *sheets, const struct census *census, const struct pools *pools,
+                     const struct analysis *analysis)
+{
+    static const struct column thread_columns[] = {
+        {.key = "host"}, {.key = "pid"},   {.key = "rank"},  {.key = "tid"},
+        {.key = "name"}, {.key = "entry"}, ACTIVITY_COLUMNS,
+    };
+    static const struct column pool_columns[] = {
+        {.key = "program"}, {.key = "name"}, {.key = "entry"}, {.key = "members"}, ACTIVITY_COLUMNS,
+    };
+    struct sheet *sheet = SHEETS_ADD(sheets, "threads", NULL, thread_columns);
+    VECTOR_FOR_EACH (each, &census->threads) {
+        const struct known_process *process = (*each)->process;
+        const struct activity *own = &(*each)->activity;
+        struct row *row = SHEET_ADD_ROW(
+            sheet, TEXT_CELL(process->host), COUNT_CELL(process->pid),
+            process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank),
+            COUNT_CELL((*each)->activity.tid), TEXT_CELL(own->name), TEXT_CELL(own->entry));
+        fill_activity(sheet, row, own, analysis);
+    }
+    sheet = SHEETS_ADD(sheets, "pools", NULL, pool_columns);
+    VECTOR_FOR_EACH (pool, pools) {
+        const struct activity *own = &(*pool)->activity;
+        struct row *row = SHEET_ADD_ROW(sheet, TEXT_CELL((*pool)->program), TEXT_CELL(own->name),
+                                        TEXT_CELL(own->entry), COUNT_CELL((*pool)->threads));
+        fill_activity(sheet, row, own, analysis);
+    }
+}
+
+/* A thread that was given no name has the first 15 bytes of its program's, which tell nothing. */
+static const char *label_of(const struct activity *activity, const char *program)
+{
+    if (!activity->name)
+        return "[other pools]";
+    bool inherited = !strncmp(activity->name, program, 15);
+    return inherited && activity->entry ? activity->entry : activity->name;
+}
+
+static char *thread_label(const struct counted_thread *thread)
+{
+    const char *label = label_of(&thread->activity, thread->process->name);
+    int rank = thread->process->rank;
+    return rank == NO_RANK ? xstrdup(label) : xasprintf("rank %d %s", rank, label);
+}
+
+/* Five intervals do not fit on a line, so it has the one margin that covers them all. */
+static void add_shares(struct sheet *sheet, struct cell first, const char *label,
+                       const struct activity *activity, const struct analysis *analysis)
+{
+    struct cell cells[CATEGORY_COUNT + 3] = {first};
+    double margin = 0;
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        struct estimate share = own_share(analysis, activity, category);
+        margin = fmax(margin, fmax(share.high - share.fraction, share.fraction - share.low));
+        cells[1 + category] = share.samples ? ESTIMATE_CELL(share) : NO_CELL;
+    }
+    cells[CATEGORY_COUNT + 1] = NUMBER_CELL(ceil(1000 * margin) / 10);
+    cells[CATEGORY_COUNT + 2] = TEXT_CELL(label);
+    sheet_add_row(sheet, cells, ARRAY_LENGTH(cells));
+}
+
+static void add_pools(struct sheets *sheets, const struct pools *pools,
+                      const struct analysis *analysis)
+{
+    static const struct column columns[] = {
+        {.title = "threads"}, CATEGORY_COLUMNS(NULL), {.title = "+/-"}, {.title = ""}};
+    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "Pools, as shares of their own time", columns);
+    sheet->limit = ROWS_SHOWN;
+    VECTOR_FOR_EACH (pool, pools) {
+        const struct activity *own = &(*pool)->activity;
+        const char *label = label_of(own, (*pool)->program);
+        AUTO_FREE char *both =
+            own->entry && label != own->entry ? xasprintf("%s (%s)", label, own->entry) : NULL;
+        add_shares(sheet, COUNT_CELL((*pool)->threads), both ? both : label, own, analysis);
+    }
+}
+
+static void add_threads(struct sheets *sheets, const struct census *census,
+                        const struct analysis *analysis)
+{
+    static const struct column columns[] = {
+        {.title = "tid"}, CATEGORY_COLUMNS(NULL), {.title = "+/-"}, {.title = ""}};
+    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "Threads, as shares of their own time", columns);
+    sheet->limit = ROWS_SHOWN;
+    VECTOR_FOR_EACH (thread, &census->threads) {
+        AUTO_FREE char *label = thread_label(*thread);
+        add_shares(sheet, COUNT_CELL((*thread)->activity.tid), label, &(*thread)->activity,
+                   analysis);
+    }
+    if (sheet->rows.count)
+        sheet_add_note(sheet, "Each share's %g%% interval lies within +/- that many points.",
+                       100 * analysis->options.confidence);
+}
+
+static void add_accounts(struct sheets *sheets, const struct census *census,
+                         const struct analysis *analysis)
+{
+    static const struct column time_columns[] = {
+        {.title = "tid"},    {.title = "wall"},      {.title = "CPU"}, {.title = "user"},
+        {.title = "system"}, {.title = "preempted"}, {.title = ""},
+    };
+    static const struct column event_columns[] = {
+        {.title = "tid"},        {.title = "waits"},  {.title = "preemptions"},
+        {.title = "migrations"}, {.title = "faults"}, {.title = "major"},
+        {.title = ""},
+    };
+    struct sheet *times = SHEETS_ADD(sheets, NULL, "By the kernel's count", time_columns);
+    struct sheet *events = SHEETS_ADD(sheets, NULL, "", event_columns);
+    times->limit = events->limit = ROWS_SHOWN;
+    VECTOR_FOR_EACH (thread, &census->threads) {
+        const struct account *account = &(*thread)->activity.account;
+        if (account->wall <= 0)
+            continue;
+        AUTO_FREE char *label = thread_label(*thread);
+        SHEET_ADD_ROW(times, COUNT_CELL((*thread)->activity.tid), TIME_CELLS(account),
+                      TEXT_CELL(label));
+        SHEET_ADD_ROW(events, COUNT_CELL((*thread)->activity.tid), EVENT_CELLS(account),
+                      TEXT_CELL(label));
+    }
+    if (events->rows.count && analysis->sampling.interrupts)
+        sheet_add_note(events,
+                       "A shot that interrupts a thread adds to its waits and preemptions.");
+    char *const *given = analysis->options.filter->given;
+    if (events->rows.count && (given[FILTER_WITHIN] || given[FILTER_CATEGORY]))
+        sheet_add_note(events, "The kernel's counts also cover what --within and --category omit.");
+}
+
+static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+{
+    struct census *census = state;
+    struct pools pools = {0};
+    TABLE_FOR_EACH (struct pool, pool, &census->pools)
+        VECTOR_PUSH(&pools, pool);
+    VECTOR_SORT(&pools, activity_compare);
+    VECTOR_SORT(&census->threads, activity_compare);
+    add_data(&result->sheets, census, &pools, analysis);
+    if (pools.count < census->seen)
+        add_pools(&result->sheets, &pools, analysis);
+    add_threads(&result->sheets, census, analysis);
+    add_accounts(&result->sheets, census, analysis);
+    if (census->dropped)
+        warnings_add(result->warnings,
+                     "%" PRIu64 " of the least active threads count only in their pools",
+                     census->dropped);
+    VECTOR_DEINIT(&pools);
+}
+
+static void gather(void *state, const struct observed_shot *shot)
+{
+    census_add_shot(state, shot);
+}
+
+static void accept_event(void *state, const struct event *event)
+{
+    census_accept(state, event);
+}
+
+static void deinit(void *state)
+{
+    census_deinit(state);
+}
+
+const struct view threads_view = {
+    .name = "threads",
+    .state_size = sizeof(struct census),
+    .shot = gather,
+    .event = accept_event,
+    .finish = finish,
+    .deinit = deinit,
+};
