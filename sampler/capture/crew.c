@@ -158,6 +158,8 @@ static void finish_shot(struct crew *crew)
     struct haul *haul = round_close(round);
     haul->shot.weight_ns = schedule->period_ns;
     haul->shot.missed = crew->missed;
+    if (haul->shot.late)
+        manning_note_lateness(&crew->manning);
     bool no_cpu_free = (unsigned)round->pausers >= crew_cpu_count(crew);
     schedule_charge(schedule, haul->shot.pause_ns +
                                   (no_cpu_free ? crew->charge_ns / crew_cpu_count(crew) : 0));

@@ -47,6 +47,11 @@ static size_t quietest(const struct manning *manning)
     return best;
 }
 
+void manning_note_lateness(struct manning *manning)
+{
+    manning->doubts = SHOTS_REMEMBERED;
+}
+
 void manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
                     cpu_set_t *manned)
 {
@@ -64,6 +69,7 @@ void manning_choose(struct manning *manning, struct roster *roster, enum stop_mo
     CPU_AND(manned, manned, &manning->allowed);
     if (stop == STOP_NONE)
         CPU_ZERO(manned);
-    if (!CPU_COUNT(manned) || !manning->prompt)
+    manning->doubts -= manning->doubts > 0;
+    if (!CPU_COUNT(manned) || !manning->prompt || manning->doubts)
         CPU_SET(quietest(manning), manned);
 }

@@ -5,6 +5,7 @@
 
 struct manning {
     bool prompt; /* lookouts get their CPUs at once; otherwise one more stands by elsewhere */
+    unsigned doubts; /* shots for which that is not believed, because one came late */
     cpu_set_t allowed;
     unsigned cpu_count;
     size_t cpu_limit;    /* one more than the highest */
@@ -13,6 +14,8 @@ struct manning {
 
 void manning_init(struct manning *manning, bool prompt);
 void manning_deinit(struct manning *manning);
+
+void manning_note_lateness(struct manning *manning);
 
 /* Chooses at least one, and marks the targets that are covered. */
 void manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
