@@ -142,11 +142,21 @@ static uint32_t skip_mpi(struct classifier *classifier, const struct stack *stac
     return 0;
 }
 
+/* In a stripped program a wrapper has no name, but it calls the true entry through a pointer. */
+static bool is_wrapper(struct classifier *classifier, const struct frame *frame,
+                       const struct frame *called)
+{
+    return (frame->flags & FRAME_NAMELESS) && !frame->callee && !(called->flags & FRAME_NAMELESS) &&
+           !frame_notes(classifier, called)->library;
+}
+
 static const struct frame *find_entry(struct classifier *classifier, const struct stack *stack)
 {
+    const struct frame *const *frames = stack->frames;
     for (uint32_t i = stack->end == STACK_ROOT ? stack->depth : 0; i-- > 0;)
-        if (!frame_notes(classifier, stack->frames[i])->starter)
-            return stack->frames[i];
+        if (!frame_notes(classifier, frames[i])->starter)
+            return i && is_wrapper(classifier, frames[i], frames[i - 1]) ? frames[i - 1]
+                                                                         : frames[i];
     return NULL;
 }
 

@@ -145,7 +145,7 @@ static const struct fact facts[] = {
     {"call-module", REACH_CALL, .of_frame = module_of},
     {"site-module", REACH_SITE, .of_frame = module_of},
     {"mpi", .reach = REACH_MPI},
-    {"syscall", .of_sample = syscall_of},
+    {"syscall", .of_sample = syscall_of, .any_case = true},
     {"wchan", .of_sample = wchan_of},
     {"futex", .number = futex_operation_of, .keywords = futex_operations},
     {"value", .number = futex_value_of},

@@ -31,8 +31,9 @@ struct fact {
     bool (*number)(const struct sample *sample, unsigned argument, uint64_t *number);
     const struct keyword *keywords; /* ends with a NULL word */
     bool keywords_only;
-    bool bits;   /* the number is a set, and each keyword is one member */
-    bool callee; /* what a frame called counts as a frame beneath it */
+    bool any_case; /* its names are all in lower case, so a rule's may be in any */
+    bool bits;     /* the number is a set, and each keyword is one member */
+    bool callee;   /* what a frame called counts as a frame beneath it */
 };
 
 struct choice {

@@ -10,6 +10,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* Lists may hold lists, so a few lines could otherwise ask for any amount of memory. */
 #define LIMIT_WORDS 10000
+#define LIMIT_FILE_WORDS 100000
 
 struct words {
     const char **items;
@@ -20,6 +21,7 @@ struct parser {
     struct rules *rules;
     struct table lists; /* name -> struct words */
     const char *at;
+    size_t words; /* taken from lists so far */
 };
 
 static const char *keep(struct parser *parser, const char *text, size_t length)
@@ -69,6 +71,9 @@ static struct error *parse_list_use(struct parser *parser, struct words *words)
         return error_create(ERROR_USAGE, "no earlier line says 'list %s = ...'", name);
     if (words->count + list->count > LIMIT_WORDS)
         return error_create(ERROR_USAGE, "a list may hold %d values at most", LIMIT_WORDS);
+    if ((parser->words += list->count) > LIMIT_FILE_WORDS)
+        return error_create(ERROR_USAGE, "a file may take %d values from its lists at most",
+                            LIMIT_FILE_WORDS);
     for (size_t i = 0, count = list->count; i < count; i++)
         VECTOR_PUSH(words, list->items[i]);
     return NULL;
@@ -127,7 +132,9 @@ static struct error *parse_condition(struct parser *parser, bool of_one_frame,
     struct words words = {0};
     struct error *error = parse_values(parser, &words);
     for (size_t i = 0; !error && i < words.count; i++)
-        error = condition_add_choice(condition, words.items[i]);
+        error = condition_add_choice(condition, condition->fact->any_case
+                                                    ? keep_lower_case(parser, words.items[i])
+                                                    : words.items[i]);
     VECTOR_DEINIT(&words);
     return error;
 }

@@ -158,6 +158,15 @@ def build_rust(source, *flags):
     return output
 
 
+@functools.lru_cache(maxsize=None)
+def build_java(source):
+    """Compiles a file of tests/targets, and returns the class path."""
+    harness.need_programs("javac")
+    output = harness.new_directory()
+    quietly("javac", "-J-XX:TieredStopAtLevel=1", "-d", output, harness.TARGETS / source)
+    return output
+
+
 def postgres_program(name):
     folders = [str(path) for path in sorted(Path("/usr/lib/postgresql").glob("*/bin"))]
     found = shutil.which(name, path=":".join([*reversed(folders), SERVER_PATH]))

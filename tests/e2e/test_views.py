@@ -1,4 +1,4 @@
-"""The filters, on recordings of a program whose threads each do one known thing."""
+"""Filters, views, CSV and rules, on a recording of threads that each do one known thing."""
 import csv
 import datetime
 import io
@@ -6,7 +6,7 @@ import io
 import harness
 
 
-class Filters(harness.TestCase):
+class Crew(harness.TestCase):
     @classmethod
     def setUpClass(cls):
         test = cls()
@@ -27,6 +27,8 @@ class Filters(harness.TestCase):
     def text(self, *filters):
         return " ".join(self.stackshot(self.recording, *filters).stdout.split())
 
+
+class Filters(Crew):
     def threads(self, *filters):
         return {thread["name"]: thread["tid"] for stack in self.read(*filters)["stacks"]
                 for thread in stack["threads"]}
@@ -92,6 +94,31 @@ class Filters(harness.TestCase):
             with self.subTest(words):
                 self.assertIn(cause, self.stackshot(self.recording, *words, status=2).stderr)
 
+
+class Views(Crew):
+    def test_the_summary_leads_to_the_views(self):
+        self.assertRegex(self.text("--thread", "solver"),
+                         "Next: stackshot --show functions Other views: .*tree, threads")
+
+    def test_options_of_a_view_show_it(self):
+        self.assertRegex(self.text("--by", "line"), r"each line.* file_papers \(crew.c:\d+\)")
+        self.assertRegex(self.text("--invert", "--category", "lock"),
+                         "Leaves and their callers.* file_papers .* clerk ")
+
+    def test_views_fit_80_columns(self):
+        text = self.stackshot(self.recording, "--show", "functions,tree,threads").stdout
+        self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
+
+    def test_threads_have_the_kernels_times(self):
+        report = self.read("--show", "threads")
+        threads = {thread["name"]: thread for thread in report["threads"]}
+        solver, clerk = threads["solver"], threads["clerk-1"]
+        self.assertGreater(solver["cpu_s"] + solver["preempted_s"], 0.5 * solver["wall_s"])
+        self.assertAlmostEqual(clerk["wall_s"], report["duration_s"], delta=0.5 * clerk["wall_s"])
+        self.assertEqual((clerk["cpu_s"], clerk["voluntary_switches"]), (0, 0))
+        pool = report["pools"][0]
+        self.assertEqual((pool["name"], pool["entry"], pool["members"]), ("clerk-*", "clerk", 2))
+
     def test_csv_has_one_width_and_the_numbers_of_json(self):
         path = self.directory / "all.csv"
         self.stackshot(self.recording, "--show", "all", "-o", path)
@@ -110,6 +137,35 @@ class Filters(harness.TestCase):
                      if (row["table"], row["name"]) == ("stacks.threads", "clerk-1"))
         self.assertIn("< file_papers (crew.c:", rows[int(clerk["parent_row"]) - 1]["frames"])
         self.assertIn("'=1+1;'@x,\"y\"", {row["name"] for row in rows})
+
+
+class Rules(Crew):
+    def rules(self, content):
+        path = self.directory / "my.rules"
+        path.write_bytes(content.encode())
+        return "--rules", path.name
+
+    def test_own_rules_come_first_however_they_are_typed(self):
+        for content in ["\nidle/desk stack=file_papers syscall=futex",
+                        "\ufeff# mine\r\n\tIDLE/Desk\tSTACK = file_papers SysCall=FUTEX \r\n\r\n"]:
+            with self.subTest(content):
+                text = self.text(*self.rules(content), "--explain", "--within", "clerk")
+                self.assertRegex(text, "200 samples: idle/desk .* By rule my.rules:2: ")
+
+    def test_the_printed_table_is_the_built_in_one(self):
+        table = self.stackshot("--print-rules").stdout
+        own, built_in = self.read(*self.rules(table)), self.read()
+        self.assertEqual([stack["rule"].replace("my.rules", "built-in") for stack in own["stacks"]],
+                         [stack["rule"] for stack in built_in["stacks"]])
+        line = int(built_in["stacks"][0]["rule"].split(":")[1])
+        self.assertRegex(table.splitlines()[line - 1], "^lock/mutex ")
+
+    def test_a_bad_rule_is_refused_with_its_line(self):
+        many = "list a = " + ",".join(["f"] * 10000) + "\n" + "user stack=$a\n" * 20
+        for content, cause in [("# mine\r\n\r\nlock solve\r\n", "my.rules:3: 'solve' is not"),
+                               (many, "my.rules:12: a file may take")]:
+            result = self.stackshot(self.recording, *self.rules(content), status=2)
+            self.assertIn(cause, result.stderr)
 
 
 if __name__ == "__main__":
