@@ -9,6 +9,7 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
 {
     struct analysis *analysis = NEW(struct analysis);
     analysis->options = *options;
+    analysis->scope.series = &analysis->snapshots.series;
     analysis->classifier = classifier_create(rules);
     return analysis;
 }
@@ -32,6 +33,7 @@ void analysis_destroy(struct analysis *analysis)
     classifier_destroy(analysis->classifier);
     catalog_deinit(&analysis->catalog);
     bias_deinit(&analysis->bias);
+    snapshots_deinit(&analysis->snapshots);
     sampling_deinit(&analysis->sampling);
     free(analysis);
 }
@@ -117,7 +119,7 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
 {
     struct scope *scope = &analysis->scope;
     scope_add(&analysis->unfiltered, seen->active);
-    scope_enter_shot(&seen->process->scope, scope->shot, scope->weight);
+    scope_follow(&seen->process->scope, scope);
     if (!seen->passed)
         return;
     scope_add(scope, seen->active);
@@ -130,8 +132,9 @@ static void admit_all(struct analysis *analysis, const struct shot *shot, bool t
 {
     double weight = (double)shot->weight_ns / SECOND;
     if (timely) {
+        snapshots_add_shot(&analysis->snapshots, analysis->run, shot);
         scope_enter_shot(&analysis->scope, analysis->scope.shot + 1, weight);
-        scope_enter_shot(&analysis->unfiltered, analysis->scope.shot, weight);
+        scope_follow(&analysis->unfiltered, &analysis->scope);
     }
     analysis->admitted.count = 0;
     for (size_t i = 0; i < shot->count; i++) {
@@ -219,6 +222,7 @@ static void begin_run(struct analysis *analysis, const struct run *run)
     analysis->skipping = !added;
     analysis->run = run;
     forget_threads(analysis);
+    snapshots_begin_run(&analysis->snapshots);
     catalog_begin_run(&analysis->catalog);
     analysis->counted = false;
     analysis->now_ns = run->start_unix_ns;
@@ -266,6 +270,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     sampling_finish(&analysis->sampling, warnings);
     if (!filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
+    snapshots_finish(&analysis->snapshots, warnings);
     phases_warn(&analysis->phases, warnings);
     analysis->misplaced_s =
         bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, warnings);
@@ -290,7 +295,7 @@ enum basis analysis_shown_basis(const struct analysis *analysis)
 double analysis_threads(const struct analysis *analysis, double seconds)
 {
     double covered = analysis->scope.seconds;
-    return covered > 0 ? seconds / covered * analysis->sampling.concurrency : 0;
+    return covered > 0 ? seconds / covered * analysis->snapshots.concurrency : 0;
 }
 
 static struct estimate estimate_in(const struct analysis *analysis, const struct share *share,
@@ -298,7 +303,7 @@ static struct estimate estimate_in(const struct analysis *analysis, const struct
 {
     struct estimate estimate = share_estimate(share, scope, basis, analysis->options.confidence);
     if (scope == &analysis->scope || scope == &analysis->unfiltered)
-        estimate.threads *= analysis->sampling.concurrency;
+        estimate.threads *= analysis->snapshots.concurrency;
     return estimate;
 }
 
@@ -332,7 +337,13 @@ struct estimate analysis_category_on(const struct analysis *analysis, const stru
                                      const struct scope *scope, enum category category,
                                      enum basis basis)
 {
-    struct estimate estimate = estimate_in(analysis, share, scope, basis);
+    return analysis_allow_for_bias(analysis, estimate_in(analysis, share, scope, basis), category,
+                                   basis);
+}
+
+struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct estimate estimate,
+                                        enum category category, enum basis basis)
+{
     double whole = scope_sums(&analysis->scope, basis).sum;
     if (whole <= 0)
         return estimate;

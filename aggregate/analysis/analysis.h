@@ -7,6 +7,7 @@
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/phases.h"
 #include "aggregate/analysis/sampling.h"
+#include "aggregate/analysis/snapshots.h"
 
 /* Views read it; only analysis.c writes it. */
 struct analysis {
@@ -17,6 +18,7 @@ struct analysis {
     struct share categories[CATEGORY_COUNT], asked;
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
+    struct snapshots snapshots;
     struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
     struct phases phases;
     struct catalog catalog;
@@ -63,6 +65,9 @@ struct estimate analysis_category_on(const struct analysis *analysis, const stru
                                      enum basis basis);
 /* What the filters let through, of active time if any of it was active. */
 struct estimate analysis_passed(const struct analysis *analysis);
+/* That widening alone. */
+struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct estimate estimate,
+                                        enum category category, enum basis basis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);
 struct estimate analysis_asked(const struct analysis *analysis);
 /* Whether the share asked for, or else every category, is known to within `half_width`. */

@@ -121,12 +121,11 @@ static int compare_spans(const void *left, const void *right)
     return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
 }
 
-/* Runs that overlap in time form a group, and stand side by side for all of its length. */
+/* Runs that overlap in time form a group. */
 static void measure_runs(struct sampling *sampling)
 {
     VECTOR_SORT(&sampling->runs, compare_spans);
     const struct span *runs = sampling->runs.items;
-    double side_by_side_s = 0;
     sampling->duration_s = 0;
     for (size_t first = 0, next; first < sampling->runs.count; first = next) {
         int64_t end_ns = runs[first].end_ns;
@@ -134,9 +133,7 @@ static void measure_runs(struct sampling *sampling)
             end_ns = runs[next].end_ns > end_ns ? runs[next].end_ns : end_ns;
         double length_s = (double)((uint64_t)end_ns - (uint64_t)runs[first].begin_ns) / SECOND;
         sampling->duration_s += length_s;
-        side_by_side_s += length_s * (next - first);
     }
-    sampling->concurrency = side_by_side_s > 0 ? side_by_side_s / sampling->duration_s : 1;
     sampling->rate = sampling->run_s > 0 ? sampling->shots / sampling->run_s : 0;
     sampling->paused = sampling->run_s > 0 ? sampling->pause_s / sampling->run_s : 0;
 }

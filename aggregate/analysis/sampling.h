@@ -24,10 +24,9 @@ struct sampling {
     VECTOR(struct span) runs;
 
     /* Set by sampling_finish. */
-    double duration_s;  /* time that runs share counts once */
-    double rate;        /* shots a second within a run */
-    double paused;      /* share of the time */
-    double concurrency; /* the mean number of runs side by side, as on the nodes of a job */
+    double duration_s; /* time that runs share counts once */
+    double rate;       /* shots a second within a run */
+    double paused;     /* share of the time */
     uint64_t cut_stacks;
 };
 

@@ -2,15 +2,43 @@
  * Shares of thread time, summed sample by sample. A scope is a whole, such as all threads or one
  * process; a share is a part of one scope. Zeroed ones are empty.
  *
+ * Sums are kept with the shot as the unit, and again with the snapshot as the unit.
+ *
  * In each shot, add every sample to the scope before adding any to a share of it.
  */
 #pragma once
 
 #include "aggregate/stats/ratio.h"
 
+#include <stddef.h>
+
+enum basis {
+    BASIS_ACTIVE, /* its active samples, as a share of active time */
+    BASIS_ALL,    /* all its samples, as a share of all thread time */
+    BASES,
+};
+
 /* Thread time within one shot, in seconds. */
 struct shot_time {
     double active, all;
+};
+
+/*
+ * A scope's time in one snapshot. A share learns that a snapshot is over only at its next sample,
+ * so this lasts until the scope and all its shares have moved on, and is then used again.
+ */
+struct snapshot_whole {
+    uint64_t number;
+    struct shot_time time; /* without the scope's latest shot */
+    size_t holders;
+    struct snapshot_whole *next_made, *next_spare;
+};
+
+/* What the scopes of one analysis know of its snapshots. A zeroed one is empty. */
+struct snapshot_series {
+    uint64_t latest; /* counts from 1, as the runs come */
+    uint64_t count;  /* the true number: lower, if they came out of the order of time */
+    struct snapshot_whole *made, *spare;
 };
 
 struct scope {
@@ -19,6 +47,10 @@ struct scope {
     double weight;
     struct shot_time latest;
     double seconds; /* that its shots stand for */
+
+    struct snapshot_series *series; /* without one, the shot is the only unit */
+    struct snapshot_whole *snapshot;
+    struct ratio_whole by_snapshot[BASES]; /* of the snapshots before that one */
 };
 
 struct share {
@@ -26,12 +58,13 @@ struct share {
     uint64_t shot;
     struct shot_time latest, latest_whole;
     uint64_t samples, active_samples;
+
+    struct snapshot_whole *snapshot;      /* of its latest shot */
+    struct shot_time in_snapshot;         /* without that shot */
+    struct ratio_part by_snapshot[BASES]; /* of the snapshots before that one */
 };
 
-enum basis {
-    BASIS_ACTIVE, /* its active samples, as a share of active time */
-    BASIS_ALL,    /* all its samples, as a share of all thread time */
-};
+void snapshot_series_deinit(struct snapshot_series *series);
 
 /* As in "a share of active time". */
 static inline const char *basis_name(enum basis basis)
@@ -44,6 +77,8 @@ int time_compare(double a, double b);
 
 /* Does nothing if the scope is in that shot already. */
 void scope_enter_shot(struct scope *scope, uint64_t shot, double weight);
+/* The same for a scope within `outer`, whose shot and snapshot it takes. */
+void scope_follow(struct scope *scope, const struct scope *outer);
 void share_enter_shot(struct share *share, const struct scope *scope);
 
 static inline double shot_time_on(struct shot_time time, enum basis basis)
@@ -75,5 +110,9 @@ static inline void share_add(struct share *share, const struct scope *scope, boo
 struct ratio_whole scope_sums(const struct scope *scope, enum basis basis);
 struct ratio_part share_sums(const struct share *share, enum basis basis);
 
+/* From sums whose unit is the snapshot, once the series has its count. */
+struct estimate snapshot_estimate(const struct snapshot_series *series, struct ratio_part part,
+                                  struct ratio_whole whole, double confidence);
+/* Over several snapshots the interval is for all the time that they span, not only theirs. */
 struct estimate share_estimate(const struct share *share, const struct scope *scope,
                                enum basis basis, double confidence);

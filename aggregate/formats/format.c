@@ -8,6 +8,7 @@
 #define EACH_FORMAT(FORMAT) \
     FORMAT(text)            \
     FORMAT(json)            \
+    FORMAT(prometheus)      \
     FORMAT(csv)             \
     FORMAT(folded)
 

@@ -253,6 +253,7 @@ static void put_overview(struct writer *writer, const struct analysis *analysis)
 {
     put_count(writer, "shots", analysis->sampling.shots);
     put_number(writer, "duration_s", analysis->sampling.duration_s);
+    put_count(writer, "snapshots", analysis->snapshots.series.count);
     put_number(writer, "confidence", analysis->options.confidence);
     put_flag(writer, "include_idle", analysis->options.include_idle);
     put_filters(writer, analysis);

@@ -17,6 +17,12 @@ struct estimate {
     double threads; /* the mean number */
 };
 
+static inline void estimate_widen(struct estimate *estimate, struct estimate other)
+{
+    estimate->low = other.low < estimate->low ? other.low : estimate->low;
+    estimate->high = other.high > estimate->high ? other.high : estimate->high;
+}
+
 struct ratio_whole {
     uint64_t units; /* in which y was not 0 */
     double sum, squares;

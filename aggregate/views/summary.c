@@ -144,8 +144,13 @@ static void add_categories(struct view_result *result, const struct analysis *an
         if (active || all || category == CATEGORY_IDLE)
             add_category(sheet, analysis, category);
 
+    if (analysis->snapshots.series.count > 1) {
+        AUTO_FREE char *span = duration_text(analysis->snapshots.span_s);
+        sheet_add_note(sheet, "%" PRIu64 " snapshots over %s; the intervals cover the gaps too",
+                       analysis->snapshots.series.count, span);
+    }
     const struct bias *bias = &analysis->bias;
-    double runs = analysis->sampling.concurrency, seconds = analysis->sampling.run_s / runs;
+    double runs = analysis->snapshots.concurrency, seconds = analysis->sampling.run_s / runs;
     if (!analysis->options.filter->any && seconds > 0 &&
         bias->user + bias->system + bias->queued > 0)
         sheet_add_note(sheet,

@@ -4,6 +4,8 @@
 
 #define EACH_VIEW(VIEW) \
     VIEW(summary)       \
+    VIEW(jobs)          \
+    VIEW(trend)         \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \

@@ -96,7 +96,7 @@ static struct counted_thread *identify(struct census *census, const struct obser
 
 static void add_to_scope(struct activity *activity, const struct observation *seen)
 {
-    scope_enter_shot(&activity->scope, seen->scope->shot, seen->scope->weight);
+    scope_follow(&activity->scope, seen->scope);
     scope_add(&activity->scope, seen->active);
 }
 

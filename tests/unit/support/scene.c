@@ -18,7 +18,7 @@ void scene_send(struct scene *scene, struct event event)
     assert_ok(sink->accept(sink, &event));
 }
 
-static void end_run(struct scene *scene)
+void scene_end_run(struct scene *scene)
 {
     struct run_end end = {END_DONE, scene->time_ns};
     if (scene->run.id)
@@ -28,7 +28,7 @@ static void end_run(struct scene *scene)
 
 void scene_begin_run(struct scene *scene, const char *id)
 {
-    end_run(scene);
+    scene_end_run(scene);
     scene->run.id = id;
     scene->time_ns = 0;
     scene_send(scene, (struct event){EVENT_RUN_BEGIN, .run = &scene->run});
@@ -139,7 +139,7 @@ void scene_shot(struct scene *scene, const struct sample *samples, size_t count)
 
 const char *scene_write(struct scene *scene, const char *format, struct format_style style)
 {
-    end_run(scene);
+    scene_end_run(scene);
     free(scene->text);
     size_t size;
     FILE *out = open_memstream(&scene->text, &size);

@@ -39,6 +39,7 @@ void scene_shot(struct scene *scene, const struct sample *samples, size_t count)
     scene_shot((scene), (struct sample[]){__VA_ARGS__}, \
                sizeof((struct sample[]){__VA_ARGS__}) / sizeof(struct sample))
 void scene_send(struct scene *scene, struct event event);
+void scene_end_run(struct scene *scene);
 /* Ends the current run first, if there is one. */
 void scene_begin_run(struct scene *scene, const char *id);
 
