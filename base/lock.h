@@ -51,15 +51,16 @@ struct lock_use {
     struct lock_state state; /* when the thread was last read: a reading may be newer */
 };
 
+/* In the word of LOCK_RWLOCK. */
+#define LOCK_WRITE_PHASE 1
+#define LOCK_WRITE_LOCKED 2
+#define LOCK_READER_SHIFT 3
+
 static inline bool lock_is_held(const struct lock_state *state)
 {
-    enum {
-        WRITE_PHASE = 1,
-        WRITE_LOCKED = 2,
-        READER_SHIFT = 3
-    };
     if (state->form == LOCK_RWLOCK)
-        return state->word & WRITE_PHASE ? state->word & WRITE_LOCKED : state->word >> READER_SHIFT;
+        return state->word & LOCK_WRITE_PHASE ? state->word & LOCK_WRITE_LOCKED
+                                              : state->word >> LOCK_READER_SHIFT;
     if (state->form == LOCK_SPIN)
         return (int32_t)state->word <= 0;
     return state->form == LOCK_MUTEX ? state->word << 2 : state->word;

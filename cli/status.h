@@ -7,4 +7,5 @@ enum status {
     STATUS_USAGE,
     STATUS_NO_TARGET,
     STATUS_THRESHOLD,
+    STATUS_HANG,
 };

@@ -164,8 +164,14 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
                    scope, analysis_basis(analysis, category));
-    analysis->shot = (struct observed_shot){analysis->run, shot,     scope->shot,
-                                            count,         admitted, &analysis->options};
+    analysis->shot =
+        (struct observed_shot){analysis->run,
+                               shot,
+                               scope->shot,
+                               count,
+                               admitted,
+                               &analysis->options,
+                               (const struct observation *const *)analysis->threads.items};
 }
 
 /* A run counts for the part of it that lies within the filters' time, if it has shots there. */

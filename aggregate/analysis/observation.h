@@ -34,4 +34,5 @@ struct observed_shot {
     size_t count;
     const struct observation *const *observations;
     const struct analysis_options *options;
+    const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
 };

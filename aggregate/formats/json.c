@@ -281,8 +281,6 @@ static void write_json(const struct document *document,
     VECTOR_FOR_EACH (section, &document->sections)
         if (section->shown || section->view->finds || format_needs(&json_format, section->view))
             put_sheets(&writer, &section->sheets);
-    if (!document_sheet(document, "deadlocks"))
-        put_literal(&writer, "deadlocks", "[]");
     open_value(&writer, "findings", '[');
     VECTOR_FOR_EACH (finding, &document->findings)
         put_text(&writer, NULL, finding->text);

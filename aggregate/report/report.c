@@ -57,7 +57,7 @@ static struct error *choose_views(struct report *report, const char *names,
     for (char *rest = list; rest;)
         TRY(mark_view(strsep(&rest, ","), shown));
     for (size_t i = 0; i < view_count; i++) {
-        bool wanted = false;
+        bool wanted = views[i]->alarms;
         for (size_t f = 0; f < format_count; f++)
             wanted |= format_needs(formats[f], views[i]) ||
                       (formats[f]->shows_views && (shown[i] || views[i]->finds));
@@ -194,9 +194,14 @@ bool report_has_alarm(struct report *report)
 {
     const struct document *document = finish(report);
     VECTOR_FOR_EACH (finding, &document->findings)
-        if (finding->alarm)
+        if (finding->alarm && !finding->tentative)
             return true;
     return false;
+}
+
+const struct findings *report_findings(struct report *report)
+{
+    return &finish(report)->findings;
 }
 
 void report_write(struct report *report, const struct format *format,

@@ -44,6 +44,8 @@ const char *const *report_warnings(struct report *report, size_t *count);
 bool report_writes_warnings(const struct report *report, const struct format *format);
 /* Whether a view found a deadlock or the like. */
 bool report_has_alarm(struct report *report);
+/* Alarms among them, for stderr as with warnings. They last until the report takes more. */
+const struct findings *report_findings(struct report *report);
 
 /* Once the runs have ended; as often as needed. The caller checks `out` for write errors. */
 void report_write(struct report *report, const struct format *format,

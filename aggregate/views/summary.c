@@ -25,25 +25,11 @@ struct summary {
     bool activity; /* once there is any, where idle threads wait is not shown */
 };
 
-static struct place place_of(const struct verdict *verdict)
-{
-    const struct site *site = verdict->site;
-    struct place place = {.call = verdict->category == CATEGORY_SYSCALL ? verdict->kind : NULL};
-    if (!site)
-        return place;
-    place.call = site->mpi ? site->mpi : place.call;
-    place.function = site->frame->function;
-    place.file = site->frame->file;
-    place.line = site->frame->line;
-    place.caller = site->caller ? site->caller->function : NULL;
-    return place;
-}
-
 /* A wait is told apart by its line and caller; user code is summed over its whole function. */
 static struct site_share *add_site(struct summary *summary, const struct observation *seen)
 {
     const struct verdict *verdict = &seen->verdict;
-    struct place place = place_of(verdict);
+    struct place place = verdict_place(verdict);
     bool whole = verdict->category == CATEGORY_USER;
     struct site_share *site =
         TALLY_ADD(&summary->sites, struct site_share, seen, verdict->category,

@@ -6,6 +6,8 @@
     VIEW(summary)       \
     VIEW(jobs)          \
     VIEW(trend)         \
+    VIEW(deadlocks)     \
+    VIEW(locks)         \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \
@@ -25,4 +27,18 @@ const struct view *view_by_name(const char *name)
         if (!strcasecmp(views[i]->name, name))
             return views[i];
     return NULL;
+}
+
+struct place verdict_place(const struct verdict *verdict)
+{
+    const struct site *site = verdict->site;
+    struct place place = {.call = verdict->category == CATEGORY_SYSCALL ? verdict->kind : NULL};
+    if (!site)
+        return place;
+    place.call = site->mpi ? site->mpi : place.call;
+    place.function = site->frame->function;
+    place.file = site->frame->file;
+    place.line = site->frame->line;
+    place.caller = site->caller ? site->caller->function : NULL;
+    return place;
 }

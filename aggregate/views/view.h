@@ -12,6 +12,7 @@ struct finding {
     char *text;
     enum category category; /* quoted when this category leads */
     bool alarm;             /* such as a deadlock: goes at the top of any report instead */
+    bool tentative;         /* an alarm that is not certain, and so fails nothing */
 };
 
 struct findings {
@@ -29,6 +30,7 @@ struct view {
     const char *name;
     bool hidden; /* serves a format, and is not for --show */
     bool finds;  /* offers findings, so it gathers for every report in text or JSON */
+    bool alarms; /* may raise one, so it gathers for every report whatever its format */
 
     size_t state_size; /* the state starts zeroed */
     void (*shot)(void *state, const struct observed_shot *shot);
@@ -44,3 +46,6 @@ extern const size_t view_count;
 
 /* NULL if there is none. */
 const struct view *view_by_name(const char *name);
+
+/* The sample's site, with the system call or MPI routine that it is in. */
+struct place verdict_place(const struct verdict *verdict);

@@ -103,7 +103,7 @@ static struct error *create_report(struct outputs *outputs)
     VECTOR_FOR_EACH (output, &outputs->all)
         if (output->format)
             formats[count++] = output->format;
-    if (!count && !wishes->fraction && wishes->precision == 0)
+    if (!count && !wishes->fraction && wishes->precision == 0 && !outputs->options->fail_on_hang)
         return NULL;
     return report_create(wishes, formats, count, &outputs->report);
 }
@@ -301,6 +301,22 @@ static void finish(const struct outputs *outputs, struct output *output)
         message("recorded; for the report, run: stackshot %s", place->label);
 }
 
+/* A deadlock must be seen even if the report goes to a file, or has no place for it. */
+static void print_unseen_alarms(const struct outputs *outputs)
+{
+    bool seen = !outputs->report;
+    VECTOR_FOR_EACH (output, &outputs->all)
+        seen |= output->format && !output->failed && !output->destination.final &&
+                report_writes_warnings(outputs->report, output->format);
+    if (seen)
+        return;
+    VECTOR_FOR_EACH (finding, report_findings(outputs->report)) {
+        AUTO_FREE char *lines = finding->alarm ? xstrdup(finding->text) : NULL;
+        for (char *rest = lines; rest;)
+            message("%s", strsep(&rest, "\n"));
+    }
+}
+
 /* A warning bears on the numbers, so -q does not hide it. */
 static void print_homeless_warnings(const struct outputs *outputs)
 {
@@ -325,6 +341,7 @@ bool outputs_finish(struct outputs *outputs)
             all_written &= !output->failed;
         }
     }
+    print_unseen_alarms(outputs);
     print_homeless_warnings(outputs);
     return all_written;
 }

@@ -50,7 +50,7 @@ static int launch_and_wait(const struct options *options, struct relay *relay,
     status = await_command(running);
     launch_destroy(running);
     running = NULL;
-    return !status && ours == STATUS_THRESHOLD ? STATUS_THRESHOLD : status;
+    return !status && (ours == STATUS_THRESHOLD || ours == STATUS_HANG) ? (int)ours : status;
 }
 
 int mode_launch(const struct options *options)

@@ -27,7 +27,8 @@ static const char closing[] =
     "  stackshot run.stackshot -o run.json    turn the recording into JSON\n"
     "  mpirun stackshot -o shots/ -- ./app    one recording for each rank\n"
     "\n"
-    "Exit status: 0 done, 1 failed, 2 usage, 3 no such target, 4 above --fail-above.\n"
+    "Exit status: 0 done, 1 failed, 2 usage, 3 no such target, 4 above --fail-above,\n"
+    "5 a deadlock with --fail-on-hang.\n"
     "When launching, the command's own.\n";
 
 /* Fills the right-hand column, from a line on which `column` characters stand. */

@@ -25,6 +25,7 @@ struct options {
     struct word_list inputs, outputs;
     const char *format;
     double fail_above; /* 0 to 1, or negative for none */
+    bool fail_on_hang;
     bool quiet, help, version, print_rules;
 
     /* What `sampler` and `report` point to. */

@@ -75,12 +75,12 @@ static void decode_mutex(const uint8_t *bytes, struct lock_word *lock)
 static void decode_rwlock(const uint8_t *bytes, struct lock_word *lock)
 {
     enum {
-        WRITE_HELD = 3,
+        WRITE_HELD = LOCK_WRITE_PHASE | LOCK_WRITE_LOCKED,
         MOST_FLAGS = 2
     };
     struct glibc_rwlock rwlock = {0};
     memcpy(&rwlock, bytes, offsetof(struct glibc_rwlock, flags) + sizeof rwlock.flags);
-    if (rwlock.readers >> 3 > HIGHEST_TID || rwlock.writers > HIGHEST_TID ||
+    if (rwlock.readers >> LOCK_READER_SHIFT > HIGHEST_TID || rwlock.writers > HIGHEST_TID ||
         rwlock.phase_futex > 3 || rwlock.writers_futex > 3 || rwlock.unused || rwlock.shared > 1 ||
         rwlock.padding || rwlock.flags > MOST_FLAGS || (rwlock.writer && !is_tid(rwlock.writer)))
         lock->form = LOCK_OPAQUE;

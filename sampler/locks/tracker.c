@@ -17,7 +17,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define MOST_STRINGS 40000 /* past this, locks in further files and shared objects go unnamed */
+#define MOST_STRINGS 40000   /* past this, locks in further files and shared objects go unnamed */
+#define MOST_SECOND_LOOKS 32 /* at threads that are idle */
 
 struct watched_lock {
     struct lock_word word;
@@ -30,7 +31,7 @@ struct lock_tracker {
     struct target *target;
     struct space *space;
     pid_t reader; /* the thread last seen */
-    unsigned batch;
+    unsigned batch, first_batch, second_looks;
     struct homes homes;
     struct owners owners;
     struct table watched; /* by address */
@@ -117,13 +118,25 @@ static struct lock_site locate(struct lock_tracker *tracker, bool shareable, str
     return site_in_object(tracker->store, HOME_SHARED, shared->path, shared->device, shared->inode);
 }
 
+static void look_again(struct task *task)
+{
+    task->wants_look = true;
+    task->target->wants_attention = true;
+}
+
 static struct lock_site take_futex(struct lock_tracker *tracker, const struct capture *capture,
                                    struct sample *sample)
 {
     bool read = capture->lock.form != LOCK_OPAQUE;
     sample->lock.address = read ? capture->lock.address : sample->arguments[0];
     sample->lock.state = verify(tracker, &capture->lock);
-    return locate(tracker, !(sample->arguments[1] & FUTEX_PRIVATE_FLAG), &sample->lock);
+    struct lock_site site =
+        locate(tracker, !(sample->arguments[1] & FUTEX_PRIVATE_FLAG), &sample->lock);
+    /* It may lie on the stack of a running thread, which is not walked before the first shot. */
+    if (site.kind == HOME_HEAP && tracker->store->batch == tracker->first_batch &&
+        (read || tracker->second_looks++ < MOST_SECOND_LOOKS))
+        look_again(capture->task);
+    return site;
 }
 
 static bool is_file_lock_wait(const struct sample *sample)
@@ -156,8 +169,7 @@ static struct lock_site take_file_lock(struct lock_tracker *tracker, const struc
         if (state->owner_pid && state->owner_pid != pid)
             state->owner_name = owners_process_name(state->owner_pid, &tracker->store->strings);
         /* The lock can change hands while this thread sleeps on. */
-        task->wants_look = true;
-        tracker->target->wants_attention = true;
+        look_again(task);
     }
     return site_in_object(tracker->store, HOME_FILE, capture->descriptor,
                           makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
@@ -180,6 +192,8 @@ struct lock_site lock_tracker_take_capture(struct lock_tracker *tracker,
 {
     struct lock_site site = {0};
     tracker->reader = capture->task->tid;
+    if (!tracker->first_batch)
+        tracker->first_batch = tracker->store->batch;
     if (walk->end == STACK_ROOT)
         homes_note_stack(&tracker->homes, tracker->reader, capture->registers.value[REGISTER_SP],
                          walk->reach);

@@ -1,0 +1,30 @@
+#include "aggregate/views/locks/label.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+char *lock_label(const struct lock_use *use)
+{
+    const struct lock_home *home = use->home;
+    const char *name = home->name ? home->name : "";
+    if (home->variable || home->kind == HOME_FILE)
+        return xstrdup(name);
+    if (home->kind == HOME_HEAP || home->kind == HOME_STACK)
+        return xasprintf("%s 0x%" PRIx64, home->kind == HOME_HEAP ? "heap" : "stack", use->address);
+    /* The kernel backs anonymous shared memory with a file of this name. */
+    if (home->kind == HOME_SHARED && (!*name || text_starts_with(name, "/dev/zero")))
+        name = "shared memory";
+    return xasprintf("%s+0x%" PRIx64, name, use->offset);
+}
+
+char *lock_place_text(const struct place *place)
+{
+    if (!place->function)
+        return xstrdup("an unknown place");
+    AUTO_FREE char *source = place->file && place->line
+                                 ? xasprintf(" (%s:%u)", text_base_name(place->file), place->line)
+                                 : xstrdup("");
+    return xasprintf("%s%s%s%s", place->call ? place->call : "", place->call ? " < " : "",
+                     place->function, source);
+}

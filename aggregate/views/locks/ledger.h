@@ -1,0 +1,56 @@
+/* The sums for each lock and condition variable, in bounded memory. */
+#pragma once
+
+#include "aggregate/analysis/tally.h"
+#include "aggregate/views/locks/holders.h"
+#include "aggregate/views/locks/label.h"
+
+/* One place where threads wait for a lock, or one thing that its holder did meanwhile. */
+struct lock_detail {
+    struct share share;
+    bool rest; /* stands for all that came after there was no room for more */
+    struct place place;
+    bool waking; /* of a wait: the thread was releasing the lock to its waiters */
+
+    enum holder_status status;
+    enum category category;
+    int32_t tid, pid; /* 0 unless always the same */
+    const char *name; /* of a process other than the waiter's */
+};
+
+struct lock_account {
+    struct share share;
+    char *name;
+    bool named_well; /* by the best kind of home that it has had */
+    const char *kind;
+    enum home_kind home;
+    bool located, condition; /* without an address it stands for all locks of its kind */
+    uint64_t address;
+    const struct known_process *process; /* NULL if threads of several use it */
+
+    uint64_t shot, held_shot; /* the latest with a waiter, and with a reading */
+    uint32_t waiters, peak;
+    double waiting_s;
+    int64_t longest_ns;
+    struct ratio_whole watched;
+    struct ratio_part held;
+    uint64_t held_shots;
+    struct tally waits, holds;
+    bool doomed;
+};
+
+/* A zeroed ledger is empty. */
+struct ledger {
+    struct holders holders;
+    struct tally accounts;
+    struct table aliases;               /* accounts, by the process's slot and the address */
+    VECTOR(struct recent_entry) recent; /* by thread slot */
+    struct table strings;
+    size_t details;
+    uint64_t forgotten; /* accounts dropped to make room */
+    double forgotten_s; /* their active thread time */
+};
+
+void ledger_deinit(struct ledger *ledger);
+void ledger_event(struct ledger *ledger, const struct event *event);
+void ledger_shot(struct ledger *ledger, const struct observed_shot *shot);
