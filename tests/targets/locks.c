@@ -27,7 +27,7 @@ static bool impatient;
 static FRAME void keep_busy(void)
 {
     for (;;)
-        burn(1000000); /* HOLDING */
+        burn(1000000);
 }
 
 static FRAME void *rest(void *unused)
