@@ -1,5 +1,6 @@
 #include "sampler/proc/identity.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "sampler/proc/files.h"
 
@@ -74,7 +75,7 @@ static int32_t parse_rank(const char *text)
         return NO_RANK;
     char *end;
     long rank = strtol(text, &end, 10);
-    return end != text && !*end && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : NO_RANK;
+    return end != text && !*end && rank >= 0 && rank <= LIMIT_RANK ? (int32_t)rank : NO_RANK;
 }
 
 struct process *identity_create(pid_t pid, pid_t tid)

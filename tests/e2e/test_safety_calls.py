@@ -86,6 +86,11 @@ class RunningThreads(watched.TestCase):
         results = {int(line.split()[0]) for line in output.splitlines()}
         self.assertEqual(results, {errno.EINPROGRESS, errno.EINTR})
 
+    def test_ignored_signals_stay_unseen_without_interrupts(self):
+        program = self.start(target("ignored_signal"))
+        self.assertTrue(samples_in(self.sample(program, "none"), "await_events"))
+        self.assert_unharmed(program)
+
     def test_one_long_transfer_is_spared(self):
         for call, mode in (("write", "running"), ("writev", "all"), ("send", "all"),
                            ("sendmsg", "running")):

@@ -88,6 +88,11 @@ class Scale(watched.TestCase):
                 self.assertEqual(samples_in(report, "rest"), 2 * 10000)
         self.assert_unharmed(program)
 
+    def test_a_rank_past_the_limit_does_not_spoil_the_recording(self):
+        program = self.start("env", "PMI_RANK=2000000000", target("busy"))
+        self.sample(program, "running", shots=1)
+        self.assertIsNone(self.report()["processes"][0]["rank"])
+
     def test_descriptors_stay_flat(self):
         for name, mode in (("thread_churn", "running"), ("thread_churn", "none"),
                            ("fork_storm", "all")):
