@@ -61,6 +61,8 @@ const struct sheet *document_sheet(const struct document *document, const char *
 
 bool format_needs(const struct format *format, const struct view *view)
 {
+    if (format->every_view && !view->hidden)
+        return true;
     for (const char *const *name = format->needs; name && *name; name++)
         if (!strcmp(*name, view->name))
             return true;

@@ -18,6 +18,7 @@ struct section {
     const struct view *view;
     bool shown; /* named by --show */
     struct sheets sheets;
+    const void *state; /* for a format that draws on more of a hidden view than sheets can hold */
 };
 
 struct document {
@@ -32,6 +33,7 @@ struct format {
     const char *const *needs; /* NULL, or the views that it always draws on and then NULL */
     bool shows_views; /* it renders those that --show names, with the findings and warnings */
     bool only_tables; /* but has no place for the warnings */
+    bool every_view;  /* it renders all that are not hidden, whatever --show names */
     bool binary;      /* never written to a terminal */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };

@@ -148,6 +148,7 @@ static const struct document *finish(struct report *report)
                                      .warnings = &document->warnings};
         section->view->finish(report->states.items[i], report->analysis, &result);
         section->sheets = result.sheets;
+        section->state = report->states.items[i];
     }
     report->finished = true;
     return document;
