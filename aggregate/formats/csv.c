@@ -107,6 +107,7 @@ static void set_cell(struct writer *writer, const char *name, const struct cell 
 {
     switch (cell->type) {
     case CELL_NONE:
+        set(writer, name, NULL, NULL);
         break;
     case CELL_TEXT:
         set(writer, name, NULL, text_field(cell->text));
@@ -166,23 +167,35 @@ static int64_t end_row(struct writer *writer, const char *table, int64_t parent)
     return writer->rows;
 }
 
-static void set_cells(struct writer *writer, const struct sheet *sheet, const struct row *row)
+static void set_column(struct writer *writer, const struct column *column, const struct cell *cell)
+{
+    if (!column->key)
+        return;
+    AUTO_FREE char *grouped = column->group ? xasprintf("%s_%s", column->group, column->key) : NULL;
+    set_cell(writer, grouped ? grouped : column->key, cell);
+}
+
+/* A column takes its shape from its first value, and keeps its place even if it has none. */
+static void learn_columns(struct writer *writer, const struct sheet *sheet)
 {
     for (size_t i = 0; i < sheet->width; i++) {
-        const struct column *column = &sheet->columns[i];
-        if (!column->key)
-            continue;
-        AUTO_FREE char *grouped =
-            column->group ? xasprintf("%s_%s", column->group, column->key) : NULL;
-        set_cell(writer, grouped ? grouped : column->key, &row->cells[i]);
+        struct cell first = NO_CELL;
+        for (size_t r = 0; r < sheet->rows.count && first.type == CELL_NONE; r++)
+            first = sheet->rows.items[r]->cells[i];
+        set_column(writer, &sheet->columns[i], &first);
     }
+    put_line(writer, false);
 }
 
 static void put_sheet(struct writer *writer, const struct sheet *sheet, const char *table,
                       int64_t parent)
 {
+    if (!writer->out)
+        learn_columns(writer, sheet);
     VECTOR_FOR_EACH (row, &sheet->rows) {
-        set_cells(writer, sheet, *row);
+        for (size_t i = 0; i < sheet->width; i++)
+            if ((*row)->cells[i].type != CELL_NONE)
+                set_column(writer, &sheet->columns[i], &(*row)->cells[i]);
         int64_t number = end_row(writer, table, parent);
         VECTOR_FOR_EACH (nested, &(*row)->nested) {
             if (!(*nested)->key)

@@ -154,9 +154,10 @@ static void add_sites(struct view_result *result, struct summary *summary,
         {"kind", .title = ""},
         {"site", .title = ""},
     };
+    const char *waits = analysis->options.filter->any ? "All of this part is idle. It waits in:"
+                                                      : "Nothing was active. The threads wait in:";
     struct sheet *sheet =
-        SHEETS_ADD(&result->sheets, "sites",
-                   summary->activity ? "" : "Nothing was active. The threads wait in:", columns);
+        SHEETS_ADD(&result->sheets, "sites", summary->activity ? "" : waits, columns);
     tally_rank(&summary->sites);
     VECTOR_FOR_EACH (entry, &summary->sites.ranked) {
         const struct site_share *site = *entry;

@@ -119,6 +119,10 @@ class Views(Crew):
         pool = report["pools"][0]
         self.assertEqual((pool["name"], pool["entry"], pool["members"]), ("clerk-*", "clerk", 2))
 
+    def test_csv_keeps_a_column_without_values(self):
+        table = self.stackshot(self.recording, "-f", "csv", "--show", "threads").stdout
+        self.assertRegex(table, "^table,row,parent_row,host,pid,rank,tid,name,entry,")
+
     def test_csv_has_one_width_and_the_numbers_of_json(self):
         path = self.directory / "all.csv"
         self.stackshot(self.recording, "--show", "all", "-o", path)

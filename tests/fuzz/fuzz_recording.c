@@ -43,7 +43,7 @@ static void copy_and_read(const uint8_t *data, size_t size)
 
 static void report_on(const uint8_t *data, size_t size)
 {
-    static const char *const names[] = {"text", "json", "folded"};
+    static const char *const names[] = {"text", "json", "folded", "csv"};
     const struct format *formats[ARRAY_LENGTH(names)];
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         if (format_by_name(names[i], &formats[i]))

@@ -130,7 +130,7 @@ TEST(deep_stacks_and_small_branches_fit_a_screen)
     assert_at(row_with(scene, "tree", "function", "leaf"), "depth", 1000);
     assert_contains(scene_text(scene), "[992 more calls]");
     assert_contains(scene->text, "[callers unknown]");
-    assert_contains(scene->text, "[100 small branches: 50.0%]");
+    assert_contains(scene->text, "[100 small: 50.0%]");
     assert_fits(scene->text, 24);
     scene_destroy(scene);
 }

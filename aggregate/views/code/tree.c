@@ -127,7 +127,7 @@ static void draw_small_branches(const struct drawing *drawing, const struct pen 
     if (time < drawing->smallest)
         return;
     AUTO_FREE char *text =
-        xasprintf("[%zu small branches: %.1f%%]", count,
+        xasprintf("[%zu small: %.1f%%]", count,
                   100 * time / scope_sums(&drawing->analysis->scope, drawing->basis).sum);
     draw_row(pen, NO_CELL, NO_CELL, TEXT_CELL(text));
 }
