@@ -282,6 +282,11 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
         bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, warnings);
 }
 
+bool analysis_passed_nothing(const struct analysis *analysis)
+{
+    return analysis->options.filter->any && !analysis->passed.samples;
+}
+
 bool analysis_saw_activity(const struct analysis *analysis)
 {
     return scope_sums(&analysis->scope, BASIS_ACTIVE).sum > 0;

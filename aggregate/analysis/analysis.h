@@ -47,6 +47,8 @@ bool analysis_accept(struct analysis *analysis, const struct event *event);
 /* Works out the totals and warnings of the runs so far. */
 void analysis_finish(struct analysis *analysis, struct warnings *warnings);
 
+/* Whether there are filters, and they left no sample. */
+bool analysis_passed_nothing(const struct analysis *analysis);
 bool analysis_saw_activity(const struct analysis *analysis);
 /* Idle is a share of all thread time, and so is everything under --include-idle. */
 enum basis analysis_basis(const struct analysis *analysis, enum category category);

@@ -66,7 +66,8 @@ static void write_text(const struct document *document, const struct format_styl
     }
     VECTOR_FOR_EACH (section, &document->sections) {
         VECTOR_FOR_EACH (sheet, &section->sheets) {
-            if (section->shown && grid_is_visible(*sheet)) {
+            if (section->shown && !analysis_passed_nothing(document->analysis) &&
+                grid_is_visible(*sheet)) {
                 begin_block(&page, &first);
                 grid_write(&page, *sheet, 0);
             }

@@ -220,7 +220,7 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
-    if (analysis->options.filter->any && !analysis->passed.samples)
+    if (analysis_passed_nothing(analysis))
         return;
     AUTO_FREE char *title = headline(analysis);
     sheets_add(&result->sheets, NULL, title, NULL, 0);

@@ -76,7 +76,7 @@ class Filters(Crew):
         for option, value in [("--thread", "nobody"), ("--rank", "0-3"), ("--within", "nowhere"),
                               ("--category", "lock/gil"), ("--from", "2h")]:
             with self.subTest(option):
-                text = self.text(option, value)
+                text = self.text(option, value, "--show", "all")
                 self.assertIn(f"{option} {value} matches nothing", text)
                 self.assertNotIn("%", text)
         self.assertIn("together they match nothing",
