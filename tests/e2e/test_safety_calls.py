@@ -112,7 +112,8 @@ class RunningThreads(watched.TestCase):
         report = self.sample(program, "running", shots=50)
         faults = self.counts(program)[1]
         self.assertGreater(faults, 0)
-        self.assertAlmostEqual(report["sampling"]["cut_calls"], faults, delta=3)
+        # A first shot may be taken again; a thread without a CPU is met twice in one call.
+        self.assertGreaterEqual(report["sampling"]["cut_calls"], faults - 3)
         self.assert_warns(report, "early or short.* in read")
 
 

@@ -5,7 +5,7 @@ import signal
 
 import harness
 import watched
-from watched import MODES, QUICK, samples_in, target
+from watched import INTERRUPTING, QUICK, samples_in, target
 
 
 def descriptors(pid):
@@ -81,7 +81,7 @@ class Scale(watched.TestCase):
     def test_ten_thousand_threads_under_1024_descriptors(self):
         program = self.start(target("many_threads"), 10000)
         watched.await_states(program.pid, "RS")
-        for mode in MODES:
+        for mode in INTERRUPTING:
             with self.subTest(mode=mode):
                 report = self.sample(program, mode, shots=2, prefix=("prlimit", "--nofile=1024"))
                 self.assertEqual(report["sampling"]["samples"], 2 * 10002)

@@ -23,13 +23,14 @@ static void *answer(void *unused)
 
 int main(void)
 {
+    /* First, since pthread_create blocks signals for a moment, and a blocked one is kept too. */
+    start_thread(await_events, NULL);
+    start_thread(answer, NULL);
     pid_t parent = getpid();
     if (fork() == 0) {
         while (getppid() == parent && kill(parent, SIGWINCH) == 0)
             usleep(1000);
-        return 0;
+        _exit(0);
     }
-    start_thread(await_events, NULL);
-    start_thread(answer, NULL);
     compute(NULL);
 }
