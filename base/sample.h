@@ -43,9 +43,16 @@ struct run {
     enum stop_mode stop;
     enum priority priority;
     unsigned cpus; /* that the sampler may use */
+    bool children; /* descendants were sampled too */
 };
 
 #define NO_RANK (-1)
+
+/* Known only of a process that has a rank, and as it was when first seen. */
+enum process_flag {
+    PROCESS_MPI = 1 << 0,       /* it has an MPI library mapped, or its program names MPI_Init */
+    PROCESS_UNDER_MPI = 1 << 1, /* so does an ancestor, from which it inherited the rank */
+};
 
 /* One program in one process: after execve the same pid goes on as another of these. */
 struct process {
@@ -54,8 +61,11 @@ struct process {
     uint64_t start_ticks; /* since boot */
     const char *name;     /* in full, where the kernel's 15 bytes cut it; never NULL */
     const char *executable;
-    int32_t rank; /* MPI rank, or NO_RANK */
+    int32_t rank; /* in its environment, which wrappers and helpers share; or NO_RANK */
     const char *job;
+    int32_t ranks;   /* how many were launched with it, or 0 */
+    uint32_t launch; /* the same for those, on every host; or 0 */
+    unsigned flags;  /* enum process_flag */
 };
 
 struct thread {
@@ -167,6 +177,8 @@ struct sample {
     int64_t timeout_ns;
     const struct descriptor *descriptor; /* that the call works on */
     const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
+    /* Of a waiting rank: a 16-bit digest of the variables of the wait's callers; or 0. */
+    uint32_t callers;
     struct lock_use lock;
 };
 

@@ -134,6 +134,7 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
                                 .kernel = keep(sampler, system.release),
                                 .architecture = keep(sampler, system.machine),
                                 .version = STACKSHOT_VERSION,
+                                .children = options->children,
                                 .rate = options->rate,
                                 .stop = options->stop,
                                 .priority = crew_priority(sampler->walker.crew),

@@ -11,6 +11,8 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
     analysis->options = *options;
     analysis->scope.series = &analysis->snapshots.series;
     analysis->classifier = classifier_create(rules);
+    analysis->roles.catalog = &analysis->catalog;
+    analysis->roles.classifier = analysis->classifier;
     return analysis;
 }
 
@@ -32,6 +34,7 @@ void analysis_destroy(struct analysis *analysis)
     table_deinit(&analysis->process_table);
     classifier_destroy(analysis->classifier);
     catalog_deinit(&analysis->catalog);
+    roles_deinit(&analysis->roles);
     bias_deinit(&analysis->bias);
     snapshots_deinit(&analysis->snapshots);
     sampling_deinit(&analysis->sampling);
@@ -51,7 +54,7 @@ static struct known_process *know_process(struct analysis *analysis, const struc
     if (added) {
         *known = (struct known_process){
             .pid = process->pid,
-            .rank = process->rank,
+
             .host = host,
             .name = name,
             .job = table_intern(strings, process->job),
@@ -77,6 +80,7 @@ static struct observation *know_thread(struct analysis *analysis, const struct t
         (*slot)->thread_serial = ++analysis->threads_seen;
         (*slot)->process = know_process(analysis, thread->process);
         (*slot)->scope = &analysis->scope;
+        roles_introduce(&analysis->roles, thread->process, (*slot)->process);
     }
     return *slot;
 }
@@ -255,7 +259,8 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
             end_run(analysis, event->end);
         analysis->run = NULL;
     }
-    if (!wanted)
+    event = wanted ? roles_sift(&analysis->roles, event) : NULL;
+    if (!event)
         return false;
     bias_accept(&analysis->bias, event);
     if (event->type == EVENT_SHOT)
@@ -274,7 +279,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     const struct filter *filter = analysis->options.filter;
     filter_warn(filter, analysis->passed.samples, warnings);
     sampling_finish(&analysis->sampling, warnings);
-    if (!filter->saw_shot)
+    if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     snapshots_finish(&analysis->snapshots, warnings);
     phases_warn(&analysis->phases, warnings);

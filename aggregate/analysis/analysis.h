@@ -6,6 +6,7 @@
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/phases.h"
+#include "aggregate/analysis/roles.h"
 #include "aggregate/analysis/sampling.h"
 #include "aggregate/analysis/snapshots.h"
 
@@ -22,6 +23,7 @@ struct analysis {
     struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
     struct phases phases;
     struct catalog catalog;
+    struct roles roles;
 
     struct classifier *classifier;
     struct table run_ids, process_table;

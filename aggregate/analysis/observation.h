@@ -7,9 +7,12 @@
 
 /* One process, however many runs saw it. It lasts as long as the analysis. */
 struct known_process {
-    bool listed; /* some sample of it has passed the filters */
-    uint32_t id; /* counts those listed, from 0 */
-    int32_t pid, rank;
+    bool listed;       /* some sample of it has passed the filters */
+    uint32_t id;       /* counts those listed, from 0 */
+    int32_t pid, rank; /* only the rank itself has one, not its wrappers and helpers */
+    int32_t ranks;     /* these two as in struct process */
+    uint32_t launch;
+    bool mpi; /* a rank that is known to have MPI */
     const char *host, *name, *job;
     struct scope scope; /* its own threads */
 };

@@ -53,6 +53,7 @@ static const struct field run_fields[] = {
     {CHOICE("stop", stop, stop_modes), .required = true},
     {CHOICE("priority", priority, priorities)},
     {INTEGER("cpus", cpus, 0, LIMIT_CPU + 1)},
+    {FIELD("children", children, FIELD_BOOLEAN)},
 };
 #undef OWNER
 
@@ -147,6 +148,9 @@ static const struct field process_fields[] = {
     {TEXT("executable", executable)},
     {INTEGER("rank", rank, NO_RANK, LIMIT_RANK), .required = true},
     {TEXT("job", job)},
+    {INTEGER("ranks", ranks, 0, LIMIT_RANK)},
+    {FLAGS("launch", launch)},
+    {FLAGS("flags", flags)},
 };
 #undef OWNER
 
@@ -182,6 +186,7 @@ static const struct field sample_fields[] = {
     {INTEGER("timeout_ns", timeout_ns, TIMEOUT_UNKNOWN, INT64_MAX)},
     {REFERENCE("descriptor", descriptor, RECORD_DESCRIPTOR)},
     {TEXT("wchan", wchan)},
+    {FLAGS("callers", callers)},
     {REFERENCE("lock_home", lock.home, RECORD_LOCK_HOME)},
     {FIELD("lock_address", lock.address, FIELD_WORD)},
     {FIELD("lock_offset", lock.offset, FIELD_WORD)},

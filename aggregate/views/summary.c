@@ -206,7 +206,7 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
     double fraction;
     enum category leader = leading_category(analysis, &fraction);
     VECTOR_FOR_EACH (finding, result->findings)
-        if (!finding->alarm && finding->category == leader)
+        if (!finding->alarm && (finding->always || finding->category == leader))
             sheet_add_note(sheet, "%s", finding->text);
     const char *next = view_by_name(explainers[leader]) ? explainers[leader] : "stacks";
     if (leader == CATEGORY_IDLE)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "sampler/pipeline/callers.h"
 #include "sampler/pipeline/facts.h"
 #include "sampler/pipeline/meter.h"
 #include "sampler/proc/access.h"
@@ -286,6 +287,10 @@ bool follower_take_capture(struct follower *follower, const struct capture *capt
         message.owned = xmemdup(walk->frames, walk->depth * sizeof *walk->frames);
         message.depth = walk->depth;
         message.stack_end = walk->end;
+        if (process->identity->rank != NO_RANK)
+            message.sample.callers = callers_digest(walk, &capture->copy,
+                                                    capture->state != STATE_RUNNING &&
+                                                        capture->task->tid == process->target->pid);
         improvable = learn_from_walk(follower, thread, capture);
         message.lock_site =
             lock_tracker_take_capture(process->locks, capture, walk, &message.sample);

@@ -1,20 +1,13 @@
 #include "sampler/proc/identity.h"
 
-#include "base/limits.h"
 #include "base/text.h"
 #include "sampler/proc/files.h"
+#include "sampler/proc/rank.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
-
-#define ENVIRONMENT_LIMIT (4 << 20)
-
-/* SLURM_PROCID comes last: a rank that mpirun starts in a batch job inherits its launcher's. */
-static const char *const rank_variables[] = {
-    "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "SLURM_PROCID=", NULL};
-static const char *const job_variables[] = {"SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID=", NULL};
 
 struct names {
     struct proc_stat stat;
@@ -45,46 +38,10 @@ static const char *full_name(const struct names *names)
     return names->stat.name;
 }
 
-typedef VECTOR(char) environment;
-
-static void read_environment(pid_t pid, pid_t tid, environment *block)
-{
-    enum {
-        STEP = 32768
-    };
-    AUTO_CLOSE int fd = proc_open(pid, tid, "environ");
-    for (ssize_t length = 1; fd >= 0 && length > 0 && block->count < ENVIRONMENT_LIMIT;) {
-        VECTOR_RESERVE(block, block->count + STEP + 1);
-        length = read(fd, block->items + block->count, STEP);
-        block->count += length > 0 ? (size_t)length : 0;
-    }
-}
-
-static const char *first_variable(const environment *block, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        for (size_t at = 0; at < block->count; at += strlen(block->items + at) + 1)
-            if (text_starts_with(block->items + at, *prefixes))
-                return block->items + at + strlen(*prefixes);
-    return NULL;
-}
-
-static int32_t parse_rank(const char *text)
-{
-    if (!text)
-        return NO_RANK;
-    char *end;
-    long rank = strtol(text, &end, 10);
-    return end != text && !*end && rank >= 0 && rank <= LIMIT_RANK ? (int32_t)rank : NO_RANK;
-}
-
 struct process *identity_create(pid_t pid, pid_t tid)
 {
     struct names names;
     read_names(pid, tid, &names);
-    environment block = {0};
-    read_environment(pid, tid, &block);
-    const char *job = first_variable(&block, job_variables);
 
     struct process *process = NEW(struct process);
     process->pid = pid;
@@ -92,9 +49,7 @@ struct process *identity_create(pid_t pid, pid_t tid)
     process->start_ticks = names.stat.start_ticks;
     process->name = text_clean(full_name(&names));
     process->executable = names.executable[0] ? text_clean(names.executable) : NULL;
-    process->rank = parse_rank(first_variable(&block, rank_variables));
-    process->job = job ? text_clean(job) : NULL;
-    VECTOR_DEINIT(&block);
+    rank_describe(process, tid);
     return process;
 }
 

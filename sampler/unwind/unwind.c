@@ -1,5 +1,6 @@
 #include "sampler/unwind/unwind.h"
 
+#include "base/digest.h"
 #include "sampler/unwind/infer.h"
 
 struct unwinder {
@@ -21,6 +22,17 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
+static struct frame_state state_of(const struct registers *registers)
+{
+    struct frame_state state = {.sp = registers->value[REGISTER_SP]};
+    if (~registers->known & REGISTERS_PRESERVED)
+        return state;
+    state.preserved = DIGEST_START;
+    for (unsigned left = REGISTERS_PRESERVED; left; left &= left - 1)
+        state.preserved = digest_word(state.preserved, registers->value[__builtin_ctz(left)]);
+    return state;
+}
+
 /* Returns the depth up to the first frame whose frame pointer was inferred, or 0. */
 static uint32_t walk_frames(struct walker *walker, struct walk *walk)
 {
@@ -34,6 +46,7 @@ static uint32_t walk_frames(struct walker *walker, struct walk *walk)
             walker->end = STACK_TOO_DEEP;
             break;
         }
+        walk->states[walk->depth] = state_of(&walker->registers);
         struct location *frame = &walk->frames[walk->depth++];
         *frame = walker->location;
         bool needed = walker->rule && walker->rule->needs_frame_pointer;

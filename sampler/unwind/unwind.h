@@ -13,7 +13,13 @@ struct stack_piece {
     const uint8_t *bytes;
 };
 
+struct frame_state {
+    uint64_t sp;
+    uint64_t preserved; /* a digest of the registers that calls leave alone; 0 if one is unknown */
+};
+
 struct walk {
+    struct frame_state states[LIMIT_FRAMES];
     struct location frames[LIMIT_FRAMES]; /* leaf first */
     uint32_t depth;                       /* at least 1 */
     enum stack_end end;

@@ -1,0 +1,32 @@
+/* What each rank is doing in one shot, with all of its threads taken together. */
+#pragma once
+
+#include "aggregate/analysis/observation.h"
+#include "aggregate/views/sheet.h"
+
+struct glance {
+    /* The thread that speaks for the rank: the main one, unless that only waits for another. */
+    const struct observation *lead;
+    const char *mpi; /* the routine that it is in, or NULL */
+    bool working;    /* some thread runs the program's code or system calls, or MPI's copying */
+    bool waiting;    /* in MPI, and not working */
+    /* Digests for the lead and all threads in MPI: of where they are, and of their `callers`. */
+    uint64_t places;
+    uint32_t callers; /* 0 if one is unknown */
+};
+
+/* A zeroed one is empty. */
+struct glances {
+    VECTOR(struct glance) all;
+    VECTOR(size_t) positions; /* by the process's slot */
+};
+
+void glances_deinit(struct glances *glances);
+/* Replaces `all`. */
+void glances_take(struct glances *glances, const struct observed_shot *shot);
+
+bool observation_works(const struct observation *seen);
+/* The MPI routine, if any, and the line of the program. */
+struct place observation_place(const struct observation *seen);
+/* "MPI_Recv from exchange (halo.c:12)", or less if less is known. The caller frees it. */
+char *place_phrase(const struct place *place);

@@ -1,0 +1,77 @@
+/* What any report says of a parallel job: a hang, who is waited for, and what was left out. */
+#include "aggregate/ranks/hang.h"
+#include "aggregate/ranks/ledger.h"
+
+struct job {
+    struct glances glances;
+    struct ledger ledger;
+    struct stalls stalls;
+};
+
+static void gather(void *state, const struct observed_shot *shot)
+{
+    struct job *job = state;
+    glances_take(&job->glances, shot);
+    VECTOR_FOR_EACH (glance, &job->glances.all) {
+        ledger_add(&job->ledger, glance, shot);
+        stalls_add(&job->stalls, glance, shot);
+    }
+}
+
+static void accept_event(void *state, const struct event *event)
+{
+    stalls_accept(&((struct job *)state)->stalls, event);
+}
+
+static void add_left_out(struct view_result *result, const struct roles *roles)
+{
+    static const struct column columns[] = {{.key = "name"}, {.key = "role"}, {.key = "processes"}};
+    struct sheet *sheet = SHEETS_ADD(&result->sheets, "left_out", NULL, columns);
+    TABLE_FOR_EACH (const struct left_out, group, &roles->left_out)
+        SHEET_ADD_ROW(sheet, TEXT_CELL(group->name), TEXT_CELL(group->role),
+                      COUNT_CELL(group->processes));
+}
+
+static void add_blame(struct findings *findings, const struct job *job, const struct world *world)
+{
+    AUTO_FREE char *blame = ledger_blame(&job->ledger, world);
+    /* Uneven work matters even where most time is the program's own. */
+    if (blame)
+        VECTOR_PUSH(findings,
+                    (struct finding){xasprintf("%s See --show ranks.", blame), .always = true});
+}
+
+static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+{
+    struct job *job = state;
+    struct worlds worlds = {0};
+    /* These hide what a rank did in between. */
+    char *const *given = analysis->options.filter->given;
+    if (!given[FILTER_THREAD] && !given[FILTER_WITHIN] && !given[FILTER_CATEGORY])
+        worlds_init(&worlds, analysis);
+    size_t before = result->findings->count;
+    hangs_report(&job->stalls, &worlds, result);
+    if (worlds.all.count == 1 && result->findings->count == before)
+        add_blame(result->findings, job, &worlds.all.items[0]);
+    add_left_out(result, &analysis->roles);
+    worlds_deinit(&worlds);
+}
+
+static void deinit(void *state)
+{
+    struct job *job = state;
+    glances_deinit(&job->glances);
+    ledger_deinit(&job->ledger);
+    stalls_deinit(&job->stalls);
+}
+
+const struct view job_view = {
+    .name = "job",
+    .hidden = true,
+    .finds = true,
+    .state_size = sizeof(struct job),
+    .shot = gather,
+    .event = accept_event,
+    .finish = finish,
+    .deinit = deinit,
+};

@@ -1,0 +1,138 @@
+#include "aggregate/ranks/ledger.h"
+
+#include "aggregate/analysis/window.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FALSE_ALARMS 0.01 /* the chance that any rank of a balanced world is named */
+#define USUAL_CONFIDENCE 0.95
+#define LEAST_GAP 0.1
+
+void ledger_deinit(struct ledger *ledger)
+{
+    VECTOR_FOR_EACH (account, &ledger->accounts)
+        free(*account);
+    VECTOR_DEINIT(&ledger->accounts);
+}
+
+void ledger_add(struct ledger *ledger, const struct glance *glance,
+                const struct observed_shot *shot)
+{
+    struct account **slot = VECTOR_AT(&ledger->accounts, glance->lead->process->id);
+    int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
+    if (!*slot) {
+        *slot = NEW(struct account);
+        (*slot)->first_ns = now_ns;
+    }
+    struct account *account = *slot;
+    account->first_ns = now_ns < account->first_ns ? now_ns : account->first_ns;
+    account->last_ns = now_ns > account->last_ns ? now_ns : account->last_ns;
+    struct scope *scope = &account->scope;
+    scope_enter_shot(scope, shot->number, glance->lead->scope->weight);
+    scope_add(scope, true);
+    if (glance->mpi)
+        share_add(&account->shares[PASTIME_MPI], scope, true);
+    else if (glance->lead->verdict.category == CATEGORY_USER)
+        share_add(&account->shares[PASTIME_USER], scope, true);
+    if (glance->waiting)
+        share_add(&account->shares[PASTIME_WAIT], scope, true);
+    if (glance->mpi && !strcmp(glance->mpi, "MPI_Finalize"))
+        account->finalize_s += scope->weight;
+}
+
+const struct account *ledger_account(const struct ledger *ledger,
+                                     const struct known_process *process)
+{
+    static const struct account empty;
+    bool known = process->id < ledger->accounts.count && ledger->accounts.items[process->id];
+    return known ? ledger->accounts.items[process->id] : &empty;
+}
+
+struct estimate account_share(const struct account *account, enum pastime pastime,
+                              double confidence)
+{
+    return share_estimate(&account->shares[pastime], &account->scope, BASIS_ALL, confidence);
+}
+
+double account_fraction(const struct account *account, enum pastime pastime)
+{
+    double whole = account->scope.seconds;
+    return whole > 0 ? fmin(share_sums(&account->shares[pastime], BASIS_ALL).sum / whole, 1) : 0;
+}
+
+struct spread ledger_spread(const struct ledger *ledger, const struct world *world,
+                            enum pastime pastime)
+{
+    struct spread spread = {.least = INFINITY, .most = -INFINITY};
+    for (size_t i = 0; i < world->count; i++) {
+        double share = account_fraction(ledger_account(ledger, world->members[i]), pastime);
+        spread.mean += share / world->count;
+        if (share < spread.least) {
+            spread.least = share;
+            spread.least_rank = world->members[i]->rank;
+        }
+        if (share > spread.most) {
+            spread.most = share;
+            spread.most_rank = world->members[i]->rank;
+        }
+    }
+    return spread;
+}
+
+static double bound(struct estimate estimate, int side)
+{
+    return side < 0 ? estimate.low : estimate.high;
+}
+
+/*
+ * Ranks move in step, so the others' mean is no surer than any one of them. An outlier also lies
+ * nearer to the extreme than to the mean: one that waits a little less is not waited for.
+ */
+struct outliers ledger_outliers(const struct ledger *ledger, const struct world *world,
+                                enum side side)
+{
+    struct outliers found = {0};
+    if (world->ranks_seen < 2)
+        return found;
+    struct spread spread = ledger_spread(ledger, world, PASTIME_WAIT);
+    double count = world->count, bounds = 0, sum = 0, members = 0;
+    double halfway = (spread.mean + (side < 0 ? spread.least : spread.most)) / 2;
+    for (size_t i = 0; i < world->count; i++) {
+        const struct account *account = ledger_account(ledger, world->members[i]);
+        bounds += bound(account_share(account, PASTIME_WAIT, USUAL_CONFIDENCE), side);
+    }
+    for (size_t i = 0; i < world->count; i++) {
+        const struct account *account = ledger_account(ledger, world->members[i]);
+        double own = account_fraction(account, PASTIME_WAIT);
+        double others = (spread.mean * count - own) / (count - 1);
+        if (side * (own - halfway) < 0 || side * (own - others) < LEAST_GAP)
+            continue;
+        double usual = bound(account_share(account, PASTIME_WAIT, USUAL_CONFIDENCE), side);
+        double sure = bound(account_share(account, PASTIME_WAIT, 1 - FALSE_ALARMS / count), -side);
+        if (side * (sure - (bounds - usual) / (count - 1)) <= 0)
+            continue;
+        rank_set_add(&found.ranks, world->members[i]->rank);
+        sum += own;
+        members++;
+    }
+    if (members > 0 && members < count) {
+        found.wait = sum / members;
+        found.others_wait = (spread.mean * count - sum) / (count - members);
+    }
+    return found;
+}
+
+char *ledger_blame(const struct ledger *ledger, const struct world *world)
+{
+    struct outliers slow = ledger_outliers(ledger, world, WAITED_FOR);
+    if (!slow.ranks.count)
+        return NULL;
+    AUTO_FREE char *who = rank_set_phrase(&slow.ranks);
+    char *text = xasprintf("The others wait for %s: they wait in MPI %.0f%% of their time, against "
+                           "%.0f%%%s.",
+                           who, 100 * slow.others_wait, 100 * slow.wait,
+                           world->ranks_seen < world->ranks ? " (not all ranks were sampled)" : "");
+    rank_set_deinit(&slow.ranks);
+    return text;
+}

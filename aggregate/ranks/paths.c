@@ -1,0 +1,178 @@
+#include "aggregate/ranks/paths.h"
+
+#include <string.h>
+
+#define NOTABLE_IN_WORLD 0.02
+#define NOTABLE_IN_RANK 0.5
+#define ODD_BRANCHES 8 /* under one node, of those that are notable only in some rank */
+
+/* Summed anew for each report. */
+struct node_sums {
+    double seconds, rank_s;
+    const struct known_process *latest; /* whose time `rank_s` is */
+    bool leads_a_rank, shown;
+    struct rank_set ranks;
+    VECTOR(struct node *) children;
+};
+
+struct node {
+    struct node *parent;
+    struct place place;
+    uint32_t order;
+    struct node_sums sums;
+};
+
+struct visit {
+    struct node *node;
+    double seconds;
+};
+
+struct visits {
+    struct visit *items;
+    size_t count, capacity;
+};
+
+static void clear_sums(struct paths *paths)
+{
+    TABLE_FOR_EACH (struct node, node, &paths->nodes) {
+        rank_set_deinit(&node->sums.ranks);
+        VECTOR_DEINIT(&node->sums.children);
+        node->sums = (struct node_sums){0};
+    }
+}
+
+void paths_deinit(struct paths *paths)
+{
+    table_deinit(&paths->nodes);
+    VECTOR_DEINIT(&paths->by_stack);
+    VECTOR_FOR_EACH (visits, &paths->by_process)
+        VECTOR_DEINIT(visits);
+    VECTOR_DEINIT(&paths->by_process);
+}
+
+static struct node *child_of(struct paths *paths, struct node *parent, struct place place)
+{
+    uintptr_t key[] = {(uintptr_t)parent, (uintptr_t)place.function, (uintptr_t)place.file,
+                       place.line};
+    bool added;
+    struct node *node = table_get(&paths->nodes, key, sizeof key, sizeof *node, &added);
+    if (added)
+        *node = (struct node){parent, place, .order = table_count(&paths->nodes)};
+    return node;
+}
+
+/* An MPI routine's node has the line that called it, since two calls are two ways to wait. */
+static struct node *trace(struct paths *paths, const struct stack *stack, const struct site *site)
+{
+    uint32_t outermost = stack->depth - 1;
+    for (uint32_t i = site->index; i < stack->depth; i++)
+        if (!strcmp(stack->frames[i]->function, "main"))
+            outermost = i;
+    struct node *node = NULL;
+    if (stack->end != STACK_ROOT && outermost == stack->depth - 1)
+        node = child_of(paths, NULL, (struct place){.function = "[callers unknown]"});
+    for (uint32_t i = outermost + 1; (site->own || !site->mpi) && i-- > site->index;)
+        node = child_of(paths, node, (struct place){.function = stack->frames[i]->function});
+    if (!site->mpi)
+        return node;
+    return child_of(paths, node,
+                    (struct place){.function = site->mpi,
+                                   .file = site->own ? site->frame->file : NULL,
+                                   .line = site->own ? site->frame->line : 0});
+}
+
+static struct node *end_of_path(struct paths *paths, const struct observation *seen)
+{
+    if (!seen->stack)
+        return child_of(paths, NULL, (struct place){.function = "[no stack]"});
+    struct node **known = VECTOR_AT(&paths->by_stack, seen->stack->id);
+    if (!*known)
+        *known = trace(paths, seen->stack, seen->verdict.site);
+    return *known;
+}
+
+void paths_add(struct paths *paths, const struct glance *glance)
+{
+    struct node *node = end_of_path(paths, glance->lead);
+    struct visits *visits = VECTOR_AT(&paths->by_process, glance->lead->process->id);
+    size_t at = 0;
+    while (at < visits->count && visits->items[at].node != node)
+        at++;
+    struct visit *visit = VECTOR_AT(visits, at);
+    *visit = (struct visit){node, visit->seconds + glance->lead->scope->weight};
+}
+
+static double add_times(struct paths *paths, const struct known_process *process)
+{
+    const struct visits *visits = VECTOR_AT(&paths->by_process, process->id);
+    double total = 0;
+    VECTOR_FOR_EACH (visit, visits)
+        total += visit->seconds;
+    VECTOR_FOR_EACH (visit, visits) {
+        for (struct node *node = visit->node; node; node = node->parent) {
+            struct node_sums *sums = &node->sums;
+            sums->rank_s = (sums->latest == process ? sums->rank_s : 0) + visit->seconds;
+            sums->latest = process;
+            sums->seconds += visit->seconds;
+            sums->leads_a_rank |= sums->rank_s > NOTABLE_IN_RANK * total;
+        }
+    }
+    return total;
+}
+
+static int odd_first(const void *left, const void *right)
+{
+    const struct node *a = *(struct node *const *)left, *b = *(struct node *const *)right;
+    if (a->sums.ranks.count != b->sums.ranks.count)
+        return a->sums.ranks.count < b->sums.ranks.count ? -1 : 1;
+    if (a->sums.seconds != b->sums.seconds)
+        return a->sums.seconds > b->sums.seconds ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+static const struct column columns[] = {
+    {"fraction", .title = NULL}, {.title = "time"},      {"count", .title = NULL},
+    {"ranks", .title = "ranks"}, {"frame", .title = ""},
+};
+
+static void add_branches(struct sheet *sheet, struct node *parent, double total)
+{
+    size_t odd = 0;
+    VECTOR_SORT(&parent->sums.children, odd_first);
+    VECTOR_FOR_EACH (each, &parent->sums.children) {
+        struct node *node = *each;
+        double fraction = node->sums.seconds / total;
+        if (fraction < NOTABLE_IN_WORLD && ++odd > ODD_BRANCHES)
+            continue;
+        AUTO_FREE char *ranks = rank_set_text(&node->sums.ranks);
+        AUTO_FREE char *percent = xasprintf("%5.1f%%", 100 * fraction);
+        struct row *row = SHEET_ADD_ROW(sheet, NUMBER_CELL(fraction), TEXT_CELL(percent),
+                                        COUNT_CELL(node->sums.ranks.count), TEXT_CELL(ranks),
+                                        PLACE_CELL(node->place));
+        add_branches(SHEETS_ADD(&row->nested, "children", "", columns), node, total);
+    }
+    if (odd > ODD_BRANCHES)
+        sheet_add_note(sheet, "... and %zu more small branches", odd - ODD_BRANCHES);
+}
+
+void paths_report(struct paths *paths, const struct world *world, struct sheets *sheets)
+{
+    struct node root = {0};
+    double total = 0;
+    for (size_t i = 0; i < world->count; i++)
+        total += add_times(paths, world->members[i]);
+    TABLE_FOR_EACH (struct node, node, &paths->nodes) {
+        node->sums.shown = node->sums.leads_a_rank || node->sums.seconds > NOTABLE_IN_WORLD * total;
+        if (node->sums.shown)
+            VECTOR_PUSH(&(node->parent ? node->parent : &root)->sums.children, node);
+    }
+    for (size_t i = 0; i < world->count; i++)
+        VECTOR_FOR_EACH (visit, &paths->by_process.items[world->members[i]->id])
+            for (struct node *node = visit->node; node; node = node->parent)
+                if (node->sums.shown)
+                    rank_set_add(&node->sums.ranks, world->members[i]->rank);
+    add_branches(SHEETS_ADD(sheets, "rank_tree", "Merged stacks, odd ones out first", columns),
+                 &root, total);
+    VECTOR_DEINIT(&root.sums.children);
+    clear_sums(paths);
+}

@@ -1,0 +1,166 @@
+#include "aggregate/ranks/stall.h"
+
+#include "aggregate/analysis/window.h"
+
+/* How each run ended for one rank. */
+struct history {
+    VECTOR(struct stall) earlier;
+    struct stall current;
+    uint64_t run; /* of `current`, or 0 */
+    bool tainted; /* the kernel's next account reaches back before `current` */
+};
+
+void stalls_deinit(struct stalls *stalls)
+{
+    VECTOR_FOR_EACH (history, &stalls->histories)
+        VECTOR_DEINIT(&history->earlier);
+    VECTOR_DEINIT(&stalls->histories);
+    VECTOR_DEINIT(&stalls->ids);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const struct stall *a = left, *b = right;
+    return (a->last_ns < b->last_ns) - (a->last_ns > b->last_ns);
+}
+
+static bool is_same_wait(const struct stall *stall, uint64_t places, uint32_t callers)
+{
+    return stall->shots && stall->places == places &&
+           (!stall->callers || !callers || stall->callers == callers);
+}
+
+/* Returns how many of the sorted `stalls` it took to find where the latest began. */
+static size_t join(const struct stall *stalls, size_t count, struct stall *joined)
+{
+    *joined = stalls[0];
+    size_t used = 1;
+    while (used < count && !joined->moved) {
+        const struct stall *older = &stalls[used++];
+        joined->moved = !older->shots || !is_same_wait(joined, older->places, older->callers);
+        if (joined->moved)
+            break;
+        joined->since_ns = older->since_ns < joined->since_ns ? older->since_ns : joined->since_ns;
+        joined->callers = joined->callers ? joined->callers : older->callers;
+        joined->sampled_s += older->sampled_s;
+        joined->shots += older->shots;
+        joined->doubts += older->doubts;
+        joined->wakes += older->wakes;
+        joined->moved = older->moved;
+    }
+    return used;
+}
+
+/* What lies before the latest progress can never matter again. */
+static void file_current(struct history *history)
+{
+    VECTOR_PUSH(&history->earlier, history->current);
+    if (history->earlier.count < history->earlier.capacity)
+        return;
+    struct stall joined;
+    VECTOR_SORT(&history->earlier, latest_first);
+    history->earlier.count = join(history->earlier.items, history->earlier.count, &joined);
+}
+
+static const char *doing_of(const struct glance *glance)
+{
+    const struct observation *lead = glance->lead;
+    if (lead->sample->state == STATE_STOPPED)
+        return "stopped";
+    if (lead->sample->state == STATE_DISK)
+        return "in an uninterruptible wait";
+    if (glance->mpi)
+        return NULL;
+    if (lead->verdict.category == CATEGORY_LOCK)
+        return "waiting for a lock";
+    return lead->verdict.category == CATEGORY_SPIN ? "spinning" : "asleep";
+}
+
+/* A thread that polls may be caught where its stack cannot be walked, and look like user code. */
+static bool is_telling(const struct glance *glance)
+{
+    const struct observation *lead = glance->lead;
+    return lead->sample->state != STATE_RUNNING ||
+           (lead->stack && (lead->stack->end == STACK_ROOT || lead->verdict.site->mpi));
+}
+
+static void observe(struct history *history, const struct glance *glance, int64_t now_ns)
+{
+    struct stall *stall = &history->current;
+    if (!glance->mpi && observation_works(glance->lead)) {
+        *stall = (struct stall){.moved = true};
+        return;
+    }
+    if (!is_same_wait(stall, glance->places, glance->callers)) {
+        history->tainted = stall->moved || stall->shots;
+        *stall = (struct stall){.since_ns = now_ns,
+                                .places = glance->places,
+                                .moved = history->tainted,
+                                .place = observation_place(glance->lead)};
+    }
+    stall->callers = glance->callers ? glance->callers : stall->callers;
+    stall->shots++;
+    stall->doubts += glance->working;
+    stall->sampled_s += glance->lead->scope->weight;
+    stall->doing = doing_of(glance);
+    stall->stack = glance->lead->stack;
+}
+
+void stalls_add(struct stalls *stalls, const struct glance *glance,
+                const struct observed_shot *shot)
+{
+    const struct observation *lead = glance->lead;
+    struct history *history = VECTOR_AT(&stalls->histories, lead->process->id);
+    *VECTOR_AT(&stalls->ids, lead->sample->thread->process->slot) = lead->process->id + 1;
+    if (history->run != stalls->run) {
+        if (history->run)
+            file_current(history);
+        *history = (struct history){history->earlier, .run = stalls->run};
+    }
+    int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
+    if (is_telling(glance))
+        observe(history, glance, now_ns);
+    else
+        history->current.doubts++;
+    history->current.last_ns = now_ns;
+}
+
+static struct history *history_in_slot(struct stalls *stalls, const struct process *process)
+{
+    uint32_t id = *VECTOR_AT(&stalls->ids, process->slot);
+    return id ? &stalls->histories.items[id - 1] : NULL;
+}
+
+void stalls_accept(struct stalls *stalls, const struct event *event)
+{
+    if (event->type == EVENT_RUN_BEGIN) {
+        stalls->run++;
+        VECTOR_DEINIT(&stalls->ids);
+    } else if (event->type == EVENT_PROCESS_END) {
+        struct history *history = history_in_slot(stalls, event->process);
+        if (history)
+            history->current.ended = true;
+        stalls->ids.items[event->process->slot] = 0;
+    } else if (event->type == EVENT_USAGE) {
+        const struct usage *usage = event->usage;
+        struct history *history = history_in_slot(stalls, usage->process);
+        if (!history || !usage->thread || usage->thread->tid != usage->process->pid)
+            return;
+        history->current.wakes += history->tainted ? 0 : usage->voluntary_switches;
+        history->tainted = false;
+    }
+}
+
+struct stall stalls_latest(struct stalls *stalls, const struct known_process *process)
+{
+    const struct history *history = VECTOR_AT(&stalls->histories, process->id);
+    VECTOR(struct stall) all = {0};
+    VECTOR_PUSH(&all, history->current);
+    VECTOR_FOR_EACH (stall, &history->earlier)
+        VECTOR_PUSH(&all, *stall);
+    VECTOR_SORT(&all, latest_first);
+    struct stall joined;
+    join(all.items, all.count, &joined);
+    VECTOR_DEINIT(&all);
+    return joined;
+}

@@ -1,0 +1,20 @@
+/* Sorts ranks into worlds: the ranks of one launch, which wait for one another. */
+#pragma once
+
+#include "aggregate/analysis/analysis.h"
+
+struct world {
+    const struct known_process *const *members; /* by rank; one may come more than once */
+    size_t count;
+    size_t ranks_seen;
+    size_t ranks;   /* that were launched, or 0 if that is not known */
+    double seconds; /* sampled, over all members */
+};
+
+struct worlds {
+    VECTOR(struct world) all; /* the most sampled first */
+    VECTOR(const struct known_process *) members;
+};
+
+void worlds_init(struct worlds *worlds, const struct analysis *analysis);
+void worlds_deinit(struct worlds *worlds);
