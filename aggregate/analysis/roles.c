@@ -143,8 +143,9 @@ static bool descends_from_job(const struct member *member, bool or_launcher)
 {
     struct member *ancestor = member->parent;
     for (int depth = 0; ancestor && depth < GENERATIONS; depth++, ancestor = ancestor->parent) {
-        if (or_launcher ? is_candidate(ancestor) || ancestor->plumbing == PLUMBING_LAUNCHER
-                        : is_candidate(ancestor) && ancestor->process->rank == member->process->rank)
+        if (or_launcher
+                ? is_candidate(ancestor) || ancestor->plumbing == PLUMBING_LAUNCHER
+                : is_candidate(ancestor) && ancestor->process->rank == member->process->rank)
             return true;
     }
     return false;
@@ -361,6 +362,7 @@ bool roles_warn(const struct roles *roles, struct warnings *warnings)
     if (text && !roles->kept_any)
         warnings_add(warnings,
                      "no rank was found, only %s. The ranks may be on other hosts, or children of "
-                     "slurmstepd: use --job, or --name on their hosts", text);
-return text && !roles->kept_any;
+                     "slurmstepd: use --job, or --name on their hosts",
+                     text);
+    return text && !roles->kept_any;
 }

@@ -29,7 +29,7 @@ void ledger_add(struct ledger *ledger, const struct glance *glance,
     account->first_ns = now_ns < account->first_ns ? now_ns : account->first_ns;
     account->last_ns = now_ns > account->last_ns ? now_ns : account->last_ns;
     struct scope *scope = &account->scope;
-    scope_enter_shot(scope, shot->number, glance->lead->scope->weight);
+    scope_follow(scope, glance->lead->scope);
     scope_add(scope, true);
     if (glance->mpi)
         share_add(&account->shares[PASTIME_MPI], scope, true);

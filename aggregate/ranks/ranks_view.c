@@ -27,8 +27,7 @@ static void add_call(struct ranks *ranks, const struct glance *glance)
 {
     struct observation seen = {.scope = &ranks->scope, .active = true};
     struct place place = observation_place(glance->lead);
-    TALLY_ADD(&ranks->routines, struct call_share, &seen, (uintptr_t)place.call)->place =
-        (struct place){.call = place.call};
+    TALLY_ADD(&ranks->routines, struct call_share, &seen, (uintptr_t)place.call)->place = place;
     TALLY_ADD(&ranks->calls, struct call_share, &seen, (uintptr_t)place.call,
               (uintptr_t)place.function, (uintptr_t)place.file, place.line, (uintptr_t)place.caller)
         ->place = place;
@@ -39,7 +38,7 @@ static void gather(void *state, const struct observed_shot *shot)
     struct ranks *ranks = state;
     glances_take(&ranks->glances, shot);
     VECTOR_FOR_EACH (glance, &ranks->glances.all) {
-        scope_enter_shot(&ranks->scope, shot->number, glance->lead->scope->weight);
+        scope_follow(&ranks->scope, glance->lead->scope);
         scope_add(&ranks->scope, true);
     }
     VECTOR_FOR_EACH (glance, &ranks->glances.all) {
@@ -169,18 +168,21 @@ static void add_imbalance(struct sheets *sheets, const struct ranks *ranks,
                    blame ? blame : "No rank is waited for beyond what chance explains.");
 }
 
-static void add_calls(struct sheets *sheets, const char *key, const char *title,
-                      struct tally *tally, const struct scope *scope, double confidence)
+static void add_calls(struct sheets *sheets, bool by_site, struct tally *tally,
+                      const struct scope *scope, double confidence)
 {
-    static const struct column columns[] = {{"share", .title = "rank time"}, {"site", .title = ""}};
-    struct sheet *sheet = SHEETS_ADD(sheets, key, title, columns);
+    static const struct column routines[] = {{"share", .title = "rank time"},
+                                             {"routine", .title = ""}};
+    static const struct column sites[] = {{"share", .title = "rank time"}, {"site", .title = ""}};
+    struct sheet *sheet = by_site ? SHEETS_ADD(sheets, "mpi_sites", "MPI calling sites", sites)
+                                  : SHEETS_ADD(sheets, "mpi_routines", "MPI routines", routines);
     sheet->limit = CALLS_SHOWN;
     tally_rank(tally);
     VECTOR_FOR_EACH (entry, &tally->ranked) {
         const struct call_share *call = *entry;
         SHEET_ADD_ROW(sheet,
                       ESTIMATE_CELL(share_estimate(&call->share, scope, BASIS_ALL, confidence)),
-                      PLACE_CELL(call->place));
+                      by_site ? PLACE_CELL(call->place) : TEXT_CELL(call->place.call));
     }
 }
 
@@ -192,8 +194,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct worlds worlds;
     worlds_init(&worlds, analysis);
     add_table(sheets, ranks, &worlds, confidence);
-    add_calls(sheets, "mpi_routines", "MPI routines", &ranks->routines, &ranks->scope, confidence);
-    add_calls(sheets, "mpi_sites", "MPI calling sites", &ranks->calls, &ranks->scope, confidence);
+    add_calls(sheets, false, &ranks->routines, &ranks->scope, confidence);
+    add_calls(sheets, true, &ranks->calls, &ranks->scope, confidence);
     if (worlds.all.count) {
         const struct world *world = &worlds.all.items[0];
         add_classes(sheets, ranks, world, worlds.members.count > RANKS_SHOWN);

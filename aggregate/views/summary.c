@@ -64,9 +64,35 @@ static void gather(void *state, const struct observed_shot *shot)
     }
 }
 
+/* The same rank of two launches counts twice. */
+static char *name_job(const struct analysis *analysis, const char *program)
+{
+    struct table hosts = {0}, seats = {0};
+    int32_t size = 0;
+    bool others = false;
+    VECTOR_FOR_EACH (each, &analysis->processes) {
+        const struct known_process *process = *each;
+        if (process->rank == NO_RANK)
+            continue;
+        table_intern(&hosts, process->host ? process->host : "one host");
+        uint64_t seat[] = {(uintptr_t)process->job, process->launch, process->rank};
+        table_get(&seats, seat, sizeof seat, 0, NULL);
+        size = process->ranks > size ? process->ranks : size;
+        others |= process->name != program;
+    }
+    size_t ranks = table_count(&seats);
+    AUTO_FREE char *of = (size_t)size > ranks ? xasprintf(" of %d", size) : xstrdup("");
+    AUTO_FREE char *where = table_count(&hosts) == 1 ? xstrdup(table_key(table_first(&hosts)))
+                                                     : xasprintf("%zu hosts", table_count(&hosts));
+    table_deinit(&hosts);
+    table_deinit(&seats);
+    return xasprintf("%s%s (%zu%s rank%s on %s)", program, others ? " and others" : "", ranks, of,
+                     ranks == 1 && !*of ? "" : "s", where);
+}
+
 static char *name_target(const struct analysis *analysis)
 {
-    size_t count = analysis->processes.count, namesakes = 0, ranks = 0;
+    size_t count = analysis->processes.count, namesakes = 0;
     if (!count)
         return xstrdup("no process");
     const struct known_process *busiest = analysis->processes.items[0];
@@ -74,15 +100,14 @@ static char *name_target(const struct analysis *analysis)
         if (scope_sums(&(*process)->scope, BASIS_ACTIVE).sum >
             scope_sums(&busiest->scope, BASIS_ACTIVE).sum)
             busiest = *process;
-    VECTOR_FOR_EACH (process, &analysis->processes) {
+    if (busiest->rank != NO_RANK)
+        return name_job(analysis, busiest->name);
+    VECTOR_FOR_EACH (process, &analysis->processes)
         namesakes += (*process)->name == busiest->name;
-        ranks += (*process)->rank != NO_RANK;
-    }
     if (count == 1)
         return xasprintf("%s (%d)", busiest->name, busiest->pid);
     if (namesakes == count)
-        return xasprintf("%s (%zu %s)", busiest->name, count,
-                         ranks == count ? "ranks" : "processes");
+        return xasprintf("%s (%zu processes)", busiest->name, count);
     return xasprintf("%s and %zu more", busiest->name, count - 1);
 }
 
@@ -143,6 +168,9 @@ static void add_categories(struct view_result *result, const struct analysis *an
                        "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
                        "for a CPU",
                        bias->user / seconds, bias->system / seconds, bias->queued / seconds);
+    AUTO_FREE char *left_out = roles_left_out_text(&analysis->roles);
+    if (left_out)
+        sheet_add_note(sheet, "Left out, being no ranks: %s", left_out);
 }
 
 static void add_sites(struct view_result *result, struct summary *summary,

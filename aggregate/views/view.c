@@ -8,6 +8,8 @@
     VIEW(trend)         \
     VIEW(deadlocks)     \
     VIEW(locks)         \
+    VIEW(parallel)      \
+    VIEW(ranks)         \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \

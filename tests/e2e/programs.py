@@ -122,8 +122,11 @@ class MpiJob:
         self.launcher = test.spawn(*mpirun(flavour, ranks, prefix), *command,
                                    **{"env": environment, **options})
         test.addCleanup(self.end)
+        self.await_ranks(ranks if ready else 0)
+
+    def await_ranks(self, ranks):
         pids = {}
-        while ready and len(pids) < ranks:
+        while len(pids) < ranks:
             words = self.launcher.read_line().split()
             if words[:1] == ["ready"]:
                 pids[int(words[1])] = int(words[2])

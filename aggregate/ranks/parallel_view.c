@@ -65,8 +65,8 @@ static void deinit(void *state)
     stalls_deinit(&job->stalls);
 }
 
-const struct view job_view = {
-    .name = "job",
+const struct view parallel_view = {
+    .name = "parallel",
     .hidden = true,
     .finds = true,
     .state_size = sizeof(struct job),

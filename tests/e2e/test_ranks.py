@@ -1,0 +1,175 @@
+"""Finding the ranks of real MPI jobs, and what --show ranks says of them."""
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import harness
+import programs
+import slurm
+
+WRAPPER = ["sh", "-c", '"$@"; exit $?', "sh"]
+QUICK = ["-r", 200, "--max-overhead", 50]
+
+
+def ranks(report):
+    return sorted((process["rank"], process["name"]) for process in report["processes"]
+                  if process["rank"] is not None)
+
+
+def left_out(report):
+    return {(group["name"], group["role"]) for group in report["left_out"]}
+
+
+def scenarios(flavour):
+    return programs.build_mpi("mpi_scenarios.c", flavour)
+
+
+BOTH = [(0, "mpi_scenarios"), (1, "mpi_scenarios")]
+
+
+class Finding(harness.TestCase):
+    def check_attaching(self, flavour, launchers):
+        name = f"app-{self.directory.name}"
+        program = shutil.copy(scenarios(flavour), self.directory / name)
+        job = programs.MpiJob(self, flavour, *WRAPPER, program, "computing", "helpers")
+        alone = self.report("-p", ",".join(map(str, job.pids)), "-n", 10, *QUICK)
+        family = self.report("-p", job.launcher.pid, "--children", "-n", 10, *QUICK)
+        self.assertRegex(self.stackshot().stdout, r"\(2 ranks on \S+\)(.|\n)*Left out.*mpirun")
+        named = self.report("--name", name, "-n", 10, *QUICK)
+        for report in (alone, family, named):
+            self.assertEqual(sorted((process["rank"], process["pid"])
+                                    for process in report["processes"]), list(enumerate(job.pids)))
+            self.assertEqual(report["sampling"]["samples"], alone["sampling"]["samples"])
+        self.assertEqual(left_out(family), {("sh", "wrapper"), ("sleep", "helper"),
+                                            (name, "helper"),
+                                            *((launcher, "launcher") for launcher in launchers)})
+        # Asked for by themselves, they are reported, but as no ranks.
+        for pid in (job.launcher.pid, programs.descendants(job.pids[1])[-1]):
+            [process] = self.report("-p", pid, "-n", 2)["processes"]
+            self.assertIsNone(process["rank"])
+
+    def test_open_mpi_in_a_batch_script(self):
+        self.environment.update(SLURM_PROCID="0", SLURM_NTASKS="2")
+        self.check_attaching("yield", ["mpirun.openmpi"])
+
+    def test_mpich(self):
+        self.check_attaching("mpich", ["mpirun.mpich", "hydra_pmi_proxy"])
+
+    def launch(self, flavour, *command):
+        """`stackshot -- mpirun`, inside the launcher's network."""
+        prefix = [harness.stackshot_path(), *QUICK, "-o", self.directory / "run.stackshot", "--"]
+        job = programs.MpiJob(self, flavour, *command, ready=False, prefix=prefix)
+        self.assertEqual(job.launcher.wait(harness.PATIENCE), 0)
+        return self.report("run.stackshot", "--show", "ranks")
+
+    def test_launching_and_the_wait_in_finalize(self):
+        report = self.launch("tcp", "sh", "-c", 'sleep 0.1; "$@"; true', "sh", scenarios("tcp"),
+                             "brief")
+        self.assertEqual(ranks(report), BOTH)
+        early, late = report["ranks"]
+        self.assertGreater(early["finalize_s"], late["finalize_s"] + 0.3)
+        self.assertGreater(early["duration_s"], 0.6)
+        self.assertEqual(report["hangs"], [])
+
+    def test_python_that_loads_mpi_late(self):
+        report = self.launch("mpich", sys.executable, harness.TARGETS / "mpi_loaded_late.py",
+                             "libmpich.so.12")
+        python = Path(sys.executable).name
+        self.assertEqual(ranks(report), [(0, python), (1, python)])
+        self.assertIn(("sleep", "helper"), left_out(report))
+
+    def test_as_a_wrapper(self):
+        for flavour in ("tcp", "mpich"):
+            folder = harness.new_directory()
+            with open(self.directory / "errors", "w+") as errors:
+                job = programs.MpiJob(self, flavour, harness.stackshot_path(), "-o", f"{folder}/",
+                                      "--", *WRAPPER, scenarios(flavour), "brief", stderr=errors)
+                seen = self.report("-p", job.launcher.pid, "--children", "-n", 1, "--stop", "none")
+                self.assertEqual(job.launcher.wait(harness.PATIENCE), 0)
+                self.assertEqual(job.launcher.stdout.read(), b"")
+            self.assertEqual((self.directory / "errors").read_text(), "")
+            self.assertEqual(ranks(self.report(folder)), BOTH)
+            self.assertLessEqual({process["name"] for process in seen["processes"]},
+                                 {"mpi_scenarios"})
+
+    def test_static_program_under_an_unknown_wrapper(self):
+        self.environment.update(PMI_RANK="3", PMI_SIZE="8")
+        driver = self.start(sys.executable, "-c", "import subprocess as s, sys; s.run(sys.argv[1])",
+                            harness.build("mpi_static.c", "-static"))
+        report = self.report("-p", driver.pid, "--children", "-n", 3)
+        self.assertEqual([(process["rank"], process["name"]) for process in report["processes"]],
+                         [(3, "mpi_static")])
+        self.assertIn("(1 of 8 ranks on", self.stackshot().stdout)
+
+
+class UnderSlurm(slurm.TestCase):
+    def test_tasks_without_mpi_and_the_batch_script(self):
+        wrapper = f"{harness.stackshot_path()} -r 200 -o"
+        job = self.submit("-N2", "-n4", "--wrap",
+                          f"{wrapper} batch/ -- sleep 0.1; "
+                          f"srun {wrapper} tasks/ -- sh -c 'sleep 0.3; true'; "
+                          f"srun --mpi=pmi2 {wrapper} mpi/ -- {scenarios('mpich')} none; "
+                          "echo finished", env={**self.environment, "UCX_TLS": "self,tcp"})
+        harness.wait_until(lambda: "finished" in self.output(job), "the job ends")
+        self.assertEqual(ranks(self.report("batch")), [])
+        self.assertEqual(ranks(self.report("tasks")), [(rank, "sleep") for rank in range(4)])
+        self.assertIn("sleep (4 ranks on 2 hosts)", self.stackshot("tasks").stdout)
+        self.assertEqual(ranks(self.report("mpi")), [(rank, "mpi_scenarios") for rank in range(4)])
+
+
+# Rank 0 gets a quarter of the box, and rank 1 the rest.
+MELT = """
+processors 2 1 1
+lattice fcc 0.8442
+region box block 0 20 0 10 0 10
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 1.44 87287
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+balance 1.0 x 0.25
+fix 1 all nve
+timer timeout 0:00:05 every 20
+run 1000000
+"""
+
+
+class Shares(harness.TestCase):
+    def test_the_slow_rank_is_named(self):
+        job = programs.MpiJob(self, "yield", scenarios("yield"), "uneven", ranks=3)
+        for _ in range(2):
+            self.stackshot("-p", job.launcher.pid, "--children", "-n", 60, "-r", 100, "-o", "runs/",
+                           "--max-overhead", 50)
+        report = self.report("runs", "--show", "ranks")
+        self.assertEqual([(row["rank"], row["pid"]) for row in report["ranks"]],
+                         list(enumerate(job.pids)))
+        self.assertEqual(report["mpi_routines"][0]["routine"], "MPI_Allreduce")
+        self.assertEqual(report["mpi_sites"][0]["site"]["function"], "reduce")
+        self.assertEqual(report["imbalance"][0]["max_rank"], 1)
+        self.assertIn("The others wait for rank 1:",
+                      self.stackshot(sorted((self.directory / "runs").iterdir())[0]).stdout)
+
+    def test_lammps_agrees_with_its_own_timers(self):
+        harness.need_programs("lmp")
+        (self.directory / "in.melt").write_text(MELT)
+        prefix = [harness.stackshot_path(), "-r", 500, "--max-overhead", 50, "-o", "run.stackshot",
+                  "--"]
+        job = programs.MpiJob(self, "shared-memory", "lmp", "-in", "in.melt", "-screen", "none",
+                              ready=False, prefix=prefix, cwd=self.directory)
+        self.assertEqual(job.launcher.wait(harness.PATIENCE), 0)
+        table = re.search(r"^Pair .*\| *([\d.]+)$", (self.directory / "log.lammps").read_text(),
+                          re.MULTILINE)
+        # Its table is of the time-step loop alone.
+        report = self.report("run.stackshot", "--show", "ranks", "--within", "*Verlet::run")
+        pair = sum(stack["share"]["fraction"] for stack in report["stacks"]
+                   if "LAMMPS_NS::PairLJCut::compute" in harness.functions(stack))
+        print(f"pair forces: {100 * pair:.1f}% sampled, {table[1]}% by LAMMPS")
+        self.assertAlmostEqual(100 * pair, float(table[1]), delta=3)
+        self.assertEqual([row["ranks"] for row in report["rank_outliers"]
+                          if row["kind"] == "waited for"], ["[1]"])
+
+
+if __name__ == "__main__":
+    harness.main()
