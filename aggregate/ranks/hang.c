@@ -111,7 +111,8 @@ static bool stands_still(struct stalls *stalls, const struct world *world, struc
         return false;
     VECTOR_SORT(&still->classes, odd_first);
     /* A job that ended may have been killed, or have finished between two shots. */
-    bool weak = still->weak || still->ended || could_be_a_loop(still);
+    bool weak = still->weak || still->ended ||
+                (world->ranks_seen == world->ranks && could_be_a_loop(still));
     return still->until_ns - still->since_ns >= (weak ? WEAK_EVIDENCE : STRONG_EVIDENCE);
 }
 
@@ -189,7 +190,7 @@ static void add_suspicion(const struct standstill *still, const struct world *wo
     AUTO_FREE char *length = duration_text((double)(still->until_ns - still->since_ns) / SECOND);
     AUTO_FREE char *classes = classes_phrase(still);
     AUTO_FREE char *all = world->ranks ? xasprintf("%zu", world->ranks) : xstrdup("its");
-    char *text = xasprintf("%s. None of them moved for %s, but others may be at work: only all of "
+    char *text = xasprintf("%s. No change was seen for %s, but others may be at work: only all of "
                            "%s ranks can show whether the job hangs.",
                            classes, length, all);
     VECTOR_PUSH(findings, (struct finding){text, .always = true});

@@ -62,8 +62,8 @@ class Hangs(harness.TestCase):
         self.assertEqual(hangs["collective"],
                          [barrier, ("[1]", "waiting in MPI", "MPI_Allreduce", "reduce")])
         self.assertEqual(hangs["finalize"][1][2], "MPI_Finalize")
-        text = self.stackshot(whole, "--show", "stacks").stdout
-        self.assertRegex(text, "^(Hang|Deadlock)")
+        text = self.stackshot(whole, "--show", "stacks", "--fail-on-hang", status=5).stdout
+        self.assertRegex(text, "^Hang: ")
 
         with self.subTest("two snapshots, in either order"):
             for order in ((first, last), (last, first)):
@@ -79,7 +79,7 @@ class Hangs(harness.TestCase):
         first = self.record(jobs, "-n", 8)
         whole = self.record(jobs, "-n", 40, "-r", 10)
         last = self.record(jobs, "-n", 8)
-        self.assertEqual(self.hangs(whole), {})
+        self.assertEqual(self.hangs(whole, "--fail-on-hang"), {})
         self.assertEqual(self.hangs(last, first), {})
         # The ranks that wait for one that computes stand as still as in a hang.
         report = self.report(whole, "--rank", 0)
