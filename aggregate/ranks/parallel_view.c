@@ -1,10 +1,10 @@
 /* What any report says of a parallel job: a hang, who is waited for, and what was left out. */
+#include "aggregate/ranks/balance.h"
 #include "aggregate/ranks/hang.h"
-#include "aggregate/ranks/ledger.h"
 
 struct job {
     struct glances glances;
-    struct ledger ledger;
+    struct balance balance;
     struct stalls stalls;
 };
 
@@ -13,7 +13,7 @@ static void gather(void *state, const struct observed_shot *shot)
     struct job *job = state;
     glances_take(&job->glances, shot);
     VECTOR_FOR_EACH (glance, &job->glances.all) {
-        ledger_add(&job->ledger, glance, shot);
+        balance_add(&job->balance, glance, shot);
         stalls_add(&job->stalls, glance, shot);
     }
 }
@@ -34,7 +34,7 @@ static void add_left_out(struct view_result *result, const struct roles *roles)
 
 static void add_blame(struct findings *findings, const struct job *job, const struct world *world)
 {
-    AUTO_FREE char *blame = ledger_blame(&job->ledger, world);
+    AUTO_FREE char *blame = balance_blame(&job->balance, world);
     /* Uneven work matters even where most time is the program's own. */
     if (blame)
         VECTOR_PUSH(findings,
@@ -61,7 +61,7 @@ static void deinit(void *state)
 {
     struct job *job = state;
     glances_deinit(&job->glances);
-    ledger_deinit(&job->ledger);
+    balance_deinit(&job->balance);
     stalls_deinit(&job->stalls);
 }
 

@@ -1,8 +1,8 @@
 /* The call paths of all ranks, down to the MPI routine, merged into one tree. */
 #pragma once
 
+#include "aggregate/ranks/balance.h"
 #include "aggregate/ranks/glance.h"
-#include "aggregate/ranks/ledger.h"
 
 /* A zeroed one is empty. */
 struct paths {

@@ -17,7 +17,7 @@ struct call_share {
 
 struct ranks {
     struct glances glances;
-    struct ledger ledger;
+    struct balance balance;
     struct paths paths;
     struct scope scope; /* of all ranks, each counted once */
     struct tally routines, calls;
@@ -42,7 +42,7 @@ static void gather(void *state, const struct observed_shot *shot)
         scope_add(&ranks->scope, true);
     }
     VECTOR_FOR_EACH (glance, &ranks->glances.all) {
-        ledger_add(&ranks->ledger, glance, shot);
+        balance_add(&ranks->balance, glance, shot);
         paths_add(&ranks->paths, glance);
         if (glance->mpi)
             add_call(ranks, glance);
@@ -84,7 +84,7 @@ static void add_table(struct sheets *sheets, const struct ranks *ranks, const st
         SHEETS_ADD(sheets, "ranks", few ? "Ranks, by share of their own time" : NULL, columns);
     VECTOR_FOR_EACH (world, &worlds->all)
         for (size_t i = 0; i < world->count; i++)
-            add_rank(sheet, ledger_account(&ranks->ledger, world->members[i]), world->members[i],
+            add_rank(sheet, balance_account(&ranks->balance, world->members[i]), world->members[i],
                      confidence);
     if (!worlds->all.count)
         sheet_add_note(sheet,
@@ -102,7 +102,7 @@ static void add_classes(struct sheets *sheets, const struct ranks *ranks, const 
                                             {"ranks", .title = "ranks"}};
     struct rank_set bands[BANDS] = {0};
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = ledger_account(&ranks->ledger, world->members[i]);
+        const struct account *account = balance_account(&ranks->balance, world->members[i]);
         double band = floor(account_fraction(account, PASTIME_MPI) * BANDS + 1e-9);
         rank_set_add(&bands[(size_t)fmin(band, BANDS - 1)], world->members[i]->rank);
     }
@@ -129,7 +129,7 @@ static void add_outliers(struct sheets *sheets, const struct ranks *ranks,
         {.key = "wait"},       {.key = "others_wait"},      {.title = "wait in MPI"}};
     struct sheet *sheet = SHEETS_ADD(sheets, "rank_outliers", shown ? "Outliers" : NULL, columns);
     for (enum side side = WAITED_FOR; side <= KEPT_WAITING; side += KEPT_WAITING - WAITED_FOR) {
-        struct outliers found = ledger_outliers(&ranks->ledger, world, side);
+        struct outliers found = balance_outliers(&ranks->balance, world, side);
         AUTO_FREE char *text = rank_set_text(&found.ranks);
         AUTO_FREE char *gap =
             xasprintf("%.0f%%, the rest %.0f%%", 100 * found.wait, 100 * found.others_wait);
@@ -152,7 +152,7 @@ static void add_imbalance(struct sheets *sheets, const struct ranks *ranks,
         {.title = "mean"}, {.title = "maximum"}};
     struct sheet *sheet = SHEETS_ADD(sheets, "imbalance", "Imbalance", columns);
     for (enum pastime pastime = 0; pastime < PASTIMES; pastime++) {
-        struct spread spread = ledger_spread(&ranks->ledger, world, pastime);
+        struct spread spread = balance_spread(&ranks->balance, world, pastime);
         AUTO_FREE char *least =
             xasprintf("%5.1f%% (rank %d)", 100 * spread.least, spread.least_rank);
         AUTO_FREE char *mean = xasprintf("%5.1f%%", 100 * spread.mean);
@@ -163,7 +163,7 @@ static void add_imbalance(struct sheets *sheets, const struct ranks *ranks,
                       TEXT_CELL(labels[pastime]), TEXT_CELL(least), TEXT_CELL(mean),
                       TEXT_CELL(most));
     }
-    AUTO_FREE char *blame = ledger_blame(&ranks->ledger, world);
+    AUTO_FREE char *blame = balance_blame(&ranks->balance, world);
     sheet_add_note(sheet, "%s",
                    blame ? blame : "No rank is waited for beyond what chance explains.");
 }
@@ -216,7 +216,7 @@ static void deinit(void *state)
 {
     struct ranks *ranks = state;
     glances_deinit(&ranks->glances);
-    ledger_deinit(&ranks->ledger);
+    balance_deinit(&ranks->balance);
     paths_deinit(&ranks->paths);
     tally_deinit(&ranks->routines);
     tally_deinit(&ranks->calls);

@@ -1,4 +1,4 @@
-#include "aggregate/ranks/ledger.h"
+#include "aggregate/ranks/balance.h"
 
 #include "aggregate/analysis/window.h"
 
@@ -9,17 +9,17 @@
 #define USUAL_CONFIDENCE 0.95
 #define LEAST_GAP 0.1
 
-void ledger_deinit(struct ledger *ledger)
+void balance_deinit(struct balance *balance)
 {
-    VECTOR_FOR_EACH (account, &ledger->accounts)
+    VECTOR_FOR_EACH (account, &balance->accounts)
         free(*account);
-    VECTOR_DEINIT(&ledger->accounts);
+    VECTOR_DEINIT(&balance->accounts);
 }
 
-void ledger_add(struct ledger *ledger, const struct glance *glance,
-                const struct observed_shot *shot)
+void balance_add(struct balance *balance, const struct glance *glance,
+                 const struct observed_shot *shot)
 {
-    struct account **slot = VECTOR_AT(&ledger->accounts, glance->lead->process->id);
+    struct account **slot = VECTOR_AT(&balance->accounts, glance->lead->process->id);
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
     if (!*slot) {
         *slot = NEW(struct account);
@@ -41,12 +41,12 @@ void ledger_add(struct ledger *ledger, const struct glance *glance,
         account->finalize_s += scope->weight;
 }
 
-const struct account *ledger_account(const struct ledger *ledger,
-                                     const struct known_process *process)
+const struct account *balance_account(const struct balance *balance,
+                                      const struct known_process *process)
 {
     static const struct account empty;
-    bool known = process->id < ledger->accounts.count && ledger->accounts.items[process->id];
-    return known ? ledger->accounts.items[process->id] : &empty;
+    bool known = process->id < balance->accounts.count && balance->accounts.items[process->id];
+    return known ? balance->accounts.items[process->id] : &empty;
 }
 
 struct estimate account_share(const struct account *account, enum pastime pastime,
@@ -61,12 +61,12 @@ double account_fraction(const struct account *account, enum pastime pastime)
     return whole > 0 ? fmin(share_sums(&account->shares[pastime], BASIS_ALL).sum / whole, 1) : 0;
 }
 
-struct spread ledger_spread(const struct ledger *ledger, const struct world *world,
-                            enum pastime pastime)
+struct spread balance_spread(const struct balance *balance, const struct world *world,
+                             enum pastime pastime)
 {
     struct spread spread = {.least = INFINITY, .most = -INFINITY};
     for (size_t i = 0; i < world->count; i++) {
-        double share = account_fraction(ledger_account(ledger, world->members[i]), pastime);
+        double share = account_fraction(balance_account(balance, world->members[i]), pastime);
         spread.mean += share / world->count;
         if (share < spread.least) {
             spread.least = share;
@@ -89,21 +89,21 @@ static double bound(struct estimate estimate, int side)
  * Ranks move in step, so the others' mean is no surer than any one of them. An outlier also lies
  * nearer to the extreme than to the mean: one that waits a little less is not waited for.
  */
-struct outliers ledger_outliers(const struct ledger *ledger, const struct world *world,
-                                enum side side)
+struct outliers balance_outliers(const struct balance *balance, const struct world *world,
+                                 enum side side)
 {
     struct outliers found = {0};
     if (world->ranks_seen < 2)
         return found;
-    struct spread spread = ledger_spread(ledger, world, PASTIME_WAIT);
+    struct spread spread = balance_spread(balance, world, PASTIME_WAIT);
     double count = world->count, bounds = 0, sum = 0, members = 0;
     double halfway = (spread.mean + (side < 0 ? spread.least : spread.most)) / 2;
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = ledger_account(ledger, world->members[i]);
+        const struct account *account = balance_account(balance, world->members[i]);
         bounds += bound(account_share(account, PASTIME_WAIT, USUAL_CONFIDENCE), side);
     }
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = ledger_account(ledger, world->members[i]);
+        const struct account *account = balance_account(balance, world->members[i]);
         double own = account_fraction(account, PASTIME_WAIT);
         double others = (spread.mean * count - own) / (count - 1);
         if (side * (own - halfway) < 0 || side * (own - others) < LEAST_GAP)
@@ -123,9 +123,9 @@ struct outliers ledger_outliers(const struct ledger *ledger, const struct world 
     return found;
 }
 
-char *ledger_blame(const struct ledger *ledger, const struct world *world)
+char *balance_blame(const struct balance *balance, const struct world *world)
 {
-    struct outliers slow = ledger_outliers(ledger, world, WAITED_FOR);
+    struct outliers slow = balance_outliers(balance, world, WAITED_FOR);
     if (!slow.ranks.count)
         return NULL;
     AUTO_FREE char *who = rank_set_phrase(&slow.ranks);

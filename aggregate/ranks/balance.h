@@ -21,16 +21,16 @@ struct account {
 };
 
 /* A zeroed one is empty. */
-struct ledger {
+struct balance {
     VECTOR(struct account *) accounts; /* by the process's id */
 };
 
-void ledger_deinit(struct ledger *ledger);
-void ledger_add(struct ledger *ledger, const struct glance *glance,
-                const struct observed_shot *shot);
+void balance_deinit(struct balance *balance);
+void balance_add(struct balance *balance, const struct glance *glance,
+                 const struct observed_shot *shot);
 
-const struct account *ledger_account(const struct ledger *ledger,
-                                     const struct known_process *process);
+const struct account *balance_account(const struct balance *balance,
+                                      const struct known_process *process);
 double account_fraction(const struct account *account, enum pastime pastime);
 struct estimate account_share(const struct account *account, enum pastime pastime,
                               double confidence);
@@ -41,8 +41,8 @@ struct spread {
     int32_t least_rank, most_rank;
 };
 
-struct spread ledger_spread(const struct ledger *ledger, const struct world *world,
-                            enum pastime pastime);
+struct spread balance_spread(const struct balance *balance, const struct world *world,
+                             enum pastime pastime);
 
 /* Ranks whose waiting differs from that of the rest by more than chance would explain. */
 struct outliers {
@@ -56,7 +56,7 @@ enum side {
 };
 
 /* The caller deinits `ranks`. */
-struct outliers ledger_outliers(const struct ledger *ledger, const struct world *world,
-                                enum side side);
+struct outliers balance_outliers(const struct balance *balance, const struct world *world,
+                                 enum side side);
 /* A sentence on those that are waited for, or NULL. The caller frees it. */
-char *ledger_blame(const struct ledger *ledger, const struct world *world);
+char *balance_blame(const struct balance *balance, const struct world *world);
