@@ -25,6 +25,14 @@ static bool is_under(const struct stack *stack, const char *function)
     return false;
 }
 
+/* musl's functions have the same names, and its locks another layout. */
+static bool is_glibc(const struct module *module)
+{
+    return module &&
+           (!strcmp(module->name, "libc.so.6") || text_starts_with(module->name, "libc-2.") ||
+            text_starts_with(module->name, "libpthread"));
+}
+
 /* What the call and the bytes left open, the stack can settle. */
 static void correct_by_stack(struct sample *sample)
 {
@@ -34,10 +42,9 @@ static void correct_by_stack(struct sample *sample)
     /* glibc makes its own futex calls, so this is another's lock that happens to look like its. */
     if (stack && use->state.form == LOCK_MUTEX && !strcmp(stack->frames[0]->function, "syscall"))
         use->state = (struct lock_state){.form = LOCK_WORD, .word = use->state.word};
-    if (use->state.form != LOCK_OPAQUE || !sample->syscall || !stack || !stack->frames[0]->module ||
-        strstr(stack->frames[0]->module->name, "musl"))
+    if (use->state.form != LOCK_OPAQUE || !sample->syscall)
         return;
-    if (is_under(stack, "pthread_rwlock_"))
+    if (is_under(stack, "pthread_rwlock_") && is_glibc(stack->frames[0]->module))
         start = lock_word_rwlock_start(start);
     else if (is_under(stack, "pthread_cond_")) /* it has two futexes, side by side */
         start &= ~UINT64_C(7);

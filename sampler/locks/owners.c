@@ -1,12 +1,14 @@
 #include "sampler/locks/owners.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "sampler/proc/files.h"
 
 #include <string.h>
 
-#define MOST_STRINGS 50000
-#define MOST_REMEMBERED 20000 /* threads that have ended, beside those that live */
+#define MOST_NAMES 20000
+#define SEARCH_THRIFT 20 /* a search of all processes waits this many times as long as it took */
+#define MOST_REMEMBERED 20000 /* entries of a table that would only grow; then it starts afresh */
 
 /* What became of one claimant. */
 struct standing {
@@ -27,13 +29,21 @@ void owners_begin_batch(struct owners *owners)
     owners->listed = false;
 }
 
-const char *owners_process_name(pid_t pid, struct table *strings)
+void neighbours_deinit(struct neighbours *neighbours)
+{
+    table_deinit(&neighbours->names);
+    table_deinit(&neighbours->threads);
+    table_deinit(&neighbours->sharers);
+}
+
+const char *neighbours_name(struct neighbours *neighbours, pid_t pid)
 {
     struct proc_stat stat;
     if (!proc_read_stat(pid, pid, &stat))
         return NULL;
     AUTO_FREE char *name = text_clean(stat.name);
-    return table_intern(strings, table_count(strings) < MOST_STRINGS ? name : "");
+    return table_intern(&neighbours->names,
+                        table_count(&neighbours->names) < MOST_NAMES ? name : "process");
 }
 
 /* NSpid lists the thread's id in each namespace, the innermost last. 0 if it has only ours. */
@@ -97,38 +107,70 @@ static struct standing find_at_home(struct owners *owners, pid_t claimant)
     return recall(owners, claimant);
 }
 
-/* Returns our id for the thread that has this one in the target's namespace, or 0. */
-static pid_t find_in_namespace(const struct owners *owners, pid_t claimant)
+/* The link reads "pid:[INODE]". */
+static uint64_t namespace_of(pid_t pid)
 {
-    char ours[64], theirs[64];
+    char link[64];
+    const char *inode =
+        proc_read_link(pid, 0, "ns/pid", link, sizeof link) ? strchr(link, '[') : NULL;
+    return inode ? strtoull(inode + 1, NULL, 10) : 0;
+}
+
+static void search_namespace(struct neighbours *neighbours, uint64_t namespace)
+{
+    int64_t began = clock_now();
     pid_list processes = {0}, threads = {0};
-    pid_t found = 0;
-    if (proc_read_link(owners->pid, 0, "ns/pid", ours, sizeof ours))
-        proc_list(0, &processes);
-    for (size_t i = 0; i < processes.count && !found; i++) {
-        pid_t pid = processes.items[i];
-        if (pid == owners->pid || !proc_read_link(pid, 0, "ns/pid", theirs, sizeof theirs) ||
-            strcmp(ours, theirs) != 0)
+    if (table_count(&neighbours->threads) > MOST_REMEMBERED)
+        table_deinit(&neighbours->threads);
+    proc_list(0, &processes);
+    VECTOR_FOR_EACH (pid, &processes) {
+        if (namespace_of(*pid) != namespace || !proc_list(*pid, &threads))
             continue;
-        proc_list(pid, &threads);
-        VECTOR_FOR_EACH (tid, &threads)
-            if (!found && inner_id(pid, *tid) == claimant)
-                found = *tid;
+        VECTOR_FOR_EACH (tid, &threads) {
+            uint64_t key[] = {namespace, (uint64_t)inner_id(*pid, *tid)};
+            *(pid_t *)table_get(&neighbours->threads, key, sizeof key, sizeof *tid, NULL) = *tid;
+        }
     }
     VECTOR_DEINIT(&processes);
     VECTOR_DEINIT(&threads);
-    return found;
+    neighbours->next_search_ns = began + (clock_now() - began) * SEARCH_THRIFT;
 }
 
-static bool maps_too(pid_t tid, const struct mapping *shared)
+/* Our id for the thread with this one in the target's namespace; 0 for none, -1 for not known. */
+static pid_t find_in_namespace(const struct owners *owners, pid_t claimant)
 {
+    struct neighbours *neighbours = owners->neighbours;
+    uint64_t namespace = namespace_of(owners->pid), key[] = {namespace, (uint64_t)claimant};
+    pid_t *tid = table_find(&neighbours->threads, key, sizeof key);
+    if (tid && *tid && inner_id(*tid, *tid) == claimant && namespace_of(*tid) == namespace)
+        return *tid;
+    if (tid)
+        *tid = 0;
+    if (!namespace || clock_now() < neighbours->next_search_ns)
+        return tid ? 0 : -1;
+    search_namespace(neighbours, namespace);
+    return *(pid_t *)table_get(&neighbours->threads, key, sizeof key, sizeof *tid, NULL);
+}
+
+static bool maps_too(struct neighbours *neighbours, pid_t tid, const struct mapping *shared)
+{
+    struct proc_stat stat;
     struct maps maps;
+    if (!proc_read_stat(tid, tid, &stat))
+        return false;
+    uint64_t key[] = {(uint64_t)tid, stat.start_ticks, shared->device, shared->inode};
+    if (table_find(&neighbours->sharers, key, sizeof key))
+        return true;
     if (!maps_read_all(tid, &maps))
         return false;
     bool found = false;
     VECTOR_FOR_EACH (mapping, &maps.mappings)
         found |= mapping->device == shared->device && mapping->inode == shared->inode;
     maps_deinit(&maps);
+    if (table_count(&neighbours->sharers) > MOST_REMEMBERED)
+        table_deinit(&neighbours->sharers);
+    if (found)
+        table_get(&neighbours->sharers, key, sizeof key, 0, NULL);
     return found;
 }
 
@@ -136,26 +178,27 @@ static bool maps_too(pid_t tid, const struct mapping *shared)
  * A private lock that names a thread of another process was inherited through fork, and the thread
  * that forked may hold it yet. So may a shared one name a thread of a third namespace.
  */
-static struct standing find(struct owners *owners, pid_t claimant, const struct mapping *shared,
-                            struct table *strings)
+static struct standing find(struct owners *owners, pid_t claimant, const struct mapping *shared)
 {
     struct standing standing = find_at_home(owners, claimant);
     if (standing.alive)
         return standing;
     pid_t tid = owners->namespaced ? find_in_namespace(owners, claimant) : claimant;
+    if (tid < 0)
+        return (struct standing){.doubtful = true};
     uint64_t pid;
     if (!tid || !is_alive(tid, tid) || !proc_read_status(tid, 0, "Tgid", 10, &pid)) {
         standing.pid = shared ? 0 : standing.pid;
         return standing;
     }
-    if (!shared || !maps_too(tid, shared))
+    if (!shared || !maps_too(owners->neighbours, tid, shared))
         return (struct standing){.doubtful = true};
     return (struct standing){tid, (pid_t)pid, .alive = true,
-                             .name = owners_process_name((pid_t)pid, strings)};
+                             .name = neighbours_name(owners->neighbours, (pid_t)pid)};
 }
 
 struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock, pid_t reader,
-                                const struct mapping *shared, struct table *strings)
+                                const struct mapping *shared)
 {
     struct lock_state state = {.form = lock->form, .word = lock->word};
     if (!lock->claimant)
@@ -169,7 +212,7 @@ struct lock_state owners_verify(struct owners *owners, const struct lock_word *l
     struct standing *standing =
         table_get(&owners->verdicts, key, sizeof key, sizeof *standing, &added);
     if (added)
-        *standing = find(owners, lock->claimant, shared, strings);
+        *standing = find(owners, lock->claimant, shared);
     if (standing->doubtful)
         return state;
     /* It may have let go of the lock, and exited, since the shot. */

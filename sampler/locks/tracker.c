@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "sampler/arch/spin.h"
 #include "sampler/locks/homes.h"
-#include "sampler/locks/owners.h"
 #include "sampler/unwind/image_cache.h"
 #include "sampler/unwind/space.h"
 
@@ -34,12 +33,14 @@ struct lock_tracker {
     unsigned batch, first_batch, second_looks;
     struct homes homes;
     struct owners owners;
-    struct table watched; /* by address */
+    struct table watched;       /* by address */
+    struct lock_site last_file; /* for a wait whose descriptor has been closed since */
 };
 
 void lock_store_deinit(struct lock_store *store)
 {
     table_deinit(&store->strings);
+    neighbours_deinit(&store->neighbours);
     file_locks_deinit(&store->file_locks);
 }
 
@@ -53,7 +54,9 @@ struct lock_tracker *lock_tracker_create(struct lock_store *store, struct target
                                          struct space *space)
 {
     struct lock_tracker *tracker = NEW(struct lock_tracker);
-    *tracker = (struct lock_tracker){store, target, space, target->pid, .owners.pid = target->pid};
+    *tracker =
+        (struct lock_tracker){store, target, space, target->pid,
+                              .owners = {.pid = target->pid, .neighbours = &store->neighbours}};
     return tracker;
 }
 
@@ -86,7 +89,7 @@ static struct lock_state verify(struct lock_tracker *tracker, const struct lock_
     tracker->batch = tracker->store->batch;
     const struct mapping *shared =
         word->claimant && word->shareable ? shared_mapping(tracker, word->address) : NULL;
-    return owners_verify(&tracker->owners, word, tracker->reader, shared, &tracker->store->strings);
+    return owners_verify(&tracker->owners, word, tracker->reader, shared);
 }
 
 static struct lock_site site_in_object(struct lock_store *store, enum home_kind kind,
@@ -167,12 +170,18 @@ static struct lock_site take_file_lock(struct lock_tracker *tracker, const struc
     if (capture->state != STATE_RUNNING && status.stx_ino) {
         state->owner_pid = file_locks_holder(&tracker->store->file_locks, pid, status.stx_ino);
         if (state->owner_pid && state->owner_pid != pid)
-            state->owner_name = owners_process_name(state->owner_pid, &tracker->store->strings);
+            state->owner_name = neighbours_name(&tracker->store->neighbours, state->owner_pid);
         /* The lock can change hands while this thread sleeps on. */
         look_again(task);
     }
-    return site_in_object(tracker->store, HOME_FILE, capture->descriptor,
-                          makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
+    if (status.stx_ino)
+        tracker->last_file =
+            site_in_object(tracker->store, HOME_FILE, capture->descriptor,
+                           makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
+    AUTO_FREE char *clean = text_clean(capture->descriptor);
+    if (tracker->last_file.found && !strcmp(tracker->last_file.path, clean))
+        return tracker->last_file;
+    return site_in_object(tracker->store, HOME_FILE, clean, 0, 0);
 }
 
 static struct lock_site take_spinlock(struct lock_tracker *tracker, const struct capture *capture,

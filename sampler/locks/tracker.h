@@ -3,6 +3,7 @@
 
 #include "sampler/capture/capture.h"
 #include "sampler/locks/file_locks.h"
+#include "sampler/locks/owners.h"
 
 /* A lock's home before it has a name. What it points to lasts for the run. */
 struct lock_site {
@@ -15,6 +16,7 @@ struct lock_site {
 /* What the processes of a run share. Zeroed at first. */
 struct lock_store {
     struct table strings;
+    struct neighbours neighbours;
     struct file_locks file_locks;
     unsigned batch;
 };

@@ -1,6 +1,7 @@
 """--show locks and deadlocks, on programs whose locks and holders are known."""
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import harness
@@ -86,7 +87,7 @@ class Locks(Case):
             self.assertEqual(recorded[key], live[key])
         self.assertRegex(" ".join(self.stackshot("run.stackshot").stdout.split()),
                          r"leading lock is pool.shards\[2\].mutex .* holder was in \w+ \(\S+:\d+\)")
-        self.assertIn("waiters: mean 3.0, peak 3; held 100%",
+        self.assertIn("waiters: mean 3.00, peak 3; held 100%",
                       self.stackshot("--show", "locks", "run.stackshot").stdout)
 
     def test_without_dwarf_a_lock_has_its_symbol(self):
@@ -181,6 +182,25 @@ class Deadlocks(Case):
         for prefix in ((), self.in_namespace()):
             deadlock = self.deadlock(self.scene("abandoned", waiters=2, prefix=prefix))
             self.assertEqual((deadlock["kind"], deadlock["threads_behind"]), ("owner-exited", 1))
+
+    def test_a_main_thread_that_has_exited(self):
+        target = self.scene("leader-exits")
+        harness.wait_until(lambda: sorted(harness.thread_states(target.pid).values()) == ["S", "Z"],
+                           "one waits and one has exited")
+        self.assertEqual(self.deadlock(target)["exited_owner"], target.pid)
+
+    def test_a_cycle_of_file_locks(self):
+        script = ("import fcntl, sys; files = [open(name, 'w') for name in sys.argv[1:]];"
+                  "fcntl.flock(files[0], fcntl.LOCK_EX); print('ready', flush=True); input();"
+                  "fcntl.flock(files[1], fcntl.LOCK_EX)")
+        pair = [self.start(sys.executable, "-c", script, *names, cwd=self.directory)
+                for names in ("ab", "ba")]
+        for program in pair:
+            program.send_line()
+            harness.wait_until(lambda: blocked_in(program.pid, FLOCK), "it waits")
+        pids = [program.pid for program in pair]
+        report = self.report("-p", pids[0], "-p", pids[1], "-d", "1s", "--fail-on-hang", status=5)
+        self.assertEqual([sorted(row["threads"]) for row in report["deadlocks"]], [sorted(pids)])
 
     def test_one_shot_only_suspects(self):
         target = self.scene("shared-cycle", waiters=3)

@@ -230,6 +230,11 @@ int main(int argc, char **argv)
         start_thread(want, &queue_lock);
         start_thread(want, &queue_lock);
     }
+    if (is(scene, "leader-exits")) {
+        contest(&queue_lock, want);
+        say_ready();
+        pthread_exit(NULL);
+    }
     if (is(scene, "spin")) {
         pthread_spin_init(&turnstile, 0);
         pthread_spin_lock(&turnstile);

@@ -84,9 +84,17 @@ TEST(an_owner_that_has_grown_stale_makes_no_cycle)
 {
     struct scene *scene = scene_create((struct report_options){0});
     read_lock(scene, FIRST_LOCK, owned_by(102));
-    for (int i = 0; i < 20; i++)
-        SCENE_SHOT(scene, waiting(scene, FIRST_LOCK, 101, 1), waiting(scene, SECOND_LOCK, 100, 1),
-                   working(scene, "audit@30"));
+    struct sample asleep = waiting(scene, FIRST_LOCK, 101, 1);
+    for (int i = 0; i < 20; i++, asleep.repeated = true)
+        SCENE_SHOT(scene, asleep, waiting(scene, SECOND_LOCK, 100, 1), working(scene, "audit@30"));
+    assert_deadlocks(scene, 0, 0);
+}
+
+TEST(a_lock_that_changes_hands_within_a_shot_raises_no_suspicion)
+{
+    struct scene *scene = scene_create((struct report_options){0});
+    read_lock(scene, FIRST_LOCK, owned_by(100));
+    SCENE_SHOT(scene, waiting(scene, FIRST_LOCK, 101, 1), working(scene, "audit@30"));
     assert_deadlocks(scene, 0, 0);
 }
 
@@ -155,6 +163,7 @@ int main(void)
         cmocka_unit_test(a_cycle_needs_three_still_shots),
         cmocka_unit_test(a_cycle_whose_threads_run_is_none),
         cmocka_unit_test(an_owner_that_has_grown_stale_makes_no_cycle),
+        cmocka_unit_test(a_lock_that_changes_hands_within_a_shot_raises_no_suspicion),
         cmocka_unit_test(a_cycle_that_is_broken_is_withdrawn),
         cmocka_unit_test(a_deadlock_counts_once_and_outlasts_its_process),
         cmocka_unit_test(readings_give_the_time_held_and_the_holder),

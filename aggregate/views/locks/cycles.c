@@ -96,7 +96,7 @@ static void add_edge(struct cycles *cycles, const struct observation *waiter)
 {
     const struct sample *sample = waiter->sample;
     struct holder holder = holders_find(&cycles->holders, sample);
-    if (holder.status != HOLDER_THREAD && holder.status != HOLDER_EXITED)
+    if (holder.torn || (holder.status != HOLDER_THREAD && holder.status != HOLDER_EXITED))
         return;
     /* Whoever else has the same file open can release a file lock. */
     if (holder.seen == waiter && sample->lock.state.form == LOCK_FILE)
@@ -187,14 +187,11 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
 /* All that wait for one abandoned lock are one deadlock, told of the one with the lowest id. */
 static struct wait_edge *first_abandoned(struct cycles *cycles, struct wait_edge *edge)
 {
-    const struct lock_use *use = &edge->waiter->sample->lock;
-    VECTOR_FOR_EACH (slot, &cycles->waiting) {
-        struct wait_edge *other = &cycles->edges.items[*slot];
-        if (other->holder == NO_SLOT && other->waiter->process == edge->waiter->process &&
-            other->waiter->sample->lock.address == use->address && tid_of(other) < tid_of(edge))
-            edge = other;
-    }
-    return edge;
+    uint64_t key[] = {(uintptr_t)edge->waiter->process, edge->waiter->sample->lock.address};
+    struct wait_edge **first = table_get(&cycles->abandoned, key, sizeof key, sizeof edge, NULL);
+    if (!*first || tid_of(edge) < tid_of(*first))
+        *first = edge;
+    return *first;
 }
 
 /* Each thread waits for one other, so a walk ends in a cycle, an earlier walk, or a dead end. */
@@ -229,8 +226,12 @@ void cycles_shot(struct cycles *cycles, const struct observed_shot *shot)
     for (size_t i = 0; i < shot->shot->count; i++)
         if (waits_for_ever(shot->shot->samples[i]))
             add_edge(cycles, shot->by_slot[shot->shot->samples[i]->thread->slot]);
+    VECTOR_FOR_EACH (slot, &cycles->waiting)
+        if (cycles->edges.items[*slot].holder == NO_SLOT)
+            first_abandoned(cycles, &cycles->edges.items[*slot]);
     for (uint32_t i = 0; i < cycles->waiting.count; i++)
         walk_from(cycles, shot, &cycles->edges.items[cycles->waiting.items[i]], i + 1);
+    table_deinit(&cycles->abandoned);
     TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->standing) {
         if (deadlock->last_shot + GRACE_SHOTS < cycles->shot) {
             deadlock_deinit(deadlock);

@@ -37,7 +37,8 @@ struct cycles {
     struct table found;    /* struct deadlock, by its threads: those that lasted to their end */
     VECTOR(struct wait_edge) edges; /* by thread slot */
     VECTOR(uint32_t) waiting;       /* the slots with an edge in this shot */
-    uint64_t first_shot, shot;      /* of the run */
+    struct table abandoned;    /* within a shot: the first edge of each lock whose owner exited */
+    uint64_t first_shot, shot; /* of the run */
 };
 
 void cycles_deinit(struct cycles *cycles);

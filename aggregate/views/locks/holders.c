@@ -126,7 +126,7 @@ static struct holder find_file_holder(struct holders *holders, const struct samp
         holders->shot->shot->time_ns - holders->waiters.items[waiter->thread->slot].owner_since_ns;
     if (leader && holders->thread_counts.items[leader->sample->thread->process->slot] == 1 &&
         held_ns >= FILE_HOLDER_LAG)
-        return (struct holder){HOLDER_THREAD, holder.pid, holder.pid, holder.name, leader};
+        return (struct holder){HOLDER_THREAD, holder.pid, holder.pid, holder.name, .seen = leader};
     return holder;
 }
 
@@ -155,8 +155,11 @@ struct holder holders_find(struct holders *holders, const struct sample *waiter)
     if (state->form == LOCK_RWLOCK && !(state->word & LOCK_WRITE_PHASE))
         return (struct holder){.status = HOLDER_READERS};
     struct holder holder = {HOLDER_THREAD, state->owner, state->owner_pid, state->owner_name,
-                            find_thread(holders, state->owner, state->owner_pid)};
-    if (!holder.seen)
+                            .seen = find_thread(holders, state->owner, state->owner_pid)};
+    holder.torn = !waiter->repeated && state->owner != waiter->lock.state.owner;
+    if (holder.torn && holder.tid == waiter->thread->tid)
+        holder.status = HOLDER_UNKNOWN;
+    else if (!holder.seen)
         holder.status = state->owner_exited ? HOLDER_EXITED
                         : state->owner_name ? HOLDER_PROCESS
                                             : HOLDER_UNKNOWN;

@@ -21,6 +21,7 @@ struct holder {
     int32_t tid, pid; /* or 0 */
     const char *name; /* of the process, if that is not the waiter's; lasts for the run */
     const struct observation *seen; /* of HOLDER_THREAD, even if a filter left it out */
+    bool torn;                      /* the lock changed hands within the shot */
 };
 
 /* A zeroed one is ready. */

@@ -98,8 +98,9 @@ static struct lock_account *find_account(struct ledger *ledger, const struct obs
         return TALLY_ADD(&ledger->accounts, struct lock_account, seen, (uintptr_t)process,
                          use->address, condition);
     /* Files come and go too, so the key holds the text and not a lasting copy of it. */
-    AUTO_FREE char *key = xasprintf("%d %d %s %jx on the host %s", condition, use->home->kind,
-                                    use->home->object, (uintmax_t)use->offset, process->host);
+    AUTO_FREE char *key =
+        xasprintf("%d %d %s %jx %p", condition, use->home->kind, use->home->object,
+                  (uintmax_t)use->offset, (const void *)process->host);
     return tally_add(&ledger->accounts, key, strlen(key), sizeof(struct lock_account), seen);
 }
 

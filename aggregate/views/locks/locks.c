@@ -136,7 +136,7 @@ static char *heading_of(const struct sheet *sheet, const struct row *row,
                                 ? xasprintf(", process %d", account->process->pid)
                                 : xstrdup("");
     char *text =
-        xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.1f, peak %u",
+        xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.2f, peak %u",
                   100 * share->fraction, 100 * share->low, 100 * share->high,
                   account->name ? account->name : "locks of unknown address", account->kind, where,
                   sheet_cell(sheet, row, "mean_waiters")->number, account->peak);
