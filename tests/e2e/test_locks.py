@@ -117,7 +117,8 @@ class Locks(Case):
     def test_a_rust_lock_names_no_holder(self):
         harness.need_programs("rustc")
         program = self.directory / "held"
-        subprocess.run(["rustc", "-g", harness.TARGETS / "held_mutex.rs", "-o", program], check=True)
+        subprocess.run(["rustc", "-g", harness.TARGETS / "held_mutex.rs", "-o", program],
+                       check=True)
         target = self.start(program)
         harness.wait_until(lambda: blocked_in(target.pid, FUTEX), "it waits")
         report = self.sample(target)

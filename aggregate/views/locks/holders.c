@@ -92,8 +92,8 @@ bool sample_awaits_lock(const struct sample *sample)
 static void index_threads(struct holders *holders)
 {
     const struct shot *shot = holders->shot->shot;
-    VECTOR_FOR_EACH (count, &holders->thread_counts)
-        *count = 0;
+    for (size_t i = 0; i < holders->thread_counts.count; i++)
+        holders->thread_counts.items[i] = 0;
     for (size_t i = 0; i < shot->count; i++) {
         const struct thread *thread = shot->samples[i]->thread;
         struct waiter *waiter = &holders->waiters.items[thread->slot];
