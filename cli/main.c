@@ -38,6 +38,10 @@ static int dispatch(const struct options *options)
         return mode_attach(options);
     case MODE_LAUNCH:
         return mode_launch(options);
+    case MODE_JOB:
+        return mode_job(options);
+    case MODE_STREAM:
+        return mode_stream(options);
     case MODE_READ:
         return mode_read(options);
     case MODE_LAST_RUN:

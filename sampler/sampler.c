@@ -51,11 +51,22 @@ static struct error *add_by_pid(pid_t pid, pid_list *pids)
     return NULL;
 }
 
+static struct error *none_found(const char *name, const char *job)
+{
+    if (job)
+        return error_create(ERROR_NO_TARGET, "job %s has no task%s%s on this node", job,
+                            name ? " named " : "", name ? name : "");
+    return error_create(ERROR_NO_TARGET,
+                        "no process of yours is named %s; see `ps -u $USER`, or try a pattern "
+                        "such as '%s*'",
+                        name, name);
+}
+
 /* Those that cannot be sampled are named in a warning, unless none can. */
-static struct error *add_by_name(struct walker *walker, const char *name)
+static struct error *add_by_search(struct walker *walker, const char *name, const char *job)
 {
     pid_list named = {0};
-    family_find_named(name, &named);
+    family_find_wanted(name, job, &named);
     struct error *refusal = NULL;
     VECTOR_FOR_EACH (pid, &named) {
         struct error *error = add_by_pid(*pid, &walker->founders);
@@ -66,11 +77,7 @@ static struct error *add_by_name(struct walker *walker, const char *name)
     }
     VECTOR_DEINIT(&named);
     if (!walker->founders.count)
-        return refusal ? refusal
-                       : error_create(ERROR_NO_TARGET,
-                                      "no process of yours is named %s; see `ps -u $USER`, or try "
-                                      "a pattern such as '%s*'",
-                                      name, name);
+        return refusal ? refusal : none_found(name, job);
     if (refusal)
         relay_warn(walker->relay, xstrdup(refusal->message));
     error_destroy(refusal);
@@ -82,8 +89,8 @@ static struct error *find_founders(struct walker *walker)
     const struct sampler_options *options = walker->options;
     for (size_t i = 0; i < options->pid_count; i++)
         TRY(add_by_pid(options->pids[i], &walker->founders));
-    if (options->name)
-        TRY(add_by_name(walker, options->name));
+    if (options->name || options->job)
+        TRY(add_by_search(walker, options->name, options->job));
     if (!options->launched)
         return NULL;
     /* A command may end before it is looked at, which makes an empty run and no error. */

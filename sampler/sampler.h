@@ -9,10 +9,11 @@
 struct sampler;
 
 struct sampler_options {
-    /* The targets. At least one of pids, name and launched is given. */
+    /* The targets. At least one of pids, name, job and launched is given. */
     const pid_t *pids;
     size_t pid_count;
     const char *name; /* a process name, or a shell pattern for one */
+    const char *job;  /* a scheduler's id: its tasks on this host, or those of them with `name` */
     struct launch *launched;
     bool children;
 

@@ -103,6 +103,20 @@ static unsigned nonce(void)
     return (unsigned)(clock_read(CLOCK_REALTIME) & 0xffffff);
 }
 
+char *unique_name_time(time_t time)
+{
+    char text[32] = "";
+    strftime(text, sizeof text, "%Y%m%dT%H%M%SZ", gmtime_r(&time, &(struct tm){0}));
+    return xstrdup(text);
+}
+
+char *unique_name_host(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return xstrndup(host, strcspn(host, "./"));
+}
+
 struct error *destination_init_unique(struct destination *destination, const char *directory)
 {
     int number = path_make_directories(directory, 0777);
@@ -110,11 +124,9 @@ struct error *destination_init_unique(struct destination *destination, const cha
         *destination = (struct destination){.label = xstrdup(directory), .fd = -1};
         return destination_error(destination, number);
     }
-    char host[HOST_NAME_MAX + 1] = "", date[32];
-    gethostname(host, sizeof host - 1);
-    strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    AUTO_FREE char *name = xasprintf("%s-%.*s-%d-%06x" RECORDING_SUFFIX, date,
-                                     (int)strcspn(host, "./"), host, getpid(), nonce());
+    AUTO_FREE char *date = unique_name_time(time(NULL)), *host = unique_name_host();
+    AUTO_FREE char *name =
+        xasprintf("%s-%s-%d-%06x" RECORDING_SUFFIX, date, host, getpid(), nonce());
     AUTO_FREE char *path = path_join(directory, name);
     return destination_init(destination, path);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <time.h>
 
 struct destination {
     char *label;   /* for messages */
@@ -21,6 +22,9 @@ MUST_CHECK struct error *destination_init_stdout(struct destination *destination
 /* A recording's name that no other run on any host will choose. Makes the directory if need be. */
 MUST_CHECK struct error *destination_init_unique(struct destination *destination,
                                                  const char *directory);
+/* The first two parts of such a name, for the caller to free. */
+char *unique_name_time(time_t time);
+char *unique_name_host(void);
 /* Removes a file that was opened but neither committed nor kept. */
 void destination_deinit(struct destination *destination);
 

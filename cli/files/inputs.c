@@ -17,6 +17,9 @@ struct identity {
 
 struct input {
     char *path; /* NULL for stdin */
+    bool regular;
+    int64_t start_ns;
+    size_t order;
 };
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
@@ -25,7 +28,8 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     bool added;
     struct input *input = table_get(&inputs->files, &key, sizeof key, sizeof *input, &added);
     if (added)
-        input->path = xstrdup(path);
+        *input = (struct input){xstrdup(path), path && S_ISREG(status->st_mode),
+                                .order = table_count(&inputs->files)};
 }
 
 static int has_recording_suffix(const struct dirent *entry)
@@ -104,11 +108,45 @@ static struct error *read_input(const struct input *input, struct sink *sink)
     return error;
 }
 
+/* What is wrong with a file is told when it is read. */
+static int64_t start_of(const struct input *input)
+{
+    AUTO_CLOSE int fd = input->regular ? open(input->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    struct run *run = NULL;
+    if (fd >= 0)
+        error_destroy(recording_header_read(fd, input->path, &run));
+    int64_t start_ns = run ? run->start_unix_ns : INT64_MAX;
+    recording_header_destroy(run);
+    return start_ns;
+}
+
+static int compare_inputs(const void *left, const void *right)
+{
+    const struct input *a = left, *b = right;
+    if (a->start_ns != b->start_ns)
+        return a->start_ns < b->start_ns ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* The runs of one snapshot must come together, whatever their files are called. */
+static struct input *by_time(const struct inputs *inputs)
+{
+    size_t count = table_count(&inputs->files);
+    struct input *sorted = xcalloc(count, sizeof *sorted), *next = sorted;
+    TABLE_FOR_EACH (struct input, input, &inputs->files) {
+        *next = *input;
+        next++->start_ns = count > 1 ? start_of(input) : 0;
+    }
+    qsort(sorted, count, sizeof *sorted, compare_inputs);
+    return sorted;
+}
+
 struct error *inputs_read(const struct inputs *inputs, struct sink *sink)
 {
     size_t count = table_count(&inputs->files), skipped = 0;
-    TABLE_FOR_EACH (struct input, input, &inputs->files) {
-        struct error *error = read_input(input, sink);
+    AUTO_FREE struct input *sorted = by_time(inputs);
+    for (size_t i = 0; i < count; i++) {
+        struct error *error = read_input(&sorted[i], sink);
         if (!error)
             continue;
         if (count == 1 || (error->code != ERROR_FORMAT && error->code != ERROR_DENIED))

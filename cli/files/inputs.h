@@ -17,5 +17,5 @@ void inputs_deinit(struct inputs *inputs);
 
 bool inputs_include(const struct inputs *inputs, const struct stat *file);
 
-/* Among several, one that cannot be read is named and skipped. It is an error if all are. */
+/* Oldest first. Among several, one that cannot be read is named and skipped, unless all are. */
 MUST_CHECK struct error *inputs_read(const struct inputs *inputs, struct sink *sink);

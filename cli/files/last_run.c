@@ -105,7 +105,7 @@ static void begin(struct last_run_keeper *keeper, const struct run *run)
 
 void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
 {
-    if (event->type == EVENT_RUN_BEGIN)
+    if (event->type == EVENT_RUN_BEGIN && !keeper->path)
         begin(keeper, event->run);
     if (!keeper->writer)
         return;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/files/destination.h"
 #include "cli/files/paths.h"
+#include "cli/files/prune.h"
 #include "cli/terminal/message.h"
 #include "cli/terminal/terminal.h"
 
@@ -34,11 +35,6 @@ static void add(struct outputs *outputs, const char *path, const struct format *
                 (struct output){.path = path, .format = format, .destination.fd = -1});
 }
 
-static bool wants_new_recording(const char *path)
-{
-    return text_ends_with(path, "/") || path_is_directory(path);
-}
-
 /* Where the suffix tells nothing, `chosen` applies if -f was given, or if it is no plain file. */
 static struct error *plan_path(struct outputs *outputs, const char *path,
                                const struct format *chosen)
@@ -48,7 +44,7 @@ static struct error *plan_path(struct outputs *outputs, const char *path,
         add(outputs, NULL, chosen);
         return NULL;
     }
-    if (!wants_new_recording(path) && !text_ends_with(path, RECORDING_SUFFIX)) {
+    if (!path_means_directory(path) && !text_ends_with(path, RECORDING_SUFFIX)) {
         struct error *error = format_by_path(path, &format);
         struct stat status;
         bool stream = (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) ||
@@ -141,7 +137,7 @@ static struct error *prepare(struct outputs *outputs, struct output *output,
     struct destination *place = &output->destination;
     if (!output->path)
         TRY(destination_init_stdout(place));
-    else if (wants_new_recording(output->path))
+    else if (path_means_directory(output->path))
         TRY(destination_init_unique(place, output->path));
     else
         TRY(destination_init(place, output->path));
@@ -194,6 +190,7 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
 static struct error *init(struct outputs *outputs, const struct inputs *inputs)
 {
     TRY(plan(outputs));
+    TRY(prune_check(outputs->options));
     TRY(create_report(outputs));
     VECTOR_FOR_EACH (output, &outputs->all)
         TRY(prepare(outputs, output, inputs));

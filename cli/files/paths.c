@@ -19,6 +19,11 @@ bool path_is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool path_means_directory(const char *path)
+{
+    return text_ends_with(path, "/") || path_is_directory(path);
+}
+
 char *path_join(const char *directory, const char *name)
 {
     return xasprintf("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", name);

@@ -13,6 +13,8 @@ static inline bool same_file(const struct stat *one, const struct stat *other)
 
 bool path_is_open_as(const char *path, int fd);
 bool path_is_directory(const char *path);
+/* For -o: it is one, or ends in a slash. */
+bool path_means_directory(const char *path);
 char *path_join(const char *directory, const char *name);
 
 /*

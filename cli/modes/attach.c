@@ -1,20 +1,26 @@
+#include "cli/modes/conclude.h"
+#include "cli/modes/every.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
 
-static enum status refuse(const struct options *options, struct error *error)
+static enum status attach_every(const struct options *options)
 {
-    /* From cron, a job that is not running is no news. */
-    if (error->code == ERROR_NO_TARGET && options->quiet && options->sampler.name) {
-        error_destroy(error);
-        return STATUS_NO_TARGET;
-    }
-    return message_error(error);
+    struct series *series;
+    struct error *error = series_create(options, &series);
+    if (error)
+        return message_error(error);
+    signals_catch(NULL);
+    enum status status = series_run(series, NULL);
+    series_destroy(series);
+    return status;
 }
 
 int mode_attach(const struct options *options)
 {
+    if (options->every_ns)
+        return attach_every(options);
     struct outputs *outputs;
     struct error *error = outputs_create(options, &(struct inputs){0}, &outputs);
     if (error)
@@ -22,7 +28,8 @@ int mode_attach(const struct options *options)
     signals_catch(NULL);
     struct sampler *sampler = NULL;
     error = sampler_create(&options->sampler, &sampler);
-    enum status status = error ? refuse(options, error) : run_sampler(options, sampler, outputs);
+    enum status status =
+        error ? conclude_refused(options, error) : run_sampler(options, sampler, outputs);
     if (!error)
         sampler_destroy(sampler);
     outputs_destroy(outputs);

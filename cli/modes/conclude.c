@@ -1,5 +1,7 @@
 #include "cli/modes/conclude.h"
 
+#include "cli/terminal/message.h"
+
 enum status conclude(const struct options *options, struct outputs *outputs)
 {
     if (!outputs_finish(outputs))
@@ -11,4 +13,15 @@ enum status conclude(const struct options *options, struct outputs *outputs)
         share.low > options->fail_above)
         return STATUS_THRESHOLD;
     return STATUS_DONE;
+}
+
+enum status conclude_refused(const struct options *options, struct error *error)
+{
+    /* From cron, a job that is not running is no news. */
+    if (error->code == ERROR_NO_TARGET && options->quiet &&
+        (options->sampler.name || options->job)) {
+        error_destroy(error);
+        return STATUS_NO_TARGET;
+    }
+    return message_error(error);
 }

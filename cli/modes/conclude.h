@@ -6,3 +6,5 @@
 
 /* Finishes the outputs, and holds the report against the thresholds that were given. */
 enum status conclude(const struct options *options, struct outputs *outputs);
+/* When there was nothing to sample, or no way to. Prints and destroys `error`. */
+enum status conclude_refused(const struct options *options, struct error *error);

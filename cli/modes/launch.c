@@ -1,3 +1,4 @@
+#include "cli/modes/every.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
@@ -9,6 +10,25 @@
 
 /* For mode_out_of_memory, which can be given no argument. */
 static struct launch *running;
+
+/* One of the two is NULL. */
+struct consumer {
+    struct outputs *outputs;
+    struct series *series;
+};
+
+static struct error *consumer_init(struct consumer *consumer, const struct options *options)
+{
+    *consumer = (struct consumer){0};
+    return options->every_ns ? series_create(options, &consumer->series)
+                             : outputs_create(options, &(struct inputs){0}, &consumer->outputs);
+}
+
+static void consumer_deinit(struct consumer *consumer)
+{
+    outputs_destroy(consumer->outputs);
+    series_destroy(consumer->series);
+}
 
 static enum status sample(const struct options *options, struct launch *launch,
                           struct outputs *outputs)
@@ -33,20 +53,21 @@ static int await_command(struct launch *launch)
     return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Destroys `outputs` before the wait, so that their readers need not wait too. */
+/* Ends `consumer` before the wait, so that its readers need not wait too. */
 static int launch_and_wait(const struct options *options, struct relay *relay,
-                           struct outputs *outputs)
+                           struct consumer *consumer)
 {
     int status = -signals_interruption();
     struct error *error = status ? NULL : launch_create(options->command, &status, &running);
     if (!running) {
         message_error(error);
-        outputs_destroy(outputs);
+        consumer_deinit(consumer);
         return status;
     }
     relay_introduce(relay, launch_pid(running));
-    enum status ours = sample(options, running, outputs);
-    outputs_destroy(outputs);
+    enum status ours = consumer->series ? series_run(consumer->series, running)
+                                        : sample(options, running, consumer->outputs);
+    consumer_deinit(consumer);
     status = await_command(running);
     launch_destroy(running);
     running = NULL;
@@ -58,11 +79,11 @@ int mode_launch(const struct options *options)
     /* First, so that the witness holds no output open. */
     struct relay relay;
     relay_init(&relay);
-    struct outputs *outputs;
-    int status = message_error(outputs_create(options, &(struct inputs){0}, &outputs));
+    struct consumer consumer;
+    int status = message_error(consumer_init(&consumer, options));
     if (!status) {
         signals_catch(&relay);
-        status = launch_and_wait(options, &relay, outputs);
+        status = launch_and_wait(options, &relay, &consumer);
         signals_forget_relay();
     }
     relay_deinit(&relay);

@@ -7,6 +7,8 @@
 int mode_attach(const struct options *options);
 /* Returns minus the signal's number when one ended the command. */
 int mode_launch(const struct options *options);
+int mode_job(const struct options *options);
+int mode_stream(const struct options *options);
 int mode_read(const struct options *options);
 int mode_last_run(const struct options *options);
 

@@ -1,3 +1,4 @@
+#include "aggregate/recording/pick.h"
 #include "cli/files/last_run.h"
 #include "cli/modes/conclude.h"
 #include "cli/modes/modes.h"
@@ -10,7 +11,14 @@ static struct error *read_files(const struct options *options, struct inputs *in
     VECTOR_FOR_EACH (path, &options->inputs.words)
         TRY(inputs_add(inputs, *path));
     TRY(outputs_create(options, inputs, outputs));
-    return inputs_read(inputs, outputs_sink(*outputs));
+    if (!options->job)
+        return inputs_read(inputs, outputs_sink(*outputs));
+    struct pick pick;
+    pick_init(&pick, options->job, outputs_sink(*outputs));
+    struct error *error = inputs_read(inputs, &pick.sink);
+    error = error ? error : pick_check(&pick);
+    pick_deinit(&pick);
+    return error;
 }
 
 static struct error *read_last_run(const struct options *options, const struct last_run *last,

@@ -1,6 +1,7 @@
 #include "cli/modes/run.h"
 
 #include "cli/files/last_run.h"
+#include "cli/files/prune.h"
 #include "cli/modes/conclude.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
@@ -57,5 +58,6 @@ enum status run_sampler(const struct options *options, struct sampler *sampler,
     enum status status = failure && !hub.shots ? failure : conclude(options, outputs);
     last_run_finish(hub.keeper, failure && !hub.shots ? NULL : outputs_recording(outputs));
     last_run_keeper_destroy(hub.keeper);
+    prune_outputs(options);
     return failure ? failure : status;
 }

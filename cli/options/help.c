@@ -10,6 +10,7 @@
 static const char forms[] =
     "Usage: stackshot [OPTIONS] -p PID[,PID...]      attach to running processes\n"
     "       stackshot [OPTIONS] --name PATTERN       attach to yours, by name\n"
+    "       stackshot [OPTIONS] --job JOBID          sample a Slurm job on all nodes\n"
     "       stackshot [OPTIONS] -- COMMAND [ARG...]  launch, and sample to its end\n"
     "       stackshot [OPTIONS] FILE|DIR|- ...       report on recordings, merged\n"
     "       stackshot [OPTIONS]                      report on your last run\n";

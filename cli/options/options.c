@@ -1,6 +1,7 @@
 #include "cli/options/options.h"
 
 #include "base/text.h"
+#include "cli/options/long_job.h"
 #include "cli/options/suggest.h"
 
 #include <getopt.h>
@@ -120,6 +121,7 @@ static struct error *choose_mode(struct options *options)
 {
     bool attach = options->pids.pids.count || options->sampler.name;
     bool read = options->inputs.words.count;
+    attach |= options->job && !read;
     if (options->command && !options->command[0])
         return error_create(ERROR_USAGE, "no command follows --; try: stackshot -- ./program");
     if (options->command && attach)
@@ -131,6 +133,8 @@ static struct error *choose_mode(struct options *options)
                             options->inputs.words.items[0]);
     if (options->command)
         options->mode = MODE_LAUNCH;
+    else if (attach && options->job)
+        options->mode = options->stream ? MODE_STREAM : options->local ? MODE_ATTACH : MODE_JOB;
     else
         options->mode = attach ? MODE_ATTACH : read ? MODE_READ : MODE_LAST_RUN;
     return NULL;
@@ -139,8 +143,8 @@ static struct error *choose_mode(struct options *options)
 static struct error *check_company(const struct options *options, const bool *given,
                                    const struct option_spec *spec)
 {
-    bool sampling = options->mode == MODE_ATTACH || options->mode == MODE_LAUNCH;
-    if (spec->group <= GROUP_SAMPLING && !sampling)
+    bool sampling = options->mode != MODE_READ && options->mode != MODE_LAST_RUN;
+    if (spec->group <= GROUP_SAMPLING && !sampling && strcmp(spec->name, "job") != 0)
         return error_create(ERROR_USAGE,
                             "--%s needs something to sample: -p PID, --name PATTERN or -- COMMAND",
                             spec->name);
@@ -169,8 +173,11 @@ static void complete(struct options *options)
     sampler->debuginfo_dir_count = options->debuginfo_dirs.words.count;
     sampler->children |= options->mode == MODE_LAUNCH;
     bool limited = sampler->shots || sampler->duration_ns || options->report.precision > 0;
-    if (options->mode == MODE_ATTACH && !limited)
+    if (options->every_ns && !limited)
+        sampler->duration_ns = snapshot_length(options, DEFAULT_SHOTS);
+    else if (options->mode != MODE_LAUNCH && !limited)
         sampler->shots = DEFAULT_SHOTS;
+    sampler->job = options->local ? options->job : NULL;
     options->report.views = options->views;
     options->report.filters[FILTER_THREAD] = options->threads;
     options->report.filters[FILTER_RANK] = options->ranks;
@@ -203,7 +210,7 @@ struct error *options_init(struct options *options, int argc, char *const argv[]
             TRY(check_company(options, given, &option_table[i]));
     imply_view(options, given);
     complete(options);
-    return NULL;
+    return check_long_job(options);
 }
 
 void options_deinit(struct options *options)

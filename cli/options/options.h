@@ -12,6 +12,8 @@ enum mode {
     MODE_PRINT_RULES,
     MODE_ATTACH,
     MODE_LAUNCH,
+    MODE_JOB,
+    MODE_STREAM,
     MODE_READ,
     MODE_LAST_RUN,
 };
@@ -24,7 +26,10 @@ struct options {
     char *const *command;
     struct word_list inputs, outputs;
     const char *format;
-    double fail_above; /* 0 to 1, or negative for none */
+    const char *job; /* to sample on all its nodes, or on this one, or to pick from recordings */
+    bool local, stream;
+    int64_t every_ns, keep_ns, wait_ns; /* 0 if not given */
+    double fail_above;                  /* 0 to 1, or negative for none */
     bool fail_on_hang;
     bool quiet, help, version, print_rules;
 

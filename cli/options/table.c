@@ -16,6 +16,14 @@ const struct option_spec option_table[] = {
     {"name", NULL, "PATTERN", "attach to every process of yours with this name, or whose name "
      "fits this shell pattern",
      GROUP_TARGETS, COMPLETE_PROCESS_NAME, INTO(sampler.name, parse_word)},
+    {"job", NULL, "JOBID", "sample this Slurm job on all its nodes; with recordings, report on "
+     "this job only",
+     GROUP_TARGETS, INTO(job, parse_word), .excludes = "pid"},
+    {"local", NULL, NULL, "with --job: only its tasks on this node, without srun",
+     GROUP_TARGETS, INTO(local, parse_flag), .needs = "job"},
+    {"wait", NULL, "TIME", "how long --every waits for the target to start (default 5m), or --job "
+     "for a silent node (1m)",
+     GROUP_TARGETS, INTO(wait_ns, parse_duration)},
     {"children", NULL, NULL, "include descendants, present and future; always so when launching",
      GROUP_TARGETS, INTO(sampler.children, parse_flag)},
 
@@ -29,6 +37,10 @@ const struct option_spec option_table[] = {
     {"precision", NULL, "POINTS", "stop once every interval is within this many percentage "
      "points either way",
      GROUP_SAMPLING, INTO(report.precision, parse_precision)},
+    {"every", NULL, "TIME", "take a snapshot once in each such period, until the target ends",
+     GROUP_SAMPLING, INTO(every_ns, parse_duration), .excludes = "precision"},
+    {"keep", NULL, "TIME", "remove stackshot's recordings older than this from the -o directory",
+     GROUP_SAMPLING, INTO(keep_ns, parse_duration)},
     {"stop", NULL, "MODE", "which threads a shot interrupts: running, all or none",
      GROUP_SAMPLING, COMPLETE_CHOICES, "running all none", INTO(sampler.stop, parse_stop_mode),
      .initial = "running"},
@@ -84,6 +96,8 @@ const struct option_spec option_table[] = {
     {"output", "o", "PATH", "write to a file instead, in the format of its suffix (.stackshot is "
      "a recording); DIR/ gets a new recording",
      GROUP_OUTPUT, COMPLETE_FILE, INTO(outputs, parse_words), .repeats = true},
+    {"stream", NULL, NULL, "what --job runs on each node: the recording as lines for srun",
+     GROUP_OUTPUT, INTO(stream, parse_flag), .needs = "local"},
     {"quiet", "q", NULL, "no progress and no notes",
      GROUP_OUTPUT, INTO(quiet, parse_flag)},
 

@@ -3,8 +3,11 @@
 
 #include "sampler/proc/files.h"
 
-/* Appends this user's processes of that name; root gets everyone's. Never stackshot itself. */
-void family_find_named(const char *pattern, pid_list *found);
+/*
+ * Appends this user's processes of that name and in that job, either of which may be NULL; root
+ * gets everyone's. Never stackshot itself, nor a job's shells and launchers unless they are named.
+ */
+void family_find_wanted(const char *pattern, const char *job, pid_list *found);
 
 struct family *family_create(const pid_list *founders);
 void family_destroy(struct family *family);

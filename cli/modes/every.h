@@ -1,0 +1,14 @@
+/* --every: one snapshot after another, until the targets end. */
+#pragma once
+
+#include "cli/files/outputs.h"
+#include "cli/status.h"
+
+struct series;
+
+/* Checks every output, as outputs_create does. */
+MUST_CHECK struct error *series_create(const struct options *options, struct series **series);
+void series_destroy(struct series *series);
+
+/* Takes the snapshots, then concludes. Prints its errors. `launched` may be NULL. */
+enum status series_run(struct series *series, struct launch *launched);

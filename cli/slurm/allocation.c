@@ -1,0 +1,187 @@
+#include "cli/slurm/allocation.h"
+
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The reason is free text, so it comes last. */
+#define LAYOUT "%A|%T|%U|%u|%N|%r"
+enum field {
+    FIELD_NUMBER,
+    FIELD_STATE,
+    FIELD_UID,
+    FIELD_USER,
+    FIELD_NODES,
+    FIELD_REASON,
+    FIELDS
+};
+
+/* From this version on, steps keep each other off their CPUs unless told to overlap. */
+#define FIRST_WITH_OVERLAP 2011
+
+static bool is_job_id(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    if (digits && (text[digits] == '_' || text[digits] == '+') && text[digits + 1])
+        digits += 1 + strspn(text + digits + 1, "0123456789");
+    return digits && digits < 24 && !text[digits];
+}
+
+static struct error *find_version(struct allocation *allocation)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(COMMAND_ASK(&text, "srun", "--version"));
+    char *end;
+    long major = strtol(text + strcspn(text, "0123456789"), &end, 10);
+    long minor = *end == '.' ? strtol(end + 1, NULL, 10) : -1;
+    if (major > 999 || minor < 0 || minor > 99)
+        return error_create(ERROR_FAILED, "cannot tell Slurm's version from '%s'", text);
+    allocation->version = (int)(100 * major + minor);
+    return NULL;
+}
+
+static struct error *unknown(const char *job)
+{
+    return error_create(ERROR_NO_TARGET, "Slurm knows no job %s; see `squeue -u $USER`", job);
+}
+
+static struct error *check_job(const char *job, char *const *fields)
+{
+    if (strtoul(fields[FIELD_UID], NULL, 10) != getuid())
+        return error_create(ERROR_DENIED,
+                            "job %s belongs to %s, and only its owner can start a step in it; "
+                            "run stackshot as that user",
+                            job, fields[FIELD_USER]);
+    for (char *letter = fields[FIELD_STATE]; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    if (strcmp(fields[FIELD_STATE], "pending") == 0)
+        return error_create(ERROR_NO_TARGET, "job %s is pending (%s); try again once it runs", job,
+                            fields[FIELD_REASON]);
+    if (strcmp(fields[FIELD_STATE], "running") != 0)
+        return error_create(ERROR_NO_TARGET, "job %s is not running: its state is %s", job,
+                            fields[FIELD_STATE]);
+    return NULL;
+}
+
+static struct error *find_nodes(struct allocation *allocation, const char *list)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(COMMAND_ASK(&text, "scontrol", "show", "hostnames", list));
+    for (char *rest = text, *name; (name = strsep(&rest, "\n"));)
+        if (*name)
+            command_line_add(&allocation->nodes, "%s", name);
+    if (!allocation->nodes.words.count)
+        return error_create(ERROR_FAILED, "Slurm lists no node for job %s", allocation->id);
+    return NULL;
+}
+
+static struct error *find_job(struct allocation *allocation, const char *job)
+{
+    AUTO_FREE char *text = NULL;
+    struct error *error =
+        COMMAND_ASK(&text, "squeue", "--noheader", "--states=all", "--jobs", job, "-o", LAYOUT);
+    if (error && strstr(error->message, "Invalid job id")) {
+        error_destroy(error);
+        return unknown(job);
+    }
+    TRY(error);
+    char *others = text, *rest = strsep(&others, "\n"), *fields[FIELDS];
+    if (!*rest)
+        return unknown(job);
+    for (enum field field = 0; field < FIELDS; field++)
+        if (!(fields[field] = strsep(&rest, "|")))
+            return error_create(ERROR_FAILED, "cannot understand what squeue says of job %s", job);
+    if (others && *others)
+        return error_create(ERROR_USAGE,
+                            "job %s has several parts; give one as `squeue -r -j %s` names it", job,
+                            job);
+    TRY(check_job(job, fields));
+    allocation->id = xstrdup(fields[FIELD_NUMBER]);
+    return find_nodes(allocation, fields[FIELD_NODES]);
+}
+
+struct error *allocation_init(struct allocation *allocation, const char *job)
+{
+    *allocation = (struct allocation){0};
+    if (!is_job_id(job))
+        return error_create(ERROR_USAGE,
+                            "--job cannot be '%s': give an id as squeue prints it, "
+                            "such as 4711 or 4711_3",
+                            job);
+    allocation->program = realpath("/proc/self/exe", NULL);
+    if (!allocation->program)
+        return error_from_errno(errno, "cannot find stackshot's own file, for the nodes to run");
+    TRY(find_version(allocation));
+    return find_job(allocation, job);
+}
+
+void allocation_deinit(struct allocation *allocation)
+{
+    free(allocation->id);
+    free(allocation->program);
+    command_line_deinit(&allocation->nodes);
+}
+
+static void add_sampling(const struct sampler_options *wishes, struct command_line *line)
+{
+    static const char *const stops[] = {
+        [STOP_RUNNING] = "running", [STOP_ALL] = "all", [STOP_NONE] = "none"};
+    command_line_add(line, "--rate=%.9f", wishes->rate);
+    command_line_add(line, "--stop=%s", stops[wishes->stop]);
+    command_line_add(line, "--max-overhead=%.9f", 100 * wishes->max_overhead);
+    if (wishes->shots)
+        command_line_add(line, "--samples=%" PRIu64, wishes->shots);
+    if (wishes->duration_ns)
+        command_line_add(line, "--duration=%" PRId64 "ms", wishes->duration_ns / MILLISECOND);
+    if (wishes->name)
+        command_line_add(line, "--name=%s", wishes->name);
+    if (wishes->children)
+        command_line_add(line, "--children");
+    if (wishes->debuginfod)
+        command_line_add(line, "--debuginfod");
+    for (size_t i = 0; i < wishes->debuginfo_dir_count; i++) {
+        AUTO_FREE char *path = realpath(wishes->debuginfo_dirs[i], NULL);
+        if (path)
+            command_line_add(line, "--debuginfo-dir=%s", path);
+    }
+}
+
+void allocation_command(const struct allocation *allocation, const struct options *options,
+                        const char *nodes, size_t count, struct command_line *line)
+{
+    static const char *const always[] = {
+        "srun",
+        "--job-name=stackshot",
+        "--ntasks-per-node=1",
+        "--mem=0",         /* within the job's memory, and none of it kept from other steps */
+        "--gres=none",     /* no GPU */
+        "--cpu-bind=none", /* a thread is best looked at from its own CPU */
+        "--mpi=none",
+        "--no-kill", /* these three let the others go on when one node fails, or is done */
+        "--kill-on-bad-exit=0",
+        "--wait=0",
+        "--chdir=/",
+        "--export=ALL",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(always); i++)
+        command_line_add(line, "%s", always[i]);
+    command_line_add(line, "--jobid=%s", allocation->id);
+    command_line_add(line, "--nodes=%zu", count);
+    command_line_add(line, "--ntasks=%zu", count);
+    if (nodes)
+        command_line_add(line, "--nodelist=%s", nodes);
+    if (allocation->version >= FIRST_WITH_OVERLAP)
+        command_line_add(line, "--overlap");
+    /* Early releases of that version gave a step only as many CPUs as it had tasks. */
+    if (allocation->version == FIRST_WITH_OVERLAP)
+        command_line_add(line, "--whole");
+    command_line_add(line, "%s", allocation->program);
+    command_line_add(line, "--job=%s", allocation->id);
+    command_line_add(line, "--local");
+    command_line_add(line, "--stream");
+    add_sampling(&options->sampler, line);
+}
