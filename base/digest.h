@@ -15,10 +15,13 @@ static inline uint64_t digest_word(uint64_t digest, uint64_t word)
 
 static inline uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)
 {
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
+    const unsigned char *at = bytes;
+    uint64_t word;
+    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
         digest = digest_word(digest, word);
     }
-    return digest;
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *at++;
+    return digest_word(digest_word(digest, word), 0);
 }

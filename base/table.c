@@ -1,10 +1,17 @@
 #include "base/table.h"
 
+#include "base/digest.h"
+
 #include <stdalign.h>
 #include <string.h>
 
 #define uthash_fatal(message) memory_exhausted()
+#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)digest_bytes((size), (key), (size)))
 #include <uthash.h>
+
+/* Each link of a chain is a cache miss in a large table, and uthash lets them grow to 10. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
 
 /* One allocation: this header, the value, then the key. */
 struct table_entry {

@@ -30,3 +30,6 @@ if(STACKSHOT_FUZZ)
 endif()
 
 include(unwind.cmake)
+
+add_executable(generate_job bench/generate_job.c)
+target_link_libraries(generate_job PRIVATE unit_support)

@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
+#define COMPRESSION_LEVEL 4 /* a fifth smaller than zlib's fastest, for little more time */
 #define MEMORY_LEVEL 8
 #define OUTPUT_STEP 16384
 
@@ -24,7 +25,7 @@ struct member_writer *member_writer_create(int fd)
 {
     struct member_writer *writer = NEW(struct member_writer);
     writer->fd = fd;
-    if (deflateInit2(&writer->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+    if (deflateInit2(&writer->stream, COMPRESSION_LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         memory_exhausted();
     return writer;

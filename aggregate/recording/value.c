@@ -56,7 +56,21 @@ static bool take_word(struct value_parser *parser, const char *word)
     return !*word;
 }
 
-/* Only ASCII without escapes. */
+/* Jansson decodes and checks this one string, not its whole line. It only gets shorter. */
+static bool scan_unusual_text(struct value_parser *parser, char *at)
+{
+    char *quote = parser->at - 1;
+    while (*at && *at != '"')
+        at += *at == '\\' && at[1] ? 2 : 1;
+    json_t *string = *at ? json_loadb(quote, at + 1 - quote, JSON_DECODE_ANY, NULL) : NULL;
+    if (!string)
+        return false;
+    memcpy(parser->at, json_string_value(string), json_string_length(string) + 1);
+    json_decref(string);
+    parser->at = at + 1;
+    return true;
+}
+
 static bool scan_text(struct value_parser *parser, const char **text)
 {
     if (!take(parser, '"'))
@@ -66,7 +80,7 @@ static bool scan_text(struct value_parser *parser, const char **text)
     while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\')
         at++;
     if (*at != '"')
-        return false;
+        return scan_unusual_text(parser, at);
     *at = '\0';
     parser->at = at + 1;
     return true;
@@ -121,6 +135,9 @@ static bool scan_value(struct value_parser *parser, unsigned depth, struct value
     case 'n':
         value->type = VALUE_NULL;
         return take_word(parser, "null");
+    case 'f':
+        value->type = VALUE_FALSE;
+        return take_word(parser, "false");
     case 't':
         value->type = VALUE_TRUE;
         return take_word(parser, "true");

@@ -142,9 +142,12 @@ static void change_sample(struct generator *generator, struct made_thread *made)
     struct sample *sample = &made->sample;
     *sample = (struct sample){.thread = &made->thread, .timeout_ns = TIMEOUT_NONE};
     sample->stack = &generator->stacks[below(generator, generator->plan.stacks)].stack;
-    sample->cpu = made->thread.process->rank;
+    sample->cpu = generator->plan.job_ranks ? (int32_t)made->thread.process->slot
+                                            : made->thread.process->rank;
     if (made->thread.slot % generator->plan.threads == 0) {
         sample->flags = SAMPLE_INTERRUPTED;
+        if (generator->plan.job_ranks && chance(generator, 0.5))
+            sample->callers = 1 + below(generator, UINT16_MAX);
         if (chance(generator, 0.7))
             return;
     } else {
@@ -177,6 +180,15 @@ static void start_thread(struct generator *generator, uint32_t slot)
     change_sample(generator, made);
 }
 
+static void join_job(struct process *process, const struct run_plan *plan)
+{
+    process->rank = (int32_t)(plan->seed * plan->processes + process->slot);
+    process->ranks = (int32_t)plan->job_ranks;
+    process->job = "4711";
+    process->launch = 1;
+    process->flags = PROCESS_MPI;
+}
+
 static void start_process(struct generator *generator, uint32_t slot)
 {
     generator->processes[slot] = (struct process){
@@ -189,6 +201,8 @@ static void start_process(struct generator *generator, uint32_t slot)
         .rank = generator->plan.seed % 4 == 3 ? NO_RANK : (int32_t)slot,
         .job = generator->plan.seed % 4 == 3 ? NULL : "4711",
     };
+    if (generator->plan.job_ranks)
+        join_job(&generator->processes[slot], &generator->plan);
     for (uint32_t i = 0; i < generator->plan.threads; i++)
         start_thread(generator, slot * generator->plan.threads + i);
 }
@@ -330,7 +344,12 @@ struct error *run_generate(const struct run_plan *plan, struct sink *sink)
     generator.threads = xcalloc(generator.thread_count, sizeof *generator.threads);
     generator.order = xcalloc(generator.thread_count, sizeof *generator.order);
     make_frames(&generator);
+    struct seeded own = generator.random;
+    if (plan->job_ranks)
+        generator.random = (struct seeded){1};
     make_stacks(&generator);
+    if (plan->job_ranks)
+        generator.random = own;
     for (uint32_t slot = 0; slot < plan->processes; slot++)
         start_process(&generator, slot);
     for (size_t slot = 0; slot < generator.thread_count; slot++)

@@ -7,6 +7,9 @@ struct run_plan {
     uint64_t seed;               /* also decides the run's id, host and start */
     unsigned processes, threads; /* threads in each process */
     unsigned shots;
+    /* If not 0, the run is of node `seed` in a job with this many ranks. All nodes run one program.
+     */
+    unsigned job_ranks;
     int64_t period_ns; /* 0 for 20 ms */
     unsigned stacks;   /* distinct ones; 0 for 12 */
     /* The first thread of a process runs, and changes at every shot. Chances for each shot: */
