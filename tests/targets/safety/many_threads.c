@@ -1,11 +1,14 @@
 /* many_threads COUNT: that many threads sleep, and one computes. A pause of a second is a fault. */
 #include "tests/targets/safety/counters.h"
 
-static pthread_barrier_t started;
+#include <semaphore.h>
+
+/* Not a barrier, which would wake them all at once and swamp the machine. */
+static sem_t started;
 
 static FRAME void *rest(void *unused)
 {
-    pthread_barrier_wait(&started);
+    sem_post(&started);
     for (;;)
         pause();
     return unused;
@@ -27,10 +30,11 @@ int main(int argc, char **argv)
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 65536);
-    pthread_barrier_init(&started, NULL, atoi(argv[1]) + 1);
+    sem_init(&started, 0, 0);
     for (int i = atoi(argv[1]); i > 0; i--)
         CHECK(pthread_create(&(pthread_t){0}, &small, rest, NULL) == 0);
-    pthread_barrier_wait(&started);
+    for (int i = atoi(argv[1]); i > 0; i--)
+        sem_wait(&started);
     start_thread(watch_the_clock, NULL);
     return answer_with_counts();
 }
