@@ -131,10 +131,41 @@ enum descriptor_kind {
     DESCRIPTOR_EVENT, /* eventfd, timerfd, signalfd, inotify, epoll and the like */
 };
 
+/* Why the stack that made a descriptor is not known. */
+enum origin_gap {
+    ORIGIN_NO_GAP,     /* it is known, or was not asked for */
+    ORIGIN_UNSEEN,     /* inherited through exec, received, or made behind the C library's back */
+    ORIGIN_NOT_LOADED, /* the process lacks the library that notes origins */
+    ORIGIN_SANDBOXED,  /* the library stood down, since its calls might have been forbidden */
+    ORIGIN_PAST_LIMIT,
+};
+
+/* One open file may have several of these in turn, as more becomes known about it. */
 struct descriptor {
     uint32_t id;
     enum descriptor_kind kind;
     const char *name; /* a path, or what the kernel calls it; never NULL */
+    int32_t number;   /* -1 if it stands for all of its kind */
+
+    const char *protocol; /* of a socket: tcp, udp, unix, netlink... */
+    bool listener;
+    const char *local, *remote; /* ADDRESS:PORT, or a unix socket's path */
+
+    /* A process of this host that holds the other end, if `peer_pid` is not 0. */
+    int32_t peer_pid, peer_rank;
+    const char *peer_name;
+    bool peer_shared; /* others hold it too */
+
+    const struct stack *origin;
+    enum origin_gap origin_gap;
+};
+
+/* What a poll, select or epoll call watches. It lasts, and has an id, as a descriptor does. */
+struct watch {
+    uint32_t id;
+    uint32_t total; /* how many it watches, of which `count` are described */
+    uint32_t count;
+    const struct descriptor *const *descriptors;
 };
 
 enum thread_state {
@@ -176,6 +207,7 @@ struct sample {
     uint64_t arguments[SYSCALL_ARGUMENTS]; /* those of no use to a report are 0 */
     int64_t timeout_ns;
     const struct descriptor *descriptor; /* that the call works on */
+    const struct watch *watch;
     const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
     /* Of a waiting rank: a 16-bit digest of the variables of the wait's callers; or 0. */
     uint32_t callers;

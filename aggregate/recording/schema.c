@@ -100,10 +100,34 @@ static const char *const descriptor_kinds[] = {
     [DESCRIPTOR_EVENT] = "event",
 };
 
+static const char *const origin_gaps[] = {
+    [ORIGIN_NO_GAP] = "none",           [ORIGIN_UNSEEN] = "unseen",
+    [ORIGIN_NOT_LOADED] = "not-loaded", [ORIGIN_SANDBOXED] = "sandboxed",
+    [ORIGIN_PAST_LIMIT] = "past-limit",
+};
+
 #define OWNER struct descriptor
 static const struct field descriptor_fields[] = {
     {CHOICE("kind", kind, descriptor_kinds), .required = true},
+    {INTEGER("number", number, -1, INT32_MAX)},
     {TEXT("name", name), .required = true},
+    {TEXT("protocol", protocol)},
+    {FIELD("listener", listener, FIELD_BOOLEAN)},
+    {TEXT("local", local)},
+    {TEXT("remote", remote)},
+    {INTEGER("peer_pid", peer_pid, 0, INT32_MAX)},
+    {INTEGER("peer_rank", peer_rank, NO_RANK, LIMIT_RANK)},
+    {TEXT("peer_name", peer_name)},
+    {FIELD("peer_shared", peer_shared, FIELD_BOOLEAN)},
+    {REFERENCE("origin", origin, RECORD_STACK)},
+    {CHOICE("origin_gap", origin_gap, origin_gaps)},
+};
+#undef OWNER
+
+#define OWNER struct watch
+static const struct field watch_fields[] = {
+    {INTEGER("total", total, 0, UINT32_MAX)},
+    {REFERENCES("descriptors", descriptors, count, RECORD_DESCRIPTOR, 1, LIMIT_WATCHED)},
 };
 #undef OWNER
 
@@ -185,6 +209,7 @@ static const struct field sample_fields[] = {
     {FIELD("arguments", arguments, FIELD_WORDS)},
     {INTEGER("timeout_ns", timeout_ns, TIMEOUT_UNKNOWN, INT64_MAX)},
     {REFERENCE("descriptor", descriptor, RECORD_DESCRIPTOR)},
+    {REFERENCE("watch", watch, RECORD_WATCH)},
     {TEXT("wchan", wchan)},
     {FLAGS("callers", callers)},
     {REFERENCE("lock_home", lock.home, RECORD_LOCK_HOME)},
@@ -263,6 +288,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_STACK] = {SCHEMA("stack", struct stack, stack_fields)},
     [RECORD_DESCRIPTOR] = {SCHEMA("descriptor", struct descriptor, descriptor_fields)},
     [RECORD_LOCK_HOME] = {SCHEMA("lock-home", struct lock_home, lock_home_fields)},
+    [RECORD_WATCH] = {SCHEMA("watch", struct watch, watch_fields)},
     [RECORD_PROCESS] = {SCHEMA("process", struct process, process_fields), .ends = true},
     [RECORD_THREAD] = {SCHEMA("thread", struct thread, thread_fields), .ends = true},
     [RECORD_RUN] = {SCHEMA("run", struct run, run_fields)},

@@ -17,6 +17,12 @@ static const struct descriptor descriptors[] = {
     {.id = 0, .kind = DESCRIPTOR_OTHER, .name = ""},
     {.id = 1, .kind = DESCRIPTOR_FILE, .name = "/data/<b>&.csv"},
     {.id = 2, .kind = DESCRIPTOR_EVENT, .name = "anon_inode:[eventpoll]"},
+    {3, DESCRIPTOR_SOCKET, "socket:[7]", 9, "tcp", true, "[::1]:80", "[::1]:4000", 12, NO_RANK,
+     "peer", true, .origin_gap = ORIGIN_UNSEEN},
+};
+static const struct watch watches[] = {
+    {.id = 0, .total = 70000},
+    {1, 3, 2, (const struct descriptor *[]){&descriptors[3], &descriptors[1]}},
 };
 static const struct lock_home homes[] = {
     {.id = 0, .kind = HOME_HEAP},
@@ -165,6 +171,9 @@ static void change_sample(struct generator *generator, struct made_thread *made)
         sample->arguments[i] = i % 2 ? 128 : UINT64_MAX - 8 * below(generator, 4);
     sample->timeout_ns = PICK(generator, timeouts);
     sample->descriptor = chance(generator, 0.3) ? &PICK(generator, descriptors) : NULL;
+    sample->watch = sample->descriptor && sample->descriptor->id >= 2
+                        ? &watches[sample->descriptor->id - 2]
+                        : NULL;
     sample->wchan = sample->state == STATE_DISK ? "io_schedule" : NULL;
     if (sample->syscall == syscalls[0])
         draw_lock_use(generator, &sample->lock);

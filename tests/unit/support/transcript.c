@@ -65,6 +65,18 @@ static void put_lock_use(FILE *out, const struct lock_use *use)
     }
 }
 
+static void put_descriptor(FILE *out, const struct descriptor *descriptor)
+{
+    NUMBERS(out, descriptor->kind, descriptor->number, descriptor->listener, descriptor->peer_pid,
+            descriptor->peer_rank, descriptor->peer_shared, descriptor->origin_gap);
+    const char *texts[] = {descriptor->name, descriptor->protocol, descriptor->local,
+                           descriptor->remote, descriptor->peer_name};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        put_text(out, texts[i]);
+    for (uint32_t i = 0; descriptor->origin && i < descriptor->origin->depth; i++)
+        put_frame(out, descriptor->origin->frames[i]);
+}
+
 static void put_sample(FILE *out, const struct sample *sample)
 {
     fputs("\n  ", out);
@@ -74,9 +86,12 @@ static void put_sample(FILE *out, const struct sample *sample)
     put_text(out, sample->syscall);
     put_text(out, sample->wchan);
     put_lock_use(out, &sample->lock);
-    if (sample->descriptor) {
-        NUMBERS(out, sample->descriptor->kind);
-        put_text(out, sample->descriptor->name);
+    if (sample->descriptor)
+        put_descriptor(out, sample->descriptor);
+    if (sample->watch) {
+        NUMBERS(out, sample->watch->total);
+        for (uint32_t i = 0; i < sample->watch->count; i++)
+            put_descriptor(out, sample->watch->descriptors[i]);
     }
     if (sample->stack) {
         NUMBERS(out, sample->stack->end);
