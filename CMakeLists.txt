@@ -45,6 +45,7 @@ add_subdirectory(base)
 add_subdirectory(sampler)
 add_subdirectory(aggregate)
 add_subdirectory(cli)
+add_subdirectory(origins)
 add_subdirectory(contrib)
 
 if(BUILD_TESTING)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MAY_INCLUDE = {"base": {"base"}, "sampler": {"sampler", "base"}, "aggregate": {"aggregate", "base"},
-               "cli": {"cli", "sampler", "aggregate", "base"}}
+               "cli": {"cli", "sampler", "aggregate", "base"}, "origins": {"origins", "base"}}
 
 
 def faults(layer: str) -> list[str]:

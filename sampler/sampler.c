@@ -164,6 +164,8 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
     sampler->images = image_cache_create();
     walker->follower = follower_create(sampler->images, walker->relay, options->stop);
+    if (options->origins)
+        follower_want_origins(walker->follower);
     walker->crew = crew_create(&(struct crew_options){.stop = options->stop,
                                                       .rate = options->rate,
                                                       .max_overhead = options->max_overhead,

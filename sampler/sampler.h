@@ -16,6 +16,7 @@ struct sampler_options {
     const char *job;  /* a scheduler's id: its tasks on this host, or those of them with `name` */
     struct launch *launched;
     bool children;
+    bool origins; /* read what the library of descriptors/preload.h has noted */
 
     enum stop_mode stop;
     double rate;         /* shots a second */

@@ -175,7 +175,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
                                count,
                                admitted,
                                &analysis->options,
-                               (const struct observation *const *)analysis->threads.items};
+                               (const struct observation *const *)analysis->threads.items,
+                               &analysis->catalog};
 }
 
 /* A run counts for the part of it that lies within the filters' time, if it has shots there. */

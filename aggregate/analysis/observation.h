@@ -1,6 +1,7 @@
 /* A shot as the views get it: classified, and tied to things that outlast the run. */
 #pragma once
 
+#include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/options.h"
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/classifier.h"
@@ -38,4 +39,5 @@ struct observed_shot {
     const struct observation *const *observations;
     const struct analysis_options *options;
     const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
+    struct catalog *catalog;                  /* for keeping what samples point to */
 };

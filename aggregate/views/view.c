@@ -10,6 +10,8 @@
     VIEW(locks)         \
     VIEW(parallel)      \
     VIEW(ranks)         \
+    VIEW(polls)         \
+    VIEW(syscalls)      \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \

@@ -3,6 +3,7 @@
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
+#include "sampler/descriptors/preload.h"
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -47,6 +48,13 @@ static enum status sample(const struct options *options, struct launch *launch,
     return status;
 }
 
+/* A job that has waited in a queue is worth more than its origins, so it runs in any case. */
+static void prepare_origins(const struct options *options)
+{
+    if (options->sampler.origins)
+        message_error(preload_origins());
+}
+
 static int await_command(struct launch *launch)
 {
     int status = launch_wait(launch);
@@ -82,6 +90,7 @@ int mode_launch(const struct options *options)
     struct consumer consumer;
     int status = message_error(consumer_init(&consumer, options));
     if (!status) {
+        prepare_origins(options);
         signals_catch(&relay);
         status = launch_and_wait(options, &relay, &consumer);
         signals_forget_relay();

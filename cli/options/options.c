@@ -148,6 +148,9 @@ static struct error *check_company(const struct options *options, const bool *gi
         return error_create(ERROR_USAGE,
                             "--%s needs something to sample: -p PID, --name PATTERN or -- COMMAND",
                             spec->name);
+    if (options->sampler.origins && options->mode == MODE_ATTACH)
+        return error_create(ERROR_USAGE, "--origins cannot apply to a program that already runs; "
+                                         "launch it: stackshot --origins -- COMMAND");
     if (spec->needs && !is_given(given, spec->needs))
         return error_create(ERROR_USAGE, "--%s needs --%s as well", spec->name, spec->needs);
     if (spec->excludes && is_given(given, spec->excludes))

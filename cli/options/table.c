@@ -46,6 +46,9 @@ const struct option_spec option_table[] = {
      .initial = "running"},
     {"max-overhead", NULL, "PERCENT", "lower the rate rather than cost the target more than this",
      GROUP_SAMPLING, INTO(sampler.max_overhead, parse_overhead), .initial = "2"},
+    {"origins", NULL, NULL, "when launching: note the stack that makes each descriptor, for "
+     "--show polls",
+     GROUP_SAMPLING, INTO(sampler.origins, parse_flag)},
     {"debuginfo-dir", NULL, "DIR", "look for separate debug files here too",
      GROUP_SAMPLING, COMPLETE_DIRECTORY, INTO(debuginfo_dirs, parse_directory), .repeats = true},
     {"debuginfod", NULL, NULL, "fetch missing debug files from the servers in $DEBUGINFOD_URLS",

@@ -31,6 +31,7 @@ void capture_fill(struct capture *draft, uint8_t *scratch)
     if (call_nature(draft->call.number)->traits & CALL_ON_DESCRIPTOR)
         note_descriptor(draft);
     draft->lock = lock_word_of_call(draft->task->tid, &draft->call);
+    watched_copy(draft, &draft->watched);
 }
 
 void capture_note_wchan(struct capture *draft)

@@ -3,6 +3,7 @@
 
 #include "sampler/capture/lock_word.h"
 #include "sampler/capture/task.h"
+#include "sampler/capture/watched.h"
 
 struct capture {
     struct capture *next;
@@ -16,6 +17,7 @@ struct capture {
     struct registers registers; /* none are known if it has no stack */
     struct system_call call;
     char *descriptor; /* the link in /proc of the call's descriptor */
+    struct watched watched;
     char wchan[48];
     struct lock_word lock;
     struct stack_copy copy;

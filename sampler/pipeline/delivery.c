@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "sampler/descriptors/store.h"
 #include "sampler/locks/naming.h"
 #include "sampler/proc/identity.h"
 
@@ -100,6 +101,7 @@ static struct error *take_sample(struct delivery *delivery, const struct message
     live->sample.stack =
         namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
     lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site, &live->sample);
+    descriptor_store_name_origins(delivery->namer, &live->sample);
     for (char *text; (text = namer_take_warning(delivery->namer));) {
         AUTO_FREE char *owned = text;
         TRY(warn(delivery, owned));

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-/* A server makes sockets without end. Past this many, a descriptor is known by its kind alone. */
-#define DESCRIPTORS_NAMED 20000
 #define CALL_SITES_LIMIT 4096
 
 /* How long a call that has been seen to block is not believed to have no timeout. */
@@ -23,7 +21,6 @@ struct call_site {
 
 void fact_store_deinit(struct fact_store *store)
 {
-    table_deinit(&store->descriptors);
     table_deinit(&store->strings);
 }
 
@@ -83,56 +80,10 @@ static int64_t timeout_of(const struct capture *capture, const struct call_natur
     return (int64_t)(time[0] * SECOND + time[1] * unit);
 }
 
-static enum descriptor_kind kind_of(const struct capture *capture)
-{
-    static const struct {
-        const char *prefix;
-        enum descriptor_kind kind;
-    } prefixes[] = {
-        {"socket:", DESCRIPTOR_SOCKET},        {"pipe:", DESCRIPTOR_PIPE},
-        {"anon_inode:", DESCRIPTOR_EVENT},     {"/dev/pts/", DESCRIPTOR_TERMINAL},
-        {"/dev/ptmx", DESCRIPTOR_TERMINAL},    {"/dev/tty", DESCRIPTOR_TERMINAL},
-        {"/dev/console", DESCRIPTOR_TERMINAL}, {"/dev/shm/", DESCRIPTOR_FILE},
-        {"/dev/", DESCRIPTOR_DEVICE},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
-        if (text_starts_with(capture->descriptor, prefixes[i].prefix))
-            return prefixes[i].kind;
-    if (capture->descriptor[0] != '/')
-        return DESCRIPTOR_OTHER;
-    return proc_is_fifo(capture->task->target->pid, capture->task->tid,
-                        (int)capture->call.arguments[0])
-               ? DESCRIPTOR_PIPE
-               : DESCRIPTOR_FILE;
-}
-
 static const char *keep_text(struct fact_store *store, const char *bytes)
 {
     AUTO_FREE char *clean = text_clean(bytes);
     return table_intern(&store->strings, clean);
-}
-
-static const struct descriptor *descriptor_of(struct fact_store *store,
-                                              const struct capture *capture)
-{
-    static const char *const anonymous[] = {
-        [DESCRIPTOR_OTHER] = "(other)",   [DESCRIPTOR_FILE] = "(file)",
-        [DESCRIPTOR_DEVICE] = "(device)", [DESCRIPTOR_TERMINAL] = "(terminal)",
-        [DESCRIPTOR_PIPE] = "(pipe)",     [DESCRIPTOR_SOCKET] = "(socket)",
-        [DESCRIPTOR_EVENT] = "(event)"};
-    const char *name = capture->descriptor;
-    struct descriptor *descriptor = table_find(&store->descriptors, name, strlen(name));
-    if (descriptor)
-        return descriptor;
-    enum descriptor_kind kind = kind_of(capture);
-    size_t count = table_count(&store->descriptors);
-    if (count >= DESCRIPTORS_NAMED)
-        name = anonymous[kind];
-    bool added;
-    descriptor = table_get(&store->descriptors, name, strlen(name), sizeof *descriptor, &added);
-    if (added)
-        *descriptor = (struct descriptor){(uint32_t)count, kind, keep_text(store, name)};
-    return descriptor;
 }
 
 static void derive_call(struct fact_store *store, struct call_sites *sites,
@@ -156,8 +107,6 @@ static void derive_call(struct fact_store *store, struct call_sites *sites,
     if ((nature->traits & CALL_COUNTS_DOWN) && sample->timeout_ns >= 0 &&
         (sample->timeout_ns || capture->time_ns - site->blocked_ns < BLOCKING_MEMORY))
         sample->timeout_ns = TIMEOUT_UNKNOWN;
-    if (capture->descriptor)
-        sample->descriptor = descriptor_of(store, capture);
 }
 
 static bool is_running_fault(const struct capture *capture)

@@ -1,11 +1,10 @@
-/* Works out a sample's facts, all but its stack, from a capture. */
+/* Works out a sample's facts, all but its stack and descriptors, from a capture. */
 #pragma once
 
 #include "sampler/capture/capture.h"
 
 /* What samples point to, which lasts for the run. Zeroed at first. */
 struct fact_store {
-    struct table descriptors;
     struct table strings;
 };
 

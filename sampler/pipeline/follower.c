@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "sampler/descriptors/describer.h"
 #include "sampler/pipeline/callers.h"
 #include "sampler/pipeline/facts.h"
 #include "sampler/pipeline/meter.h"
@@ -37,6 +38,7 @@ struct followed_process {
     unsigned batch;
     struct call_sites call_sites;
     struct lock_tracker *locks;
+    struct process_files files;
     struct meter meter;
     bool refusal_explained;
 };
@@ -50,6 +52,7 @@ struct follower {
     struct fact_store store;
     struct lock_store lock_store;
     reading_list readings;
+    struct describer *describer;
     LIST_HEAD(, followed_process) processes;
     unsigned batch;
     bool perf_refusal_explained;
@@ -63,13 +66,20 @@ struct follower *follower_create(struct image_cache *images, struct relay *relay
     follower->relay = relay;
     follower->stop = stop;
     follower->unwinder = unwinder_create();
+    follower->describer = describer_create(follower->unwinder);
     return follower;
+}
+
+void follower_want_origins(struct follower *follower)
+{
+    describer_want_origins(follower->describer);
 }
 
 void follower_destroy(struct follower *follower)
 {
     if (!follower)
         return;
+    describer_destroy(follower->describer);
     unwinder_destroy(follower->unwinder);
     fact_store_deinit(&follower->store);
     lock_store_deinit(&follower->lock_store);
@@ -112,6 +122,7 @@ static void end_process(struct follower *follower, struct followed_process *proc
     lock_tracker_destroy(process->locks);
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
+    process_files_deinit(&process->files);
     LIST_REMOVE(process, link);
     free(process);
 }
@@ -129,6 +140,7 @@ static void begin_program(struct follower *follower, struct followed_process *pr
     pid_t pid = process->target->pid;
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
+    process_files_deinit(&process->files);
     process->space = space_create(follower->images, pid, tid);
     lock_tracker_destroy(process->locks);
     process->locks = lock_tracker_create(&follower->lock_store, process->target, process->space);
@@ -171,6 +183,12 @@ void follower_begin_batch(struct follower *follower)
 {
     follower->batch++;
     lock_store_begin_batch(&follower->lock_store);
+    describer_begin_batch(follower->describer);
+}
+
+void follower_note_running(struct follower *follower, const struct task *task)
+{
+    describer_prime(follower->describer, &task->target->followed->files, task);
 }
 
 static struct followed_process *follow_process(struct follower *follower,
@@ -277,6 +295,7 @@ bool follower_take_capture(struct follower *follower, const struct capture *capt
         explain_refusal(follower, process, capture);
     struct message message = {MESSAGE_SAMPLE, .thread = thread->live};
     facts_derive(&follower->store, &process->call_sites, capture, &message.sample);
+    describer_fill(follower->describer, &process->files, process->space, capture, &message.sample);
     /* perf has nothing to give until the thread's clock has ticked once. */
     bool improvable = follower->stop == STOP_NONE && !capture->refusal &&
                       (message.sample.flags & SAMPLE_MODE_UNKNOWN);

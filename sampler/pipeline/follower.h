@@ -8,11 +8,14 @@ struct follower *follower_create(struct image_cache *images, struct relay *relay
                                  enum stop_mode stop);
 /* Not before the sink has had its last sample, which points into the follower. */
 void follower_destroy(struct follower *follower);
+void follower_want_origins(struct follower *follower);
 
 void follower_add_target(struct follower *follower, struct target *target);
 
 /* Call before the captures that have been taken since the last call. */
 void follower_begin_batch(struct follower *follower);
+/* For a thread that was found running before the first shot. */
+void follower_note_running(struct follower *follower, const struct task *task);
 
 /* Returns whether another shot would give a better sample of this thread than this one did. */
 bool follower_take_capture(struct follower *follower, const struct capture *capture);

@@ -33,6 +33,8 @@ static void survey(struct walker *walker, struct target *target)
             follower_take_capture(walker->follower, &draft);
             capture_pin_lock(&draft);
         }
+        if (sighting == SIGHTING_RUNNING)
+            follower_note_running(walker->follower, task);
         if (sighting != SIGHTING_GONE)
             capture_discard(&draft);
         if (task->settled && walker->options->stop != STOP_ALL) {

@@ -28,6 +28,12 @@ int proc_open(pid_t pid, pid_t tid, const char *file)
     return open(path.text, O_RDONLY | O_CLOEXEC);
 }
 
+FILE *proc_open_stream(pid_t pid, pid_t tid, const char *file)
+{
+    struct path path = path_of(pid, tid, file);
+    return fopen(path.text, "re");
+}
+
 bool proc_reread(int fd, char *text, size_t size)
 {
     ssize_t length = pread(fd, text, size - 1, 0);

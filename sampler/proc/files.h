@@ -4,10 +4,13 @@
 #include "base/vector.h"
 #include "sampler/proc/parse.h"
 
+#include <stdio.h>
+
 #define PROC_STATUS_SIZE 16384 /* the masks of CPUs and nodes and the groups can be long */
 
 /* Each of these takes a `tid` of 0 for the file of the whole process. */
 int proc_open(pid_t pid, pid_t tid, const char *file);
+FILE *proc_open_stream(pid_t pid, pid_t tid, const char *file);
 bool proc_read(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
 bool proc_read_link(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);

@@ -1,0 +1,154 @@
+#include "origins/notes.h"
+
+#include "base/origin_table.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TABLE_SIZE (ORIGIN_ENTRIES * sizeof(struct origin_entry))
+
+static volatile struct origin_header header = {.magic = ORIGIN_MAGIC};
+/* A child of vfork shares this memory but has descriptors of its own, so it must note nothing. */
+static pid_t owner;
+static uintptr_t main_stack_end;
+
+static void take_ownership(void)
+{
+    if (!header.stood_down)
+        owner = getpid();
+}
+
+/* A filter that stackshot does not share may kill for process_vm_readv. */
+static bool has_strange_filter(void)
+{
+    static char status[16384];
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return true;
+    long length = syscall(SYS_read, fd, status, sizeof status - 1);
+    syscall(SYS_close, fd);
+    const char *line = strstr(status, "\nSeccomp_filters:"), *known = getenv(ORIGIN_VARIABLE);
+    line = line ? line : strstr(status, "\nSeccomp:");
+    long filters = line ? strtol(strchr(line, ':') + 1, NULL, 10) : 0;
+    return length <= 0 || filters > (known ? strtol(known, NULL, 10) : 0);
+}
+
+/* glibc's pthread_atfork is a stub around a symbol that musl lacks. */
+static bool follow_forks(void)
+{
+    int (*enrol)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        dlsym(RTLD_NEXT, "__register_atfork");
+    int (*standard)(void (*)(void), void (*)(void), void (*)(void)) =
+        enrol ? NULL : dlsym(RTLD_NEXT, "pthread_atfork");
+    return enrol ? !enrol(NULL, NULL, take_ownership, NULL)
+                 : standard && !standard(NULL, NULL, take_ownership);
+}
+
+void notes_init(void)
+{
+    if (header.stood_down || has_strange_filter()) {
+        notes_stand_down();
+        return;
+    }
+    void *table = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (table == MAP_FAILED || !follow_forks())
+        return;
+    madvise(table, TABLE_SIZE, MADV_DONTDUMP);
+    madvise(table, TABLE_SIZE, MADV_NOHUGEPAGE);
+    const uintptr_t *end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
+    main_stack_end = end ? *end : 0;
+    take_ownership();
+    header.entries = (uintptr_t)table;
+}
+
+void notes_stand_down(void)
+{
+    header.stood_down = true;
+}
+
+static struct origin_entry *entry_of(int fd)
+{
+    if (fd < 0 || fd >= ORIGIN_ENTRIES || !header.entries)
+        return NULL;
+    return (struct origin_entry *)(uintptr_t)header.entries + fd;
+}
+
+/* A thread's control block lies at the top of its stack. This only saves copying. */
+static size_t worth_copying(uintptr_t sp)
+{
+    uintptr_t ends[] = {main_stack_end, (uintptr_t)pthread_self()};
+    for (size_t i = 0; i < sizeof ends / sizeof *ends; i++)
+        if (ends[i] > sp && ends[i] - sp < ORIGIN_STACK_SIZE)
+            return ends[i] - sp;
+    return ORIGIN_STACK_SIZE;
+}
+
+/* The kernel copies, since it stops at the end of a fibre's stack where memcpy would fault. */
+static __attribute__((noinline)) void copy_stack(struct origin_entry *entry)
+{
+#ifdef __x86_64__
+    __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
+                     "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
+                     "mov %%r15, 15*8(%0); lea 0(%%rip), %%rax; mov %%rax, 16*8(%0)"
+                     :
+                     : "D"(entry->registers)
+                     : "rax", "memory");
+    uintptr_t sp = entry->registers[7];
+#else
+#error "store the preserved registers, the stack pointer and the PC of this processor"
+#endif
+    size_t size = worth_copying(sp);
+    struct iovec to = {entry->stack, size}, from = {(void *)sp, size};
+    ssize_t copied = process_vm_readv(owner, &to, 1, &from, 1, 0);
+    entry->stack_size = copied > 0 ? (uint64_t)copied : 0;
+}
+
+static void fill(struct origin_entry *entry, int fd)
+{
+    struct stat status;
+    struct timespec now;
+    entry->stamp.open = !fstat(fd, &status) && !clock_gettime(CLOCK_MONOTONIC, &now);
+    if (!entry->stamp.open)
+        return;
+    entry->stamp.made_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    entry->stamp.device = status.st_dev;
+    entry->stamp.inode = status.st_ino;
+    copy_stack(entry);
+}
+
+int notes_made(int fd)
+{
+    struct origin_entry *entry = entry_of(fd);
+    if (entry && header.stood_down)
+        entry->stamp.open = false;
+    if (!entry || header.stood_down || getpid() != owner)
+        return fd;
+    uint32_t even = __atomic_load_n(&entry->stamp.sequence, __ATOMIC_RELAXED) & ~1U;
+    if (!__atomic_compare_exchange_n(&entry->stamp.sequence, &even, even + 1, false,
+                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return fd;
+    int saved = errno;
+    fill(entry, fd);
+    __atomic_store_n(&entry->stamp.sequence, even + 2, __ATOMIC_RELEASE);
+    errno = saved;
+    return fd;
+}
+
+void notes_closing(int fd)
+{
+    struct origin_entry *entry = entry_of(fd);
+    if (entry && entry->stamp.open && (header.stood_down || getpid() == owner))
+        __atomic_store_n(&entry->stamp.open, false, __ATOMIC_RELEASE);
+}

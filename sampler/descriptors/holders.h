@@ -1,0 +1,35 @@
+/* Finds the process that holds a socket or one end of a pipe, among those that we may look into. */
+#pragma once
+
+#include "base/sample.h"
+#include "base/table.h"
+#include "sampler/descriptors/allowance.h"
+
+enum held_kind {
+    HELD_SOCKET,
+    HELD_READ_END,
+    HELD_WRITE_END,
+};
+
+/* Has no padding. */
+struct held {
+    uint64_t inode;
+    uint64_t kind; /* enum held_kind */
+};
+
+/* A zeroed one is empty. */
+struct holders {
+    struct table by_held;
+    struct table identities; /* by pid */
+    unsigned batch;          /* of the last search that was not cut short */
+};
+
+void holders_deinit(struct holders *holders);
+
+/* What descriptor `number`, whose link in /proc is `link`, holds. False if it is neither. */
+bool held_by(pid_t pid, pid_t tid, int number, const char *link, struct held *held);
+
+/* Prefers another process to the one that asks. NULL if none is found; lasts until the next call.
+ */
+const struct process *holders_find(struct holders *holders, const struct inquiry *inquiry,
+                                   struct held held, bool *shared);
