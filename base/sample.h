@@ -161,7 +161,7 @@ struct descriptor {
 };
 
 /* What a poll, select or epoll call watches. It lasts, and has an id, as a descriptor does. */
-struct watch {
+struct watched_set {
     uint32_t id;
     uint32_t total; /* how many it watches, of which `count` are described */
     uint32_t count;
@@ -207,7 +207,7 @@ struct sample {
     uint64_t arguments[SYSCALL_ARGUMENTS]; /* those of no use to a report are 0 */
     int64_t timeout_ns;
     const struct descriptor *descriptor; /* that the call works on */
-    const struct watch *watch;
+    const struct watched_set *watch;
     const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
     /* Of a waiting rank: a 16-bit digest of the variables of the wait's callers; or 0. */
     uint32_t callers;

@@ -124,7 +124,7 @@ static const struct field descriptor_fields[] = {
 };
 #undef OWNER
 
-#define OWNER struct watch
+#define OWNER struct watched_set
 static const struct field watch_fields[] = {
     {INTEGER("total", total, 0, UINT32_MAX)},
     {REFERENCES("descriptors", descriptors, count, RECORD_DESCRIPTOR, 1, LIMIT_WATCHED)},
@@ -288,7 +288,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_STACK] = {SCHEMA("stack", struct stack, stack_fields)},
     [RECORD_DESCRIPTOR] = {SCHEMA("descriptor", struct descriptor, descriptor_fields)},
     [RECORD_LOCK_HOME] = {SCHEMA("lock-home", struct lock_home, lock_home_fields)},
-    [RECORD_WATCH] = {SCHEMA("watch", struct watch, watch_fields)},
+    [RECORD_WATCH] = {SCHEMA("watch", struct watched_set, watch_fields)},
     [RECORD_PROCESS] = {SCHEMA("process", struct process, process_fields), .ends = true},
     [RECORD_THREAD] = {SCHEMA("thread", struct thread, thread_fields), .ends = true},
     [RECORD_RUN] = {SCHEMA("run", struct run, run_fields)},

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-#define WATCHED_WHILE_WAITING 4 /* every parked helper thread has a set, and few are of interest \
-                                 */
+#define WATCHED_WHILE_WAITING                                          \
+    4 /* every parked helper thread has a set, and few are of interest \
+       */
 #define EPOLL_SETS_KEPT 1024
 #define PRIMED_NUMBERS 64
 
@@ -121,7 +122,7 @@ static bool agrees(const struct open_file *file, const struct roll *roll, uint64
 }
 
 /* A link counts if it was the same before the shot as after, or if the call has not returned. */
-static const struct watch *watch_of(const struct job *job, const struct roll *roll)
+static const struct watched_set *watch_of(const struct job *job, const struct roll *roll)
 {
     const struct descriptor *descriptors[LIMIT_WATCHED];
     uint32_t count = 0, most = job->waiting ? WATCHED_WHILE_WAITING : LIMIT_WATCHED;
@@ -137,7 +138,7 @@ static const struct watch *watch_of(const struct job *job, const struct roll *ro
                        : NULL;
 }
 
-static const struct watch *watch_of_poll(const struct job *job)
+static const struct watched_set *watch_of_poll(const struct job *job)
 {
     const struct watched *watched = &job->capture->watched;
     struct roll roll = {
@@ -147,7 +148,7 @@ static const struct watch *watch_of_poll(const struct job *job)
     return watch_of(job, &roll);
 }
 
-static const struct watch *watch_of_epoll(const struct job *job)
+static const struct watched_set *watch_of_epoll(const struct job *job)
 {
     int number = (int)job->capture->call.arguments[0];
     struct table *sets = &job->files->epoll_sets;

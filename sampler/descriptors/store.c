@@ -86,20 +86,20 @@ const struct descriptor *descriptor_store_keep(struct descriptor_store *store,
     return &kept->descriptor;
 }
 
-const struct watch *descriptor_store_watch(struct descriptor_store *store, uint32_t total,
-                                           const struct descriptor *const *descriptors,
-                                           uint32_t count)
+const struct watched_set *descriptor_store_watch(struct descriptor_store *store, uint32_t total,
+                                                 const struct descriptor *const *descriptors,
+                                                 uint32_t count)
 {
     /* The key is the descriptors and then the total, and serves as the copy's array of them. */
     const struct descriptor *key[LIMIT_WATCHED + 1];
     memcpy(key, descriptors, count * sizeof(void *));
     key[count] = (const struct descriptor *)(uintptr_t)total;
     size_t size = (count + 1) * sizeof(void *), id = table_count(&store->watches);
-    struct watch *watch = table_find(&store->watches, key, size);
+    struct watched_set *watch = table_find(&store->watches, key, size);
     if (watch || id >= WATCHES_KEPT)
         return watch;
     watch = table_get(&store->watches, key, size, sizeof *watch, NULL);
-    *watch = (struct watch){id, total, count, count ? table_key(watch) : NULL};
+    *watch = (struct watched_set){id, total, count, count ? table_key(watch) : NULL};
     return watch;
 }
 

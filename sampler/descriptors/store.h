@@ -20,9 +20,9 @@ const struct descriptor *descriptor_store_keep(struct descriptor_store *store,
                                                const struct descriptor *draft,
                                                const struct origin *origin);
 /* NULL once there are too many. */
-const struct watch *descriptor_store_watch(struct descriptor_store *store, uint32_t total,
-                                           const struct descriptor *const *descriptors,
-                                           uint32_t count);
+const struct watched_set *descriptor_store_watch(struct descriptor_store *store, uint32_t total,
+                                                 const struct descriptor *const *descriptors,
+                                                 uint32_t count);
 
 /* For the thread that names frames: gives the sample's descriptors their `origin`. */
 void descriptor_store_name_origins(struct namer *namer, const struct sample *sample);

@@ -31,7 +31,8 @@ static char *advice_for_mpi(const struct spinner *spinner)
 {
     char *text = xstrdup("This is time spent waiting for other ranks or for the network: look at "
                          "what the other ranks do meanwhile.");
-    if (!(spinner->runtimes & RUNTIME_OPEN_MPI))
+    bool asleep = strcmp(spinner->kind, "mpi-asleep") == 0;
+    if (asleep || !(spinner->runtimes & RUNTIME_OPEN_MPI))
         return text;
     text_append(&text, " ",
                 calls(spinner, "sched_yield")

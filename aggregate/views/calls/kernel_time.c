@@ -15,7 +15,7 @@ static const char *name_of(const struct sample *sample)
 static struct share *add_use(struct kernel_time *time, struct kernel_call *call,
                              struct catalog *catalog, const struct observation *seen)
 {
-    const struct watch *watch = seen->sample->watch;
+    const struct watched_set *watch = seen->sample->watch;
     const struct descriptor *first =
         watch && watch->count ? watch->descriptors[0] : seen->sample->descriptor;
     bool room = time->use_count < USES_WITH_DESCRIPTORS;

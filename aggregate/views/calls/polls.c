@@ -161,6 +161,19 @@ static void add_origin(struct sheet *sheet, const struct origin_group *group)
                          : xasprintf("fd %s of unknown origin: %s.", numbers, reason);
 }
 
+/* Stacks that differ only in addresses read the same, and are one. */
+static struct origin_group *group_of(struct table *groups, const struct descriptor *descriptor)
+{
+    size_t depth = descriptor->origin ? descriptor->origin->depth : 0, length = 0;
+    AUTO_FREE uintptr_t *key = xcalloc(2 * depth + 1, sizeof *key);
+    for (size_t i = 0; i < depth; i++) {
+        key[length++] = (uintptr_t)descriptor->origin->frames[i]->function;
+        key[length++] = descriptor->origin->frames[i]->line;
+    }
+    key[length++] = descriptor->origin_gap;
+    return table_get(groups, key, length * sizeof *key, sizeof(struct origin_group), NULL);
+}
+
 static void add_origins(struct row *row, const polled_list *list)
 {
     static const struct column columns[] = {
@@ -170,10 +183,9 @@ static void add_origins(struct row *row, const polled_list *list)
     struct table groups = {0};
     VECTOR_FOR_EACH (item, list) {
         const struct descriptor *descriptor = &(*item)->descriptor;
-        uintptr_t key[] = {(uintptr_t)descriptor->origin, descriptor->origin_gap};
-        if (!key[0] && !key[1])
+        if (!descriptor->origin && !descriptor->origin_gap)
             continue;
-        struct origin_group *group = table_get(&groups, key, sizeof key, sizeof *group, NULL);
+        struct origin_group *group = group_of(&groups, descriptor);
         group->first = descriptor;
         bool listed = false;
         VECTOR_FOR_EACH (number, &group->numbers)
@@ -210,14 +222,14 @@ static void add_spinner(struct sheet *sheet, struct spinner *spinner,
         VECTOR_PUSH(&list, polled);
     VECTOR_SORT(&list, compare_polled);
     add_descriptors(row, spinner, &list);
-    add_origins(row, &list);
-    VECTOR_DEINIT(&list);
 
     bool fresh = false;
     if (advice)
         table_get(said, advice, strlen(advice), 0, &fresh);
     if (fresh)
         sheet_add_note(sheets_add(&row->nested, NULL, "", NULL, 0), "Advice: %s", advice);
+    add_origins(row, &list);
+    VECTOR_DEINIT(&list);
 }
 
 static char *finding_of(const struct spinner *spinner, const struct analysis *analysis)

@@ -79,7 +79,7 @@ static void add_sample(struct spinners *spinners, struct catalog *catalog,
     TALLY_ADD(&spinner->calls, struct polling_call, seen, (uintptr_t)name)->name = name;
     if (sample->descriptor)
         add_polled(spinners, spinner, catalog, seen->process, sample->descriptor);
-    const struct watch *watch = sample->watch;
+    const struct watched_set *watch = sample->watch;
     for (uint32_t i = 0; watch && i < watch->count; i++)
         add_polled(spinners, spinner, catalog, seen->process, watch->descriptors[i]);
     if (watch && watch->total > spinner->most_watched)

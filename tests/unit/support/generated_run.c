@@ -20,7 +20,7 @@ static const struct descriptor descriptors[] = {
     {3, DESCRIPTOR_SOCKET, "socket:[7]", 9, "tcp", true, "[::1]:80", "[::1]:4000", 12, NO_RANK,
      "peer", true, .origin_gap = ORIGIN_UNSEEN},
 };
-static const struct watch watches[] = {
+static const struct watched_set watches[] = {
     {.id = 0, .total = 70000},
     {1, 3, 2, (const struct descriptor *[]){&descriptors[3], &descriptors[1]}},
 };
