@@ -51,7 +51,7 @@ void describer_destroy(struct describer *describer)
         return;
     descriptor_store_deinit(&describer->sources.store);
     sockets_deinit(&describer->sources.sockets);
-    holders_deinit(&describer->sources.holders);
+    peers_deinit(&describer->sources.peers);
     free(describer);
 }
 

@@ -108,7 +108,7 @@ static void add_peer(struct descriptor *draft, struct file_sources *sources,
                      const struct inquiry *inquiry, struct held other_end)
 {
     bool shared;
-    const struct process *peer = holders_find(&sources->holders, inquiry, other_end, &shared);
+    const struct process *peer = peers_find(&sources->peers, inquiry, other_end, &shared);
     if (!peer)
         return;
     draft->peer_pid = peer->pid;

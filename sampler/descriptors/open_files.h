@@ -1,7 +1,7 @@
 /* Follows what one process's descriptor numbers stand for, and describes each. */
 #pragma once
 
-#include "sampler/descriptors/holders.h"
+#include "sampler/descriptors/peers.h"
 #include "sampler/descriptors/sockets.h"
 #include "sampler/descriptors/store.h"
 
@@ -9,7 +9,7 @@
 struct file_sources {
     struct descriptor_store store;
     struct sockets sockets;
-    struct holders holders;
+    struct peers peers;
 };
 
 struct open_file {

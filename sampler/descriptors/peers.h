@@ -18,18 +18,18 @@ struct held {
 };
 
 /* A zeroed one is empty. */
-struct holders {
+struct peers {
     struct table by_held;
     struct table identities; /* by pid */
     unsigned batch;          /* of the last search that was not cut short */
 };
 
-void holders_deinit(struct holders *holders);
+void peers_deinit(struct peers *peers);
 
 /* What descriptor `number`, whose link in /proc is `link`, holds. False if it is neither. */
 bool held_by(pid_t pid, pid_t tid, int number, const char *link, struct held *held);
 
 /* Prefers another process to the one that asks. NULL if none is found; lasts until the next call.
  */
-const struct process *holders_find(struct holders *holders, const struct inquiry *inquiry,
-                                   struct held held, bool *shared);
+const struct process *peers_find(struct peers *peers, const struct inquiry *inquiry,
+                                 struct held held, bool *shared);

@@ -1,4 +1,4 @@
-#include "sampler/descriptors/holders.h"
+#include "sampler/descriptors/peers.h"
 
 #include "base/text.h"
 #include "sampler/proc/files.h"
@@ -28,12 +28,12 @@ struct known_identity {
     uint64_t program;
 };
 
-void holders_deinit(struct holders *holders)
+void peers_deinit(struct peers *peers)
 {
-    TABLE_FOR_EACH (struct known_identity, known, &holders->identities)
+    TABLE_FOR_EACH (struct known_identity, known, &peers->identities)
         identity_destroy(known->process);
-    table_deinit(&holders->identities);
-    table_deinit(&holders->by_held);
+    table_deinit(&peers->identities);
+    table_deinit(&peers->by_held);
 }
 
 bool held_by(pid_t pid, pid_t tid, int number, const char *link, struct held *held)
@@ -54,16 +54,16 @@ bool held_by(pid_t pid, pid_t tid, int number, const char *link, struct held *he
     return true;
 }
 
-static void add_claim(struct holders *holders, struct held held, struct holder holder)
+static void add_claim(struct peers *peers, struct held held, struct holder holder)
 {
-    struct claim *claim = table_get(&holders->by_held, &held, sizeof held, sizeof *claim, NULL);
+    struct claim *claim = table_get(&peers->by_held, &held, sizeof held, sizeof *claim, NULL);
     if (claim->count < ARRAY_LENGTH(claim->holders) &&
         (!claim->count || claim->holders[claim->count - 1].pid != holder.pid))
         claim->holders[claim->count++] = holder;
 }
 
 /* Returns false if the search must end. */
-static bool search_process(struct holders *holders, pid_t pid, const struct allowance *allowance)
+static bool search_process(struct peers *peers, pid_t pid, const struct allowance *allowance)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
@@ -79,9 +79,9 @@ static bool search_process(struct holders *holders, pid_t pid, const struct allo
         if (entry->d_name[0] != '.' &&
             readlinkat(dirfd(directory), entry->d_name, link, sizeof link - 1) > 0 &&
             held_by(pid, pid, holder.number, link, &held))
-            add_claim(holders, held, holder);
+            add_claim(peers, held, holder);
         going = count++ % LINKS_PER_CHECK ||
-                (allowance_lasts(allowance) && table_count(&holders->by_held) < HELD_KEPT);
+                (allowance_lasts(allowance) && table_count(&peers->by_held) < HELD_KEPT);
     }
     closedir(directory);
     return going;
@@ -94,17 +94,17 @@ static int compare_nearness(const void *left, const void *right, void *centre)
 }
 
 /* Peers tend to be born together, so the nearest pids come first, in case time runs out. */
-static void search(struct holders *holders, const struct inquiry *inquiry)
+static void search(struct peers *peers, const struct inquiry *inquiry)
 {
-    holders_deinit(holders);
+    peers_deinit(peers);
     pid_list pids = {0};
     pid_t centre = inquiry->pid;
     if (proc_list(0, &pids) && pids.count)
         qsort_r(pids.items, pids.count, sizeof *pids.items, compare_nearness, &centre);
     size_t done = 0;
-    while (done < pids.count && search_process(holders, pids.items[done], inquiry->allowance))
+    while (done < pids.count && search_process(peers, pids.items[done], inquiry->allowance))
         done++;
-    holders->batch = done == pids.count ? inquiry->batch : 0;
+    peers->batch = done == pids.count ? inquiry->batch : 0;
     VECTOR_DEINIT(&pids);
 }
 
@@ -118,9 +118,9 @@ static bool still_holds(struct holder holder, struct held wanted)
            memcmp(&held, &wanted, sizeof held) == 0;
 }
 
-static pid_t choose(const struct holders *holders, pid_t asker, struct held held, bool *shared)
+static pid_t choose(const struct peers *peers, pid_t asker, struct held held, bool *shared)
 {
-    const struct claim *claim = table_find(&holders->by_held, &held, sizeof held);
+    const struct claim *claim = table_find(&peers->by_held, &held, sizeof held);
     pid_t chosen = 0;
     *shared = false;
     for (size_t i = 0; claim && i < claim->count; i++) {
@@ -133,13 +133,13 @@ static pid_t choose(const struct holders *holders, pid_t asker, struct held held
     return chosen;
 }
 
-static const struct process *identify(struct holders *holders, pid_t pid)
+static const struct process *identify(struct peers *peers, pid_t pid)
 {
     struct proc_stat stat;
     if (!pid || !proc_read_stat(pid, pid, &stat))
         return NULL;
     struct known_identity *known =
-        table_get(&holders->identities, &pid, sizeof pid, sizeof *known, NULL);
+        table_get(&peers->identities, &pid, sizeof pid, sizeof *known, NULL);
     if (!known->process || known->program != stat.program) {
         identity_destroy(known->process);
         *known = (struct known_identity){identity_create(pid, pid), stat.program};
@@ -147,14 +147,14 @@ static const struct process *identify(struct holders *holders, pid_t pid)
     return known->process;
 }
 
-const struct process *holders_find(struct holders *holders, const struct inquiry *inquiry,
-                                   struct held held, bool *shared)
+const struct process *peers_find(struct peers *peers, const struct inquiry *inquiry,
+                                 struct held held, bool *shared)
 {
-    pid_t pid = choose(holders, inquiry->pid, held, shared);
-    if (!pid && holders->batch != inquiry->batch && allowance_begin(inquiry->allowance)) {
-        search(holders, inquiry);
+    pid_t pid = choose(peers, inquiry->pid, held, shared);
+    if (!pid && peers->batch != inquiry->batch && allowance_begin(inquiry->allowance)) {
+        search(peers, inquiry);
         allowance_end(inquiry->allowance);
-        pid = choose(holders, inquiry->pid, held, shared);
+        pid = choose(peers, inquiry->pid, held, shared);
     }
-    return identify(holders, pid);
+    return identify(peers, pid);
 }
