@@ -24,14 +24,26 @@ static void note_descriptor(struct capture *draft)
         draft->descriptor = xstrdup(link);
 }
 
+/* A call that has just returned has lost its number, but not its arguments. */
+static long number_of_call(const struct capture *draft)
+{
+    uint8_t code[ARCH_CALL_CODE_SIZE];
+    uint64_t start = draft->registers.value[REGISTER_PC] - sizeof code;
+    if (draft->call.number != SYSCALL_UNKNOWN ||
+        proc_read_memory(draft->task->tid, start, code, sizeof code) != sizeof code)
+        return draft->call.number;
+    return arch_call_in_code(code, SYSCALL_UNKNOWN);
+}
+
 void capture_fill(struct capture *draft, uint8_t *scratch)
 {
     copy_stack(&draft->task->plan, draft->task->tid, draft->registers.value[REGISTER_SP], scratch,
                &draft->copy);
-    if (call_nature(draft->call.number)->traits & CALL_ON_DESCRIPTOR)
+    long number = number_of_call(draft);
+    if (call_nature(number)->traits & CALL_ON_DESCRIPTOR)
         note_descriptor(draft);
     draft->lock = lock_word_of_call(draft->task->tid, &draft->call);
-    watched_copy(draft, &draft->watched);
+    watched_copy(draft, number, &draft->watched);
 }
 
 void capture_note_wchan(struct capture *draft)

@@ -57,9 +57,8 @@ static void copy_select(const struct capture *capture, struct watched *watched)
             add(watched, (int32_t)bit);
 }
 
-void watched_copy(const struct capture *capture, struct watched *watched)
+void watched_copy(const struct capture *capture, long number, struct watched *watched)
 {
-    long number = capture->call.number;
     watched->total = watched->count = 0;
     if (number == SYS_poll || number == SYS_ppoll)
         copy_poll(capture, watched);

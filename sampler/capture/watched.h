@@ -14,4 +14,4 @@ struct watched {
 };
 
 /* At the instant, since the program may rewrite the set at any time after. */
-void watched_copy(const struct capture *capture, struct watched *watched);
+void watched_copy(const struct capture *capture, long number, struct watched *watched);
