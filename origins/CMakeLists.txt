@@ -6,7 +6,7 @@ target_include_directories(stackshot-origins PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stackshot-origins PRIVATE _GNU_SOURCE)
 target_compile_options(stackshot-origins PRIVATE -Wall -Wextra -Wshadow -U_FORTIFY_SOURCE
                        -U_FILE_OFFSET_BITS -U_TIME_BITS -fno-sanitize=all -fvisibility=hidden
-                       -fno-optimize-sibling-calls -fasynchronous-unwind-tables
+                       -fno-builtin -fno-optimize-sibling-calls -fasynchronous-unwind-tables
                        $<$<BOOL:${STACKSHOT_WERROR}>:-Werror>)
 target_link_options(stackshot-origins PRIVATE -fno-sanitize=all LINKER:-z,now)
 target_link_libraries(stackshot-origins PRIVATE ${CMAKE_DL_LIBS})

@@ -132,8 +132,8 @@ static const char *gap_reason(enum origin_gap gap)
 {
     static const char *const reasons[] = {
         [ORIGIN_UNSEEN] = "inherited, received, or made by a raw system call",
-        [ORIGIN_NOT_LOADED] = "--origins cannot apply to a static or set-uid program, or one "
-                              "started without LD_PRELOAD",
+        [ORIGIN_NOT_LOADED] = ("--origins cannot apply to a static or set-uid program, or one "
+                               "started without LD_PRELOAD"),
         [ORIGIN_SANDBOXED] = "--origins stands down in a program that may have a seccomp filter",
         [ORIGIN_PAST_LIMIT] = "--origins covers descriptors below 1024",
     };

@@ -22,7 +22,8 @@
 static void make_and_close(void)
 {
     int fd = dup(STDERR_FILENO);
-    CHECK(fd >= 0 && close(fd) == 0);
+    if (fd < 0 || close(fd))
+        _exit(99);
 }
 
 static void on_alarm(int signal)
