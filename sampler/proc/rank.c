@@ -42,7 +42,7 @@ static block read_block(pid_t pid, pid_t tid, const char *file)
 
 static const char *first_variable(const block *environment, const char *const *prefixes)
 {
-    for (; *prefixes; prefixes++)
+    for (; *prefixes && environment->items; prefixes++)
         for (size_t at = 0; at < environment->count; at += strlen(environment->items + at) + 1)
             if (text_starts_with(environment->items + at, *prefixes))
                 return environment->items + at + strlen(*prefixes);
