@@ -34,7 +34,7 @@ def spinner_in(report, function):
 
 class Case(harness.TestCase):
     def text(self, *arguments):
-        """A report on the last run, unwrapped."""
+        """A report, unwrapped."""
         return " ".join(self.stackshot(*arguments).stdout.split())
 
     def await_recorded(self, pattern, call):
@@ -43,7 +43,7 @@ class Case(harness.TestCase):
             paths = list(self.directory.glob(pattern))
             said = self.stackshot("-f", "json", "--show", "polls", *paths, status=None).stdout
             return paths and said and any(
-                row["site"]["call"] == call and row["descriptors"]
+                (row["site"]["call"] or "").lstrip("_") == call and row["descriptors"]
                 for row in json.loads(said)["polls"])
 
         harness.wait_until(found, "a spinner is recorded")
@@ -134,17 +134,26 @@ class Origins(Case):
             timeout=harness.PATIENCE, check=True)
         return json.loads((self.directory / "report.json").read_text()), result.stderr
 
+    def record_spinner(self, *flags):
+        run = self.spawn(*programs.private_network(), installed(), "--origins", *FAST, "-o",
+                         "run.stackshot", "--", harness.build("polls/spinner.c", *flags), "poll",
+                         cwd=self.directory)
+        self.await_recorded("run.stackshot", "poll")
+        run.end()
+
     def test_each_descriptor_has_its_maker(self):
-        report, _ = self.launch("sh", "-c", f"{harness.build('polls/spinner.c')} poll 600")
+        self.record_spinner()
+        report = self.report("--show", "polls", "run.stackshot")
         makers = {tuple(origin(item)[:2]) for item in spinner_in(report, "look")["descriptors"]}
         self.assertEqual(makers, {("socket", "open_port"), ("socket", "dial"), *(
             (call, "make_descriptors")
             for call in ("accept", "accept4", "pipe", "eventfd", "timerfd_create"))})
-        self.assertRegex(self.text("--show", "polls"), r"made by: #0 socket .*#1 open_port \(spin")
+        self.assertRegex(self.text("--show", "polls", "run.stackshot"),
+                         r"made by: #0 socket .*#1 open_port \(spin")
 
     def test_it_says_when_it_cannot_apply(self):
-        self.launch(harness.build("polls/spinner.c", "-static"), "poll", "400")
-        self.assertIn("cannot apply to a static", self.text("--show", "polls"))
+        self.record_spinner("-static")
+        self.assertIn("cannot apply to a static", self.text("--show", "polls", "run.stackshot"))
         alone = shutil.copy(harness.stackshot_path(), harness.new_directory())
         self.assertIn("is missing", self.launch("true", program=alone)[1])
         self.assertIn("launch it", self.stackshot("--origins", "-p", os.getpid(), status=2).stderr)
