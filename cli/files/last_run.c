@@ -107,7 +107,7 @@ void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN && !keeper->path)
         begin(keeper, event->run);
-    if (!keeper->writer)
+    if (!keeper->path || !keeper->writer)
         return;
     struct sink *sink = recording_writer_sink(keeper->writer);
     struct error *error = sink->accept(sink, event);

@@ -65,8 +65,8 @@ class Job(OnCluster):
     def test_ctrl_c_reports_what_was_taken_and_spares_the_job(self):
         job = self.submit("-N2", "-n4", "--gres=gpu:1", "--wrap", f"srun --overlap {self.solver()}")
         self.await_ready(job, 4)
-        sampler = self.spawn(*self.cluster.login, harness.stackshot_path(), "--job", job, "-d", "1h",
-                             "-f", "json")
+        sampler = self.spawn(*self.cluster.login, harness.stackshot_path(), "--job", job,
+                             "-d", "1h", "-f", "json")
         step = harness.wait_until(lambda: re.search(
             r"^(\S+) stackshot (.*)", self.cluster.run("squeue", "-s", "-o", "%i %j %N"), re.M),
             "the samplers start")
@@ -110,8 +110,9 @@ class Job(OnCluster):
         job = self.run_job(2)
         hidden = harness.new_directory()
         program = shutil.copy(harness.stackshot_path(), hidden)
-        subprocess.run([*self.cluster.node("n1"), "mount", "-t", "tmpfs", "none", hidden], check=True)
-        result = subprocess.run([*self.cluster.login, program, "--job", job, "-n", "3", "-f", "json"],
+        subprocess.run([*self.cluster.node("n1"), "mount", "-t", "tmpfs", "none", hidden],
+                       check=True)
+        result = subprocess.run([*self.cluster.login, program, "--job", job, "-n3", "-fjson"],
                                 capture_output=True, text=True, env=self.environment)
         self.assertIn("n1: cannot run", result.stderr)
         self.assertEqual(places(json.loads(result.stdout)), [("n2", "solver", 1)])

@@ -52,7 +52,8 @@ class FromCron(Periodic):
         target = self.start(self.program())
         present = self.stackshot(*command, env={}, stdin=subprocess.DEVNULL)
         self.assertEqual((present.stdout, present.stderr), ("", ""))
-        self.assertEqual([(each["pid"], each["name"]) for each in self.report(self.shots)["processes"]],
+        processes = self.report(self.shots)["processes"]
+        self.assertEqual([(each["pid"], each["name"]) for each in processes],
                          [(target.pid, self.name)])
 
     def test_overlapping_runs_harm_neither_the_target_nor_each_other(self):
@@ -114,7 +115,8 @@ class FromCron(Periodic):
 
 class Every(Periodic):
     def test_it_waits_for_the_job_and_ends_with_it(self):
-        sampler = self.begin("--name", self.name, "--every", "100ms", *QUICK, "-o", f"{self.shots}/")
+        sampler = self.begin("--name", self.name, "--every", "100ms", *QUICK, "-o",
+                             f"{self.shots}/")
         self.assertIn(b"waiting up to 5.0 min", sampler.stderr.readline())
         target = self.start(self.program())
         await_recordings(self.shots, 3)
