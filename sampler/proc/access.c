@@ -1,5 +1,6 @@
 #include "sampler/proc/access.h"
 
+#include "base/mpi.h"
 #include "sampler/proc/files.h"
 #include "sampler/proc/identity.h"
 
@@ -110,6 +111,12 @@ char *access_explain_no_seize(pid_t pid, pid_t tid)
                          pid);
     if (proc_read_stat(getpid(), (pid_t)tracer, &stat))
         return NULL;
+    uint64_t leader = tracer;
+    proc_read_status((pid_t)tracer, 0, "Tgid", 10, &leader);
+    if (proc_read_stat((pid_t)leader, 0, &stat) && mpi_plumbing(stat.name) == PLUMBING_STACKSHOT)
+        return xasprintf("another stackshot sampled process %d at the same time; where the two "
+                         "met, running threads lack stacks",
+                         pid);
     return xasprintf("process %d is already traced by process %d, a debugger or strace, so it was "
                      "read from outside and its running threads have no stacks; detach that, or "
                      "try --stop none",
