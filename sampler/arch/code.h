@@ -46,6 +46,9 @@ enum trampoline {
     TRAMPOLINE_THREAD, /* where the function given to musl's clone returns */
 };
 
+/* Whether glibc's clone resumes here, in parent and child alike. Its tables leave that out. */
+bool code_is_clone_return(struct code code, uint64_t address);
+
 enum trampoline code_trampoline(struct code code, uint64_t address);
 /* Where the kernel saves a register for a signal handler, from the trampoline's stack pointer. */
 int32_t code_signal_slot(unsigned register_number);

@@ -6,11 +6,12 @@
 
 #if defined(__x86_64__)
 enum {
+    REGISTER_RESULT = 0,
     REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_PC = 16,
     REGISTER_COUNT = 17,
-    STACK_RED_ZONE = 128, /* bytes below the stack pointer that a leaf may use */
+    STACK_RED_ZONE = 128,         /* bytes below the stack pointer that a leaf may use */
     REGISTERS_PRESERVED = 0xf048, /* a bit for each that a call leaves alone: rbx, rbp, r12-r15 */
 };
 #define STACK_ADDRESS_LIMIT (UINT64_C(1) << 56) /* user space ends here, with 5-level paging */

@@ -78,6 +78,16 @@ enum trampoline code_trampoline(struct code code, uint64_t address)
     return TRAMPOLINE_NONE;
 }
 
+bool code_is_clone_return(struct code code, uint64_t address)
+{
+    /* syscall; test %rax, %rax; jl FAILED; jz CHILD; ret */
+    code = code_from(code, address - 2);
+    if (!TAKE(&code, "\x0f\x05\x48\x85\xc0\x7c"))
+        return false;
+    code = code_from(code, code.address + 1);
+    return TAKE(&code, "\x74\x01\xc3");
+}
+
 int32_t code_signal_slot(unsigned register_number)
 {
     static const int slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,

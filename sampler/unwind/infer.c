@@ -7,15 +7,15 @@ enum {
 };
 
 /* The return address lies just above the saved frame pointer. */
-static bool read_return_address(struct walker *walker, uint64_t frame_pointer, uint64_t *address)
+static bool read_return_address(struct cursor *cursor, uint64_t frame_pointer, uint64_t *address)
 {
-    return walker_read(walker, frame_pointer + WORD, address);
+    return cursor_read(cursor, frame_pointer + WORD, address);
 }
 
-void infer_learn(const struct walker *walker)
+void infer_learn(const struct cursor *cursor)
 {
-    const uint64_t *value = walker->registers.value;
-    struct frame_knowledge *frame = &walker->rule->frame;
+    const uint64_t *value = cursor->registers.value;
+    struct frame_knowledge *frame = &cursor->rule->frame;
     uint64_t distance = value[REGISTER_FP] - value[REGISTER_SP];
     if (frame->seen && distance != frame->distance)
         frame->varies = true;
@@ -23,17 +23,17 @@ void infer_learn(const struct walker *walker)
     frame->distance = distance;
 }
 
-static struct frame_span span_of(const struct walker *walker)
+static struct frame_span span_of(const struct cursor *cursor)
 {
-    struct frame_knowledge *frame = &walker->rule->frame;
-    struct cached_image *cached = walker->placement.cached;
+    struct frame_knowledge *frame = &cursor->rule->frame;
+    struct cached_image *cached = cursor->placement.cached;
     struct fde fde;
     if (!frame->analysed &&
-        cfi_find(&cached->cfi, &cached->image, location_instruction(&walker->location), &fde)) {
+        cfi_find(&cached->cfi, &cached->image, location_instruction(&cursor->location), &fde)) {
         struct code function = code_from(image_code_at(&cached->image, fde.start), fde.start);
         if (function.size >= fde.end - fde.start) {
             function.size = fde.end - fde.start;
-            frame->span = code_frame_span(function, walker->location.address);
+            frame->span = code_frame_span(function, cursor->location.address);
         }
     }
     frame->analysed = true;
@@ -53,33 +53,33 @@ static bool calls_directly(const struct location *caller, const struct location 
     return call.kind == CALL_DIRECT && call.address == callee->function_start;
 }
 
-static bool step_with(struct walker *trial, uint64_t frame_pointer)
+static bool step_with(struct cursor *trial, uint64_t frame_pointer)
 {
     registers_set(&trial->registers, REGISTER_FP, frame_pointer);
-    return walker_step(trial) && walker_locate(trial);
+    return cursor_step(trial) && cursor_locate(trial);
 }
 
-static enum stack_end finish(struct walker *trial)
+static enum stack_end finish(struct cursor *trial)
 {
     for (unsigned depth = 0; depth < LIMIT_FRAMES; depth++)
-        if (!walker_step(trial) || !walker_locate(trial))
+        if (!cursor_step(trial) || !cursor_locate(trial))
             return trial->end;
     return STACK_TOO_DEEP;
 }
 
 /* The true value is among a few, so if only one of them gives a sound stack, that is it. */
-static unsigned search_bounded(struct walker *walker, struct frame_span span, uint64_t *found)
+static unsigned search_bounded(struct cursor *cursor, struct frame_span span, uint64_t *found)
 {
-    uint64_t sp = walker->registers.value[REGISTER_SP], address;
+    uint64_t sp = cursor->registers.value[REGISTER_SP], address;
     unsigned count = 0;
     for (uint64_t candidate = sp + span.least; candidate <= sp + span.most; candidate += WORD) {
-        if (!read_return_address(walker, candidate, &address)) {
+        if (!read_return_address(cursor, candidate, &address)) {
             /* The copy may end where the stack does, or short of the true value. */
-            walker->end = count ? STACK_UNKNOWN_REGISTER : STACK_COPY_SHORT;
+            cursor->end = count ? STACK_UNKNOWN_REGISTER : STACK_COPY_SHORT;
             return 0;
         }
-        struct walker trial = *walker;
-        if (space_has_code(walker->space, address) && step_with(&trial, candidate) &&
+        struct cursor trial = *cursor;
+        if (space_has_code(cursor->space, address) && step_with(&trial, candidate) &&
             finish(&trial) != STACK_CORRUPT) {
             *found = candidate;
             count++;
@@ -93,18 +93,18 @@ static unsigned search_bounded(struct walker *walker, struct frame_span span, ui
  * the stack can be a stale one. So the distance must be the one that real registers always gave,
  * and the search is for rivals.
  */
-static unsigned search_variable(struct walker *walker, uint64_t *found)
+static unsigned search_variable(struct cursor *cursor, uint64_t *found)
 {
-    const struct frame_knowledge *frame = &walker->rule->frame;
-    uint64_t sp = walker->registers.value[REGISTER_SP], limit = sp + MAX_SEARCH, address;
+    const struct frame_knowledge *frame = &cursor->rule->frame;
+    uint64_t sp = cursor->registers.value[REGISTER_SP], limit = sp + MAX_SEARCH, address;
     unsigned count = 0, trials = 0;
     for (uint64_t candidate = sp; candidate < limit && count < 2; candidate += WORD) {
-        struct walker trial = *walker;
+        struct cursor trial = *cursor;
         if (!read_return_address(&trial, candidate, &address))
             break;
-        if (!space_has_code(walker->space, address) || !step_with(&trial, candidate) ||
+        if (!space_has_code(cursor->space, address) || !step_with(&trial, candidate) ||
             (trial.location.address != frame->caller &&
-             !calls_directly(&trial.location, &walker->location)))
+             !calls_directly(&trial.location, &cursor->location)))
             continue;
         enum stack_end end = finish(&trial);
         if (++trials > MAX_TRIALS || (end != STACK_ROOT && end != STACK_CORRUPT))
@@ -118,17 +118,17 @@ static unsigned search_variable(struct walker *walker, uint64_t *found)
     return *found == sp + frame->distance ? count : 0;
 }
 
-bool infer_frame_pointer(struct walker *walker)
+bool infer_frame_pointer(struct cursor *cursor)
 {
-    struct frame_span span = span_of(walker);
-    uint64_t found = walker->registers.value[REGISTER_SP] + span.least;
+    struct frame_span span = span_of(cursor);
+    uint64_t found = cursor->registers.value[REGISTER_SP] + span.least;
     unsigned count = 0;
-    walker->end = STACK_UNKNOWN_REGISTER;
+    cursor->end = STACK_UNKNOWN_REGISTER;
     if (span.kind == SPAN_BOUNDED)
-        count = span.least == span.most ? 1 : search_bounded(walker, span, &found);
-    else if (walker->rule->frame.seen && !walker->rule->frame.varies)
-        count = search_variable(walker, &found);
+        count = span.least == span.most ? 1 : search_bounded(cursor, span, &found);
+    else if (cursor->rule->frame.seen && !cursor->rule->frame.varies)
+        count = search_variable(cursor, &found);
     if (count == 1)
-        registers_set(&walker->registers, REGISTER_FP, found);
+        registers_set(&cursor->registers, REGISTER_FP, found);
     return count == 1;
 }

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "sampler/unwind/walker.h"
+#include "sampler/unwind/cursor.h"
 
 /* Call at a frame that needs the frame pointer and has the real one. */
-void infer_learn(const struct walker *walker);
+void infer_learn(const struct cursor *cursor);
 
-/* Sets the frame pointer for the frame that the walker has located, or ends the walk. */
-bool infer_frame_pointer(struct walker *walker);
+/* Sets the frame pointer for the frame that the cursor has located, or ends the walk. */
+bool infer_frame_pointer(struct cursor *cursor);

@@ -173,6 +173,9 @@ static void derive(struct stepper *stepper, struct cached_image *cached, uint64_
         learn_from_tables(stepper, &fde, instruction, rule);
     } else if (!is_return && code_stub_slot(code, address)) {
         describe_stub(rule);
+    } else if (!is_return && code_is_clone_return(code, address)) {
+        describe_stub(rule);
+        rule->is_clone_return = true;
     } else if (trampoline == TRAMPOLINE_THREAD ||
                (is_return && is_entry_code(&cached->image, address))) {
         rule->kind = RULE_ROOT;

@@ -38,6 +38,7 @@ struct rule {
     bool is_entered;   /* a trampoline: a return leads to its first instruction */
     bool follows_call; /* as a true return address does */
     bool needs_frame_pointer;
+    bool is_clone_return; /* the root of a new thread, whose result is 0 */
     uint8_t count;
     uint32_t preserved; /* a bit for each register that the caller shares */
     uint64_t function_start;

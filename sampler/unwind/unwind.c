@@ -34,36 +34,36 @@ static struct frame_state state_of(const struct registers *registers)
 }
 
 /* Returns the depth up to the first frame whose frame pointer was inferred, or 0. */
-static uint32_t walk_frames(struct walker *walker, struct walk *walk)
+static uint32_t walk_frames(struct cursor *cursor, struct walk *walk)
 {
     uint32_t inferred = 0;
     struct rule *learning = NULL;
-    while (walker_locate(walker)) {
+    while (cursor_locate(cursor)) {
         if (learning)
-            learning->frame.caller = walker->location.address;
+            learning->frame.caller = cursor->location.address;
         learning = NULL;
         if (walk->depth == LIMIT_FRAMES) {
-            walker->end = STACK_TOO_DEEP;
+            cursor->end = STACK_TOO_DEEP;
             break;
         }
-        walk->states[walk->depth] = state_of(&walker->registers);
+        walk->states[walk->depth] = state_of(&cursor->registers);
         struct location *frame = &walk->frames[walk->depth++];
-        *frame = walker->location;
-        bool needed = walker->rule && walker->rule->needs_frame_pointer;
-        if (needed && !registers_has(&walker->registers, REGISTER_FP)) {
-            if (!infer_frame_pointer(walker))
+        *frame = cursor->location;
+        bool needed = cursor->rule && cursor->rule->needs_frame_pointer;
+        if (needed && !registers_has(&cursor->registers, REGISTER_FP)) {
+            if (!infer_frame_pointer(cursor))
                 break;
             frame->flags |= LOCATION_INFERRED;
             inferred = inferred ? inferred : walk->depth;
         } else if (needed && !inferred) {
-            infer_learn(walker);
-            learning = walker->rule;
+            infer_learn(cursor);
+            learning = cursor->rule;
         }
-        if (!walker_step(walker))
+        if (!cursor_step(cursor))
             break;
     }
     if (walk->depth == 0)
-        walk->frames[walk->depth++] = walker->location;
+        walk->frames[walk->depth++] = cursor->location;
     return inferred;
 }
 
@@ -80,16 +80,16 @@ void unwinder_walk(struct unwinder *unwinder, struct space *space,
                    const struct registers *registers, const struct stack_piece *pieces,
                    size_t piece_count, struct walk *walk)
 {
-    struct walker walker = {.stepper = unwinder->stepper,
+    struct cursor cursor = {.stepper = unwinder->stepper,
                             .space = space,
                             .pieces = pieces,
                             .piece_count = piece_count,
                             .registers = *registers,
                             .reach = registers->value[REGISTER_SP]};
     walk->depth = 0;
-    uint32_t inferred = walk_frames(&walker, walk);
-    walk->end = walker.end;
-    walk->reach = walker.reach;
+    uint32_t inferred = walk_frames(&cursor, walk);
+    walk->end = cursor.end;
+    walk->reach = cursor.reach;
     if (walk->end == STACK_CORRUPT && is_go(walk->frames[walk->depth - 1].image))
         walk->end = STACK_NO_UNWIND_INFO;
     if (inferred && walk->end == STACK_CORRUPT) {

@@ -96,7 +96,12 @@ class LifeCycle(watched.TestCase):
     @in_each_mode
     def test_thread_churn(self, mode):
         program = self.start(target("thread_churn"))
-        self.assertTrue(samples_in(self.sample(program, mode), "live_briefly"))
+        report = self.sample(program, mode)
+        self.assertTrue(samples_in(report, "live_briefly"))
+        # Both sides of a clone resume where libc has no unwind tables.
+        self.assertEqual([harness.functions(stack) for stack in report["stacks"]
+                          if stack["frames"] and not stack["complete"]
+                          and "clone" in stack["frames"][0]["function"]], [])
         self.assert_unharmed(program)
 
     @in_each_mode

@@ -5,7 +5,7 @@
 #include "sampler/unwind/unwind.h"
 
 /* Can be copied, to try out a guess. */
-struct walker {
+struct cursor {
     struct stepper *stepper;
     struct space *space;
     const struct stack_piece *pieces;
@@ -13,7 +13,7 @@ struct walker {
 
     struct registers registers;
     bool is_return;             /* the PC is a return address */
-    struct placement placement; /* these three are set by walker_locate */
+    struct placement placement; /* these three are set by cursor_locate */
     struct location location;
     struct rule *rule; /* NULL in code that is no ELF file */
 
@@ -22,8 +22,8 @@ struct walker {
 };
 
 /* Sets `reach` if the word was not copied. */
-bool walker_read(struct walker *walker, uint64_t address, uint64_t *word);
+bool cursor_read(struct cursor *cursor, uint64_t address, uint64_t *word);
 /* Fails if no true frame can be at the PC. */
-bool walker_locate(struct walker *walker);
+bool cursor_locate(struct cursor *cursor);
 /* Fails at the root, and wherever the caller cannot be known. */
-bool walker_step(struct walker *walker);
+bool cursor_step(struct cursor *cursor);
