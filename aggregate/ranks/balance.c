@@ -11,21 +11,16 @@
 
 void balance_deinit(struct balance *balance)
 {
-    VECTOR_FOR_EACH (account, &balance->accounts)
-        free(*account);
     VECTOR_DEINIT(&balance->accounts);
 }
 
 void balance_add(struct balance *balance, const struct glance *glance,
                  const struct observed_shot *shot)
 {
-    struct account **slot = VECTOR_AT(&balance->accounts, glance->lead->process->id);
+    struct account *account = VECTOR_AT(&balance->accounts, glance->lead->process->id);
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
-    if (!*slot) {
-        *slot = NEW(struct account);
-        (*slot)->first_ns = now_ns;
-    }
-    struct account *account = *slot;
+    if (!account->scope.shot)
+        account->first_ns = now_ns;
     account->first_ns = now_ns < account->first_ns ? now_ns : account->first_ns;
     account->last_ns = now_ns > account->last_ns ? now_ns : account->last_ns;
     struct scope *scope = &account->scope;
@@ -45,8 +40,7 @@ const struct account *balance_account(const struct balance *balance,
                                       const struct known_process *process)
 {
     static const struct account empty;
-    bool known = process->id < balance->accounts.count && balance->accounts.items[process->id];
-    return known ? balance->accounts.items[process->id] : &empty;
+    return process->id < balance->accounts.count ? &balance->accounts.items[process->id] : &empty;
 }
 
 struct estimate account_share(const struct account *account, enum pastime pastime,

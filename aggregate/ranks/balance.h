@@ -22,7 +22,7 @@ struct account {
 
 /* A zeroed one is empty. */
 struct balance {
-    VECTOR(struct account *) accounts; /* by the process's id */
+    VECTOR(struct account) accounts; /* by the process's id */
 };
 
 void balance_deinit(struct balance *balance);

@@ -1,5 +1,7 @@
 #include "aggregate/ranks/paths.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define NOTABLE_IN_WORLD 0.02
@@ -66,7 +68,9 @@ static struct node *trace(struct paths *paths, const struct stack *stack, const 
 {
     uint32_t outermost = stack->depth - 1;
     for (uint32_t i = site->index; i < stack->depth; i++)
-        if (!strcmp(stack->frames[i]->function, "main"))
+        if (!strcmp(stack->frames[i]->function, "main") ||
+            (outermost == stack->depth - 1 && i < outermost &&
+             text_starts_with(stack->frames[i + 1]->function, "__libc_start")))
             outermost = i;
     struct node *node = NULL;
     if (stack->end != STACK_ROOT && outermost == stack->depth - 1)

@@ -4,14 +4,30 @@
 #include "base/sample.h"
 #include "base/text.h"
 
+#include <stdalign.h>
 #include <string.h>
 
 /* Roughly what the allocator and a table add to each allocation. */
 #define OVERHEAD 64
+#define BLOCK_SIZE (64 << 10)
 
 struct error *decode_refuse(const struct schema *schema, const char *key)
 {
     return error_create(ERROR_FORMAT, "the %s's \"%s\" is missing or invalid", schema->name, key);
+}
+
+/* Zeroed, and freed with the run. Freeing each by itself fragments the heap of a long merge. */
+static void *take_room(struct definitions *definitions, size_t size)
+{
+    size = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    if (size > definitions->room_left || !definitions->room) {
+        definitions->room_left = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        definitions->room = xcalloc(1, definitions->room_left);
+        VECTOR_PUSH(&definitions->blocks, (void *)definitions->room);
+    }
+    definitions->room += size;
+    definitions->room_left -= size;
+    return definitions->room - size;
 }
 
 static const char *keep_text(struct definitions *definitions, const char *raw)
@@ -75,8 +91,7 @@ static bool decode_references(struct definitions *definitions, const struct fiel
     int64_t count = (int64_t)value_length(json);
     if (!value_is(json, VALUE_ARRAY) || count < field->least || count > field->most)
         return false;
-    void **targets = xcalloc(count, sizeof *targets);
-    VECTOR_PUSH(&definitions->arrays, targets);
+    void **targets = take_room(definitions, count * sizeof *targets);
     definitions->bytes += count * sizeof *targets + OVERHEAD;
     MEMBER_AT(void **, object, field->offset) = targets;
     MEMBER_AT(uint32_t, object, field->count_offset) = count;
@@ -175,7 +190,7 @@ struct error *definitions_add(struct definitions *definitions, enum record_type 
     if (index >= schema_limit(schema))
         return error_create(ERROR_FORMAT, "the run passes the limit of %zu %s records",
                             schema_limit(schema), schema->name);
-    *object = xcalloc(1, schema->size);
+    *object = schema->ends ? xcalloc(1, schema->size) : take_room(definitions, schema->size);
     *(uint32_t *)*object = index;
     struct error *error = decode_fields(definitions, schema, record, *object);
     *VECTOR_AT(&definitions->by_id[type], index) = *object;
@@ -223,12 +238,13 @@ void definitions_deinit(struct definitions *definitions)
 {
     for (size_t type = 0; type < DEFINITION_TYPES; type++) {
         VECTOR_FOR_EACH (object, &definitions->by_id[type])
-            destroy_definition(&schemas[type], *object);
+            if (schemas[type].ends)
+                destroy_definition(&schemas[type], *object);
         VECTOR_DEINIT(&definitions->by_id[type]);
     }
-    VECTOR_FOR_EACH (array, &definitions->arrays)
+    VECTOR_FOR_EACH (array, &definitions->blocks)
         free(*array);
-    VECTOR_DEINIT(&definitions->arrays);
+    VECTOR_DEINIT(&definitions->blocks);
     table_deinit(&definitions->strings);
-    definitions->bytes = 0;
+    *definitions = (struct definitions){0};
 }

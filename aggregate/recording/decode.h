@@ -10,7 +10,9 @@
 struct definitions {
     VECTOR(void *) by_id[DEFINITION_TYPES]; /* NULL where one has ended */
     struct table strings;                   /* all but those of definitions that end */
-    VECTOR(void *) arrays;
+    VECTOR(void *) blocks;                  /* hold the definitions that last until the run ends */
+    char *room;                             /* in the latest block */
+    size_t room_left;
     size_t bytes;
 };
 

@@ -154,7 +154,8 @@ int main(int argc, char **argv)
     printf("ready %d %d\n", rank, getpid());
     fflush(stdout);
     /* Lets a test start many jobs before any of them spins. */
-    while (getenv("GATE") && access(getenv("GATE"), F_OK))
+    const char *gate = getenv("GATE");
+    while (gate && access(gate, F_OK))
         usleep(20000);
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (!strcmp(argv[1], scenarios[i].name))

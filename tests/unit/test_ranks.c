@@ -26,9 +26,9 @@ struct job {
 static void snapshot_host(struct job *job, int host, int64_t start_ns)
 {
     struct scene *scene = job->scene;
-    struct process processes[PER_HOST];
-    struct thread threads[PER_HOST];
-    struct sample samples[PER_HOST];
+    AUTO_FREE struct process *processes = xcalloc(PER_HOST, sizeof *processes);
+    AUTO_FREE struct thread *threads = xcalloc(PER_HOST, sizeof *threads);
+    AUTO_FREE struct sample *samples = xcalloc(PER_HOST, sizeof *samples);
     const struct sample *pointers[PER_HOST];
     AUTO_FREE char *name = xasprintf("n%d", host);
     AUTO_FREE char *id = xasprintf("%d at %lld", host, (long long)start_ns);
