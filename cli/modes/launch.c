@@ -62,7 +62,7 @@ static int await_command(struct launch *launch)
 }
 
 /* Ends `consumer` before the wait, so that its readers need not wait too. */
-static int launch_and_wait(const struct options *options, struct relay *relay,
+static int launch_and_wait(const struct options *options, struct forwarder *forwarder,
                            struct consumer *consumer)
 {
     int status = -signals_interruption();
@@ -72,7 +72,7 @@ static int launch_and_wait(const struct options *options, struct relay *relay,
         consumer_deinit(consumer);
         return status;
     }
-    relay_introduce(relay, launch_pid(running));
+    forwarder_introduce(forwarder, launch_pid(running));
     enum status ours = consumer->series ? series_run(consumer->series, running)
                                         : sample(options, running, consumer->outputs);
     consumer_deinit(consumer);
@@ -85,17 +85,17 @@ static int launch_and_wait(const struct options *options, struct relay *relay,
 int mode_launch(const struct options *options)
 {
     /* First, so that the witness holds no output open. */
-    struct relay relay;
-    relay_init(&relay);
+    struct forwarder forwarder;
+    forwarder_init(&forwarder);
     struct consumer consumer;
     int status = message_error(consumer_init(&consumer, options));
     if (!status) {
         prepare_origins(options);
-        signals_catch(&relay);
-        status = launch_and_wait(options, &relay, &consumer);
-        signals_forget_relay();
+        signals_catch(&forwarder);
+        status = launch_and_wait(options, &forwarder, &consumer);
+        signals_forget_forwarder();
     }
-    relay_deinit(&relay);
+    forwarder_deinit(&forwarder);
     return status;
 }
 

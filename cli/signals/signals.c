@@ -15,7 +15,7 @@ typedef void handler(int number, siginfo_t *info, void *context);
 
 /* Handlers can be given no argument. They run on the main thread only. */
 static struct sampler *_Atomic watched;
-static const struct relay *_Atomic relay_in_use;
+static const struct forwarder *_Atomic forwarder_in_use;
 static _Atomic int interruption;
 static _Atomic int64_t interrupted_ns;
 
@@ -54,8 +54,8 @@ static void on_command_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
-    if (relay_in_use)
-        relay_signal(relay_in_use, number, info->si_code);
+    if (forwarder_in_use)
+        forwarder_signal(forwarder_in_use, number, info->si_code);
     errno = saved;
 }
 
@@ -66,7 +66,7 @@ static void on_finish(int number, siginfo_t *info, void *context)
     if (!interruption) {
         interruption = number;
         interrupted_ns = clock_now();
-    } else if (!relay_in_use && number != SIGHUP && clock_now() - interrupted_ns > IMPATIENCE) {
+    } else if (!forwarder_in_use && number != SIGHUP && clock_now() - interrupted_ns > IMPATIENCE) {
         signals_die(number); /* the way out when an output blocks for ever */
     }
     if (watched)
@@ -93,26 +93,26 @@ void signals_survive_write_errors(void)
     handle_unless_ignored(SIGXFSZ, on_write_error);
 }
 
-void signals_catch(const struct relay *relay)
+void signals_catch(const struct forwarder *forwarder)
 {
     static const int finishing[] = {SIGINT, SIGTERM, SIGHUP};
     static const int stopping[] = {SIGTSTP, SIGTTIN, SIGTTOU};
     static const int commands[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGURG, SIGWINCH, SIGPWR};
-    relay_in_use = relay;
+    forwarder_in_use = forwarder;
     for (size_t i = 0; i < ARRAY_LENGTH(finishing); i++)
         handle_unless_ignored(finishing[i], on_finish);
     for (size_t i = 0; i < ARRAY_LENGTH(stopping); i++)
         handle_unless_ignored(stopping[i], on_stop);
-    for (size_t i = 0; relay && i < ARRAY_LENGTH(commands); i++)
+    for (size_t i = 0; forwarder && i < ARRAY_LENGTH(commands); i++)
         handle_unless_ignored(commands[i], on_command_signal);
     /* A script's background jobs start with SIGINT ignored, yet scripts end profilers with it. */
-    if (!relay)
+    if (!forwarder)
         set_handler(SIGINT, on_finish);
 }
 
-void signals_forget_relay(void)
+void signals_forget_forwarder(void)
 {
-    relay_in_use = NULL;
+    forwarder_in_use = NULL;
 }
 
 void signals_watch(struct sampler *sampler)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/signals/relay.h"
+#include "cli/signals/forwarder.h"
 #include "sampler/sampler.h"
 
 /* Makes a closed pipe and the limit on file size errors of write(), not deaths. */
@@ -13,11 +13,11 @@ void signals_survive_write_errors(void);
 
 /*
  * From now on SIGINT, SIGTERM and SIGHUP finish the sampling, and the stop signals suspend it.
- * With a `relay`, the signals that are meant for a launched command go there.
+ * With a `forwarder`, the signals that are meant for a launched command go there.
  */
-void signals_catch(const struct relay *relay);
-/* The relay is about to go. */
-void signals_forget_relay(void);
+void signals_catch(const struct forwarder *forwarder);
+/* The forwarder is about to go. */
+void signals_forget_forwarder(void);
 
 /* The sampler to act on, or NULL. It is finished at once if such a signal has come already. */
 void signals_watch(struct sampler *sampler);

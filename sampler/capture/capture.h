@@ -3,7 +3,7 @@
 
 #include "sampler/capture/lock_word.h"
 #include "sampler/capture/task.h"
-#include "sampler/capture/watched.h"
+#include "sampler/capture/watched_set.h"
 
 struct capture {
     struct capture *next;

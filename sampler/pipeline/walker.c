@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "sampler/capture/look.h"
-#include "sampler/capture/roster.h"
+#include "sampler/crew/roster.h"
 
 #include <sys/prctl.h>
 

@@ -1,7 +1,7 @@
 /* The thread that conducts a run: it takes in targets, starts the crew, and walks its hauls. */
 #pragma once
 
-#include "sampler/capture/crew.h"
+#include "sampler/crew/crew.h"
 #include "sampler/pipeline/follower.h"
 #include "sampler/proc/family.h"
 #include "sampler/sampler.h"

@@ -1,10 +1,10 @@
-#include "sampler/capture/round.h"
+#include "sampler/crew/round.h"
 
 #include "base/clock.h"
 #include "sampler/capture/audit.h"
 #include "sampler/capture/look.h"
 #include "sampler/capture/perf.h"
-#include "sampler/capture/priority.h"
+#include "sampler/crew/priority.h"
 
 #include <errno.h>
 
@@ -342,7 +342,7 @@ static void interrupt_running(struct round *round, struct attendant *attendant, 
     for (int64_t end = clock_now() + STRAGGLER_PATIENCE; left;) {
         nap();
         int64_t now = clock_now();
-        bool overdue = now > end || attendant->arrest.holder.entangled;
+        bool overdue = now > end || attendant->arrest.tracer.entangled;
         left = serve_warrants(round, attendant, overdue ? CLAIM_OVERDUE : CLAIM_STRAYS);
         paused += copy_and_release(round, attendant, now);
     }

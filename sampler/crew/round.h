@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "sampler/capture/arrest.h"
-#include "sampler/capture/roster.h"
+#include "sampler/crew/arrest.h"
+#include "sampler/crew/roster.h"
 
 enum presence {
     POST_UNMANNED,

@@ -1,4 +1,4 @@
-#include "sampler/capture/arrest.h"
+#include "sampler/crew/arrest.h"
 
 #include "base/clock.h"
 #include "base/limits.h"
@@ -21,12 +21,12 @@ struct suspect {
 struct error *arrest_init(struct arrest *arrest, struct launch *launched)
 {
     *arrest = (struct arrest){.launched = launched};
-    return holder_init(&arrest->holder);
+    return tracer_init(&arrest->tracer);
 }
 
 void arrest_deinit(struct arrest *arrest)
 {
-    holder_deinit(&arrest->holder);
+    tracer_deinit(&arrest->tracer);
     VECTOR_DEINIT(&arrest->suspects);
     VECTOR_DEINIT(&arrest->held);
 }
@@ -35,13 +35,13 @@ void arrest_interrupt(struct arrest *arrest, struct capture *draft)
 {
     if (!arrest->suspects.count) {
         arrest->excused_ns = 0;
-        holder_begin(&arrest->holder);
+        tracer_begin(&arrest->tracer);
     }
     struct suspect suspect = {.capture = draft};
     /* A 32-bit call could not be repaired, and the walker learns of an execve only later. */
     int failure = draft->task->target->untouchable || draft->stat.narrow
                       ? ENOEXEC
-                      : holder_interrupt(&arrest->holder, draft->task->tid);
+                      : tracer_interrupt(&arrest->tracer, draft->task->tid);
     draft->refusal = failure;
     arrest->awaited += !failure;
     VECTOR_PUSH(&arrest->suspects, suspect);
@@ -100,7 +100,7 @@ static void copy_stopped(struct suspect *suspect, const struct stop *stop, uint8
 static void release_held(struct arrest *arrest)
 {
     VECTOR_FOR_EACH (stop, &arrest->held)
-        holder_release(&arrest->holder, stop);
+        tracer_release(&arrest->tracer, stop);
     arrest->held.count = 0;
 }
 
@@ -121,8 +121,8 @@ static void on_stop(struct arrest *arrest, const struct stop *stop, int64_t wait
         copy_stopped(suspect, stop, scratch);
     }
     /* A stop that was not taken would be reported again. */
-    if (stop->kind == STOP_SIGNAL || !suspect || (arrest->awaited && arrest->holder.traced == 1))
-        holder_release(&arrest->holder, stop);
+    if (stop->kind == STOP_SIGNAL || !suspect || (arrest->awaited && arrest->tracer.traced == 1))
+        tracer_release(&arrest->tracer, stop);
     else
         VECTOR_PUSH(&arrest->held, *stop);
 }
@@ -158,9 +158,9 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
 {
     int64_t progress_ns = arrest->waiting_ns = clock_now(), alone_since_ns = progress_ns;
     while (arrest->awaited) {
-        if (arrest->holder.nudging != (arrest->held.count > 0))
-            holder_nudge(&arrest->holder, arrest->held.count ? patience_ns : 0);
-        struct stop stop = holder_wait(&arrest->holder);
+        if (arrest->tracer.nudging != (arrest->held.count > 0))
+            tracer_nudge(&arrest->tracer, arrest->held.count ? patience_ns : 0);
+        struct stop stop = tracer_wait(&arrest->tracer);
         int64_t now = clock_now();
         if (stop.kind == STOP_NOBODY)
             return;
@@ -184,14 +184,14 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
 /* Threads that were killed while held must be reaped, or an execve would wait for them. */
 static void reap_killed(struct arrest *arrest)
 {
-    while (arrest->holder.traced > arrest->awaited) {
-        struct stop stop = holder_wait(&arrest->holder);
+    while (arrest->tracer.traced > arrest->awaited) {
+        struct stop stop = tracer_wait(&arrest->tracer);
         if (stop.kind == STOP_NOBODY || stop.kind == STOP_OVERDUE)
             return;
         if (stop.kind == STOP_EXIT)
             launch_note_exit(arrest->launched, stop.tid, stop.status);
         else if (stop.kind != STOP_NUDGED)
-            holder_release(&arrest->holder, &stop);
+            tracer_release(&arrest->tracer, &stop);
     }
 }
 
@@ -229,7 +229,7 @@ void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *
         return;
     release_held(arrest);
     reap_killed(arrest);
-    holder_end(&arrest->holder);
+    tracer_end(&arrest->tracer);
     VECTOR_FOR_EACH (suspect, &arrest->suspects) {
         struct capture *capture = suspect->capture;
         struct proc_stat stat;

@@ -10,16 +10,16 @@
 
 #include <sys/types.h>
 
-struct relay {
+struct forwarder {
     pid_t witness; /* -1 if there is none: then every signal but the terminal's is passed on */
     pid_t command;
     int signals, introduction; /* pipes to the witness */
 };
 
 /* Call it before the command starts, and before any thread does. */
-void relay_init(struct relay *relay);
-void relay_deinit(struct relay *relay);
+void forwarder_init(struct forwarder *forwarder);
+void forwarder_deinit(struct forwarder *forwarder);
 
-void relay_introduce(struct relay *relay, pid_t command);
+void forwarder_introduce(struct forwarder *forwarder, pid_t command);
 /* Safe in a signal handler. `code` is the signal's si_code. */
-void relay_signal(const struct relay *relay, int number, int code);
+void forwarder_signal(const struct forwarder *forwarder, int number, int code);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "sampler/capture/bell.h"
 #include "sampler/capture/capture.h"
+#include "sampler/crew/bell.h"
 #include "sampler/launch.h"
 
 struct crew_options {

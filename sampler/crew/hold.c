@@ -1,4 +1,4 @@
-#include "sampler/capture/hold.h"
+#include "sampler/crew/hold.h"
 
 #include "base/clock.h"
 
@@ -61,47 +61,47 @@ static void set_timer(timer_t timer, int64_t interval_ns)
     timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL);
 }
 
-struct error *holder_init(struct holder *holder)
+struct error *tracer_init(struct tracer *tracer)
 {
-    *holder = (struct holder){0};
-    int failure = create_timer(RESCUE_SIGNAL, &holder->rescue);
-    if (!failure && (failure = create_timer(NUDGE_SIGNAL, &holder->nudge)))
-        timer_delete(holder->rescue);
+    *tracer = (struct tracer){0};
+    int failure = create_timer(RESCUE_SIGNAL, &tracer->rescue);
+    if (!failure && (failure = create_timer(NUDGE_SIGNAL, &tracer->nudge)))
+        timer_delete(tracer->rescue);
     return failure ? error_from_errno(failure, "cannot create a safety timer (see ulimit -i)")
                    : NULL;
 }
 
-void holder_deinit(struct holder *holder)
+void tracer_deinit(struct tracer *tracer)
 {
-    timer_delete(holder->rescue);
-    timer_delete(holder->nudge);
+    timer_delete(tracer->rescue);
+    timer_delete(tracer->nudge);
 }
 
-void holder_begin(struct holder *holder)
+void tracer_begin(struct tracer *tracer)
 {
-    set_timer(holder->rescue, RESCUE_INTERVAL);
+    set_timer(tracer->rescue, RESCUE_INTERVAL);
 }
 
-void holder_end(struct holder *holder)
+void tracer_end(struct tracer *tracer)
 {
-    holder_nudge(holder, 0);
-    holder->entangled |= holder->traced > 0;
-    if (!holder->entangled)
-        set_timer(holder->rescue, 0);
+    tracer_nudge(tracer, 0);
+    tracer->entangled |= tracer->traced > 0;
+    if (!tracer->entangled)
+        set_timer(tracer->rescue, 0);
 }
 
-void holder_nudge(struct holder *holder, int64_t interval_ns)
+void tracer_nudge(struct tracer *tracer, int64_t interval_ns)
 {
-    if (interval_ns || holder->nudging)
-        set_timer(holder->nudge, interval_ns);
-    holder->nudging = interval_ns;
+    if (interval_ns || tracer->nudging)
+        set_timer(tracer->nudge, interval_ns);
+    tracer->nudging = interval_ns;
 }
 
-int holder_interrupt(struct holder *holder, pid_t tid)
+int tracer_interrupt(struct tracer *tracer, pid_t tid)
 {
     sigjmp_buf way_out;
     if (sigsetjmp(way_out, 0)) {
-        holder->entangled = true; /* the call may have succeeded just before the jump */
+        tracer->entangled = true; /* the call may have succeeded just before the jump */
         return ETIMEDOUT;
     }
     escape = &way_out;
@@ -109,12 +109,12 @@ int holder_interrupt(struct holder *holder, pid_t tid)
     escape = NULL;
     if (failed)
         return errno;
-    holder->traced++;
+    tracer->traced++;
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
         return 0;
     /* Its execve has given it the leader's id, under which it is still traced. */
-    holder->traced--;
-    holder->entangled = true;
+    tracer->traced--;
+    tracer->entangled = true;
     return ESRCH;
 }
 
@@ -135,7 +135,7 @@ static struct stop decode(const siginfo_t *info)
     return stop;
 }
 
-struct stop holder_wait(struct holder *holder)
+struct stop tracer_wait(struct tracer *tracer)
 {
     sigjmp_buf way_out;
     switch (sigsetjmp(way_out, 0)) {
@@ -152,14 +152,14 @@ struct stop holder_wait(struct holder *holder)
     int failed = waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT);
     escape = NULL;
     if (failed) {
-        holder->traced = 0;
+        tracer->traced = 0;
         return (struct stop){.kind = STOP_NOBODY};
     }
     struct stop stop = decode(&info);
     if (stop.kind == STOP_EXIT) {
         waitid(P_PID, (id_t)stop.tid, &info, OUR_TRACEES | WNOHANG);
-        holder->traced -= holder->traced > 0;
-    } else if (stop.kind != STOP_SIGNAL && holder->traced > 1) {
+        tracer->traced -= tracer->traced > 0;
+    } else if (stop.kind != STOP_SIGNAL && tracer->traced > 1) {
         /* Taken, so that it can stay held while the next wait reports another. */
         waitid(P_PID, (id_t)stop.tid, &info, (OUR_TRACEES & ~WEXITED) | WNOHANG);
     }
@@ -178,8 +178,8 @@ void hold_set_registers(pid_t tid, struct user_regs_struct *registers)
     ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &(struct iovec){registers, sizeof *registers});
 }
 
-void holder_release(struct holder *holder, const struct stop *stop)
+void tracer_release(struct tracer *tracer, const struct stop *stop)
 {
     if (ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)(long)stop->signal) == 0)
-        holder->traced -= holder->traced > 0;
+        tracer->traced -= tracer->traced > 0;
 }

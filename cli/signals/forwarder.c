@@ -1,4 +1,4 @@
-#include "cli/signals/relay.h"
+#include "cli/signals/forwarder.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -38,16 +38,16 @@ static _Noreturn void witness(int signals, int introduction)
     _exit(0);
 }
 
-void relay_init(struct relay *relay)
+void forwarder_init(struct forwarder *forwarder)
 {
     int signals[2] = {-1, -1}, introduction[2] = {-1, -1};
     bool piped = pipe2(signals, O_CLOEXEC) == 0 && pipe2(introduction, O_CLOEXEC) == 0;
     sigset_t all, old;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &old);
-    *relay = (struct relay){
+    *forwarder = (struct forwarder){
         .witness = piped ? fork() : -1, .signals = signals[1], .introduction = introduction[1]};
-    if (relay->witness == 0) {
+    if (forwarder->witness == 0) {
         close(signals[1]);
         close(introduction[1]);
         witness(signals[0], introduction[0]);
@@ -56,31 +56,32 @@ void relay_init(struct relay *relay)
     cleanup_close(&signals[0]);
     cleanup_close(&introduction[0]);
     if (piped)
-        fcntl(relay->signals, F_SETFL, O_NONBLOCK);
+        fcntl(forwarder->signals, F_SETFL, O_NONBLOCK);
 }
 
-void relay_deinit(struct relay *relay)
+void forwarder_deinit(struct forwarder *forwarder)
 {
-    cleanup_close(&relay->signals);
-    cleanup_close(&relay->introduction);
+    cleanup_close(&forwarder->signals);
+    cleanup_close(&forwarder->introduction);
     /* Its pid is safe to use only while it is a child that nobody has waited for. */
-    if (relay->witness > 0 && waitpid(relay->witness, NULL, WNOHANG) == 0) {
-        kill(relay->witness, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(relay->witness, NULL, 0));
+    if (forwarder->witness > 0 && waitpid(forwarder->witness, NULL, WNOHANG) == 0) {
+        kill(forwarder->witness, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(forwarder->witness, NULL, 0));
     }
 }
 
-void relay_introduce(struct relay *relay, pid_t command)
+void forwarder_introduce(struct forwarder *forwarder, pid_t command)
 {
-    relay->command = command;
-    if (relay->witness > 0 && write(relay->introduction, &command, sizeof command) < 0)
-        relay->witness = -1;
+    forwarder->command = command;
+    if (forwarder->witness > 0 && write(forwarder->introduction, &command, sizeof command) < 0)
+        forwarder->witness = -1;
 }
 
-void relay_signal(const struct relay *relay, int number, int code)
+void forwarder_signal(const struct forwarder *forwarder, int number, int code)
 {
-    if (relay->witness > 0 && write(relay->signals, &number, sizeof number) == sizeof number)
+    if (forwarder->witness > 0 &&
+        write(forwarder->signals, &number, sizeof number) == sizeof number)
         return;
-    if (relay->command > 0 && code != SI_KERNEL)
-        kill(relay->command, number);
+    if (forwarder->command > 0 && code != SI_KERNEL)
+        kill(forwarder->command, number);
 }

@@ -1,4 +1,4 @@
-#include "sampler/capture/roster.h"
+#include "sampler/crew/roster.h"
 
 #include "sampler/capture/audit.h"
 

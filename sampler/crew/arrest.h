@@ -2,12 +2,12 @@
 #pragma once
 
 #include "sampler/capture/capture.h"
-#include "sampler/capture/hold.h"
+#include "sampler/crew/hold.h"
 #include "sampler/launch.h"
 
 /* One lookout's batch. It can be used again after arrest_finish. */
 struct arrest {
-    struct holder holder;
+    struct tracer tracer;
     struct launch *launched;
     VECTOR(struct suspect) suspects;
     VECTOR(struct stop) held;
@@ -31,5 +31,5 @@ bool arrest_is_full(const struct arrest *arrest);
  */
 void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch);
 
-/* Releases everyone. If `holder.entangled` is set then, the calling thread must exit. */
+/* Releases everyone. If `tracer.entangled` is set then, the calling thread must exit. */
 void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *haul);

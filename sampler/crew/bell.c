@@ -1,4 +1,4 @@
-#include "sampler/capture/bell.h"
+#include "sampler/crew/bell.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "sampler/capture/watched.h"
+#include "sampler/capture/watched_set.h"
 
 #include "sampler/capture/calls.h"
 #include "sampler/capture/capture.h"

@@ -1,4 +1,4 @@
-#include "sampler/capture/schedule.h"
+#include "sampler/crew/schedule.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "sampler/capture/priority.h"
+#include "sampler/crew/priority.h"
 
 #include "base/clock.h"
 

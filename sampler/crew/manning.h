@@ -1,10 +1,10 @@
 /* Chooses the CPUs that get a lookout: those that the targets use, among those that we may. */
 #pragma once
 
-#include "sampler/capture/roster.h"
+#include "sampler/crew/roster.h"
 
 struct manning {
-    bool prompt; /* lookouts get their CPUs at once; otherwise one more stands by elsewhere */
+    bool prompt;     /* lookouts get their CPUs at once; otherwise one more stands by elsewhere */
     unsigned doubts; /* shots for which that is not believed, because one came late */
     cpu_set_t allowed;
     unsigned cpu_count;

@@ -1,4 +1,4 @@
-#include "sampler/capture/manning.h"
+#include "sampler/crew/manning.h"
 
 #define SHOTS_REMEMBERED 100
 

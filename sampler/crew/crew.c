@@ -1,10 +1,10 @@
-#include "sampler/capture/crew.h"
+#include "sampler/crew/crew.h"
 
 #include "base/clock.h"
-#include "sampler/capture/manning.h"
-#include "sampler/capture/priority.h"
-#include "sampler/capture/round.h"
-#include "sampler/capture/schedule.h"
+#include "sampler/crew/manning.h"
+#include "sampler/crew/priority.h"
+#include "sampler/crew/round.h"
+#include "sampler/crew/schedule.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -216,7 +216,7 @@ static void take_part(struct lookout *lookout, uint64_t gate)
 static void keep_watch(struct lookout *lookout)
 {
     struct crew *crew = lookout->crew;
-    while (!lookout->attendant.arrest.holder.entangled) {
+    while (!lookout->attendant.arrest.tracer.entangled) {
         unsigned heard = lookout->bell.rings;
         if (crew->exiting)
             return;
