@@ -10,6 +10,8 @@
     FORMAT(json)            \
     FORMAT(prometheus)      \
     FORMAT(csv)             \
+    FORMAT(html)            \
+    FORMAT(svg)             \
     FORMAT(folded)
 
 #define DECLARE(name) extern const struct format name##_format;

@@ -16,6 +16,7 @@
     VIEW(functions)     \
     VIEW(tree)          \
     VIEW(threads)       \
+    VIEW(history)       \
     VIEW(stacks)
 
 #define DECLARE(name) extern const struct view name##_view;

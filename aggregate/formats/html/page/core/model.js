@@ -1,0 +1,150 @@
+// Unpacks the report's data, and indexes it.
+import { byId } from './dom.js';
+import { entryOf } from './numbers.js';
+import { sourceText } from './words.js';
+
+export const IDLE = 4;
+export const USER = 3;
+/** @type {Stack} */
+export const NO_STACK = { frames: [], cut: '' };
+/** Shots further apart than this many periods have unsampled time between them. */
+const LONGEST_STEP = 4;
+
+/** @returns {Promise<Payload>} */
+export function unpack() {
+    const packed = atob(byId('data').textContent || '');
+    const bytes = new Uint8Array(packed.length);
+    for (let i = 0; i < bytes.length; i++)
+        bytes[i] = packed.charCodeAt(i);
+    const stream = /** @type {ReadableStream} */ (new Response(bytes).body);
+    return new Response(stream.pipeThrough(new DecompressionStream('deflate'))).json();
+}
+
+/** @param {Payload} data @returns {Stack[]} */
+function readStacks(data) {
+    const text = (/** @type {TextId} */ id) => id < 0 ? '' : data.texts[id];
+    const frames = data.frames.map(([name, file, line, module, inline]) => ({
+        name: text(name), file: text(file), source: sourceText(text(file), line),
+        module: text(module), inline: inline > 0,
+    }));
+    return data.stacks.map(ids => ({ cut: text(ids[0]), frames: ids.slice(1).map(id => frames[id]) }));
+}
+
+/** @param {Payload} data @param {Stack[]} stacks @returns {Activity[]} */
+function readActivities(data, stacks) {
+    const text = (/** @type {TextId} */ id) => id < 0 ? null : data.texts[id];
+    return data.activities.map(([stack, category, kind, samples, seconds, ...site]) => ({
+        stack: stack < 0 ? NO_STACK : stacks[stack], category, kind: text(kind) || '', samples, seconds,
+        place: {
+            call: text(site[0]), function: text(site[1]), file: text(site[2]), line: site[3],
+            caller: text(site[4]),
+        },
+    }));
+}
+
+/**
+ * Each shot reaches halfway to its neighbours in the same run.
+ * @param {Payload} data @param {Float64Array} time @param {Float64Array} weight @returns {Axis}
+ */
+function layAxis(data, time, weight) {
+    const left = time.map((at, i) => at - weight[i] / 2);
+    const right = time.map((at, i) => at + weight[i] / 2);
+    /** @type {Map<number, {shot: number}>} */
+    const latest = new Map();
+    time.forEach((at, i) => {
+        const before = entryOf(latest, data.shots.run[i], () => ({ shot: i }));
+        if (before.shot < i && at - time[before.shot] < LONGEST_STEP * weight[i])
+            left[i] = right[before.shot] = (time[before.shot] + at) / 2;
+        before.shot = i;
+    });
+    const breaks = [];
+    const at = time.slice();
+    let skipped = left[0] || 0;
+    let length = 0;
+    for (let i = 0; i < time.length; i++) {
+        const gap = left[i] - skipped - length;
+        if (gap > LONGEST_STEP * weight[i]) {
+            skipped += gap;
+            breaks.push(length);
+        }
+        left[i] -= skipped;
+        right[i] -= skipped;
+        at[i] -= skipped;
+        length = Math.max(length, right[i]);
+    }
+    return { at, left, right, length: length || 1, breaks };
+}
+
+/** @param {Payload} data @returns {Model} */
+export function readModel(data) {
+    const stacks = readStacks(data);
+    const activities = readActivities(data, stacks);
+    const { stepUs, weightNs, count } = data.shots;
+    const time = new Float64Array(count.length);
+    const weight = new Float64Array(count.length);
+    const first = new Uint32Array(count.length + 1);
+    const shot = new Uint32Array(data.samples.activity.length);
+    for (let i = 0, us = 0; i < count.length; i++) {
+        time[i] = (us += stepUs[i]) / 1e6;
+        weight[i] = data.stride * weightNs[i] / 1e9;
+        first[i + 1] = first[i] + count[i];
+        shot.fill(i, first[i], first[i + 1]);
+    }
+    const thread = new Uint32Array(shot.length);
+    const category = new Uint8Array(shot.length);
+    for (let i = 0, index = 0; i < shot.length; i++) {
+        thread[i] = index += data.samples.threadStep[i];
+        category[i] = activities[data.samples.activity[i]].category;
+    }
+    const axis = layAxis(data, time, weight);
+    const period = weight.reduce((sum, one) => sum + one, 0) / weight.length || 1;
+    return { data, stacks, activities, axis, period, time, weight, first, thread, shot, category };
+}
+
+/**
+ * The activities with the sums that they have within a range, or within the whole run.
+ * @param {Model} model @param {ShotRange|null} range @returns {Activity[]} in their usual order
+ */
+export function activitiesIn(model, range) {
+    if (!range)
+        return model.activities;
+    const sums = model.activities.map(activity => ({ ...activity, samples: 0, seconds: 0 }));
+    for (let i = model.first[range.from]; i < model.first[range.to]; i++) {
+        const activity = sums[model.data.samples.activity[i]];
+        activity.samples++;
+        activity.seconds += model.weight[model.shot[i]];
+    }
+    return sums;
+}
+
+/** @param {Model} model @param {string} key */
+export function findSheet(model, key) {
+    return model.data.views.flatMap(view => view.sheets).find(sheet => sheet.key === key);
+}
+
+/** @param {Sheet} sheet @param {Row} row @param {string} key @returns {Cell} */
+export function cellOf(sheet, row, key) {
+    return row.cells[sheet.columns.findIndex(column => column.key === key)] || {};
+}
+
+/** @param {Model} model @param {number} sample */
+export function processOf(model, sample) {
+    return model.data.processes[model.data.threads[model.thread[sample]].process];
+}
+
+/**
+ * Whether it was waiting for a CPU.
+ * @param {Model} model @param {number} sample
+ */
+export function isQueued(model, sample) {
+    return model.data.samples.state[sample] % 2 === 1;
+}
+
+/**
+ * In order.
+ * @param {Model} model
+ */
+export function ranksOf(model) {
+    const ranks = new Set(model.data.processes.map(process => process.rank));
+    return [...ranks].filter(rank => rank >= 0).sort((a, b) => a - b);
+}

@@ -1,0 +1,181 @@
+#include "aggregate/views/history/history.h"
+
+#include "base/text.h"
+
+/* SplitMix64's finaliser. */
+static uint64_t scramble(uint64_t bits)
+{
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+/*
+ * Each halving keeps one of every two neighbours, drawn as if by lot: keeping every other one
+ * would alias with a periodic program.
+ */
+static bool survives(uint64_t number, unsigned halvings)
+{
+    for (unsigned round = 0; round < halvings; round++, number >>= 1)
+        if ((number ^ scramble((number >> 1) * 64 + round + 1)) & 1)
+            return false;
+    return true;
+}
+
+static void release_track(struct history *history, struct track *track)
+{
+    if (--track->samples)
+        return;
+    free(track->name);
+    table_remove(&history->tracks, track);
+}
+
+static void halve(struct history *history)
+{
+    size_t shots = 0, samples = 0;
+    history->halvings++;
+    VECTOR_FOR_EACH (shot, &history->shots) {
+        bool kept = survives(shot->number, history->halvings);
+        for (uint32_t i = shot->first; i < shot->first + shot->count; i++) {
+            if (kept)
+                history->samples.items[samples++] = history->samples.items[i];
+            else
+                release_track(history, history->samples.items[i].track);
+        }
+        shot->first = samples - shot->count;
+        if (kept)
+            history->shots.items[shots++] = *shot;
+    }
+    history->shots.count = shots;
+    history->samples.count = samples;
+}
+
+static struct activity *activity_of(struct history *history, const struct observation *seen)
+{
+    uintptr_t key[] = {(uintptr_t)seen->stack, seen->verdict.category,
+                       (uintptr_t)seen->verdict.kind};
+    bool added;
+    struct activity *activity =
+        table_get(&history->activities, key, sizeof key, sizeof *activity, &added);
+    if (added)
+        *activity = (struct activity){.id = table_count(&history->activities) - 1,
+                                      .stack = seen->stack,
+                                      .verdict = seen->verdict};
+    return activity;
+}
+
+static struct track *hold_track(struct history *history, const struct observation *seen)
+{
+    const struct thread *thread = seen->sample->thread;
+    uintptr_t key[] = {(uintptr_t)seen->process, (uint32_t)thread->tid};
+    struct track *track = table_get(&history->tracks, key, sizeof key, sizeof *track, NULL);
+    if (text_compare(track->name, thread->name)) {
+        free(track->name);
+        track->name = xstrdup(thread->name);
+    }
+    track->process = seen->process;
+    track->tid = thread->tid;
+    track->samples++;
+    return track;
+}
+
+static void keep_sample(struct history *history, const struct observation *seen)
+{
+    const struct sample *sample = seen->sample;
+    struct holder holder = {0};
+    if (seen->verdict.category == CATEGORY_LOCK && sample_awaits_lock(sample))
+        holder = holders_find(&history->holders, sample);
+    VECTOR_PUSH(&history->samples, (struct kept_sample){
+                                       .track = hold_track(history, seen),
+                                       .activity = history->latest.items[sample->thread->slot]->id,
+                                       .cpu = sample->state == STATE_RUNNING ? sample->cpu : -1,
+                                       .holder = holder.tid ? holder.tid : holder.pid,
+                                       .holder_status = holder.status,
+                                       .queued = sample->flags & SAMPLE_QUEUED,
+                                   });
+}
+
+/* A shot that the filters have emptied does not say, and adds nothing to any. */
+static uint64_t snapshot_of(const struct history *history, const struct observed_shot *shot)
+{
+    if (shot->count)
+        return shot->observations[0]->scope->series->latest;
+    return history->shots.count ? history->shots.items[history->shots.count - 1].snapshot : 1;
+}
+
+static void keep_shot(struct history *history, const struct observed_shot *shot, uint64_t number)
+{
+    VECTOR_PUSH(&history->shots, (struct kept_shot){
+                                     .number = number,
+                                     .snapshot = snapshot_of(history, shot),
+                                     .unix_ns = shot_unix_ns(shot->run, shot->shot),
+                                     .weight_ns = shot->shot->weight_ns,
+                                     .run = history->runs,
+                                     .first = history->samples.count,
+                                     .count = shot->count,
+                                 });
+    for (size_t i = 0; i < shot->count; i++)
+        keep_sample(history, shot->observations[i]);
+}
+
+static void gather(void *state, const struct observed_shot *shot)
+{
+    struct history *history = state;
+    holders_shot(&history->holders, shot);
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct observation *seen = shot->observations[i];
+        struct activity **latest = VECTOR_AT(&history->latest, seen->sample->thread->slot);
+        if (!seen->repeated)
+            *latest = activity_of(history, seen);
+        (*latest)->samples++;
+        (*latest)->seconds += seen->scope->weight;
+    }
+    uint64_t number = history->offered++;
+    int64_t unix_ns = shot_unix_ns(shot->run, shot->shot);
+    if (!number || unix_ns < history->first_ns)
+        history->first_ns = unix_ns;
+    if (survives(number, history->halvings))
+        keep_shot(history, shot, number);
+    while (history->shots.count > 1 &&
+           (history->samples.count > HISTORY_SAMPLES || history->shots.count > HISTORY_SAMPLES))
+        halve(history);
+}
+
+static void note_event(void *state, const struct event *event)
+{
+    struct history *history = state;
+    history->runs += event->type == EVENT_RUN_BEGIN;
+    holders_event(&history->holders, event);
+}
+
+static void finish(void *state, const struct analysis *analysis __attribute__((unused)),
+                   struct view_result *result __attribute__((unused)))
+{
+    struct history *history = state;
+    uint32_t id = 0;
+    TABLE_FOR_EACH (struct track, track, &history->tracks)
+        track->id = id++;
+}
+
+static void deinit(void *state)
+{
+    struct history *history = state;
+    TABLE_FOR_EACH (struct track, track, &history->tracks)
+        free(track->name);
+    table_deinit(&history->tracks);
+    table_deinit(&history->activities);
+    holders_deinit(&history->holders);
+    VECTOR_DEINIT(&history->shots);
+    VECTOR_DEINIT(&history->samples);
+    VECTOR_DEINIT(&history->latest);
+}
+
+const struct view history_view = {
+    .name = "history",
+    .hidden = true,
+    .state_size = sizeof(struct history),
+    .shot = gather,
+    .event = note_event,
+    .finish = finish,
+    .deinit = deinit,
+};
