@@ -1,1 +1,1 @@
-add_layer(base dep::uthash)
+add_layer(base dep::uthash dep::libiberty)

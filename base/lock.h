@@ -7,9 +7,10 @@
 enum home_kind {
     HOME_HEAP, /* any private memory that is neither of the next two */
     HOME_STACK,
-    HOME_STATIC, /* the data of a program or a library */
-    HOME_SHARED, /* memory that several processes can map */
-    HOME_FILE,   /* the lock is a file lock */
+    HOME_STATIC,  /* the data of a program or a library */
+    HOME_SHARED,  /* memory that several processes can map */
+    HOME_FILE,    /* the lock is a file lock */
+    HOME_UNKNOWN, /* a dump gives only its address */
 };
 
 /* Locks come and go without end, so a run defines only their homes, which last as frames do. */

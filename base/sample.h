@@ -42,6 +42,7 @@ struct run {
     double rate; /* shots a second, as asked for */
     enum stop_mode stop;
     enum priority priority;
+    bool dumped;   /* read from a debugger's dumps: no time is known, and weights are all alike */
     unsigned cpus; /* that the sampler may use */
     bool children; /* descendants were sampled too */
 };
@@ -112,6 +113,7 @@ enum stack_end {
     STACK_TOO_DEEP,
     STACK_CORRUPT,      /* a loop, or a return address that is no code */
     STACK_CODE_CHANGED, /* the code was unmapped or replaced around the shot */
+    STACK_UNFINISHED,   /* a dump stops short of the root */
 };
 
 struct stack {

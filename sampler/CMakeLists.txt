@@ -1,4 +1,4 @@
-add_layer(sampler base dep::libunwind dep::elfutils dep::libiberty dep::liblzma dep::zlib
+add_layer(sampler base dep::libunwind dep::elfutils dep::liblzma dep::zlib
           ${CMAKE_DL_LIBS} Threads::Threads rt m)
 
 include(${PROJECT_SOURCE_DIR}/cmake/SyscallNames.cmake)

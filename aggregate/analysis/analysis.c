@@ -283,7 +283,8 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     snapshots_finish(&analysis->snapshots, warnings);
-    phases_warn(&analysis->phases, warnings);
+    if (!analysis->sampling.dumped)
+        phases_warn(&analysis->phases, warnings);
     analysis->misplaced_s =
         bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, warnings);
 }

@@ -20,6 +20,7 @@ static const struct {
     [STACK_TOO_DEEP] = {"too-deep", "more frames than the limit"},
     [STACK_CORRUPT] = {"corrupt", "a return address leads nowhere"},
     [STACK_CODE_CHANGED] = {"code-changed", "the code was unloaded or replaced"},
+    [STACK_UNFINISHED] = {"unfinished", "the dump stops short"},
 };
 
 const char *stack_end_name(enum stack_end end)
@@ -102,6 +103,7 @@ static void end_run(struct sampling *sampling, const struct run_end *end)
 
 void sampling_accept(struct sampling *sampling, const struct event *event)
 {
+    sampling->dumped |= event->type == EVENT_RUN_BEGIN && event->run->dumped;
     if (event->type == EVENT_SHOT)
         count_shot(sampling, event->shot);
     else if (event->type == EVENT_RUN_BEGIN)

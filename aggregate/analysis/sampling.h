@@ -4,7 +4,7 @@
 #include "aggregate/analysis/warnings.h"
 #include "base/sink.h"
 
-#define STACK_ENDS (STACK_CODE_CHANGED + 1)
+#define STACK_ENDS (STACK_UNFINISHED + 1)
 
 struct span {
     int64_t begin_ns, end_ns;
@@ -22,6 +22,7 @@ struct sampling {
     struct warnings sent; /* by the producers */
     uint64_t unsent;      /* past the number that are kept */
     VECTOR(struct span) runs;
+    bool dumped; /* the runs are dumps, so no time is known */
 
     /* Set by sampling_finish. */
     double duration_s; /* time that runs share counts once */

@@ -99,7 +99,7 @@ void snapshots_add_shot(struct snapshots *snapshots, const struct run *run, cons
         add_run(snapshots, &(struct run_extent){
                                .begin_ns = now_ns,
                                .host = table_intern(&snapshots->host_names, run->host),
-                               .target = target_of(shot),
+                               .target = run->dumped ? 0 : target_of(shot),
                            });
     struct run_extent *extent = &snapshots->runs.items[snapshots->runs.count - 1];
     extent->end_ns = now_ns;

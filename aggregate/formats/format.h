@@ -34,6 +34,7 @@ struct format {
     bool shows_views; /* it renders those that --show names, with the findings and warnings */
     bool only_tables; /* but has no place for the warnings */
     bool every_view;  /* it renders all that are not hidden, whatever --show names */
+    bool timed;       /* needs the times of the shots, which dumps lack */
     bool binary;      /* never written to a terminal */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };

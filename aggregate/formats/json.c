@@ -9,6 +9,8 @@
 
 extern const struct format json_format;
 
+#include <math.h>
+
 static void change_group(struct writer *writer, const char *from, const char *to)
 {
     if (from && to && !strcmp(from, to))
@@ -54,8 +56,8 @@ static void put_sampling(struct writer *writer, const struct sampling *sampling)
 {
     open_value(writer, "sampling", '{');
     put_count(writer, "runs", sampling->runs.count);
-    put_number(writer, "rate", sampling->rate);
-    put_number(writer, "paused", sampling->paused);
+    put_number(writer, "rate", sampling->dumped ? NAN : sampling->rate);
+    put_number(writer, "paused", sampling->dumped ? NAN : sampling->paused);
     put_count(writer, "missed_shots", sampling->missed_shots);
     put_count(writer, "late_shots", sampling->late_shots);
     put_count(writer, "samples", sampling->samples);
@@ -86,7 +88,8 @@ static void put_filters(struct writer *writer, const struct analysis *analysis)
 static void put_overview(struct writer *writer, const struct analysis *analysis)
 {
     put_count(writer, "shots", analysis->sampling.shots);
-    put_number(writer, "duration_s", analysis->sampling.duration_s);
+    put_number(writer, "duration_s",
+               analysis->sampling.dumped ? NAN : analysis->sampling.duration_s);
     put_count(writer, "snapshots", analysis->snapshots.series.count);
     put_number(writer, "confidence", analysis->options.confidence);
     put_flag(writer, "include_idle", analysis->options.include_idle);
@@ -99,10 +102,10 @@ static void put_overview(struct writer *writer, const struct analysis *analysis)
         put_estimate(writer, "fraction", analysis_asked(analysis));
     put_sampling(writer, &analysis->sampling);
     open_value(writer, "kernel", '{');
-    put_number(writer, "user_s", analysis->bias.user);
-    put_number(writer, "system_s", analysis->bias.system);
-    put_number(writer, "queued_s", analysis->bias.queued);
-    put_number(writer, "children_s", analysis->bias.children);
+    put_number(writer, "user_s", analysis->sampling.dumped ? NAN : analysis->bias.user);
+    put_number(writer, "system_s", analysis->sampling.dumped ? NAN : analysis->bias.system);
+    put_number(writer, "queued_s", analysis->sampling.dumped ? NAN : analysis->bias.queued);
+    put_number(writer, "children_s", analysis->sampling.dumped ? NAN : analysis->bias.children);
     close_value(writer, '}');
 }
 

@@ -76,6 +76,7 @@ static void write_prometheus(const struct document *document,
 
 const struct format prometheus_format = {
     .name = "prometheus",
+    .timed = true,
     .suffix = ".prom",
     .needs = (const char *const[]){"jobs", NULL},
     .write = write_prometheus,

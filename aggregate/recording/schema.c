@@ -52,6 +52,7 @@ static const struct field run_fields[] = {
     {FIELD("rate", rate, FIELD_REAL), .most = SECOND},
     {CHOICE("stop", stop, stop_modes), .required = true},
     {CHOICE("priority", priority, priorities)},
+    {FIELD("dumped", dumped, FIELD_BOOLEAN)},
     {INTEGER("cpus", cpus, 0, LIMIT_CPU + 1)},
     {FIELD("children", children, FIELD_BOOLEAN)},
 };
@@ -85,6 +86,7 @@ static const char *const stack_ends[] = {
     [STACK_TOO_DEEP] = "too-deep",
     [STACK_CORRUPT] = "corrupt",
     [STACK_CODE_CHANGED] = "code-changed",
+    [STACK_UNFINISHED] = "unfinished",
 };
 
 #define OWNER struct stack
@@ -133,7 +135,7 @@ static const struct field watch_fields[] = {
 
 static const char *const home_kinds[] = {
     [HOME_HEAP] = "heap",     [HOME_STACK] = "stack", [HOME_STATIC] = "static",
-    [HOME_SHARED] = "shared", [HOME_FILE] = "file",
+    [HOME_SHARED] = "shared", [HOME_FILE] = "file",   [HOME_UNKNOWN] = "unknown",
 };
 
 #define OWNER struct lock_home

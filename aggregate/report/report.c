@@ -12,15 +12,36 @@ struct report {
     struct selection asked;
     struct filter filter;
     double precision;
+    const struct format *timed; /* one of its formats that needs times, or NULL */
     struct analysis *analysis;
     struct document document;
     VECTOR(void *) states; /* one for each of the document's sections */
     bool finished;         /* the document is up to date */
 };
 
+/* A dump has no time, by which to filter it or to weigh it against a recording. */
+static struct error *check_run(struct report *report, const struct run *run)
+{
+    const struct sampling *sampling = &report->analysis->sampling;
+    if (run->dumped && window_is_set(&report->filter.window))
+        return error_create(ERROR_USAGE,
+                            "--from and --to do not apply to dumps, which hold no times");
+    if (run->dumped && report->timed)
+        return error_create(ERROR_USAGE,
+                            "dumps hold no times, which the %s format needs; use another",
+                            report->timed->name);
+    if (sampling->runs.count && sampling->dumped != run->dumped)
+        return error_create(
+            ERROR_USAGE,
+            "dumps hold no times, so they cannot be merged with recordings; read them separately");
+    return NULL;
+}
+
 static struct error *accept_event(struct sink *sink, const struct event *event)
 {
     struct report *report = CONTAINER_OF(sink, struct report, sink);
+    if (event->type == EVENT_RUN_BEGIN)
+        TRY(check_run(report, event->run));
     if (!analysis_accept(report->analysis, event))
         return NULL;
     report->finished = false;
@@ -97,6 +118,9 @@ struct error *report_create(const struct report_options *options,
                             struct report **report)
 {
     *report = NEW(struct report);
+    for (size_t f = 0; f < format_count; f++)
+        if (formats[f]->timed)
+            (*report)->timed = formats[f];
     struct error *error = set_up(*report, options);
     if (!error)
         error = choose_views(*report, options->views, formats, format_count);
@@ -135,6 +159,31 @@ void report_destroy(struct report *report)
     free(report);
 }
 
+static void blank_durations(struct sheets *sheets)
+{
+    VECTOR_FOR_EACH (sheet, sheets) {
+        VECTOR_FOR_EACH (row, &(*sheet)->rows) {
+            for (size_t i = 0; i < (*sheet)->width; i++)
+                if ((*row)->cells[i].type == CELL_DURATION)
+                    (*row)->cells[i] = NO_CELL;
+            blank_durations(&(*row)->nested);
+        }
+    }
+}
+
+static void finish_view(const struct view *view, void *state, const struct analysis *analysis,
+                        struct view_result *result)
+{
+    bool dumped = analysis->sampling.dumped;
+    if (dumped && view->timed)
+        sheet_add_note(sheets_add(&result->sheets, NULL, "", NULL, 0),
+                       "There is no %s view of dumps, which hold no times.", view->name);
+    else
+        view->finish(state, analysis, result);
+    if (dumped)
+        blank_durations(&result->sheets);
+}
+
 static const struct document *finish(struct report *report)
 {
     struct document *document = &report->document;
@@ -146,7 +195,7 @@ static const struct document *finish(struct report *report)
         struct section *section = &document->sections.items[i];
         struct view_result result = {.findings = &document->findings,
                                      .warnings = &document->warnings};
-        section->view->finish(report->states.items[i], report->analysis, &result);
+        finish_view(section->view, report->states.items[i], report->analysis, &result);
         section->sheets = result.sheets;
         section->state = report->states.items[i];
     }

@@ -104,6 +104,8 @@ static char *name_target(const struct analysis *analysis)
         return name_job(analysis, busiest->name);
     VECTOR_FOR_EACH (process, &analysis->processes)
         namesakes += (*process)->name == busiest->name;
+    if (count == 1 && !busiest->pid)
+        return xstrdup(busiest->name);
     if (count == 1)
         return xasprintf("%s (%d)", busiest->name, busiest->pid);
     if (namesakes == count)
@@ -118,6 +120,10 @@ static char *headline(const struct analysis *analysis)
     AUTO_FREE char *duration = duration_text(sampling->duration_s);
     double threads =
         round(analysis_threads(analysis, scope_sums(&analysis->unfiltered, BASIS_ALL).sum));
+    if (sampling->dumped)
+        return xasprintf("%s: %" PRIu64 " dump%s of %.0f thread%s, classified by names alone",
+                         target, sampling->shots, sampling->shots == 1 ? "" : "s", threads,
+                         threads == 1 ? "" : "s");
     char *text = xasprintf("%s: %" PRIu64 " shot%s of %.0f thread%s in %s, paused %.1f%%", target,
                            sampling->shots, sampling->shots == 1 ? "" : "s", threads,
                            threads == 1 ? "" : "s", duration, 100 * sampling->paused);

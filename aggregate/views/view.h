@@ -30,6 +30,7 @@ struct view_result {
 struct view {
     const char *name;
     bool hidden; /* serves a format, and is not for --show */
+    bool timed;  /* needs the times of the shots, which dumps lack */
     bool finds;  /* offers findings, so it gathers for every report in text or JSON */
     bool alarms; /* may raise one, so it gathers for every report whatever its format */
 

@@ -1,5 +1,6 @@
 #include "cli/files/inputs.h"
 
+#include "aggregate/dumps/dump.h"
 #include "aggregate/recording/recording.h"
 #include "base/text.h"
 #include "cli/files/paths.h"
@@ -96,11 +97,11 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file)
 static struct error *read_input(const struct input *input, struct sink *sink)
 {
     if (!input->path)
-        return recording_read(STDIN_FILENO, "the standard input", sink);
+        return dump_or_recording_read(STDIN_FILENO, "the standard input", sink);
     AUTO_CLOSE int fd = open(input->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return error_create(ERROR_DENIED, "cannot read %s: %s", input->path, strerror(errno));
-    struct error *error = recording_read(fd, input->path, sink);
+    struct error *error = dump_or_recording_read(fd, input->path, sink);
     if (error && error->code == ERROR_FORMAT && access(input->path, X_OK) == 0) {
         AUTO_FREE char *cause = error->message;
         error->message = xasprintf("%s; to launch it: stackshot -- %s", cause, input->path);

@@ -12,7 +12,7 @@ static const char forms[] =
     "       stackshot [OPTIONS] --name PATTERN       attach to yours, by name\n"
     "       stackshot [OPTIONS] --job JOBID          sample a Slurm job on all nodes\n"
     "       stackshot [OPTIONS] -- COMMAND [ARG...]  launch, and sample to its end\n"
-    "       stackshot [OPTIONS] FILE|DIR|- ...       report on recordings, merged\n"
+    "       stackshot [OPTIONS] FILE|DIR|- ...       report on recordings or dumps\n"
     "       stackshot [OPTIONS]                      report on your last run\n";
 
 static const char purpose[] =

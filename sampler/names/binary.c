@@ -1,8 +1,8 @@
 #include "sampler/names/binary.h"
 
+#include "base/demangle.h"
 #include "sampler/names/dwarf/dwarf_view.h"
 #include "sampler/names/dwarf/variables.h"
-#include "sampler/names/elf/demangle.h"
 #include "sampler/names/elf/dynamic.h"
 
 #include <inttypes.h>

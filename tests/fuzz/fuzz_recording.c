@@ -2,9 +2,8 @@
  */
 /* fuzz runs: 600 */
 #include "aggregate/recording/recording.h"
-#include "aggregate/report/report.h"
 #include "base/memory.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/reported.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -41,29 +40,9 @@ static void copy_and_read(const uint8_t *data, size_t size)
         abort();
 }
 
-static void report_on(const uint8_t *data, size_t size)
-{
-    static const char *const names[] = {"text", "json", "folded", "csv"};
-    const struct format *formats[ARRAY_LENGTH(names)];
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        if (format_by_name(names[i], &formats[i]))
-            abort();
-    }
-    struct report *report;
-    if (report_create(&(struct report_options){.views = "all", .confidence = 0.95}, formats,
-                      ARRAY_LENGTH(formats), &report))
-        abort();
-    error_destroy(recording_read_after(data, size, -1, "input", report_sink(report)));
-    FILE *out = fopen("/dev/null", "w");
-    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
-        report_write(report, formats[i], &(struct format_style){.columns = 80}, out);
-    fclose(out);
-    report_destroy(report);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     copy_and_read(data, size);
-    report_on(data, size);
+    report_on(recording_read_after, data, size);
     return 0;
 }

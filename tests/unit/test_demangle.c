@@ -1,5 +1,5 @@
+#include "base/demangle.h"
 #include "base/limits.h"
-#include "sampler/names/elf/demangle.h"
 #include "tests/unit/support/unit.h"
 
 #include <stdio.h>

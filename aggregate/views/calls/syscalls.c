@@ -94,10 +94,12 @@ static struct sheet *add_calls(struct view_result *result, struct kernel_time *t
         struct kernel_call *call = *entry;
         if ((call->category == CATEGORY_IDLE) != idle)
             continue;
-        struct row *row = SHEET_ADD_ROW(sheet, TEXT_CELL(call->name), CATEGORY_CELL(call->category),
-                                        part_cell(analysis, call, &call->share),
-                                        part_cell(analysis, call, &call->running),
-                                        part_cell(analysis, call, &call->blocked));
+        bool states = !analysis->sampling.dumped;
+        struct row *row =
+            SHEET_ADD_ROW(sheet, TEXT_CELL(call->name), CATEGORY_CELL(call->category),
+                          part_cell(analysis, call, &call->share),
+                          states ? part_cell(analysis, call, &call->running) : NO_CELL,
+                          states ? part_cell(analysis, call, &call->blocked) : NO_CELL);
         add_uses(row, call, analysis);
     }
     return sheet;
@@ -123,9 +125,11 @@ static void add_uninterruptible(struct view_result *result, struct kernel_time *
 /* Its site and file are named only if they have most of the call's time. */
 static char *finding_of(const struct kernel_call *call, const struct analysis *analysis)
 {
-    char *text = xasprintf("Leading call, %.1f%%: %s, mostly %s",
+    const char *state =
+        call->blocked.samples > call->running.samples ? ", mostly blocked" : ", mostly running";
+    char *text = xasprintf("Leading call, %.1f%%: %s%s",
                            100 * analysis_estimate(analysis, &call->share).fraction, call->name,
-                           call->blocked.samples > call->running.samples ? "blocked" : "running");
+                           analysis->sampling.dumped ? "" : state);
     const struct call_use *use = call->uses.ranked.items[0];
     AUTO_FREE char *object = object_text(use);
     if (2 * use->share.samples > call->share.samples) {

@@ -10,6 +10,8 @@ char *lock_label(const struct lock_use *use)
     const char *name = home->name ? home->name : "";
     if (home->variable || home->kind == HOME_FILE)
         return xstrdup(name);
+    if (home->kind == HOME_UNKNOWN)
+        return xasprintf("0x%" PRIx64, use->address);
     if (home->kind == HOME_HEAP || home->kind == HOME_STACK)
         return xasprintf("%s 0x%" PRIx64, home->kind == HOME_HEAP ? "heap" : "stack", use->address);
     /* The kernel backs anonymous shared memory with a file of this name. */

@@ -160,6 +160,7 @@ static void deinit(void *state)
 
 const struct view jobs_view = {
     .name = "jobs",
+    .timed = true,
     .finds = true,
     .state_size = sizeof(struct jobs),
     .shot = gather,

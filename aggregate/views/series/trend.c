@@ -302,6 +302,7 @@ static void deinit(void *state)
 
 const struct view trend_view = {
     .name = "trend",
+    .timed = true,
     .state_size = sizeof(struct trend),
     .shot = gather,
     .finish = finish,

@@ -1,8 +1,8 @@
 #include "sampler/names/dwarf/dies.h"
 
+#include "base/demangle.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "sampler/names/elf/demangle.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "sampler/names/elf/symbols.h"
 
-#include "sampler/names/elf/demangle.h"
+#include "base/demangle.h"
 
 #include <string.h>
 

@@ -12,3 +12,5 @@ NEVER_NULL char *demangle(const char *symbol);
 
 /* Skips the prefix that glibc gives to its internal aliases. */
 const char *demangle_skip_internal_prefix(const char *symbol);
+/* "name[abi:cxx11]" becomes "name". */
+void demangle_drop_abi_tags(char *name);

@@ -1,4 +1,4 @@
-#include "sampler/names/elf/demangle.h"
+#include "base/demangle.h"
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -46,7 +46,7 @@ static char *run_demangler(demangler *run, const char *symbol)
     return output->length ? xstrndup(output->text, output->length) : NULL;
 }
 
-static void drop_abi_tags(char *name)
+void demangle_drop_abi_tags(char *name)
 {
     for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
         memmove(tag, end + 1, strlen(end + 1) + 1);
@@ -57,7 +57,7 @@ static char *demangle_cxx(const char *symbol)
     AUTO_FREE char *head = xstrndup(symbol, strnlen(symbol, CXX_SYMBOL_LIMIT));
     char *name = run_demangler(cplus_demangle_v3_callback, head);
     if (name)
-        drop_abi_tags(name);
+        demangle_drop_abi_tags(name);
     return name;
 }
 

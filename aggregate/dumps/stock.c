@@ -1,0 +1,184 @@
+#include "aggregate/dumps/stock.h"
+
+#include "aggregate/dumps/calls.h"
+#include "aggregate/dumps/names.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define ENTRY_BYTES 96 /* that a table takes for each entry, about */
+
+void stock_deinit(struct stock *stock)
+{
+    table_deinit(&stock->strings);
+    table_deinit(&stock->names);
+    table_deinit(&stock->modules);
+    table_deinit(&stock->frames);
+    table_deinit(&stock->stacks);
+    table_deinit(&stock->homes);
+}
+
+static void *keep(struct stock *stock, struct table *table, const void *key, size_t key_size,
+                  size_t value_size, bool *added)
+{
+    void *value = table_get(table, key, key_size, value_size, added);
+    stock->bytes += *added ? ENTRY_BYTES + key_size + value_size : 0;
+    return value;
+}
+
+const char *stock_text(struct stock *stock, const char *text)
+{
+    if (!text)
+        return NULL;
+    AUTO_FREE char *clean = text_clean(text);
+    bool added;
+    return table_key(keep(stock, &stock->strings, clean, strlen(clean), 0, &added));
+}
+
+static void tidy_name(struct stock *stock, struct printed_frame *frame)
+{
+    if (!frame->function)
+        return;
+    bool added;
+    const char **name =
+        keep(stock, &stock->names, frame->function, strlen(frame->function), sizeof *name, &added);
+    if (added) {
+        AUTO_FREE char *tidy = name_tidy(frame->function);
+        *name = stock_text(stock, tidy);
+    }
+    free(frame->function);
+    frame->function = **name ? xstrdup(*name) : NULL;
+}
+
+static bool read_alike(const struct printed_frame *a, const struct printed_frame *b)
+{
+    return a->line == b->line && !text_compare(a->function, b->function);
+}
+
+/*
+ * For the function that a frame was inlined into, gdb leaves out the address and eu-stack repeats
+ * it. Recursion repeats it too, but then the innermost function at that address comes again.
+ */
+static void mark_inline(printed_frames *frames)
+{
+    bool addresses = false;
+    VECTOR_FOR_EACH (frame, frames)
+        addresses |= frame->has_address;
+    const struct printed_frame *innermost = frames->items;
+    for (size_t i = 1; addresses && i < frames->count; i++) {
+        struct printed_frame *inner = &frames->items[i - 1], *outer = &frames->items[i];
+        bool shared = outer->by_gdb
+                          ? !outer->has_address
+                          : outer->address == inner->address && !read_alike(outer, innermost);
+        if (shared && !((inner->flags | outer->flags) & FRAME_SIGNAL)) {
+            inner->flags |= FRAME_INLINE;
+            outer->address = inner->address;
+        } else {
+            innermost = outer;
+        }
+    }
+}
+
+static const struct module *keep_module(struct stock *stock, const char *printed)
+{
+    if (!printed)
+        return NULL;
+    const char *path = stock_text(stock, text_starts_with(printed, "[vdso") ? "[vdso]" : printed);
+    bool added;
+    struct module *module =
+        keep(stock, &stock->modules, &path, sizeof path, sizeof *module, &added);
+    if (added)
+        *module =
+            (struct module){table_count(&stock->modules) - 1, path, text_base_name(path), NULL};
+    return module;
+}
+
+static const struct frame *keep_frame(struct stock *stock, const struct printed_frame *printed)
+{
+    struct frame frame = {.id = table_count(&stock->frames),
+                          .module = keep_module(stock, printed->module),
+                          .address = printed->address,
+                          .file = stock_text(stock, printed->file),
+                          .line = printed->line,
+                          .flags = printed->flags};
+    const char *name = printed->function;
+    if (name) {
+        frame.function =
+            stock_text(stock, frame.flags & FRAME_INLINE ? name : call_public_name(name));
+    } else {
+        /* Neither the function's start nor the module's is known, so there is no offset to give. */
+        AUTO_FREE char *label = xasprintf("[%s]", frame.module ? frame.module->name : "unknown");
+        frame.function = stock_text(stock, label);
+        frame.flags |= FRAME_NAMELESS;
+    }
+    uint64_t key[] = {(uintptr_t)frame.module,
+                      (uintptr_t)frame.function,
+                      (uintptr_t)frame.file,
+                      frame.address,
+                      frame.line,
+                      frame.flags};
+    bool added;
+    struct frame *kept = keep(stock, &stock->frames, key, sizeof key, sizeof *kept, &added);
+    if (added)
+        *kept = frame;
+    return kept;
+}
+
+/* `frames` has room for one more. */
+static const struct stack *keep_stack(struct stock *stock, const struct frame **frames,
+                                      uint32_t depth, enum stack_end end)
+{
+    frames[depth] = (const struct frame *)(uintptr_t)end;
+    bool added;
+    struct stack *kept =
+        keep(stock, &stock->stacks, frames, (depth + 1) * sizeof *frames, sizeof *kept, &added);
+    if (added)
+        *kept = (struct stack){table_count(&stock->stacks) - 1, end, depth, table_key(kept)};
+    return kept;
+}
+
+const struct stack *stock_cut(struct stock *stock, const struct stack *stack)
+{
+    AUTO_FREE const struct frame **frames =
+        xmemdup(stack->frames, (stack->depth + 1) * sizeof *frames);
+    return keep_stack(stock, frames, stack->depth, STACK_UNFINISHED);
+}
+
+static const struct lock_home *keep_home(struct stock *stock, const char *variable)
+{
+    const char *name = stock_text(stock, variable);
+    bool added;
+    struct lock_home *home = keep(stock, &stock->homes, &name, sizeof name, sizeof *home, &added);
+    if (added)
+        *home = (struct lock_home){.id = table_count(&stock->homes) - 1,
+                                   .kind = name ? HOME_STATIC : HOME_UNKNOWN,
+                                   .name = name,
+                                   .variable = name};
+    return home;
+}
+
+struct error *stock_sample(struct stock *stock, printed_frames *frames, enum stack_end end,
+                           struct sample *sample)
+{
+    if (stock->bytes > LIMIT_DEFINITION_BYTES)
+        return error_create(
+            ERROR_FORMAT, "its distinct stacks take more than the limit of %d MiB; split the file",
+            LIMIT_DEFINITION_BYTES >> 20);
+    *sample = (struct sample){.cpu = -1, .timeout_ns = TIMEOUT_NONE};
+    if (!frames->count) {
+        sample->state = STATE_UNREADABLE;
+        return NULL;
+    }
+    VECTOR_FOR_EACH (frame, frames)
+        tidy_name(stock, frame);
+    mark_inline(frames);
+    AUTO_FREE char *variable = call_infer(frames, &stock->strings, sample);
+    if (sample->lock.address)
+        sample->lock.home = keep_home(stock, variable);
+    AUTO_FREE const struct frame **kept = xcalloc(frames->count + 1, sizeof *kept);
+    for (size_t i = 0; i < frames->count; i++)
+        kept[i] = keep_frame(stock, &frames->items[i]);
+    sample->stack = keep_stack(stock, kept, frames->count, end);
+    return NULL;
+}

@@ -1,0 +1,214 @@
+"""Dumps from gdb, gstack and eu-stack, as the tools print them and as people pass them on."""
+import gzip
+import re
+import subprocess
+import textwrap
+
+import harness
+
+DUMPS = harness.ROOT / "tests" / "dumps"
+GDB = (DUMPS / "gdb.txt").read_text()
+EU_STACK = (DUMPS / "eu-stack-msi.txt").read_text()
+BT = (DUMPS / "gdb-bt.txt").read_text()
+PAGER = "--Type <RET> for more, q to quit, c to continue without paging--"
+VERDICTS = {"lock/mutex": 2, "user/": 1, "idle/condvar": 1, "idle/event": 1, "idle/sleep": 1,
+            "idle/input": 1}
+
+
+def by_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+def wrap(width, indent=""):
+    return by_line(lambda line: textwrap.fill(line, width, subsequent_indent=indent,
+                                              break_long_words=False, break_on_hyphens=False))
+
+
+def chop(width):
+    return by_line(lambda line: "\n".join(re.findall(f".{{1,{width}}}", line)))
+
+
+VARIATIONS = {
+    "CRLF": by_line(lambda line: line + "\r"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "BOM": lambda text: "\ufeff" + text[re.search("^(Thread|PID)", text, re.M).start():],
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "no last newline": str.rstrip,
+    "prose": lambda text: ("Thread 3 (the clerk) hangs:\n#0 is odd (I think)\n$ sudo dump\n"
+                           f"{text}(gdb) quit\n#1 priority: fix it by 12:30\nat least, try\n"),
+    "indented": by_line(lambda line: "    " + line),
+    "tabs": by_line(lambda line: "\t" + line),
+    "no-break spaces": lambda text: text.replace("  ", "\u00a0 "),
+    "double spaced": by_line(lambda line: line + "  \n"),
+    "fenced": lambda text: f"```\n{text}```\n",
+    "wrapped by mail": wrap(72),
+    "wrapped and indented": wrap(60, "    "),
+    "wrapped and quoted": lambda text: by_line(lambda line: "> > " + line)(wrap(66)(text)),
+    "chopped by a terminal": chop(80),
+    "pager": lambda text: text.replace("\n#2 ", f"\n{PAGER}\n#2 "),
+    "pager told to go on": lambda text: text.replace("\n#3 ", f"\n{PAGER}c\n#3 "),
+    "pager within a frame": lambda text: text.replace(
+        " at ./", "\n---Type <return> to continue, or q <return> to quit---\n    at ./"),
+    "frame 0 twice": lambda text: re.sub(r"(?m)^#0 .*\n(    .*\n)?", r"\g<0>\g<0>", text),
+    "versions": lambda text: re.sub(r"(start_thread|_pthread_mutex_lock)", r"\1@@GLIBC_2.2", text),
+    "errors": lambda text: text.replace(
+        "\n#2 ", "\nPython Exception <class 'gdb.error'>: no member\nwarning: No such file\n#2 "),
+}
+
+
+def verdicts(report):
+    counts = {}
+    for stack in report["stacks"]:
+        name = f"{stack['category']}/{stack['kind']}"
+        counts[name] = counts.get(name, 0) + stack["samples"]
+    return counts
+
+
+class Dumps(harness.TestCase):
+    def read(self, text, *arguments):
+        data = text if isinstance(text, bytes) else text.encode()
+        return self.report("-", *arguments, input=data, text=False)
+
+    def stack(self, *frames):
+        text = "".join(f"#{i}  0x{0x1000 + i:016x} in {frame}\n" for i, frame in enumerate(frames))
+        return self.read(text)["stacks"][0]
+
+    def test_every_tool_gives_the_same_categories(self):
+        for name in ("gdb", "gdb-full", "gdb-terminal", "gstack", "eu-stack", "eu-stack-msi",
+                     "gdb-stripped"):
+            with self.subTest(name):
+                report = self.report(DUMPS / f"{name}.txt")
+                self.assertEqual((report["shots"], verdicts(report)), (1, VERDICTS))
+                self.assertIn("shop::Ledger<int, unsigned long>::operator()",
+                              harness.functions(report["stacks"][0]))
+
+    def test_forms_of_gdb_give_the_same_stacks(self):
+        def stacks(name):
+            return sorted((harness.functions(stack), [frame["inline"] for frame in stack["frames"]],
+                           stack["complete"], [thread["name"] for thread in stack["threads"]])
+                          for stack in self.report(DUMPS / f"{name}.txt")["stacks"])
+        self.assertEqual(stacks("gdb")[0][3], ["server"])
+        for name in ("gdb-full", "gdb-terminal", "gstack"):
+            self.assertEqual(stacks(name), stacks("gdb"), name)
+
+    def test_variations_give_the_result_of_the_clean_form(self):
+        for tool, text in (("gdb", GDB), ("eu-stack", EU_STACK)):
+            clean = self.read(text)
+            for name, change in VARIATIONS.items():
+                with self.subTest(f"{tool}, {name}"):
+                    self.assertEqual(self.read(change(text)), clean)
+
+    def test_names_are_the_samplers(self):
+        harness.need_programs("gdb", "eu-stack")
+        target = self.start(harness.build("dumps/shop.cc", compiler="g++"))
+        harness.wait_until(lambda: list(harness.thread_states(target.pid).values()).count("S") == 6,
+                           "the threads wait")
+
+        def calls(report):
+            names = {name for stack in report["stacks"] for name in harness.functions(stack)}
+            return {name for name in names
+                    if re.match(r"shop::(?!hire)|poll$|read$|pthread_\w+_(lock|wait)$", name)}
+        sampled = self.report("-p", target.pid, "-n", 1)
+        for command in (["eu-stack"], ["gdb", "-nx", "-batch", "-ex", "thread apply all bt"]):
+            dump = subprocess.run([*command, "-p", str(target.pid)], capture_output=True).stdout
+            report = self.read(dump)
+            self.assertEqual(verdicts(report), verdicts(sampled))
+            self.assertEqual(calls(report), calls(sampled))
+            self.assertEqual(report["processes"][0]["pid"], target.pid)
+
+    def test_hard_names(self):
+        for printed, name in {
+            "unsigned long ns::f<int>(int) ()": "ns::f<int>",
+            "void (anonymous namespace)::f<void (*)(int)>(void (*)(int)) ()":
+                "(anonymous namespace)::f<void (*)(int)>",
+            "operator new(unsigned long) () from /lib/libstdc++.so.6": "operator new",
+            "A::operator unsigned int() const ()": "A::operator unsigned int",
+            "A::operator-> (this=0x1) at a.cc:1": "A::operator->",
+            "S& operator<< <char>(S&, char) ()": "operator<< <char>",
+            "f(int)::{lambda(int)#1}::operator()(int) const ()":
+                "f(int)::{lambda(int)#1}::operator()",
+            "name[abi:cxx11](int) [clone .isra.0] [clone .cold] ()": "name",
+            "relax(int) [clone ._omp_fn.0] ()": "relax._omp_fn.0",
+            "_ZN2db4scanEv ()": "db::scan",
+            "__solver_MOD_relax ()": "solver::relax",
+            "<T as app::Job>::run::h0123456789abcdef ()": "<T as app::Job>::run",
+            "work (c=41 ')', s=0x1 \"\\\") at x.c:9\") at a.c:1": "work",
+            "poll@plt ()": "poll@plt",
+            "?? () from /lib/libx.so": "[libx.so]",
+        }.items():
+            self.assertEqual(harness.functions(self.stack(printed)), [name])
+
+    def test_calls_are_inferred_where_names_and_arguments_tell(self):
+        poll = "__GI___poll (fds=0x1, nfds=1, {}) at ../sysdeps/unix/sysv/linux/poll.c:29"
+        libc = " () from /lib64/libc.so.6"
+        for verdict, *frames in (
+            ("spin/poll", poll.format("timeout=0")),
+            ("spin/poll", poll.format("timeout=<optimized out>, timeout@entry=0")),
+            ("idle/event", poll.format("timeout=timeout@entry=100")),
+            ("idle/event", "select (nfds=1, timeout=0x0) at ../sysdeps/unix/select.c:1"),
+            ("spin/mpi", "poll" + libc, "PMPI_Recv () from /lib/libmpi.so.40"),
+            ("spin/yield", "sched_yield" + libc),
+            ("syscall/fsync", "__syscall_cancel_arch" + libc, "??" + libc, "fsync" + libc),
+            ("syscall/write", "__write_nocancel" + libc),
+            ("user/", "read (this=0x1) at parser.cc:10"),
+            ("user/", "pthread_mutex_lock" + libc),
+            ("user/unknown", "??" + libc, "malloc" + libc),
+            ("lock/malloc", "__lll_lock_wait_private" + libc, "malloc" + libc),
+            ("lock/spinlock", "pthread_spin_lock" + libc),
+            ("lock/rwlock", "??" + libc, "pthread_rwlock_wrlock" + libc),
+            ("idle/condvar", "pthread_cond_wait@@GLIBC_2.3.2 () from /lib64/libpthread.so.0"),
+        ):
+            stack = self.stack(*frames, "main ()")
+            self.assertEqual(f"{stack['category']}/{stack['kind']}", verdict, frames)
+
+    def test_each_dump_is_a_shot(self):
+        for name, threads in (("gstack", 7), ("gdb", 7), ("eu-stack", 7), ("gdb-bt", 1)):
+            report = self.read((DUMPS / f"{name}.txt").read_text() * 3)
+            self.assertEqual((report["shots"], report["sampling"]["samples"]), (3, 3 * threads))
+        bare = "".join(re.findall(r"(?m)^#.*\n", BT)[1:])
+        self.assertEqual(self.read(bare * 4)["shots"], 4)
+        report = self.report(DUMPS / "gdb.txt", DUMPS / "eu-stack.txt")
+        self.assertEqual((report["shots"], report["categories"]["lock"]["threads"]), (2, 2))
+
+    def test_a_thread_shown_twice_at_one_stop_counts_once(self):
+        listing = (DUMPS / "gstack.txt").read_text()
+        own = listing[listing.rindex("#0 "):]
+        leaf = own.splitlines()[0]
+        for text in (own + listing, f"{listing}(gdb) bt\n{own}", f"{leaf}\n{listing}"):
+            self.assertEqual(self.read(text), self.read(listing))
+
+    def test_what_is_missing_is_told(self):
+        report = self.read('Thread 3 (LWP 9):\nCouldn\'t get registers: No such process.\n'
+                           "Thread 2 (LWP 8):\n#0  0x1 in f ()\nBacktrace stopped: corrupt\n"
+                           "Thread 1 (LWP 7):\n#0  0x1 in g ()\n...\n#9  0x2 in main ()\n")
+        self.assertEqual(report["sampling"]["unreadable_samples"], 1)
+        endings = [(harness.functions(stack), stack["ending"]) for stack in report["stacks"]]
+        self.assertEqual(endings, [(["f"], "unfinished"), (["g"], "unfinished")])
+        deep = self.stack(*["f ()"] * 5000)
+        self.assertEqual((len(deep["frames"]), deep["ending"]), (4096, "too-deep"))
+
+    def test_no_time_is_invented(self):
+        dump, recording = DUMPS / "gdb.txt", self.directory / "dump.stackshot"
+        report = self.report(dump, "--show", "all", "-o", recording)
+        self.assertEqual(self.report(recording, "--show", "all"), report)
+        self.assertEqual(report["locks"][0]["name"], "shop::till")
+        self.assertEqual([report["duration_s"], report["threads"][0]["sampled_s"],
+                          report["sampling"]["rate"], report["sampling"]["paused"]], [None] * 4)
+        self.assertNotRegex(self.stackshot(dump, "--show", "all").stdout,
+                            r"\d (us|ms|s)\b|paused|1970")
+        self.stackshot("-o", "run.stackshot", "--", "true")
+        for more in (["--from", "1s"], ["-f", "prometheus"], ["run.stackshot"]):
+            self.assertIn("no times", self.stackshot(dump, *more, status=2).stderr)
+
+    def test_other_files_are_refused(self):
+        for path in (harness.ROOT / "LICENSE", harness.TARGETS / "crew.c", "/bin/sh", "/dev/null"):
+            result = self.stackshot(path, status=1)
+            self.assertIn("nor a dump from gdb", result.stderr)
+            self.assertEqual(result.stdout, "")
+        many = "".join(f"TID {tid}:\n" for tid in range(1, 100002))
+        self.assertIn("limit of 100000 threads", self.stackshot("-", input=many, status=1).stderr)
+
+
+if __name__ == "__main__":
+    harness.main()
