@@ -196,6 +196,8 @@ enum sample_flag {
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */
 #define TIMEOUT_UNKNOWN (-2) /* has one, which is absolute or could not be read */
 #define SYSCALL_ARGUMENTS 6
+#define NO_PHASE "[none]" /* what reports call a phase of NULL */
+#define OTHER_PHASES "[other]" /* past LIMIT_PHASES */
 
 struct sample {
     const struct thread *thread;
@@ -214,6 +216,7 @@ struct sample {
     /* Of a waiting rank: a 16-bit digest of the variables of the wait's callers; or 0. */
     uint32_t callers;
     struct lock_use lock;
+    const char *phase; /* that its process had named, or NULL; lasts until the run ends */
 };
 
 /* What a watched address holds from the next shot on, until another reading of it. */

@@ -166,7 +166,7 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
             analysis->unknown_s[verdict->category] += scope->weight;
     }
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        phases_add(&analysis->phases, category, shot->time_ns, &analysis->categories[category],
+        changes_add(&analysis->changes, category, shot->time_ns, &analysis->categories[category],
                    scope, analysis_basis(analysis, category));
     analysis->shot =
         (struct observed_shot){analysis->run,
@@ -209,7 +209,7 @@ static void end_run(struct analysis *analysis, const struct run_end *end)
             part.duration_ns = 0;
     }
     sampling_accept(&analysis->sampling, &(struct event){EVENT_RUN_END, .end = &part});
-    phases_end_run(&analysis->phases);
+    changes_end_run(&analysis->changes);
 }
 
 static bool accept_shot(struct analysis *analysis, const struct event *event)
@@ -284,7 +284,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     snapshots_finish(&analysis->snapshots, warnings);
     if (!analysis->sampling.dumped)
-        phases_warn(&analysis->phases, warnings);
+        changes_warn(&analysis->changes, warnings);
     analysis->misplaced_s =
         bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, warnings);
 }

@@ -5,7 +5,7 @@
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
-#include "aggregate/analysis/phases.h"
+#include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/roles.h"
 #include "aggregate/analysis/sampling.h"
 #include "aggregate/analysis/snapshots.h"
@@ -21,7 +21,7 @@ struct analysis {
     struct sampling sampling;
     struct snapshots snapshots;
     struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
-    struct phases phases;
+    struct changes changes;
     struct catalog catalog;
     struct roles roles;
 

@@ -22,7 +22,7 @@ enum region {
 
 const char *filter_name(enum filter_kind kind)
 {
-    static const char *const names[] = {"thread", "rank", "within", "category", "from", "to"};
+    static const char *const names[] = {"thread", "rank", "within", "category", "phase", "from", "to"};
     return names[kind];
 }
 
@@ -52,6 +52,10 @@ static struct error *add_word(struct filter *filter, enum filter_kind kind, cons
 {
     if (kind == FILTER_RANK)
         return add_ranks(filter, word);
+    if (kind == FILTER_PHASE) {
+ VECTOR_PUSH(&filter->phases, word);
+ return NULL;
+}
     if (kind == FILTER_THREAD) {
         VECTOR_PUSH(&filter->threads, word);
         return NULL;
@@ -80,6 +84,7 @@ struct error *filter_init(struct filter *filter, const char *const *given,
     TRY(add_list(filter, FILTER_THREAD, rules));
     TRY(add_list(filter, FILTER_RANK, rules));
     TRY(add_list(filter, FILTER_CATEGORY, rules));
+    TRY(add_list(filter, FILTER_PHASE, rules));
     return window_init(&filter->window, given[FILTER_FROM], given[FILTER_TO]);
 }
 
@@ -89,6 +94,7 @@ void filter_deinit(struct filter *filter)
         free(filter->given[kind]);
     table_deinit(&filter->words);
     VECTOR_DEINIT(&filter->threads);
+    VECTOR_DEINIT(&filter->phases);
     VECTOR_DEINIT(&filter->ranks);
     VECTOR_DEINIT(&filter->categories);
     VECTOR_DEINIT(&filter->stacks);
@@ -131,6 +137,14 @@ static bool passes_rank(const struct filter *filter, const struct process *proce
         if (range->low <= process->rank && process->rank <= range->high)
             return true;
     return !filter->ranks.count;
+}
+
+static bool passes_phase(const struct filter *filter, const char *phase)
+{
+    VECTOR_FOR_EACH (word, &filter->phases)
+        if (phase ? text_matches(*word, phase) : !strcmp(*word, NO_PHASE))
+            return true;
+    return !filter->phases.count;
 }
 
 bool selection_holds(const struct selection *selection, const struct verdict *verdict)
@@ -189,6 +203,7 @@ bool filter_passes_sample(struct filter *filter, const struct observation *seen)
     unsigned passed = (passes_thread(filter, thread) ? BIT(FILTER_THREAD) : 0) |
                       (passes_rank(filter, thread->process) ? BIT(FILTER_RANK) : 0) |
                       (passes_within(filter, seen) ? BIT(FILTER_WITHIN) : 0) |
+(passes_phase(filter, seen->sample->phase) ? BIT(FILTER_PHASE) : 0) |
                       (passes_category(filter, &seen->verdict) ? BIT(FILTER_CATEGORY) : 0);
     filter->ever_passed |= passed;
     filter->saw_rank |= thread->process->rank != NO_RANK;
@@ -237,6 +252,7 @@ static char *advice_on(const struct filter *filter, enum filter_kind kind)
         [FILTER_RANK] = "no process has that rank",
         [FILTER_WITHIN] = "--show functions lists the names, and * stands for any text",
         [FILTER_CATEGORY] = "no thread was seen in it",
+[FILTER_PHASE] = "--show phases lists those that the program named",
     };
     if (kind == FILTER_RANK && !filter->saw_rank)
         return xstrdup("no process has an MPI rank");

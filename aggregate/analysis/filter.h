@@ -10,6 +10,7 @@ enum filter_kind {
     FILTER_RANK,
     FILTER_WITHIN,
     FILTER_CATEGORY,
+    FILTER_PHASE,
     FILTER_FROM,
     FILTER_TO,
     FILTER_COUNT,
@@ -31,7 +32,7 @@ struct filter {
     struct window window;
 
     struct table words;
-    VECTOR(const char *) threads;
+    VECTOR(const char *) threads, phases;
     VECTOR(struct rank_range) ranks;
     VECTOR(struct selection) categories;
     VECTOR(uint8_t) stacks; /* whether each is within the function, by id */

@@ -156,7 +156,7 @@ struct estimate snapshot_estimate(const struct snapshot_series *series, struct r
     struct estimate estimate = ratio_estimate(&part, &whole, confidence);
     if (!(whole.sum > 0))
         return estimate;
-    /* However well they agree, so few may all have missed a phase that takes this much time. */
+    /* However well they agree, so few may all have missed a stretch that takes this much time. */
     double unseen = 1 - pow(1 - confidence, whole.squares / (whole.sum * whole.sum));
     double seen = estimate.fraction * (1 - unseen);
     estimate_widen(&estimate, (struct estimate){.low = seen, .high = fmin(seen + unseen, 1)});

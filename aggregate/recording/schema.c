@@ -213,6 +213,7 @@ static const struct field sample_fields[] = {
     {REFERENCE("descriptor", descriptor, RECORD_DESCRIPTOR)},
     {REFERENCE("watch", watch, RECORD_WATCH)},
     {TEXT("wchan", wchan)},
+    {TEXT("phase", phase)},
     {FLAGS("callers", callers)},
     {REFERENCE("lock_home", lock.home, RECORD_LOCK_HOME)},
     {FIELD("lock_address", lock.address, FIELD_WORD)},

@@ -74,7 +74,7 @@ static struct window clearest_window(const struct change_batch *batches, unsigne
 }
 
 /*
- * The standard error of the difference, from the scatter of the batches about their own phase's
+ * The standard error of the difference, from the scatter of the batches about their own stretch's
  * share. States that outlast a batch make neighbours alike, which is allowed for as in an AR(1).
  */
 static double standard_error(const struct change_batch *batches, unsigned count,
@@ -89,10 +89,10 @@ static double standard_error(const struct change_batch *batches, unsigned count,
         previous = residual;
     }
     double all = squares[0] + squares[1];
-    /* Fitting the phases biases the correlation down by about this much. */
+    /* Fitting the stretches biases the correlation down by about this much. */
     double correlation =
         fmin(fmax((all > 0 ? neighbours / all : 0) + 4.0 / count, 0), HIGHEST_CORRELATION);
-    /* The window was fitted to the batches, so charge the shorter phase for one that disagrees. */
+    /* The window was fitted to the batches, so charge the shorter stretch for one that disagrees. */
     double misfit =
         (window->inside - window->outside) * (window->inside_y + window->outside_y) / count;
     squares[window->inside_y < window->outside_y] += misfit * misfit;

@@ -1,4 +1,4 @@
-/* Whether and when a share changed phase during a run, in constant memory. */
+/* Whether and when a share changed during a run, in constant memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,6 +29,6 @@ void change_add(struct change_detector *detector, int64_t time_ns, double x, dou
 
 /*
  * The clearest change, if there is one of at least 10 points that chance does not explain. It
- * needs 40 units, and a phase that takes an eighth of them.
+ * needs 40 units, and a stretch that takes an eighth of them.
  */
 bool change_find(const struct change_detector *detector, struct change *change);

@@ -17,6 +17,7 @@
     VIEW(tree)          \
     VIEW(threads)       \
     VIEW(history)       \
+    VIEW(phases) \
     VIEW(stacks)
 
 #define DECLARE(name) extern const struct view name##_view;

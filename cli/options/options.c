@@ -185,6 +185,7 @@ static void complete(struct options *options)
     options->report.filters[FILTER_THREAD] = options->threads;
     options->report.filters[FILTER_RANK] = options->ranks;
     options->report.filters[FILTER_CATEGORY] = options->categories;
+    options->report.filters[FILTER_PHASE] = options->phases;
     options->report.rules = options->rules.text;
     options->report.rules_source = options->rules.path;
 }
@@ -226,5 +227,6 @@ void options_deinit(struct options *options)
     free(options->threads);
     free(options->ranks);
     free(options->categories);
+    free(options->phases);
     free(options->rules.text);
 }

@@ -36,7 +36,7 @@ struct options {
     /* What `sampler` and `report` point to. */
     struct pid_list pids;
     struct word_list debuginfo_dirs;
-    char *views, *threads, *ranks, *categories;
+    char *views, *threads, *ranks, *categories, *phases;
     struct text_file rules;
 };
 

@@ -88,6 +88,9 @@ const struct option_spec option_table[] = {
     {"category", NULL, "CATEGORY[,...]", "only the time in these categories or kinds, such as "
      "lock or syscall/write",
      GROUP_FILTERS, COMPLETE_CATEGORY, INTO(categories, parse_comma_list), .repeats = true},
+    {"phase", NULL, "NAME[,...]", "only the time in these phases, which the program names with "
+     "stackshot_phase.h; * stands for any text",
+     GROUP_FILTERS, INTO(phases, parse_comma_list), .repeats = true},
     {"from", NULL, "WHEN", "only from 30s after the start, from 14:30, or from 2025-03-01T14:30",
      GROUP_FILTERS, INTO(report.filters[FILTER_FROM], parse_word)},
     {"to", NULL, "WHEN", "only until then",

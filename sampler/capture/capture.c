@@ -94,8 +94,19 @@ void haul_add(struct haul *haul, struct capture *capture)
     capture->next = atomic_exchange(&haul->captures, capture);
 }
 
+static void read_phase(struct haul *haul, struct target *target)
+{
+    struct named_phase phase = {.target = target};
+    if (!phase_read(&target->phase, target->pid, phase.name))
+        return;
+    struct named_phase *kept = xmemdup(&phase, sizeof phase);
+    haul->size += sizeof phase;
+    kept->next = atomic_exchange(&haul->phases, kept);
+}
+
 void haul_read_watch(struct haul *haul, struct target *target)
 {
+    read_phase(haul, target);
     struct glimpses *glimpses = watch_read(&target->watch, target->pid);
     if (!glimpses)
         return;
@@ -108,6 +119,10 @@ void haul_destroy(struct haul *haul)
 {
     if (!haul)
         return;
+    for (struct named_phase *phase = haul->phases, *next; phase; phase = next) {
+        next = phase->next;
+        free(phase);
+    }
     for (struct capture *capture = haul->captures, *next; capture; capture = next) {
         next = capture->next;
         capture_discard(capture);

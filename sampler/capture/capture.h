@@ -24,12 +24,20 @@ struct capture {
     uint8_t bytes[];
 };
 
+/* The phase of one process in one shot. */
+struct named_phase {
+    struct named_phase *next;
+    struct target *target;
+    char name[PHASE_TEXT]; /* raw; "" for none */
+};
+
 /* One shot's captures. Threads that have none are as they were in the shot before. */
 struct haul {
     struct haul *next;
     struct shot shot; /* without samples, and its time is the monotonic clock's */
     _Atomic(struct capture *) captures;
     _Atomic(struct glimpses *) glimpses;
+    struct named_phase *_Atomic phases;
     atomic_size_t size; /* in bytes */
     task_list ended_tasks;
     VECTOR(struct target *) ended_targets;

@@ -10,6 +10,7 @@
 #include "sampler/capture/copy.h"
 #include "sampler/capture/transfer.h"
 #include "sampler/capture/watch.h"
+#include "sampler/phases/reader.h"
 #include "sampler/proc/files.h"
 
 #include <sched.h>
@@ -66,6 +67,7 @@ struct target {
     cpu_set_t cpus;     /* where its threads may run, or have */
 
     struct watch watch;
+    struct phase_reader phase;
 
     /* The audit: see audit.h. */
     clockid_t clock;

@@ -6,6 +6,8 @@
 #include "sampler/locks/naming.h"
 #include "sampler/proc/identity.h"
 
+#include <string.h>
+
 struct slots {
     VECTOR(uint32_t) free;
     uint32_t used;
@@ -20,6 +22,7 @@ struct delivery {
     struct slots thread_slots, process_slots;
     VECTOR(char *) early_warnings;
     struct lock_names lock_names;
+    struct table phases; /* their names */
     reading_list readings; /* they wait for the next shot, which gives their process a slot */
 };
 
@@ -49,6 +52,7 @@ void delivery_destroy(struct delivery *delivery)
     VECTOR_DEINIT(&delivery->process_slots.free);
     VECTOR_DEINIT(&delivery->early_warnings);
     VECTOR_DEINIT(&delivery->readings);
+    table_deinit(&delivery->phases);
     lock_names_deinit(&delivery->lock_names);
     free(delivery);
 }
@@ -129,6 +133,24 @@ static struct error *send_readings(struct delivery *delivery)
     return error;
 }
 
+static void take_phase(struct delivery *delivery, struct live_process *live, const char *name)
+{
+    struct table *known = &delivery->phases;
+    if (!*name) live->phase = NULL;
+else if (table_count(known) < LIMIT_PHASES || table_find(known, name, strlen(name))) live->phase = table_intern(known, name);
+else live->phase = OTHER_PHASES;
+}
+
+/* The phase changes for threads that have not run, too. */
+static void apply_phases(struct delivery *delivery)
+{
+    VECTOR_FOR_EACH (sample, &delivery->samples) {
+        const char *phase = thread_of(*sample)->owner->phase;
+        (*sample)->repeated &= (*sample)->phase == phase;
+        (*sample)->phase = phase;
+    }
+}
+
 static struct error *send_shot(struct delivery *delivery, struct shot *shot)
 {
     if (!delivery->samples.count || delivery->failed)
@@ -142,6 +164,8 @@ static struct error *send_shot(struct delivery *delivery, struct shot *shot)
     VECTOR_FOR_EACH (sample, &delivery->samples)
         if (!(*sample)->repeated && !thread_of(*sample)->shown)
             show(delivery, thread_of(*sample));
+    if (table_count(&delivery->phases))
+        apply_phases(delivery);
     TRY(send_readings(delivery));
     shot->count = delivery->samples.count;
     shot->samples = (const struct sample *const *)delivery->samples.items;
@@ -217,6 +241,9 @@ struct error *delivery_handle(struct delivery *delivery, struct message *message
     case MESSAGE_READING:
         message->reading.process = message->process->process;
         VECTOR_PUSH(&delivery->readings, message->reading);
+        return NULL;
+    case MESSAGE_PHASE:
+        take_phase(delivery, message->process, owned);
         return NULL;
     case MESSAGE_THREAD_END:
         return end_thread(delivery, message->thread);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "sampler/descriptors/describer.h"
 #include "sampler/pipeline/callers.h"
+#include "sampler/phases/anchors.h"
 #include "sampler/pipeline/facts.h"
 #include "sampler/pipeline/meter.h"
 #include "sampler/proc/access.h"
@@ -38,6 +39,7 @@ struct followed_process {
     unsigned batch;
     struct call_sites call_sites;
     struct lock_tracker *locks;
+    struct anchors anchors;
     struct process_files files;
     struct meter meter;
     bool refusal_explained;
@@ -123,6 +125,7 @@ static void end_process(struct follower *follower, struct followed_process *proc
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
     process_files_deinit(&process->files);
+    anchors_deinit(&process->anchors);
     LIST_REMOVE(process, link);
     free(process);
 }
@@ -131,6 +134,13 @@ static bool is_same_program(const struct process *a, const struct process *b)
 {
     return a->executable && b->executable && strcmp(a->executable, b->executable) == 0 &&
            strcmp(a->name, b->name) == 0 && a->rank == b->rank;
+}
+
+static void find_anchors(struct followed_process *process, pid_t tid)
+{
+    uint64_t generation;
+    const struct maps *maps = space_maps(process->space, &generation);
+    anchors_find(&process->anchors, tid, maps, generation, &process->target->phase);
 }
 
 /* `last_name` is for a process that has gone before it could be read. */
@@ -142,6 +152,8 @@ static void begin_program(struct follower *follower, struct followed_process *pr
     call_sites_deinit(&process->call_sites);
     process_files_deinit(&process->files);
     process->space = space_create(follower->images, pid, tid);
+    anchors_deinit(&process->anchors);
+    find_anchors(process, tid);
     lock_tracker_destroy(process->locks);
     process->locks = lock_tracker_create(&follower->lock_store, process->target, process->space);
     process->target->untouchable = !identity_is_native(pid, tid);
@@ -310,6 +322,7 @@ bool follower_take_capture(struct follower *follower, const struct capture *capt
             message.sample.callers = callers_digest(walk, &capture->copy,
                                                     capture->state != STATE_RUNNING &&
                                                         capture->task->tid == process->target->pid);
+        find_anchors(process, capture->task->tid);
         improvable = learn_from_walk(follower, thread, capture);
         message.lock_site =
             lock_tracker_take_capture(process->locks, capture, walk, &message.sample);
@@ -348,6 +361,9 @@ bool follower_take_haul(struct follower *follower, const struct haul *haul)
     for (const struct capture *capture = haul->captures; capture; capture = capture->next)
         improvable |= follower_take_capture(follower, capture);
     take_glimpses(follower, haul);
+    for (const struct named_phase *phase = haul->phases; phase; phase = phase->next)
+        relay_post(follower->relay, &(struct message){MESSAGE_PHASE, phase->target->followed->live,
+                                                      .owned = text_clean(phase->name)});
     VECTOR_FOR_EACH (task, &haul->ended_tasks) {
         if (!(*task)->followed)
             continue;

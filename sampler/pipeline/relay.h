@@ -12,6 +12,7 @@
 /* The walker makes these and never looks into them again; their end message hands them over. */
 struct live_process {
     struct process *process;
+    const char *phase;
     bool shown; /* a shot has had one of its threads */
 };
 
@@ -30,6 +31,7 @@ enum message_type {
     MESSAGE_SHOT, /* of every thread's latest sample */
     MESSAGE_USAGE,
     MESSAGE_READING,
+    MESSAGE_PHASE,
     MESSAGE_THREAD_END,
     MESSAGE_PROCESS_END,
     MESSAGE_WARNING,

@@ -188,6 +188,12 @@ void space_begin_batch(struct space *space, pid_t tid)
     forget_old_changes(space);
 }
 
+const struct maps *space_maps(const struct space *space, uint64_t *generation)
+{
+*generation = space->maps_batch;
+return &space->maps;
+}
+
 /* Anyone who may read the maps may read these links, though only root may follow them. */
 static bool has_same_path(const struct space *space, const struct mapping *mapping)
 {

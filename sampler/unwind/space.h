@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/unwind/image.h"
+#include "sampler/unwind/maps.h"
 
 /* Reads the maps through `tid`, which is any live thread of the process. Never NULL. */
 struct space *space_create(struct image_cache *cache, pid_t pid, pid_t tid);
@@ -14,6 +15,9 @@ void space_destroy(struct space *space);
  * on with what it knew.
  */
 void space_begin_batch(struct space *space, pid_t tid);
+
+/* As last read. `generation` is never 0, and changes when they are read again. */
+const struct maps *space_maps(const struct space *space, uint64_t *generation);
 
 /* The rest is for the unwinder. */
 

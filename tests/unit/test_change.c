@@ -1,4 +1,4 @@
-/* The detector of changes of phase, by seeded simulation. Prints the table in docs/accuracy.md. */
+/* The detector of changes of behaviour, by seeded simulation. Prints the table in docs/accuracy.md. */
 #include "aggregate/stats/change.h"
 #include "base/memory.h"
 #include "tests/unit/support/seeded.h"
@@ -12,8 +12,8 @@
  * number. */
 struct series {
     unsigned shots, dwell;
-    double share, phase_share;
-    double from, to; /* the phase, as parts of the run */
+    double share, stretch_share;
+    double from, to; /* the stretch, as parts of the run */
 };
 
 static bool simulate(const struct series *series, struct seeded *random, struct change *change)
@@ -21,9 +21,9 @@ static bool simulate(const struct series *series, struct seeded *random, struct 
     struct change_detector detector = {0};
     bool hit = false;
     for (unsigned shot = 0; shot < series->shots; shot++) {
-        bool in_phase = shot >= series->from * series->shots && shot < series->to * series->shots;
+        bool in_stretch = shot >= series->from * series->shots && shot < series->to * series->shots;
         if (!shot || !seeded_below(random, series->dwell))
-            hit = seeded_chance(random, in_phase ? series->phase_share : series->share);
+            hit = seeded_chance(random, in_stretch ? series->stretch_share : series->share);
         change_add(&detector, shot, hit, 1);
     }
     return change_find(&detector, change);
@@ -67,7 +67,7 @@ TEST(changes_are_found)
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         double found = alarms(cases[i]);
         print_message("%.2f to %.2f in %u shots: found in %.1f%%\n", cases[i].share,
-                      cases[i].phase_share, cases[i].shots, 100 * found);
+                      cases[i].stretch_share, cases[i].shots, 100 * found);
         lowest = fmin(lowest, found);
     }
     assert_true(lowest >= 0.9);

@@ -279,7 +279,7 @@ TEST(nothing_is_dropped_silently)
     scene_destroy(scene);
 }
 
-TEST(a_change_of_phase_is_pointed_out)
+TEST(a_change_of_behaviour_is_pointed_out)
 {
     struct scene *scene = scene_create(DEFAULTS);
     for (int i = 0; i < 256; i++)
@@ -383,7 +383,7 @@ int main(void)
         cmocka_unit_test(odd_names_break_no_format),
         cmocka_unit_test(a_run_without_shots_still_reports),
         cmocka_unit_test(nothing_is_dropped_silently),
-        cmocka_unit_test(a_change_of_phase_is_pointed_out),
+        cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),

@@ -1,4 +1,4 @@
-/* Watches each run for a change of phase, across which a mean share describes neither side. */
+/* Watches each run for a change of behaviour, across which a mean share describes neither side. */
 #pragma once
 
 #include "aggregate/analysis/share.h"
@@ -7,7 +7,7 @@
 #include "aggregate/stats/change.h"
 
 /* A zeroed one is empty. */
-struct phases {
+struct changes {
     struct change_detector detectors[CATEGORY_COUNT]; /* for the current run */
     uint64_t runs, changed_runs;
     struct change largest;
@@ -15,7 +15,7 @@ struct phases {
 };
 
 /* For every category, once each shot has been added to the share and its scope. */
-void phases_add(struct phases *phases, enum category category, int64_t time_ns,
+void changes_add(struct changes *changes, enum category category, int64_t time_ns,
                 const struct share *share, const struct scope *scope, enum basis basis);
-void phases_end_run(struct phases *phases);
-void phases_warn(const struct phases *phases, struct warnings *warnings);
+void changes_end_run(struct changes *changes);
+void changes_warn(const struct changes *changes, struct warnings *warnings);

@@ -1,0 +1,86 @@
+#include "sampler/phases/anchors.h"
+
+#include <elf.h>
+#include <string.h>
+
+#define MOST_SEGMENTS 32
+#define MOST_NOTES 4096 /* bytes of one segment that are searched */
+#define MOST_MODULES 8192
+#define NOTE_TYPE 0x50484153
+
+/* The whole note but for its contents. */
+static const struct {
+    Elf64_Nhdr header;
+    char name[12];
+} wanted = {{sizeof "stackshot", sizeof(int32_t), NOTE_TYPE}, "stackshot"};
+
+static uint64_t search_notes(pid_t tid, uint64_t address, uint64_t size)
+{
+    char notes[MOST_NOTES];
+    size_t got = phase_peek(tid, address, notes, size < sizeof notes ? size : sizeof notes);
+    const char *note = memmem(notes, got, &wanted, sizeof wanted);
+    int32_t distance;
+    if (!note || (size_t)(note - notes) + sizeof wanted + sizeof distance > got)
+        return 0;
+    memcpy(&distance, note + sizeof wanted, sizeof distance);
+    return address + (size_t)(note - notes) + sizeof wanted + (uint64_t)(int64_t)distance;
+}
+
+/* In memory rather than in the file, which most libraries never give cause to open. */
+static bool search_module(pid_t tid, uint64_t start, uint64_t *anchor)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    if (phase_peek(tid, start, &header, sizeof header) != sizeof header)
+        return false;
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return true;
+    size_t count = header.e_phnum < MOST_SEGMENTS ? header.e_phnum : MOST_SEGMENTS;
+    count = phase_peek(tid, start + header.e_phoff, segments, count * sizeof *segments) /
+            sizeof *segments;
+    uint64_t bias = start;
+    for (size_t i = count; i-- > 0;)
+        if (segments[i].p_type == PT_LOAD)
+            bias = start - (segments[i].p_vaddr - segments[i].p_offset);
+    for (size_t i = 0; i < count && !*anchor; i++)
+        if (segments[i].p_type == PT_NOTE)
+            *anchor = search_notes(tid, bias + segments[i].p_vaddr, segments[i].p_filesz);
+    return true;
+}
+
+static uint64_t anchor_of(struct anchors *anchors, pid_t tid, const struct mapping *mapping)
+{
+    uint64_t key[] = {mapping->header, mapping->device, mapping->inode}, anchor = 0;
+    const uint64_t *known = table_find(&anchors->modules, key, sizeof key);
+    if (known)
+        return *known;
+    if (search_module(tid, mapping->header, &anchor))
+        *(uint64_t *)table_get(&anchors->modules, key, sizeof key, sizeof anchor, NULL) = anchor;
+    return anchor;
+}
+
+void anchors_deinit(struct anchors *anchors)
+{
+    table_deinit(&anchors->modules);
+    *anchors = (struct anchors){0};
+}
+
+void anchors_find(struct anchors *anchors, pid_t tid, const struct maps *maps, uint64_t generation,
+                  struct phase_reader *reader)
+{
+    reader->tid = tid;
+    if (anchors->generation == generation)
+        return;
+    if (table_count(&anchors->modules) > MOST_MODULES)
+        anchors_deinit(anchors);
+    anchors->generation = generation;
+    size_t count = 0;
+    VECTOR_FOR_EACH (mapping, &maps->mappings) {
+        bool loaded = mapping->kind == MAPPING_FILE && mapping->header;
+        uint64_t anchor = loaded ? anchor_of(anchors, tid, mapping) : 0;
+        if (anchor && count < PHASE_ANCHORS && (!count || reader->anchors[count - 1] != anchor))
+            reader->anchors[count++] = anchor;
+    }
+    while (count < PHASE_ANCHORS)
+        reader->anchors[count++] = 0;
+}
