@@ -6,7 +6,7 @@
 #define LIMIT_TEXT 4096         /* bytes in a name or a path; longer ones are cut */
 #define LIMIT_THREADS 100000    /* threads alive at once in one run */
 #define LIMIT_HELD 512          /* threads held together from one CPU; more are taken in turns */
-#define LIMIT_PHASES 1000 /* names of phases in one run; later ones count as one */
+#define LIMIT_PHASES 1000       /* names of phases in one run; later ones count as one */
 #define LIMIT_WATCHED 16        /* descriptors described of those that one call watches */
 
 /* Recordings. */

@@ -196,7 +196,7 @@ enum sample_flag {
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */
 #define TIMEOUT_UNKNOWN (-2) /* has one, which is absolute or could not be read */
 #define SYSCALL_ARGUMENTS 6
-#define NO_PHASE "[none]" /* what reports call a phase of NULL */
+#define NO_PHASE "[none]"      /* what reports call a phase of NULL */
 #define OTHER_PHASES "[other]" /* past LIMIT_PHASES */
 
 struct sample {

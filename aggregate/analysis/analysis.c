@@ -167,7 +167,7 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
     }
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         changes_add(&analysis->changes, category, shot->time_ns, &analysis->categories[category],
-                   scope, analysis_basis(analysis, category));
+                    scope, analysis_basis(analysis, category));
     analysis->shot =
         (struct observed_shot){analysis->run,
                                shot,

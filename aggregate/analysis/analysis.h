@@ -3,9 +3,9 @@
 
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
+#include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
-#include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/roles.h"
 #include "aggregate/analysis/sampling.h"
 #include "aggregate/analysis/snapshots.h"

@@ -12,7 +12,7 @@
 #define SAME_SIZE 0.02
 
 void changes_add(struct changes *changes, enum category category, int64_t time_ns,
-                const struct share *share, const struct scope *scope, enum basis basis)
+                 const struct share *share, const struct scope *scope, enum basis basis)
 {
     double part = share->shot == scope->shot ? shot_time_on(share->latest, basis) : 0;
     change_add(&changes->detectors[category], time_ns, part, shot_time_on(scope->latest, basis));
@@ -51,8 +51,9 @@ void changes_warn(const struct changes *changes, struct warnings *warnings)
         AUTO_FREE char *back = duration_text((double)change->back_ns / SECOND);
         text_append(&when, ", and back at ", back);
     }
-    warnings_add(warnings,
-                 "the program changed its behaviour: %s went from %.0f%% to %.0f%% at %s. The shares are "
-                 "means over both parts",
-                 category_label(changes->category), 100 * change->before, 100 * change->after, when);
+    warnings_add(
+        warnings,
+        "the program changed its behaviour: %s went from %.0f%% to %.0f%% at %s. The shares are "
+        "means over both parts",
+        category_label(changes->category), 100 * change->before, 100 * change->after, when);
 }

@@ -16,6 +16,6 @@ struct changes {
 
 /* For every category, once each shot has been added to the share and its scope. */
 void changes_add(struct changes *changes, enum category category, int64_t time_ns,
-                const struct share *share, const struct scope *scope, enum basis basis);
+                 const struct share *share, const struct scope *scope, enum basis basis);
 void changes_end_run(struct changes *changes);
 void changes_warn(const struct changes *changes, struct warnings *warnings);

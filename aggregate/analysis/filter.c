@@ -22,7 +22,8 @@ enum region {
 
 const char *filter_name(enum filter_kind kind)
 {
-    static const char *const names[] = {"thread", "rank", "within", "category", "phase", "from", "to"};
+    static const char *const names[] = {"thread", "rank", "within", "category",
+                                        "phase",  "from", "to"};
     return names[kind];
 }
 
@@ -53,9 +54,9 @@ static struct error *add_word(struct filter *filter, enum filter_kind kind, cons
     if (kind == FILTER_RANK)
         return add_ranks(filter, word);
     if (kind == FILTER_PHASE) {
- VECTOR_PUSH(&filter->phases, word);
- return NULL;
-}
+        VECTOR_PUSH(&filter->phases, word);
+        return NULL;
+    }
     if (kind == FILTER_THREAD) {
         VECTOR_PUSH(&filter->threads, word);
         return NULL;
@@ -203,7 +204,7 @@ bool filter_passes_sample(struct filter *filter, const struct observation *seen)
     unsigned passed = (passes_thread(filter, thread) ? BIT(FILTER_THREAD) : 0) |
                       (passes_rank(filter, thread->process) ? BIT(FILTER_RANK) : 0) |
                       (passes_within(filter, seen) ? BIT(FILTER_WITHIN) : 0) |
-(passes_phase(filter, seen->sample->phase) ? BIT(FILTER_PHASE) : 0) |
+                      (passes_phase(filter, seen->sample->phase) ? BIT(FILTER_PHASE) : 0) |
                       (passes_category(filter, &seen->verdict) ? BIT(FILTER_CATEGORY) : 0);
     filter->ever_passed |= passed;
     filter->saw_rank |= thread->process->rank != NO_RANK;
@@ -252,7 +253,7 @@ static char *advice_on(const struct filter *filter, enum filter_kind kind)
         [FILTER_RANK] = "no process has that rank",
         [FILTER_WITHIN] = "--show functions lists the names, and * stands for any text",
         [FILTER_CATEGORY] = "no thread was seen in it",
-[FILTER_PHASE] = "--show phases lists those that the program named",
+        [FILTER_PHASE] = "--show phases lists those that the program named",
     };
     if (kind == FILTER_RANK && !filter->saw_rank)
         return xstrdup("no process has an MPI rank");

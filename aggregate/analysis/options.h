@@ -16,6 +16,7 @@ struct analysis_options {
     double confidence;
     const struct selection *asked; /* by --fraction, or NULL */
     struct filter *filter;
+    const char *baseline; /* what --diff named, or NULL */
     enum grain by;
     bool invert;  /* the tree */
     bool explain; /* each stack's verdict */

@@ -15,8 +15,10 @@ struct report {
     const struct format *timed; /* one of its formats that needs times, or NULL */
     struct analysis *analysis;
     struct document document;
-    VECTOR(void *) states; /* one for each of the document's sections */
-    bool finished;         /* the document is up to date */
+    VECTOR(void *) states;   /* one for each of the document's sections */
+    bool finished;           /* the document is up to date */
+    struct report *baseline; /* its sections are those of this one that compare */
+    char *baseline_name;
 };
 
 /* A dump has no time, by which to filter it or to weigh it against a recording. */
@@ -70,23 +72,43 @@ static struct error *mark_view(const char *name, bool *shown)
                  : error_create(ERROR_USAGE, "'%s' is not a view; use %s or all", name, names);
 }
 
+static void add_section(struct report *report, const struct view *view, bool shown)
+{
+    VECTOR_PUSH(&report->document.sections, (struct section){.view = view, .shown = shown});
+    VECTOR_PUSH(&report->states, xcalloc(1, view->state_size));
+}
+
+/* The diff view is shown in any format; the others that compare serve one that shows all. */
+static void choose_comparison(struct report *report, const struct view *view,
+                              const struct format *const *formats, size_t format_count)
+{
+    bool shown = view == view_by_name("diff"), wanted = shown;
+    for (size_t f = 0; f < format_count; f++)
+        wanted |= formats[f]->every_view;
+    if (wanted && report->baseline) {
+        add_section(report, view, shown);
+        add_section(report->baseline, view, false);
+    }
+}
+
 static struct error *choose_views(struct report *report, const char *names,
                                   const struct format *const *formats, size_t format_count)
 {
     AUTO_FREE bool *shown = xcalloc(view_count, sizeof *shown);
-    AUTO_FREE char *list = xstrdup(names ? names : "summary");
+    AUTO_FREE char *list = xstrdup(names || report->baseline ? names : "summary");
     for (char *rest = list; rest;)
         TRY(mark_view(strsep(&rest, ","), shown));
     for (size_t i = 0; i < view_count; i++) {
+        if (views[i]->compares) {
+            choose_comparison(report, views[i], formats, format_count);
+            continue;
+        }
         bool wanted = views[i]->alarms;
         for (size_t f = 0; f < format_count; f++)
             wanted |= format_needs(formats[f], views[i]) ||
                       (formats[f]->shows_views && (shown[i] || views[i]->finds));
-        if (!wanted)
-            continue;
-        VECTOR_PUSH(&report->document.sections,
-                    (struct section){.view = views[i], .shown = shown[i]});
-        VECTOR_PUSH(&report->states, xcalloc(1, views[i]->state_size));
+        if (wanted)
+            add_section(report, views[i], shown[i]);
     }
     return NULL;
 }
@@ -99,6 +121,8 @@ static struct error *set_up(struct report *report, const struct report_options *
                                      .by = options->by,
                                      .invert = options->invert,
                                      .explain = options->explain};
+    if (options->baseline)
+        asked.baseline = report->baseline_name = text_clean(options->baseline);
     TRY(rules_create(options->rules, options->rules_source, &report->rules));
     TRY(filter_init(&report->filter, options->filters, report->rules));
     if (options->fraction) {
@@ -122,6 +146,10 @@ struct error *report_create(const struct report_options *options,
         if (formats[f]->timed)
             (*report)->timed = formats[f];
     struct error *error = set_up(*report, options);
+    if (!error && options->baseline) {
+        (*report)->baseline = NEW(struct report);
+        error = set_up((*report)->baseline, options);
+    }
     if (!error)
         error = choose_views(*report, options->views, formats, format_count);
     if (error) {
@@ -156,6 +184,8 @@ void report_destroy(struct report *report)
     filter_deinit(&report->filter);
     rules_destroy(report->rules);
     free(report->fraction);
+    free(report->baseline_name);
+    report_destroy(report->baseline);
     free(report);
 }
 
@@ -184,6 +214,24 @@ static void finish_view(const struct view *view, void *state, const struct analy
         blank_durations(&result->sheets);
 }
 
+static void finish_baseline(struct report *report)
+{
+    struct warnings warnings = {0};
+    analysis_finish(report->baseline->analysis, &warnings);
+    VECTOR_FOR_EACH (text, &warnings.texts)
+        warnings_add(&report->document.warnings, "in the baseline, %s", *text);
+    warnings_deinit(&warnings);
+}
+
+static void offer_baseline(const struct report *baseline, const struct view *view,
+                           struct view_result *result)
+{
+    result->baseline = baseline->analysis;
+    for (size_t i = 0; i < baseline->states.count; i++)
+        if (baseline->document.sections.items[i].view == view)
+            result->baseline_state = baseline->states.items[i];
+}
+
 static const struct document *finish(struct report *report)
 {
     struct document *document = &report->document;
@@ -191,10 +239,14 @@ static const struct document *finish(struct report *report)
         return document;
     clear_results(document);
     analysis_finish(report->analysis, &document->warnings);
+    if (report->baseline)
+        finish_baseline(report);
     for (size_t i = report->states.count; i-- > 0;) {
         struct section *section = &document->sections.items[i];
         struct view_result result = {.findings = &document->findings,
                                      .warnings = &document->warnings};
+        if (report->baseline)
+            offer_baseline(report->baseline, section->view, &result);
         finish_view(section->view, report->states.items[i], report->analysis, &result);
         section->sheets = result.sheets;
         section->state = report->states.items[i];
@@ -206,6 +258,11 @@ static const struct document *finish(struct report *report)
 struct sink *report_sink(struct report *report)
 {
     return &report->sink;
+}
+
+struct report *report_baseline(const struct report *report)
+{
+    return report->baseline;
 }
 
 uint64_t report_shots(const struct report *report)

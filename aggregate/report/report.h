@@ -17,6 +17,7 @@ struct report_options {
     const char *rules;                 /* the text of the user's rules, or NULL */
     const char *rules_source;          /* names them in errors */
     const char *filters[FILTER_COUNT]; /* as typed, or NULL */
+    const char *baseline; /* names what to compare with, which report_baseline takes; or NULL */
 };
 
 struct report;
@@ -32,6 +33,9 @@ void report_destroy(struct report *report);
 
 /* Takes any number of runs, and merges them. */
 struct sink *report_sink(struct report *report);
+
+/* The report whose sink takes the baseline's runs, or NULL without one. It is only for that. */
+struct report *report_baseline(const struct report *report);
 
 uint64_t report_shots(const struct report *report);
 /* Whether sampling may stop because `precision` has been reached. Cheap. */

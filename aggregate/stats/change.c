@@ -92,7 +92,8 @@ static double standard_error(const struct change_batch *batches, unsigned count,
     /* Fitting the stretches biases the correlation down by about this much. */
     double correlation =
         fmin(fmax((all > 0 ? neighbours / all : 0) + 4.0 / count, 0), HIGHEST_CORRELATION);
-    /* The window was fitted to the batches, so charge the shorter stretch for one that disagrees. */
+    /* The window was fitted to the batches, so charge the shorter stretch for one that disagrees.
+     */
     double misfit =
         (window->inside - window->outside) * (window->inside_y + window->outside_y) / count;
     squares[window->inside_y < window->outside_y] += misfit * misfit;

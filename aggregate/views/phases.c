@@ -8,7 +8,6 @@
 #define ROWS_SHOWN 12
 #define SITES_SHOWN 2
 
-
 struct phase_site {
     struct share share;
     enum category category;
@@ -25,14 +24,14 @@ struct phase {
 
 /* The latest shots in which a process was added to the whole, and to its phase. */
 struct process_marks {
- uint64_t whole, part;
+    uint64_t whole, part;
 };
 
 struct phases {
     struct table by_name;
     struct scope processes;
     VECTOR(struct process_marks) marks; /* by the process's id */
-    VECTOR(struct phase *) latest; /* by thread slot */
+    VECTOR(struct phase *) latest;      /* by thread slot */
     bool named;
 };
 
@@ -76,8 +75,9 @@ static void gather(void *state, const struct observed_shot *shot)
         const struct observation *seen = shot->observations[i];
         struct phase *phase = phases->latest.items[seen->sample->thread->slot];
         struct process_marks *marks = &phases->marks.items[seen->process->id];
-if (marks->part != shot->number) share_add(&phase->elapsed, &phases->processes, true);
-marks->part = shot->number;
+        if (marks->part != shot->number)
+            share_add(&phase->elapsed, &phases->processes, true);
+        marks->part = shot->number;
         share_add(&phase->share, seen->scope, seen->active);
         share_add(&phase->categories[seen->verdict.category], &phase->scope, seen->active);
         if (seen->active)
@@ -113,10 +113,9 @@ static void add_phase(struct sheet *sheet, const struct phases *phases, struct p
 {
     struct estimate elapsed = share_estimate(&phase->elapsed, &phases->processes, BASIS_ALL,
                                              analysis->options.confidence);
-    struct row *row = SHEET_ADD_ROW(
-        sheet, TEXT_CELL(table_key(phase)), ESTIMATE_CELL(elapsed),
-        ESTIMATE_CELL(
-            analysis_estimate_on(analysis, &phase->share, analysis_shown_basis(analysis))));
+    struct row *row = SHEET_ADD_ROW(sheet, TEXT_CELL(table_key(phase)), ESTIMATE_CELL(elapsed),
+                                    ESTIMATE_CELL(analysis_estimate_on(
+                                        analysis, &phase->share, analysis_shown_basis(analysis))));
     struct cell *cells = &row->cells[ARRAY_LENGTH(columns) - CATEGORY_COUNT];
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (scope_sums(&phase->scope, analysis_basis(analysis, category)).sum > 0)

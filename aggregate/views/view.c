@@ -3,6 +3,8 @@
 #include <strings.h>
 
 #define EACH_VIEW(VIEW) \
+    VIEW(diff)          \
+    VIEW(stack_changes) \
     VIEW(summary)       \
     VIEW(jobs)          \
     VIEW(trend)         \
@@ -18,6 +20,7 @@
     VIEW(threads)       \
     VIEW(history)       \
     VIEW(phases) \
+    VIEW(phases)        \
     VIEW(stacks)
 
 #define DECLARE(name) extern const struct view name##_view;

@@ -25,14 +25,18 @@ struct view_result {
     struct sheets sheets;
     struct findings *findings; /* of all the views so far; takes over the texts pushed to it */
     struct warnings *warnings; /* the report's */
+    /* For a view that compares: the baseline, and the state that the same view gathered from it. */
+    const struct analysis *baseline;
+    const void *baseline_state;
 };
 
 struct view {
     const char *name;
-    bool hidden; /* serves a format, and is not for --show */
-    bool timed;  /* needs the times of the shots, which dumps lack */
-    bool finds;  /* offers findings, so it gathers for every report in text or JSON */
-    bool alarms; /* may raise one, so it gathers for every report whatever its format */
+    bool hidden;   /* serves a format, and is not for --show */
+    bool timed;    /* needs the times of the shots, which dumps lack */
+    bool finds;    /* offers findings, so it gathers for every report in text or JSON */
+    bool alarms;   /* may raise one, so it gathers for every report whatever its format */
+    bool compares; /* gathers only under --diff, and then from the baseline too */
 
     size_t state_size; /* the state starts zeroed */
     void (*shot)(void *state, const struct observed_shot *shot);

@@ -27,6 +27,7 @@ struct outputs {
     const struct options *options;
     VECTOR(struct output) all;
     struct report *report;
+    struct inputs baseline;
 };
 
 static void add(struct outputs *outputs, const char *path, const struct format *format)
@@ -75,12 +76,13 @@ static struct error *plan(struct outputs *outputs)
         has_report |= output->format != NULL;
     }
     bool wanted = options->format || options->report.fraction || !outputs->all.count ||
-                  (options->report.views && !has_report);
+                  ((options->report.views || options->report.baseline) && !has_report);
     if (wanted && !has_chosen)
         add(outputs, NULL, chosen);
     if (options->report.views && !chosen && !has_report)
         return error_create(ERROR_USAGE, "--show does not apply to a recording, which holds all "
                                          "views; give it when you read the recording");
+
     for (enum filter_kind kind = 0; kind < FILTER_COUNT && !has_report; kind++)
         if (options->report.filters[kind] &&
             outputs->all.items[outputs->all.count - 1].format == NULL)
@@ -104,6 +106,22 @@ static struct error *create_report(struct outputs *outputs)
     return report_create(wishes, formats, count, &outputs->report);
 }
 
+/* Before any sampling, so that a mistake costs no run, and before an output can join its directory.
+ */
+static struct error *read_baseline(struct outputs *outputs)
+{
+    const char *path = outputs->options->report.baseline;
+    if (!path)
+        return NULL;
+    bool shown = false;
+    VECTOR_FOR_EACH (output, &outputs->all)
+        shown |= output->format && output->format->shows_views;
+    if (!shown)
+        return error_create(ERROR_USAGE, "--diff needs an output in text, json, csv or html");
+    TRY(inputs_add(&outputs->baseline, path));
+    return inputs_read(&outputs->baseline, report_sink(report_baseline(outputs->report)));
+}
+
 static bool collide(const struct destination *one, const struct destination *other)
 {
     if (one->final || other->final)
@@ -119,7 +137,8 @@ static struct error *check(const struct outputs *outputs, const struct output *o
     const struct destination *place = &output->destination;
     struct stat status;
     bool exists = (place->final ? stat(place->final, &status) : fstat(place->fd, &status)) == 0;
-    if (exists && S_ISREG(status.st_mode) && inputs_include(inputs, &status))
+    if (exists && S_ISREG(status.st_mode) &&
+        (inputs_include(inputs, &status) || inputs_include(&outputs->baseline, &status)))
         return error_create(ERROR_USAGE, "%s is an input too; write to another file", place->label);
     for (const struct output *earlier = outputs->all.items; earlier < output; earlier++)
         if (collide(&earlier->destination, place))
@@ -192,6 +211,7 @@ static struct error *init(struct outputs *outputs, const struct inputs *inputs)
     TRY(plan(outputs));
     TRY(prune_check(outputs->options));
     TRY(create_report(outputs));
+    TRY(read_baseline(outputs));
     VECTOR_FOR_EACH (output, &outputs->all)
         TRY(prepare(outputs, output, inputs));
     return NULL;
@@ -221,6 +241,7 @@ void outputs_destroy(struct outputs *outputs)
     }
     VECTOR_DEINIT(&outputs->all);
     report_destroy(outputs->report);
+    inputs_deinit(&outputs->baseline);
     free(outputs);
 }
 

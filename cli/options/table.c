@@ -63,6 +63,9 @@ const struct option_spec option_table[] = {
      GROUP_REPORT, INTO(report.invert, parse_flag), .view = "tree", .excludes = "fraction"},
     {"explain", NULL, NULL, "show the stacks with the rule that classified each",
      GROUP_REPORT, INTO(report.explain, parse_flag), .view = "stacks", .excludes = "fraction"},
+    {"diff", NULL, "BASELINE", "compare with this recording, or directory of them: what changed "
+     "beyond noise",
+     GROUP_REPORT, COMPLETE_FILE, INTO(report.baseline, parse_word), .excludes = "fraction"},
     {"fraction", NULL, "CATEGORY[/KIND]", "print one line: the share of lock, spin, syscall, user "
      "or idle, and its interval",
      GROUP_REPORT, COMPLETE_CATEGORY, INTO(report.fraction, parse_word), .excludes = "show"},

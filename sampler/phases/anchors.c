@@ -27,8 +27,9 @@ static uint64_t search_notes(pid_t tid, uint64_t address, uint64_t size)
 }
 
 /* In memory rather than in the file, which most libraries never give cause to open. */
-static bool search_module(pid_t tid, uint64_t start, uint64_t *anchor)
+static bool search_module(pid_t tid, const struct mapping *code, uint64_t *anchor)
 {
+    uint64_t start = code->header;
     Elf64_Ehdr header;
     Elf64_Phdr segments[MOST_SEGMENTS];
     if (phase_peek(tid, start, &header, sizeof header) != sizeof header)
@@ -38,10 +39,16 @@ static bool search_module(pid_t tid, uint64_t start, uint64_t *anchor)
     size_t count = header.e_phnum < MOST_SEGMENTS ? header.e_phnum : MOST_SEGMENTS;
     count = phase_peek(tid, start + header.e_phoff, segments, count * sizeof *segments) /
             sizeof *segments;
-    uint64_t bias = start;
-    for (size_t i = count; i-- > 0;)
-        if (segments[i].p_type == PT_LOAD)
-            bias = start - (segments[i].p_vaddr - segments[i].p_offset);
+    /* Not from `start`: with lld, several segments map the file's first page. */
+    uint64_t bias = code->start - code->offset;
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Phdr *load = &segments[i];
+        if (load->p_type == PT_LOAD && (load->p_flags & PF_X) &&
+            code->offset < load->p_offset + load->p_filesz) {
+            bias -= load->p_vaddr - load->p_offset;
+            break;
+        }
+    }
     for (size_t i = 0; i < count && !*anchor; i++)
         if (segments[i].p_type == PT_NOTE)
             *anchor = search_notes(tid, bias + segments[i].p_vaddr, segments[i].p_filesz);
@@ -54,7 +61,7 @@ static uint64_t anchor_of(struct anchors *anchors, pid_t tid, const struct mappi
     const uint64_t *known = table_find(&anchors->modules, key, sizeof key);
     if (known)
         return *known;
-    if (search_module(tid, mapping->header, &anchor))
+    if (search_module(tid, mapping, &anchor))
         *(uint64_t *)table_get(&anchors->modules, key, sizeof key, sizeof anchor, NULL) = anchor;
     return anchor;
 }

@@ -22,7 +22,7 @@ struct delivery {
     struct slots thread_slots, process_slots;
     VECTOR(char *) early_warnings;
     struct lock_names lock_names;
-    struct table phases; /* their names */
+    struct table phases;   /* their names */
     reading_list readings; /* they wait for the next shot, which gives their process a slot */
 };
 
@@ -136,9 +136,12 @@ static struct error *send_readings(struct delivery *delivery)
 static void take_phase(struct delivery *delivery, struct live_process *live, const char *name)
 {
     struct table *known = &delivery->phases;
-    if (!*name) live->phase = NULL;
-else if (table_count(known) < LIMIT_PHASES || table_find(known, name, strlen(name))) live->phase = table_intern(known, name);
-else live->phase = OTHER_PHASES;
+    if (!*name)
+        live->phase = NULL;
+    else if (table_count(known) < LIMIT_PHASES || table_find(known, name, strlen(name)))
+        live->phase = table_intern(known, name);
+    else
+        live->phase = OTHER_PHASES;
 }
 
 /* The phase changes for threads that have not run, too. */

@@ -190,8 +190,8 @@ void space_begin_batch(struct space *space, pid_t tid)
 
 const struct maps *space_maps(const struct space *space, uint64_t *generation)
 {
-*generation = space->maps_batch;
-return &space->maps;
+    *generation = space->maps_batch;
+    return &space->maps;
 }
 
 /* Anyone who may read the maps may read these links, though only root may follow them. */

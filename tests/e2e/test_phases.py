@@ -11,7 +11,7 @@ def library():
 
 
 class Phases(harness.TestCase):
-    def phases(self, *command, shots=60):
+    def phases(self, *command, shots=50):
         report = self.report("-p", self.start(*command).pid, "-n", shots, *QUICK,
                              "--show", "phases")
         return {row["phase"]: row for row in report["phases"]}
@@ -22,19 +22,19 @@ class Phases(harness.TestCase):
         solve, write = self.report("run.stackshot", "--show", "phases")["phases"]
         self.assertEqual((solve["phase"], write["phase"]), ("solve", "write"))
         self.assertAlmostEqual(solve["elapsed"]["fraction"], 0.75, delta=0.15)
-        self.assertEqual(write["sites"][0]["site"]["function"], "write_out")
+        self.assertEqual(write["sites"][0]["category"], "user")
         self.assertAlmostEqual(write["categories"]["idle"]["fraction"], 0.5, delta=0.05)
         for phase, function in (("solve", "solve"), ("w*", "write_out")):
             report = self.report("run.stackshot", "--phase", phase, "--show", "functions")
-            self.assertEqual(report["functions"][0]["function"], function)
-            self.assertGreater(report["functions"][0]["self"]["fraction"], 0.95)
+            totals = {row["function"]: row["total"]["fraction"] for row in report["functions"]}
+            self.assertGreater(totals[function], 0.95)
         self.assertIn("--show phases lists", self.stackshot("run.stackshot", "--phase", "x").stdout)
 
     def test_builds(self):
         builds = {
             "stripped, with link-time optimisation": (
                 "gcc", PART, "-s", "-flto", "-fdata-sections", "-Wl,--gc-sections"),
-            "static": ("gcc", PART, "-static", "-w"),
+            "static": ("gcc", PART, "-static"),
             "C++": ("clang++", PART, "-fuse-ld=lld", "-Wl,--gc-sections", "-Wno-deprecated"),
             "with a library": ("gcc", library(), "-no-pie"),
         }

@@ -1,0 +1,295 @@
+/* Did my change help? The categories, locks and functions against those of a baseline. */
+#include "aggregate/views/diff/subjects.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define LOCKS_SHOWN 3
+#define ROWS_SHOWN 7 /* of locks and functions together */
+#define NOTABLE_UNMATCHED 0.01
+#define FEW_SNAPSHOTS 30
+
+struct comparison {
+    struct sides sides;
+    struct pair categories[CATEGORY_COUNT];
+    struct pairs locks, functions;
+    double unmatched; /* the larger side's share of self time that cannot be matched */
+};
+
+static void drop_unmatched(struct comparison *comparison, struct pairs *pairs)
+{
+    const struct sides *sides = &comparison->sides;
+    double before = 0, after = 0;
+    size_t kept = 0;
+    VECTOR_FOR_EACH (pair, pairs) {
+        if (sides_can_match(sides, pair->subject->frame)) {
+            pairs->items[kept++] = *pair;
+        } else if (!strcmp(pair->subject->kind, KIND_SELF)) {
+            before += analysis_estimate_on(sides->before, pair->shares[0], sides->basis).fraction;
+            after += analysis_estimate_on(sides->after, pair->shares[1], sides->basis).fraction;
+        }
+    }
+    pairs->count = kept;
+    comparison->unmatched += fmax(before, after);
+}
+
+static void compare(struct comparison *comparison, const struct subjects *before,
+                    const struct subjects *after)
+{
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        comparison->categories[category] = pair_of_category(&comparison->sides, category);
+    pairs_match(&comparison->locks, &before->locks, &after->locks);
+    pairs_match(&comparison->functions, &before->selves, &after->selves);
+    pairs_match(&comparison->functions, &before->totals, &after->totals);
+    drop_unmatched(comparison, &comparison->locks);
+    drop_unmatched(comparison, &comparison->functions);
+    pairs_judge(&comparison->locks, &comparison->sides);
+    pairs_judge(&comparison->functions, &comparison->sides);
+}
+
+/* clang-format off */
+#define PAIR_COLUMNS                                                                    \
+    {.key = "baseline"}, {.key = "now"}, {"fraction", .group = "difference"},           \
+    {"low", .group = "difference"}, {"high", .group = "difference"}, {.key = "beyond_noise"}
+/* clang-format on */
+#define PAIR_CELLS(pair)                                                               \
+    ESTIMATE_CELL((pair)->before), ESTIMATE_CELL((pair)->after),                       \
+        NUMBER_CELL((pair)->difference.fraction), NUMBER_CELL((pair)->difference.low), \
+        NUMBER_CELL((pair)->difference.high), FLAG_CELL((pair)->difference.beyond_noise)
+
+static void add_data(struct sheets *sheets, const struct comparison *comparison)
+{
+    static const struct column source[] = {
+        {.key = "source"}, {.key = "shots"}, {.key = "duration_s"}, {.key = "basis"}};
+    static const struct column categories[] = {{.key = "category"}, PAIR_COLUMNS};
+    static const struct column locks[] = {{.key = "name"}, {.key = "kind"}, PAIR_COLUMNS};
+    static const struct column functions[] = {{.key = "function"}, {.key = "time"}, PAIR_COLUMNS};
+    const struct sides *sides = &comparison->sides;
+    SHEET_ADD_ROW(
+        SHEETS_ADD(sheets, "diff_baseline", NULL, source),
+        TEXT_CELL(sides->after->options.baseline), COUNT_CELL(sides->before->sampling.shots),
+        sides->before->sampling.dumped ? NO_CELL
+                                       : DURATION_CELL(sides->before->sampling.duration_s),
+        TEXT_CELL(sides->basis == BASIS_ALL ? "all" : "active"));
+    struct sheet *sheet = SHEETS_ADD(sheets, "diff_categories", NULL, categories);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        SHEET_ADD_ROW(sheet, CATEGORY_CELL(category),
+                      PAIR_CELLS(&comparison->categories[category]));
+    sheet = SHEETS_ADD(sheets, "diff_locks", NULL, locks);
+    VECTOR_FOR_EACH (pair, &comparison->locks)
+        SHEET_ADD_ROW(sheet, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
+                      PAIR_CELLS(pair));
+    sheet = SHEETS_ADD(sheets, "diff_functions", NULL, functions);
+    VECTOR_FOR_EACH (pair, &comparison->functions)
+        SHEET_ADD_ROW(sheet, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
+                      PAIR_CELLS(pair));
+}
+
+static char *movement(const char *what, const struct pair *pair, enum basis basis)
+{
+    return xasprintf("%s %s from %.1f%% to %.1f%% of %s time.", what,
+                     pair->difference.fraction < 0 ? "fell" : "rose", 100 * pair->before.fraction,
+                     100 * pair->after.fraction, basis_name(basis));
+}
+
+static const struct pair *first_marked(const struct pairs *pairs)
+{
+    return pairs->count && pairs->items[0].difference.beyond_noise ? pairs->items : NULL;
+}
+
+/* User code takes up what the waits and calls give up, so they say more. */
+static enum category telling_category(const struct comparison *comparison)
+{
+    enum category best = CATEGORY_COUNT;
+    double largest = 0;
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        const struct difference *difference = &comparison->categories[category].difference;
+        bool waste = category != CATEGORY_USER && category != CATEGORY_IDLE;
+        if (difference->beyond_noise && (waste || best == CATEGORY_COUNT) &&
+            fabs(difference->fraction) > largest) {
+            best = category;
+            largest = fabs(difference->fraction);
+        }
+    }
+    return best;
+}
+
+static char *verdict(const struct comparison *comparison)
+{
+    enum basis basis = comparison->sides.basis;
+    enum category category = telling_category(comparison);
+    if (category != CATEGORY_COUNT) {
+        char *text = movement(category_label(category), &comparison->categories[category],
+                              category == CATEGORY_IDLE ? BASIS_ALL : basis);
+        *text = (char)toupper(*text);
+        return text;
+    }
+    const struct pair *lock = first_marked(&comparison->locks);
+    const struct pair *pair = lock ? lock : first_marked(&comparison->functions);
+    if (!pair)
+        return xstrdup("No difference beyond noise.");
+    AUTO_FREE char *what =
+        xasprintf("%s %s", lock ? "Waiting for" : "Time in", pair->subject->name);
+    return movement(what, pair, basis);
+}
+
+static char *extent(const struct analysis *analysis)
+{
+    if (analysis->sampling.dumped)
+        return xasprintf("%" PRIu64 " dump%s", analysis->sampling.shots,
+                         analysis->sampling.shots == 1 ? "" : "s");
+    AUTO_FREE char *duration = duration_text(analysis->sampling.duration_s);
+    return xasprintf("%" PRIu64 " shot%s in %s", analysis->sampling.shots,
+                     analysis->sampling.shots == 1 ? "" : "s", duration);
+}
+
+static void add_headline(struct sheets *sheets, const struct comparison *comparison)
+{
+    const struct sides *sides = &comparison->sides;
+    AUTO_FREE char *title = verdict(comparison);
+    AUTO_FREE char *before = extent(sides->before);
+    AUTO_FREE char *after = extent(sides->after);
+    sheet_add_note(sheets_add(sheets, NULL, title, NULL, 0), "Baseline %s: %s. Now: %s.",
+                   sides->after->options.baseline, before, after);
+}
+
+static char *difference_text(const struct difference *difference)
+{
+    return xasprintf("%+6.1f [%+6.1f, %+6.1f]%s", 100 * difference->fraction, 100 * difference->low,
+                     100 * difference->high, difference->beyond_noise ? " *" : "");
+}
+
+static void add_categories(struct sheets *sheets, const struct comparison *comparison)
+{
+    static const struct column columns[] = {
+        {.title = ""},
+        {.title = "baseline", .brief = true},
+        {.title = "now", .brief = true},
+        {.title = "difference, points"},
+        {.title = "threads"},
+    };
+    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        const struct pair *pair = &comparison->categories[category];
+        AUTO_FREE char *difference = difference_text(&pair->difference);
+        AUTO_FREE char *threads =
+            xasprintf("%.1f -> %.1f", pair->before.threads, pair->after.threads);
+        SHEET_ADD_ROW(sheet, CATEGORY_CELL(category), ESTIMATE_CELL(pair->before),
+                      ESTIMATE_CELL(pair->after), TEXT_CELL(difference), TEXT_CELL(threads));
+    }
+}
+
+/* Whether it only repeats the row before: a caller with no time of its own, for one. */
+static bool echoes(const struct pair *pair, const struct pairs *pairs)
+{
+    const struct pair *previous = pair == pairs->items ? NULL : pair - 1;
+    return previous && !strcmp(pair->subject->kind, KIND_TOTAL) &&
+           pair->before.samples == previous->before.samples &&
+           pair->after.samples == previous->after.samples;
+}
+
+static void add_marked(struct sheet *sheet, const struct pairs *pairs, const char *what,
+                       size_t most)
+{
+    size_t count = 0;
+    VECTOR_FOR_EACH (pair, pairs) {
+        if (!pair->difference.beyond_noise || echoes(pair, pairs) || ++count > most)
+            continue;
+        AUTO_FREE char *difference = difference_text(&pair->difference);
+        SHEET_ADD_ROW(sheet, TEXT_CELL(what ? what : pair->subject->kind),
+                      ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
+                      TEXT_CELL(difference),
+                      PLACE_CELL((struct place){.function = pair->subject->name}));
+    }
+    if (count > most)
+        sheet_add_note(sheet, "... and %zu more for %s; -f csv lists all", count - most,
+                       what ? "locks" : "functions");
+}
+
+static void add_details(struct sheets *sheets, const struct comparison *comparison)
+{
+    static const struct column columns[] = {
+        {.title = ""}, {.title = "", .brief = true}, {.title = "", .brief = true}, {.title = ""},
+        {.title = ""},
+    };
+    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
+    add_marked(sheet, &comparison->locks, "lock", LOCKS_SHOWN);
+    add_marked(sheet, &comparison->functions, NULL, ROWS_SHOWN - sheet->rows.count);
+}
+
+static void add_footnote(struct sheets *sheets, const struct sides *sides)
+{
+    struct sheet *sheet = sheets_add(sheets, NULL, "", NULL, 0);
+    sheet_add_note(sheet, "* beyond noise: the intervals hold all together, at %g%%.",
+                   100 * sides->after->options.confidence);
+    sheet_add_note(sheet,
+                   "These are shares of %s time, not throughput: when one falls, others rise. To "
+                   "know that it got faster, time the program.",
+                   basis_name(sides->basis));
+}
+
+static bool has_few_snapshots(const struct analysis *analysis)
+{
+    return analysis->snapshots.series.count > 1 && analysis->snapshots.series.count < FEW_SNAPSHOTS;
+}
+
+static void warn(const struct comparison *comparison, struct warnings *warnings)
+{
+    const struct sides *sides = &comparison->sides;
+    TABLE_FOR_EACH (char, id, &sides->after->run_ids)
+        if (table_find(&sides->before->run_ids, table_key(id), strlen(table_key(id))))
+            warnings_add(warnings, "the same run is on both sides, which hides differences");
+    if (comparison->unmatched >= NOTABLE_UNMATCHED)
+        warnings_add(warnings,
+                     "nameless functions with %.0f%% of the time are not compared: they match only "
+                     "within one build. Keep the symbols",
+                     100 * comparison->unmatched);
+    if (has_few_snapshots(sides->before) || has_few_snapshots(sides->after))
+        warnings_add(warnings, "a few snapshots say little of the time between them, so only large "
+                               "differences can show; compare single runs, or many snapshots");
+}
+
+static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+{
+    bool has_baseline = scope_sums(&result->baseline->scope, BASIS_ALL).sum > 0;
+    if (!has_baseline || scope_sums(&analysis->scope, BASIS_ALL).sum <= 0) {
+        warnings_add(result->warnings, "there is nothing to compare: %s has no samples",
+                     has_baseline ? "this run" : "the baseline");
+        return;
+    }
+    struct comparison comparison = {0};
+    sides_init(&comparison.sides, result->baseline, analysis);
+    compare(&comparison, result->baseline_state, state);
+    add_headline(&result->sheets, &comparison);
+    add_categories(&result->sheets, &comparison);
+    add_details(&result->sheets, &comparison);
+    add_footnote(&result->sheets, &comparison.sides);
+    add_data(&result->sheets, &comparison);
+    warn(&comparison, result->warnings);
+    VECTOR_DEINIT(&comparison.locks);
+    VECTOR_DEINIT(&comparison.functions);
+    sides_deinit(&comparison.sides);
+}
+
+static void gather(void *state, const struct observed_shot *shot)
+{
+    subjects_add_shot(state, shot);
+}
+
+static void deinit(void *state)
+{
+    subjects_deinit(state);
+}
+
+const struct view diff_view = {
+    .name = "diff",
+    .hidden = true,
+    .compares = true,
+    .state_size = sizeof(struct subjects),
+    .shot = gather,
+    .finish = finish,
+    .deinit = deinit,
+};
