@@ -19,7 +19,6 @@
     VIEW(tree)          \
     VIEW(threads)       \
     VIEW(history)       \
-    VIEW(phases) \
     VIEW(phases)        \
     VIEW(stacks)
 

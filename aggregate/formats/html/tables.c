@@ -1,7 +1,7 @@
 #include "aggregate/formats/html/tables.h"
 
 #include "aggregate/formats/grid.h"
-#include "aggregate/formats/html/changes.h"
+#include "aggregate/views/diff/stack_changes.h"
 
 /* A page with more would be large, and no easier to read. */
 #define MOST_ROWS 1000

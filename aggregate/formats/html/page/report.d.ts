@@ -40,7 +40,7 @@ interface Payload {
     findings: { text: string; category: number; alarm: boolean; always: boolean }[];
     warnings: string[];
     views: { name: string; sheets: Sheet[] }[];
-    /** The rows that changes.h describes. */
+    /** The rows that stack_changes.h describes. */
     changes?: Cell[][];
     processes: { name: string; host: string | null; pid: number; rank: number }[];
     threads: { process: number; tid: number; name: string }[];

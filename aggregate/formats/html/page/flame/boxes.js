@@ -21,7 +21,7 @@ export function plainPiles(model, range, withIdle) {
 }
 
 /**
- * Of a comparison; see changes.h.
+ * Of a comparison; see stack_changes.h.
  * @param {Model} model @param {boolean} onBaseline @param {boolean} withIdle @returns {Pile[]}
  */
 export function changedPiles(model, onBaseline, withIdle) {
