@@ -40,6 +40,8 @@ static void read_lock(struct scene *scene, uint64_t address, struct lock_state s
 
 static void shoot_cycle(struct scene *scene, uint64_t turns)
 {
+    read_lock(scene, FIRST_LOCK, owned_by(101));
+    read_lock(scene, SECOND_LOCK, owned_by(100));
     SCENE_SHOT(scene, waiting(scene, FIRST_LOCK, 101, 1), waiting(scene, SECOND_LOCK, 100, turns));
 }
 

@@ -13,7 +13,8 @@ struct waiter {
     const struct lock_home *home;
     uint64_t address, turns;
     int64_t since_ns, owner_since_ns;
-    int32_t owner_pid;
+    int32_t owner, owner_pid;
+    bool stale;  /* its lock was read with an earlier sample, which this one repeats */
     bool listed; /* in `slots` */
 };
 
@@ -65,8 +66,11 @@ void holders_shot(struct holders *holders, const struct observed_shot *shot)
         const struct sample *sample = shot->shot->samples[i];
         const struct lock_use *use = &sample->lock;
         struct waiter *waiter = VECTOR_AT(&holders->waiters, sample->thread->slot);
-        bool same = use->turns && use->turns == waiter->turns && use->home == waiter->home &&
-                    use->address == waiter->address;
+        bool alike = use->turns == waiter->turns && use->home == waiter->home &&
+                     use->address == waiter->address;
+        bool same = alike && use->turns;
+        waiter->stale = alike && use->state.owner == waiter->owner;
+        waiter->owner = use->state.owner;
         if (!same)
             waiter->since_ns = shot->shot->time_ns;
         if (!same || waiter->owner_pid != use->state.owner_pid)
@@ -130,6 +134,11 @@ static struct holder find_file_holder(struct holders *holders, const struct samp
     return holder;
 }
 
+static bool is_stale(const struct holders *holders, const struct sample *waiter)
+{
+    return holders->waiters.items[waiter->thread->slot].stale;
+}
+
 /* What was read with the sample grows old while its thread sleeps. */
 static const struct lock_state *current_state(const struct holders *holders,
                                               const struct sample *waiter)
@@ -140,7 +149,7 @@ static const struct lock_state *current_state(const struct holders *holders,
     if (reading && (own->form == reading->lock.form || waiter->state == STATE_RUNNING) &&
         own->form != LOCK_WORD)
         return &reading->lock;
-    return waiter->repeated || own->form == LOCK_OPAQUE ? NULL : own;
+    return is_stale(holders, waiter) || own->form == LOCK_OPAQUE ? NULL : own;
 }
 
 struct holder holders_find(struct holders *holders, const struct sample *waiter)
@@ -156,7 +165,7 @@ struct holder holders_find(struct holders *holders, const struct sample *waiter)
         return (struct holder){.status = HOLDER_READERS};
     struct holder holder = {HOLDER_THREAD, state->owner, state->owner_pid, state->owner_name,
                             .seen = find_thread(holders, state->owner, state->owner_pid)};
-    holder.torn = !waiter->repeated && state->owner != waiter->lock.state.owner;
+    holder.torn = !is_stale(holders, waiter) && state->owner != waiter->lock.state.owner;
     if (holder.torn && holder.tid == waiter->thread->tid)
         holder.status = HOLDER_UNKNOWN;
     else if (!holder.seen)
