@@ -25,6 +25,9 @@ foreach(suite ${suites})
                        ENVIRONMENT STACKSHOT_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
+# Three points are too few to share with another suite's load.
+set_tests_properties(e2e/test_lammps PROPERTIES RUN_SERIAL ON)
+
 if(STACKSHOT_FUZZ)
   add_subdirectory(fuzz)
 endif()

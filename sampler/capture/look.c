@@ -43,10 +43,14 @@ static enum thread_state state_of(char letter)
 /* A filter may kill the thread for the restart_syscall that resumes a timed wait. */
 static bool is_harmless_to_interrupt(const struct capture *draft)
 {
-    unsigned traits = call_nature(draft->call.number)->traits;
+    const struct call_nature *nature = call_nature(draft->call.number);
+    unsigned traits = nature->traits;
+    /* Beginning again costs nothing to a wait that has no deadline. */
+    bool endless = (traits & CALL_REPEATABLE) && nature->timeout == TIMEOUT_MILLISECONDS &&
+                   (int)draft->call.arguments[nature->timeout_at] < 0;
     bool on_pipe = draft->descriptor && text_starts_with(draft->descriptor, "pipe:");
     return draft->state == STATE_SLEEPING &&
-           ((traits & CALL_UNSHAKEN) || ((traits & CALL_UNSHAKEN_ON_PIPE) && on_pipe)) &&
+           ((traits & CALL_UNSHAKEN) || endless || ((traits & CALL_UNSHAKEN_ON_PIPE) && on_pipe)) &&
            !task_is_filtered(draft->task);
 }
 

@@ -5,6 +5,7 @@ import json
 PERIOD_NS = 20_000_000
 START_NS = 1_700_000_000 * 10**9
 QUEUED = 2
+LOCK_STATE = ("lock_form", "lock_word", "owner", "owner_pid")
 STILL = {"state": "running", "flags": 0, "cpu": 0, "syscall": None, "arguments": [],
          "timeout_ns": -1, "lock_home": None, "lock_address": "0x0", "lock_form": "opaque",
          "lock_word": 0, "owner": 0, "owner_pid": 0}
@@ -76,6 +77,9 @@ class Run:
                 changed = {key: value for key, value in sample.items()
                            if key not in latest or latest[key] != value}
                 changes.append({**changed, "thread": thread, "stack": self.stack(sample["stack"])})
+                if sample["owner"]:
+                    self.add("reading", process=0, address=sample["lock_address"],
+                             **{key: sample[key] for key in LOCK_STATE})
         self.latest = samples
         self.add("shot", time_ns=self.shots * PERIOD_NS, weight_ns=PERIOD_NS,
                  threads=[[0, len(samples) - 1]], samples=changes)

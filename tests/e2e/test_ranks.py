@@ -1,5 +1,4 @@
 """Finding the ranks of real MPI jobs, and what --show ranks says of them."""
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -118,24 +117,6 @@ class UnderSlurm(slurm.TestCase):
         self.assertEqual(ranks(self.report("mpi")), [(rank, "mpi_scenarios") for rank in range(4)])
 
 
-# Rank 0 gets a quarter of the box, and rank 1 the rest.
-MELT = """
-processors 2 1 1
-lattice fcc 0.8442
-region box block 0 20 0 10 0 10
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 87287
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0
-balance 1.0 x 0.25
-fix 1 all nve
-timer timeout 0:00:05 every 20
-run 1000000
-"""
-
-
 class Shares(harness.TestCase):
     def test_the_slow_rank_is_named(self):
         job = programs.MpiJob(self, "yield", scenarios("yield"), "uneven", ranks=3)
@@ -150,25 +131,6 @@ class Shares(harness.TestCase):
         self.assertEqual(report["imbalance"][0]["max_rank"], 1)
         self.assertIn("The others wait for rank 1:",
                       self.stackshot(sorted((self.directory / "runs").iterdir())[0]).stdout)
-
-    def test_lammps_agrees_with_its_own_timers(self):
-        harness.need_programs("lmp")
-        (self.directory / "in.melt").write_text(MELT)
-        prefix = [harness.stackshot_path(), "-r", 500, "--max-overhead", 50, "-o", "run.stackshot",
-                  "--"]
-        job = programs.MpiJob(self, "shared-memory", "lmp", "-in", "in.melt", "-screen", "none",
-                              ready=False, prefix=prefix, cwd=self.directory)
-        self.assertEqual(job.launcher.wait(harness.PATIENCE), 0)
-        table = re.search(r"^Pair .*\| *([\d.]+)$", (self.directory / "log.lammps").read_text(),
-                          re.MULTILINE)
-        # Its table is of the time-step loop alone.
-        report = self.report("run.stackshot", "--show", "ranks", "--within", "*Verlet::run")
-        pair = sum(stack["share"]["fraction"] for stack in report["stacks"]
-                   if "LAMMPS_NS::PairLJCut::compute" in harness.functions(stack))
-        print(f"pair forces: {100 * pair:.1f}% sampled, {table[1]}% by LAMMPS")
-        self.assertAlmostEqual(100 * pair, float(table[1]), delta=3)
-        self.assertEqual([row["ranks"] for row in report["rank_outliers"]
-                          if row["kind"] == "waited for"], ["[1]"])
 
 
 if __name__ == "__main__":

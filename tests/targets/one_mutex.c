@@ -7,7 +7,7 @@ static FRAME void *post_entries(void *unused)
 {
     for (;;) {
         pthread_mutex_lock(&ledger);
-        burn(2000000);
+        burn(30000000); /* so long that handing over takes little, even on a crowded machine */
         pthread_mutex_unlock(&ledger);
     }
     return unused;
