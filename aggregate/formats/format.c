@@ -10,6 +10,8 @@
     FORMAT(json)            \
     FORMAT(prometheus)      \
     FORMAT(csv)             \
+    FORMAT(pprof)           \
+    FORMAT(trace)           \
     FORMAT(html)            \
     FORMAT(svg)             \
     FORMAT(folded)
@@ -58,6 +60,14 @@ const struct sheet *document_sheet(const struct document *document, const char *
         if (sheet)
             return sheet;
     }
+    return NULL;
+}
+
+const void *document_state(const struct document *document, const char *view)
+{
+    VECTOR_FOR_EACH (section, &document->sections)
+        if (!strcmp(section->view->name, view))
+            return section->state;
     return NULL;
 }
 

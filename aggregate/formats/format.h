@@ -36,6 +36,7 @@ struct format {
     bool every_view;  /* it renders all that are not hidden, whatever --show names */
     bool timed;       /* needs the times of the shots, which dumps lack */
     bool binary;      /* never written to a terminal */
+    struct error *(*check)(const struct document *document); /* optional: refuses it */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };
 
@@ -47,3 +48,5 @@ bool format_needs(const struct format *format, const struct view *view);
 
 /* The sheet of any section that has this key, or NULL. */
 const struct sheet *document_sheet(const struct document *document, const char *key);
+/* The state of the view with this name, or NULL if it did not gather. */
+const void *document_state(const struct document *document, const char *view);

@@ -208,7 +208,7 @@ static void finish_view(const struct view *view, void *state, const struct analy
     if (dumped && view->timed)
         sheet_add_note(sheets_add(&result->sheets, NULL, "", NULL, 0),
                        "There is no %s view of dumps, which hold no times.", view->name);
-    else
+    else if (view->finish)
         view->finish(state, analysis, result);
     if (dumped)
         blank_durations(&result->sheets);
@@ -309,6 +309,11 @@ bool report_has_alarm(struct report *report)
 const struct findings *report_findings(struct report *report)
 {
     return &finish(report)->findings;
+}
+
+struct error *report_check(struct report *report, const struct format *format)
+{
+    return format->check ? format->check(finish(report)) : NULL;
 }
 
 void report_write(struct report *report, const struct format *format,

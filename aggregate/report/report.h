@@ -51,6 +51,8 @@ bool report_has_alarm(struct report *report);
 /* Alarms among them, for stderr as with warnings. They last until the report takes more. */
 const struct findings *report_findings(struct report *report);
 
+/* Fails if the report is past a limit of the format. */
+MUST_CHECK struct error *report_check(struct report *report, const struct format *format);
 /* Once the runs have ended; as often as needed. The caller checks `out` for write errors. */
 void report_write(struct report *report, const struct format *format,
                   const struct format_style *style, FILE *out);

@@ -17,6 +17,8 @@
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \
+    VIEW(profile)       \
+    VIEW(tracks)        \
     VIEW(threads)       \
     VIEW(history)       \
     VIEW(phases)        \

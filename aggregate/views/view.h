@@ -41,7 +41,7 @@ struct view {
     size_t state_size; /* the state starts zeroed */
     void (*shot)(void *state, const struct observed_shot *shot);
     void (*event)(void *state, const struct event *event); /* optional: every other event */
-    /* Is called again if more runs arrive, so it leaves the sums as they are. */
+    /* Is called again if more runs arrive, so it leaves the sums as they are. Optional. */
     void (*finish)(void *state, const struct analysis *analysis, struct view_result *result);
     void (*deinit)(void *state);
 };

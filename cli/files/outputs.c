@@ -290,6 +290,7 @@ static ssize_t stream_write(void *cookie, const char *bytes, size_t size)
 static struct error *write_report(struct report *report, struct output *output)
 {
     struct destination *place = &output->destination;
+    TRY(report_check(report, output->format));
     TRY(destination_open(place, false));
     struct stream stream = {.fd = place->fd};
     FILE *out = fopencookie(&stream, "w", (cookie_io_functions_t){.write = stream_write});

@@ -1,0 +1,90 @@
+#include "aggregate/views/exports/tracks.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+/* One instant in each period leaves under two between shots. A longer gap was not watched. */
+#define PERIODS_BRIDGED 3
+
+static struct track *find_track(struct tracks *tracks, const struct observation *seen)
+{
+    const struct thread *thread = seen->sample->thread;
+    uintptr_t key[] = {(uintptr_t)seen->process, (uint32_t)thread->tid};
+    struct track *track = table_get(&tracks->all, key, sizeof key, sizeof *track, NULL);
+    track->process = seen->process;
+    track->tid = thread->tid;
+    if (text_compare(track->name, thread->name)) {
+        free(track->name);
+        track->name = xstrdup(thread->name);
+    }
+    return track;
+}
+
+static void deinit(void *state)
+{
+    struct tracks *tracks = state;
+    TABLE_FOR_EACH (struct track, track, &tracks->all) {
+        free(track->name);
+        VECTOR_DEINIT(&track->stretches);
+    }
+    table_deinit(&tracks->all);
+}
+
+/* A sample stands for the time until the next shot, or for one period if none follows soon. */
+static void gather(void *state, const struct observed_shot *shot)
+{
+    struct tracks *tracks = state;
+    int64_t now_ns = shot_unix_ns(shot->run, shot->shot), period_ns = shot->shot->weight_ns;
+    for (size_t i = 0; i < shot->count && !tracks->overflowed; i++) {
+        const struct observation *seen = shot->observations[i];
+        struct track *track = find_track(tracks, seen);
+        struct stretch next = {now_ns, now_ns + period_ns, seen->stack, seen->verdict.kind,
+                               seen->verdict.category};
+        bool follows =
+            track->stretches.count && track->shot + 1 == shot->number && now_ns <= tracks->reach_ns;
+        struct stretch *last = follows ? &track->stretches.items[track->stretches.count - 1] : NULL;
+        track->shot = shot->number;
+        if (last && last->stack == next.stack && last->kind == next.kind &&
+            last->category == next.category) {
+            last->end_ns = next.end_ns;
+            continue;
+        }
+        if (last)
+            last->end_ns = now_ns;
+        VECTOR_PUSH(&track->stretches, next);
+        tracks->overflowed = ++tracks->stretches > LIMIT_STRETCHES;
+    }
+    tracks->reach_ns = now_ns + PERIODS_BRIDGED * period_ns;
+    if (tracks->overflowed)
+        deinit(tracks);
+}
+
+static void take_event(void *state, const struct event *event)
+{
+    if (event->type == EVENT_RUN_BEGIN)
+        ((struct tracks *)state)->reach_ns = -1;
+}
+
+static int compare_stretches(const void *left, const void *right)
+{
+    const struct stretch *a = left, *b = right;
+    return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
+}
+
+static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+{
+    (void)analysis, (void)result;
+    TABLE_FOR_EACH (struct track, track, &((struct tracks *)state)->all)
+        VECTOR_SORT(&track->stretches, compare_stretches);
+}
+
+const struct view tracks_view = {
+    .name = "tracks",
+    .hidden = true,
+    .state_size = sizeof(struct tracks),
+    .shot = gather,
+    .event = take_event,
+    .finish = finish,
+    .deinit = deinit,
+};
