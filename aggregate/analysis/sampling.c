@@ -85,6 +85,7 @@ static void count_sample(struct sampling *sampling, const struct sample *sample)
 static void count_shot(struct sampling *sampling, const struct shot *shot)
 {
     sampling->shots++;
+    sampling->open_s = (double)shot->time_ns / SECOND;
     sampling->missed_shots += shot->missed;
     sampling->late_shots += shot->late;
     sampling->pause_s += (double)shot->pause_ns / SECOND;
@@ -99,6 +100,7 @@ static void end_run(struct sampling *sampling, const struct run_end *end)
     if (__builtin_add_overflow(run->begin_ns, end->duration_ns, &run->end_ns))
         run->end_ns = run->begin_ns;
     sampling->run_s += (double)end->duration_ns / SECOND;
+    sampling->open_s = 0;
 }
 
 void sampling_accept(struct sampling *sampling, const struct event *event)
@@ -128,7 +130,7 @@ static void measure_runs(struct sampling *sampling)
 {
     VECTOR_SORT(&sampling->runs, compare_spans);
     const struct span *runs = sampling->runs.items;
-    sampling->duration_s = 0;
+    sampling->duration_s = sampling->open_s;
     for (size_t first = 0, next; first < sampling->runs.count; first = next) {
         int64_t end_ns = runs[first].end_ns;
         for (next = first + 1; next < sampling->runs.count && runs[next].begin_ns < end_ns; next++)
@@ -136,8 +138,9 @@ static void measure_runs(struct sampling *sampling)
         double length_s = (double)((uint64_t)end_ns - (uint64_t)runs[first].begin_ns) / SECOND;
         sampling->duration_s += length_s;
     }
-    sampling->rate = sampling->run_s > 0 ? sampling->shots / sampling->run_s : 0;
-    sampling->paused = sampling->run_s > 0 ? sampling->pause_s / sampling->run_s : 0;
+    double run_s = sampling->run_s + sampling->open_s;
+    sampling->rate = run_s > 0 ? sampling->shots / run_s : 0;
+    sampling->paused = run_s > 0 ? sampling->pause_s / run_s : 0;
 }
 
 static void warn_of_samples(const struct sampling *sampling, struct warnings *warnings)

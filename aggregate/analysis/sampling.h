@@ -18,6 +18,7 @@ struct sampling {
     uint64_t remote_calls; /* remote interrupts that landed in a system call */
     uint64_t interrupts, remote_interrupts, restarted_calls, cut_calls;
     double pause_s, run_s; /* summed over the runs */
+    double open_s;         /* of a run that has not ended, up to its latest shot */
     char *first_unreadable, *first_unstoppable, *first_cut_call;
     struct warnings sent; /* by the producers */
     uint64_t unsent;      /* past the number that are kept */

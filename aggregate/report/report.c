@@ -232,11 +232,17 @@ static void offer_baseline(const struct report *baseline, const struct view *vie
             result->baseline_state = baseline->states.items[i];
 }
 
-static const struct document *finish(struct report *report)
+static bool is_named(const char *const *names, const struct view *view)
+{
+    while (*names && strcmp(*names, view->name) != 0)
+        names++;
+    return *names;
+}
+
+/* `only` is NULL for all views. */
+static const struct document *finish_views(struct report *report, const char *const *only)
 {
     struct document *document = &report->document;
-    if (report->finished)
-        return document;
     clear_results(document);
     analysis_finish(report->analysis, &document->warnings);
     if (report->baseline)
@@ -247,12 +253,23 @@ static const struct document *finish(struct report *report)
                                      .warnings = &document->warnings};
         if (report->baseline)
             offer_baseline(report->baseline, section->view, &result);
-        finish_view(section->view, report->states.items[i], report->analysis, &result);
+        if (!only || section->view->alarms || is_named(only, section->view))
+            finish_view(section->view, report->states.items[i], report->analysis, &result);
         section->sheets = result.sheets;
         section->state = report->states.items[i];
     }
-    report->finished = true;
+    report->finished = !only;
     return document;
+}
+
+static const struct document *finish(struct report *report)
+{
+    return report->finished ? &report->document : finish_views(report, NULL);
+}
+
+const struct document *report_glance(struct report *report, const char *const *names)
+{
+    return finish_views(report, names);
 }
 
 struct sink *report_sink(struct report *report)

@@ -161,6 +161,7 @@ static const struct column columns[] = {
     {.key = "ending"},
     {.key = "more_threads"},
     {"frames", .title = "stack"},
+    {.key = "site"},
 };
 
 static const struct column member_columns[] = {{.key = "pid"}, {.key = "tid"}, {.key = "name"}};
@@ -171,12 +172,12 @@ static void add_group(struct sheet *sheet, const struct group *group,
     const struct stack *stack = group->stack;
     const struct verdict *verdict = &group->verdict;
     AUTO_FREE char *rule = xasprintf("%s:%u", verdict->rule->source, verdict->rule->line);
-    struct row *row = SHEET_ADD_ROW(sheet, COUNT_CELL(group->share.samples),
-                                    CATEGORY_CELL(verdict->category), TEXT_CELL(verdict->kind),
-                                    ESTIMATE_CELL(analysis_estimate(analysis, &group->share)),
-                                    TEXT_CELL(rule), FLAG_CELL(stack && stack->end == STACK_ROOT),
-                                    TEXT_CELL(stack ? stack_end_name(stack->end) : "no-stack"),
-                                    FLAG_CELL(group->more_members), STACK_CELL(stack));
+    struct row *row = SHEET_ADD_ROW(
+        sheet, COUNT_CELL(group->share.samples), CATEGORY_CELL(verdict->category),
+        TEXT_CELL(verdict->kind), ESTIMATE_CELL(analysis_estimate(analysis, &group->share)),
+        TEXT_CELL(rule), FLAG_CELL(stack && stack->end == STACK_ROOT),
+        TEXT_CELL(stack ? stack_end_name(stack->end) : "no-stack"), FLAG_CELL(group->more_members),
+        STACK_CELL(stack), PLACE_CELL(verdict_place(verdict)));
     row->heading = heading_of(group, analysis);
     if (analysis->options.explain) {
         AUTO_FREE char *reason = quote_rule(verdict->rule);

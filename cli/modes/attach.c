@@ -27,9 +27,13 @@ int mode_attach(const struct options *options)
         return message_error(error);
     signals_catch(NULL);
     struct sampler *sampler = NULL;
-    error = sampler_create(&options->sampler, &sampler);
+    struct live *live = NULL;
+    error = options->live ? live_create(options, &live) : NULL;
+    if (!error)
+        error = sampler_create(&options->sampler, &sampler);
     enum status status =
-        error ? conclude_refused(options, error) : run_sampler(options, sampler, outputs);
+        error ? conclude_refused(options, error) : run_sampler(options, sampler, outputs, live);
+    live_destroy(live);
     if (!error)
         sampler_destroy(sampler);
     outputs_destroy(outputs);

@@ -43,7 +43,7 @@ static enum status sample(const struct options *options, struct launch *launch,
         message("%s runs on without being sampled", options->command[0]);
         return STATUS_FAILED;
     }
-    enum status status = run_sampler(options, sampler, outputs);
+    enum status status = run_sampler(options, sampler, outputs, NULL);
     sampler_destroy(sampler);
     return status;
 }

@@ -24,7 +24,7 @@ static void after_shot(struct hub *hub, const struct shot *shot)
     if (options->report.precision > 0 && report_is_precise(outputs_report(hub->outputs)))
         sampler_finish(hub->sampler, END_DONE);
     /* The terminal is a launched command's. */
-    if (!options->quiet && options->mode != MODE_LAUNCH)
+    if (!options->quiet && options->mode != MODE_LAUNCH && !options->live)
         progress_update(&hub->progress, hub->shots, shot->time_ns);
 }
 
@@ -40,7 +40,7 @@ static struct error *distribute(struct sink *sink, const struct event *event)
 }
 
 enum status run_sampler(const struct options *options, struct sampler *sampler,
-                        struct outputs *outputs)
+                        struct outputs *outputs, struct live *live)
 {
     struct hub hub = {.sink.accept = distribute,
                       .options = options,
@@ -50,7 +50,8 @@ enum status run_sampler(const struct options *options, struct sampler *sampler,
                       .progress = {.shot_limit = options->sampler.shots,
                                    .time_limit_ns = options->sampler.duration_ns}};
     signals_watch(sampler);
-    struct error *error = sampler_run(sampler, &hub.sink);
+    struct error *error =
+        live ? live_run(live, sampler, &hub.sink) : sampler_run(sampler, &hub.sink);
     signals_watch(NULL);
     progress_clear(&hub.progress);
 

@@ -151,6 +151,10 @@ static struct error *check_company(const struct options *options, const bool *gi
     if (options->sampler.origins && options->mode == MODE_ATTACH)
         return error_create(ERROR_USAGE, "--origins cannot apply to a program that already runs; "
                                          "launch it: stackshot --origins -- COMMAND");
+    if (!strcmp(spec->name, "live") && (options->mode != MODE_ATTACH || is_given(given, "job")))
+        return error_create(ERROR_USAGE,
+                            "--live needs the terminal to itself, and a process on this host: "
+                            "start the program, then give -p PID or --name PATTERN");
     if (spec->needs && !is_given(given, spec->needs))
         return error_create(ERROR_USAGE, "--%s needs --%s as well", spec->name, spec->needs);
     if (spec->excludes && is_given(given, spec->excludes))
@@ -178,7 +182,7 @@ static void complete(struct options *options)
     bool limited = sampler->shots || sampler->duration_ns || options->report.precision > 0;
     if (options->every_ns && !limited)
         sampler->duration_ns = snapshot_length(options, DEFAULT_SHOTS);
-    else if (options->mode != MODE_LAUNCH && !limited)
+    else if (options->mode != MODE_LAUNCH && !limited && !options->live)
         sampler->shots = DEFAULT_SHOTS;
     sampler->job = options->local ? options->job : NULL;
     options->report.views = options->views;

@@ -107,6 +107,10 @@ const struct option_spec option_table[] = {
      GROUP_OUTPUT, COMPLETE_FILE, INTO(outputs, parse_words), .repeats = true},
     {"stream", NULL, NULL, "what --job runs on each node: the recording as lines for srun",
      GROUP_OUTPUT, INTO(stream, parse_flag), .needs = "local"},
+    {"live", NULL, NULL, "watch in a view like top's until you quit, and then report",
+     GROUP_OUTPUT, INTO(live, parse_flag), .excludes = "every"},
+    {"window", NULL, "TIME", "how far back --live looks",
+     GROUP_OUTPUT, INTO(window_ns, parse_duration), .initial = "15s", .needs = "live"},
     {"quiet", "q", NULL, "no progress and no notes",
      GROUP_OUTPUT, INTO(quiet, parse_flag)},
 

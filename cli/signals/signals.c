@@ -13,7 +13,7 @@
 
 typedef void handler(int number, siginfo_t *info, void *context);
 
-/* Handlers can be given no argument. They run on the main thread only. */
+/* Handlers can be given no argument. They run on the main thread, but for a stop under --live. */
 static struct sampler *_Atomic watched;
 static const struct forwarder *_Atomic forwarder_in_use;
 static _Atomic int interruption;

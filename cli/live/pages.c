@@ -1,0 +1,181 @@
+#include "cli/live/pages.h"
+
+#include "aggregate/formats/grid.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define NARROWEST 40
+#define STACKS_LISTED 100
+#define LINES_KEPT 2000
+
+static const char *const views_drawn_on[] = {
+    [PAGE_OVERVIEW] = "summary", [PAGE_THREADS] = "threads", [PAGE_FUNCTIONS] = "functions",
+    [PAGE_LOCKS] = "locks",      [PAGE_POLLS] = "polls",     [PAGE_SYSCALLS] = "syscalls",
+    [PAGE_TREE] = "tree",        [PAGE_STACKS] = "stacks",   [PAGE_COUNT] = NULL,
+};
+
+const struct format pages_format = {.name = "live", .needs = views_drawn_on};
+
+const char *page_name(enum page_kind kind)
+{
+    return views_drawn_on[kind];
+}
+
+/* A page that is being written. */
+struct draft {
+    struct page page;
+    char *text;
+    size_t size;
+};
+
+static void draft_init(struct draft *draft, const struct document *document, unsigned columns)
+{
+    draft->page = (struct page){.out = open_memstream(&draft->text, &draft->size),
+                                .colour = true,
+                                .width = columns < NARROWEST ? NARROWEST : columns,
+                                .confidence = document->analysis->options.confidence};
+    if (!draft->page.out)
+        memory_exhausted();
+}
+
+static struct lines draft_finish(struct draft *draft)
+{
+    if (fclose(draft->page.out))
+        memory_exhausted();
+    struct lines lines = {0};
+    for (char *rest = draft->text; rest && *rest && lines.count < LINES_KEPT;)
+        VECTOR_PUSH(&lines, xstrdup(strsep(&rest, "\n")));
+    free(draft->text);
+    return lines;
+}
+
+static void lines_deinit(struct lines *lines)
+{
+    VECTOR_FOR_EACH (line, lines)
+        free(*line);
+    VECTOR_DEINIT(lines);
+}
+
+/* Without its notes, which mostly tell of options. */
+static void put_sheet(const struct page *page, const struct sheet *sheet, size_t limit)
+{
+    if (!sheet || !grid_is_visible(sheet))
+        return;
+    struct sheet part = *sheet;
+    part.limit = limit;
+    part.notes.count = part.rows.count ? 0 : part.notes.count;
+    if (part.width && part.rows.count && ftell(page->out))
+        fputc('\n', page->out);
+    grid_write(page, &part, 0);
+}
+
+static const struct sheets *sheets_of(const struct document *document, enum page_kind kind)
+{
+    const struct section *section = document->sections.items;
+    while (strcmp(section->view->name, page_name(kind)) != 0)
+        section++;
+    return &section->sheets;
+}
+
+static void put_heading(const struct page *page, const struct document *document)
+{
+    const struct sheets *summary = sheets_of(document, PAGE_OVERVIEW);
+    AUTO_FREE char *filters = filter_text(document->analysis->options.filter);
+    AUTO_FREE char *only = filters ? xasprintf("Only %s", filters) : NULL;
+    if (summary->count)
+        put_sheet(page, summary->items[0], 0);
+    if (only)
+        page_say(page, COLOUR_BOLD, only, 0);
+    VECTOR_FOR_EACH (finding, &document->findings)
+        if (finding->alarm)
+            page_say(page, COLOUR_ALARM, finding->text, 0);
+}
+
+static void put_overview(const struct page *page, const struct document *document)
+{
+    put_sheet(page, document_sheet(document, "summary"), 0);
+    put_sheet(page, document_sheet(document, "sites"), 4);
+    const struct sheet *locks = document_sheet(document, "locks");
+    if (locks && locks->rows.count)
+        put_sheet(page, locks, 1);
+    /* Pools, if there are any, and else threads. */
+    VECTOR_FOR_EACH (sheet, sheets_of(document, PAGE_THREADS)) {
+        if (grid_is_visible(*sheet)) {
+            put_sheet(page, *sheet, (*sheet)->limit);
+            break;
+        }
+    }
+    VECTOR_FOR_EACH (warning, &document->warnings.texts)
+        page_say(page, COLOUR_WARNING, *warning, 0);
+}
+
+static struct lines one_stack(const struct document *document, const struct sheet *stacks,
+                              size_t index, unsigned columns)
+{
+    struct sheet part = *stacks;
+    part.rows.items += index;
+    part.rows.count = 1;
+    struct draft draft;
+    draft_init(&draft, document, columns);
+    grid_write(&draft.page, &part, 0);
+    return draft_finish(&draft);
+}
+
+static void put_stacks(const struct page *page, const struct document *document,
+                       struct page_text *text)
+{
+    static const struct column columns[] = {{"share", "", .brief = true},
+                                            {"category", .title = ""},
+                                            {"kind", .title = ""},
+                                            {"site", .title = ""}};
+    const struct sheet *stacks = document_sheet(document, "stacks");
+    struct sheets sheets = {0};
+    struct sheet *list =
+        SHEETS_ADD(&sheets, NULL,
+                   document->analysis->options.include_idle
+                       ? "Stacks, as shares of all thread time"
+                       : "Stacks, as shares of active time; idle ones, of all thread time",
+                   columns);
+    for (size_t i = 0; stacks && i < stacks->rows.count && i < STACKS_LISTED; i++) {
+        struct cell cells[ARRAY_LENGTH(columns)];
+        for (size_t c = 0; c < ARRAY_LENGTH(columns); c++)
+            cells[c] = *sheet_cell(stacks, stacks->rows.items[i], columns[c].key);
+        sheet_add_row(list, cells, ARRAY_LENGTH(cells));
+        VECTOR_PUSH(&text->stacks, one_stack(document, stacks, i, page->width));
+    }
+    put_sheet(page, list, 0);
+    sheets_deinit(&sheets);
+}
+
+void page_text_init(struct page_text *text, enum page_kind kind, struct report *report,
+                    unsigned columns)
+{
+    *text = (struct page_text){0};
+    if (!report_shots(report)) {
+        VECTOR_PUSH(&text->lines, xstrdup("Waiting for the first shot"));
+        return;
+    }
+    const char *wanted[] = {"summary", page_name(kind), kind == PAGE_OVERVIEW ? "locks" : NULL,
+                            "threads", NULL};
+    const struct document *document = report_glance(report, wanted);
+    struct draft draft;
+    draft_init(&draft, document, columns);
+    put_heading(&draft.page, document);
+    if (kind == PAGE_OVERVIEW)
+        put_overview(&draft.page, document);
+    else if (kind == PAGE_STACKS)
+        put_stacks(&draft.page, document, text);
+    else
+        VECTOR_FOR_EACH (sheet, sheets_of(document, kind))
+            put_sheet(&draft.page, *sheet, (*sheet)->limit);
+    text->lines = draft_finish(&draft);
+}
+
+void page_text_deinit(struct page_text *text)
+{
+    lines_deinit(&text->lines);
+    VECTOR_FOR_EACH (stack, &text->stacks)
+        lines_deinit(stack);
+    VECTOR_DEINIT(&text->stacks);
+}
