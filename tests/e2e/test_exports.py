@@ -106,11 +106,11 @@ class Exports(harness.TestCase):
         self.assertIn("no times", self.stackshot(dump, "-f", "trace", status=2).stderr)
 
     def test_a_trace_past_its_limit_is_refused(self):
-        path = write_recording(self.directory / "a", [(0, 0), (1, 1)], threads=1000)
-        *head, even, odd, end = path.read_text().splitlines()
-        shots = [re.sub(r'"time_ns": \d+', f'"time_ns": {i * 1000}', odd if i % 2 else even, 1)
-                 for i in range(1001)]
-        path.write_text("\n".join([*head, *shots, end, ""]))
+        path = write_recording(self.directory / "a", [(0, 0)], threads=1000)
+        *head, end = path.read_text().splitlines()
+        apart = [json.dumps({"type": "shot", "time_ns": i * 1000, "weight_ns": 1})
+                 for i in range(4 * 10 ** 6, 6 * 10 ** 6, 2000)]
+        path.write_text("\n".join([*head, *apart, end, ""]))
         result = self.stackshot(path, "-o", "x.trace.json", "-o", "x.folded", status=1)
         self.assertIn("at most 1000000 changes of stack", result.stderr)
         self.assertEqual([file.name for file in self.directory.glob("x*")], ["x.folded"])
