@@ -39,7 +39,7 @@ static struct phase *phase_of(struct phases *phases, const struct sample *sample
 {
     const char *name = sample->phase ? sample->phase : NO_PHASE;
     phases->named |= sample->phase != NULL;
-    if (table_count(&phases->by_name) > LIMIT_PHASES &&
+    if (table_count(&phases->by_name) >= LIMIT_PHASES &&
         !table_find(&phases->by_name, name, strlen(name)))
         name = OTHER_PHASES;
     return table_get(&phases->by_name, name, strlen(name), sizeof(struct phase), NULL);

@@ -64,7 +64,8 @@ static bool divide_outputs(struct series *series)
                          strcasecmp(options->format, "recording") == 0))
         all->format = NULL;
     bool wanted = all->outputs.words.count || !each->outputs.words.count || all->format ||
-                  all->report.views || all->report.fraction;
+                  all->report.views || all->report.fraction || all->report.baseline;
+    each->report.baseline = NULL;
     for (enum filter_kind kind = 0; kind < FILTER_COUNT && wanted && !each->format; kind++)
         each->report.filters[kind] = NULL;
     return wanted;

@@ -4,6 +4,7 @@ import io
 import shutil
 
 import harness
+from browser import Browser
 
 SHOTS = ("-n", 100, "-r", 400, "--max-overhead", 100)
 OLD = "old.stackshot"
@@ -44,6 +45,17 @@ class Diff(harness.TestCase):
         user = self.report("--diff", "before", "--category", "user")["diff_categories"][3]
         self.assertEqual((user["baseline"]["fraction"], user["now"]["fraction"]), (1, 1))
 
+    def test_the_flame_graph_marks_what_changed(self):
+        self.sample(harness.build("shop.c"), "-o", OLD)
+        self.sample(harness.build("shop.c", "-DFIXED", name="renamed"), "--diff", OLD,
+                    "-o", "diff.html")
+        page = Browser()
+        self.addCleanup(page.end)
+        page.open(self.directory / "diff.html")
+        self.assertIn("▲ price", page.texts(".box.grew"))
+        self.assertIn("Lock wait fell", page.text("#diff"))
+        self.assertEqual(page.problems, [])
+
     def test_a_heap_lock_matches_by_where_it_is_waited_for(self):
         self.sample(harness.build("shop.c"), "-o", OLD, heap=True)
         self.sample(harness.build("shop.c", "-O1"), "-o", "new.stackshot", heap=True)
@@ -73,6 +85,9 @@ class Diff(harness.TestCase):
     def test_a_launch_that_is_recorded_too_and_mistakes(self):
         self.stackshot("-o", OLD, "--", "sleep", 0.1)
         text = self.stackshot("--diff", OLD, "-o", "new.stackshot", "--", "sleep", 0.1).stdout
+        self.assertIn(f"Baseline {OLD}", text)
+        text = self.stackshot("--diff", OLD, "--every", "1s", "-n", 2, "-o", "all/", "--", "sleep",
+                              0.2).stdout
         self.assertIn(f"Baseline {OLD}", text)
         self.assertIn("same run is on both sides", self.stackshot("--diff", OLD, OLD).stdout)
         self.assertIn("nothing to compare", self.stackshot("--diff", OLD, "--thread", "x").stdout)

@@ -1,5 +1,6 @@
 /* Comparisons and phases on made-up runs. Prints the table of simulations in docs/comparing.md. */
 #include "aggregate/stats/difference.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "tests/unit/support/scene.h"
 #include "tests/unit/support/seeded.h"
@@ -139,6 +140,19 @@ TEST(elapsed_time_counts_a_process_once_however_many_threads_it_has)
     scene_destroy(scene);
 }
 
+TEST(phases_past_the_limit_count_as_one)
+{
+    struct scene *scene = scene_create((struct report_options){.views = "phases"});
+    for (int i = 0; i < 2 * LIMIT_PHASES; i++) {
+        AUTO_FREE char *name = xasprintf("step %d", i);
+        SCENE_SHOT(scene, (struct sample){.phase = table_intern(&scene->strings, name)});
+    }
+    json_t *first = json_at(scene_json(scene), "phases.0");
+    assert_string_equal(json_string_value(json_at(first, "phase")), OTHER_PHASES);
+    assert_at(first, "elapsed.fraction", 0.5);
+    scene_destroy(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_real_change_shows),
         cmocka_unit_test(against_a_run_that_only_waits_both_are_of_all_thread_time),
         cmocka_unit_test(elapsed_time_counts_a_process_once_however_many_threads_it_has),
+        cmocka_unit_test(phases_past_the_limit_count_as_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define LOCKS_SHOWN 3
-#define ROWS_SHOWN 7 /* of locks and functions together */
+#define ROWS_SHOWN 6 /* of locks and functions together */
 #define NOTABLE_UNMATCHED 0.01
 #define FEW_SNAPSHOTS 30
 
@@ -51,6 +51,9 @@ static void compare(struct comparison *comparison, const struct subjects *before
 }
 
 /* clang-format off */
+#define PEOPLE_COLUMNS                                                                  \
+    {.title = ""}, {.title = "baseline", .brief = true}, {.title = "now", .brief = true}, \
+    {.title = "difference, points"}
 #define PAIR_COLUMNS                                                                    \
     {.key = "baseline"}, {.key = "now"}, {"fraction", .group = "difference"},           \
     {"low", .group = "difference"}, {"high", .group = "difference"}, {.key = "beyond_noise"}
@@ -164,13 +167,7 @@ static char *difference_text(const struct difference *difference)
 
 static void add_categories(struct sheets *sheets, const struct comparison *comparison)
 {
-    static const struct column columns[] = {
-        {.title = ""},
-        {.title = "baseline", .brief = true},
-        {.title = "now", .brief = true},
-        {.title = "difference, points"},
-        {.title = "threads"},
-    };
+    static const struct column columns[] = {PEOPLE_COLUMNS, {.title = "threads"}};
     struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         const struct pair *pair = &comparison->categories[category];
@@ -211,10 +208,7 @@ static void add_marked(struct sheet *sheet, const struct pairs *pairs, const cha
 
 static void add_details(struct sheets *sheets, const struct comparison *comparison)
 {
-    static const struct column columns[] = {
-        {.title = ""}, {.title = "", .brief = true}, {.title = "", .brief = true}, {.title = ""},
-        {.title = ""},
-    };
+    static const struct column columns[] = {PEOPLE_COLUMNS, {.title = ""}};
     struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
     add_marked(sheet, &comparison->locks, "lock", LOCKS_SHOWN);
     add_marked(sheet, &comparison->functions, NULL, ROWS_SHOWN - sheet->rows.count);

@@ -186,7 +186,10 @@ class SheetTable {
  * @param {Model} model
  */
 export function showTables(model) {
-    const views = model.data.views.filter(view => view.name !== 'summary' && view.sheets.length);
+    const diff = model.data.views.find(view => view.name === 'diff' && view.sheets.length);
+    byId('diff').hidden = !diff;
+    fill(byId('diff'), diff ? diff.sheets.map(sheet => new SheetTable(model, sheet).element) : []);
+    const views = model.data.views.filter(view => view.name !== 'summary' && view !== diff && view.sheets.length);
     let current = 0;
     const select = (/** @type {number} */ index) => {
         current = (index + views.length) % views.length;
