@@ -161,7 +161,8 @@ static void add_headline(struct sheets *sheets, const struct comparison *compari
 
 static char *difference_text(const struct difference *difference)
 {
-    return xasprintf("%+6.1f [%+6.1f, %+6.1f]%s", 100 * difference->fraction, 100 * difference->low,
+    double points = round(1000 * difference->fraction) / 10 + 0.0; /* never -0.0 */
+    return xasprintf("%+6.1f [%+6.1f, %+6.1f]%s", points, 100 * difference->low,
                      100 * difference->high, difference->beyond_noise ? " *" : "");
 }
 
