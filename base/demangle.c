@@ -7,13 +7,15 @@
 #include <setjmp.h>
 #include <string.h>
 
-#define xmemdup libiberty_xmemdup /* it declares one of its own, with other parameters */
-#include <libiberty/demangle.h>
-#undef xmemdup
+/* Declared here, as demangle.h has no fixed place, and conda-forge's libiberty comes without it. */
+typedef int demangler(const char *symbol, int options,
+                      void (*append)(const char *piece, size_t size, void *context), void *context);
+demangler cplus_demangle_v3_callback, rust_demangle_callback;
 
 /* libiberty refuses longer C++ symbols. The parameters come last and are not read, so most long
  * symbols can be cut to fit. */
-#define CXX_SYMBOL_LIMIT (DEMANGLE_RECURSION_LIMIT / 2)
+#define CXX_SYMBOL_LIMIT 1024
+#define NO_OPTIONS 0
 
 struct output {
     char text[LIMIT_TEXT + 2]; /* one byte too many, so that text_clean marks the cut */
@@ -34,13 +36,11 @@ static void append(const char *piece, size_t size, void *context)
         longjmp(output->full, 1);
 }
 
-typedef int demangler(const char *, int, demangle_callbackref, void *);
-
 static char *run_demangler(demangler *run, const char *symbol)
 {
     AUTO_FREE struct output *output = NEW(struct output);
     if (!setjmp(output->full)) {
-        if (!run(symbol, DMGL_NO_OPTS, append, output))
+        if (!run(symbol, NO_OPTIONS, append, output))
             return NULL;
     }
     return output->length ? xstrndup(output->text, output->length) : NULL;

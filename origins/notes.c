@@ -119,7 +119,8 @@ static void fill(struct origin_entry *entry, int fd)
 {
     struct stat status;
     struct timespec now;
-    entry->stamp.open = !fstat(fd, &status) && !clock_gettime(CLOCK_MONOTONIC, &now);
+    /* glibc has no symbol fstat before 2.33. */
+    entry->stamp.open = !syscall(SYS_fstat, fd, &status) && !clock_gettime(CLOCK_MONOTONIC, &now);
     if (!entry->stamp.open)
         return;
     entry->stamp.made_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;

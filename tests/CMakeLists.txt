@@ -1,6 +1,7 @@
 # Each unit/test_*.c and each e2e/test_*.py is one CTest test.
 
 require_library(cmocka HEADER cmocka.h LIBRARIES cmocka APT libcmocka-dev DNF libcmocka-devel)
+check_libraries()
 find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
 
 file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)

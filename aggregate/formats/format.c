@@ -22,6 +22,11 @@
 EACH_FORMAT(DECLARE)
 static const struct format *const formats[] = {EACH_FORMAT(ADDRESS)};
 
+const struct format *format_at(size_t index)
+{
+    return index < ARRAY_LENGTH(formats) ? formats[index] : NULL;
+}
+
 struct error *format_by_name(const char *name, const struct format **format)
 {
     AUTO_FREE char *names = NULL;

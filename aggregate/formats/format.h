@@ -40,6 +40,9 @@ struct format {
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };
 
+/* NULL past the last. */
+const struct format *format_at(size_t index);
+
 /* ERROR_USAGE, naming those that exist, when there is no such format. */
 MUST_CHECK struct error *format_by_name(const char *name, const struct format **format);
 MUST_CHECK struct error *format_by_path(const char *path, const struct format **format);

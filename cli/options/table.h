@@ -1,4 +1,4 @@
-/* The one table of options, from which the parser and the help are made. */
+/* The one table of options, from which the parser, help, man page and completions are made. */
 #pragma once
 
 #include "cli/options/values.h"

@@ -25,7 +25,8 @@ struct error *fetcher_create(struct fetcher **fetcher)
     }
     if (!loaded.find || !loaded.end || !(loaded.client = begin()))
         return error_create(ERROR_FAILED, "--debuginfod needs libdebuginfod.so.1: install "
-                                          "libdebuginfod1 or elfutils-debuginfod-client");
+                                          "libdebuginfod1 or elfutils-debuginfod-client, and use "
+                                          "a stackshot that is not linked statically");
     *fetcher = xmemdup(&loaded, sizeof loaded);
     return NULL;
 }
