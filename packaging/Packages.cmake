@@ -20,7 +20,8 @@ if(STACKSHOT_STATIC)
   set(archives unwind-ptrace unwind-generic unwind dw elf iberty jansson lzma z zstd bz2)
   set(packages libunwind-dev libdw-dev libelf-dev libiberty-dev libjansson-dev liblzma-dev
                zlib1g-dev libzstd-dev libbz2-dev)
-  if(TARGET dep::ncurses)
+  get_target_property(cli_libraries cli LINK_LIBRARIES)
+  if(cli_libraries MATCHES curses)
     list(APPEND archives ncursesw tinfo)
     list(APPEND packages libncurses-dev)
   endif()
@@ -38,9 +39,11 @@ if(STACKSHOT_STATIC)
   add_dependencies(stackshot-static ${layers})
   target_link_libraries(stackshot-static PRIVATE settings -Wl,--start-group ${files} ${libraries}
                         -Wl,--end-group Threads::Threads rt m)
-  # glibc warns of each function that would load NSS modules from the machine it runs on.
+  # glibc warns of each function that would load NSS modules from the machine it runs on. iconv
+  # loads modules too; it is wrapped with nothing, so that a use of it fails to link.
   target_link_options(stackshot-static PRIVATE -static
-                      LINKER:--fatal-warnings,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose)
+                      LINKER:--fatal-warnings,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose
+                      LINKER:--wrap=iconv_open)
   set_target_properties(stackshot-static PROPERTIES OUTPUT_NAME stackshot)
   install(TARGETS stackshot-static RUNTIME DESTINATION bin COMPONENT static EXCLUDE_FROM_ALL)
 

@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,6 +23,36 @@ struct paste {
     VECTOR(char) line;
 };
 
+static char *put_utf8(char *to, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *to++ = (char)(leads[more] | code >> 6 * more);
+    while (more--)
+        *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return to;
+}
+
+/*
+ * From a byte order mark on; returns the end of the UTF-8, or NULL. Not iconv, whose modules a
+ * static stackshot cannot load.
+ */
+static char *convert_utf16(const uint8_t *bytes, size_t size, char *to)
+{
+    bool big = bytes[0] == 0xfe;
+    uint32_t high = 0; /* the first of a surrogate pair */
+    for (size_t at = 2; at + 1 < size; at += 2) {
+        uint32_t unit = bytes[at + !big] << 8 | bytes[at + big];
+        if (((unit & 0xfc00) == 0xdc00) != (high != 0))
+            return NULL;
+        bool opens = (unit & 0xfc00) == 0xd800;
+        if (!opens)
+            to = put_utf8(to, high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+        high = opens ? unit : 0;
+    }
+    return high || size % 2 ? NULL : to;
+}
+
 static struct error *decode_utf16(const void *start, size_t size, int fd,
                                   struct line_reader **reader)
 {
@@ -32,15 +61,9 @@ static struct error *decode_utf16(const void *start, size_t size, int fd,
     for (ssize_t got = 1; fd >= 0 && got && size <= LIMIT_MEMBER; size += got > 0 ? got : 0)
         if ((got = read(fd, bytes + size, LIMIT_MEMBER + 1 - size)) < 0 && errno != EINTR)
             return error_from_errno(errno, "cannot read it");
-    size_t room = 2 * size, left = size;
-    AUTO_FREE char *text = xmalloc(room);
-    char *from = bytes, *to = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter != (iconv_t)-1) {
-        iconv(converter, &from, &left, &to, &room);
-        iconv_close(converter);
-    }
-    if (left || size > LIMIT_MEMBER)
+    AUTO_FREE char *text = xmalloc(2 * size);
+    char *to = size > LIMIT_MEMBER ? NULL : convert_utf16((uint8_t *)bytes, size, text);
+    if (!to)
         return error_create(ERROR_FORMAT,
                             "it is UTF-16, but malformed or over %d MiB; save it as UTF-8",
                             LIMIT_MEMBER >> 20);
