@@ -20,6 +20,9 @@ foreach(package ${packages})
   endforeach()
 endforeach()
 
+# libiberty's notice names this licence without its path.
+file(INSTALL /usr/share/common-licenses/LGPL-2.1 DESTINATION ${destination})
+
 execute_process(COMMAND dpkg-query --show "--showformat=\${source:Package}=\${source:Version}\n"
                         ${packages} COMMAND sort -u
                 OUTPUT_FILE $ENV{DESTDIR}${destination}/SOURCES)

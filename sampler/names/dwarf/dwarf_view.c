@@ -86,14 +86,16 @@ static bool fill(struct dwarf_view *view, Elf *elf)
     view->elf = elf_memory((char *)&view->skeleton, sizeof view->skeleton);
     for (size_t i = 0; i < WANTED; i++) {
         struct span contents = {0};
-        Elf_Data *data = elf_getdata(elf_getscn(view->elf, 2 + i), NULL);
-        if (!data || !load_section(view, elf, i, &contents))
+        /* Older libdw reads a section through elf_getdata, and newer through elf_rawdata. */
+        Elf_Scn *section = elf_getscn(view->elf, 2 + i);
+        Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+        if (!raw || !data || !load_section(view, elf, i, &contents))
             return false;
         /* libdw refuses a file of strings alone, which is all that dwz may have found to share. */
         if (!contents.size && !strcmp(wanted[i], "line"))
             contents = (struct span){(const uint8_t *)"", 1};
-        data->d_buf = (void *)contents.bytes;
-        data->d_size = contents.size;
+        raw->d_buf = data->d_buf = (void *)contents.bytes;
+        raw->d_size = data->d_size = contents.size;
     }
     view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
     return view->dwarf;
