@@ -93,7 +93,7 @@ void paste_destroy(struct paste *paste)
     free(paste);
 }
 
-/* Drops byte order marks and gdb's colours, and makes every kind of blank a space. */
+/* Drops byte order marks and gdb's colours, and puts spaces and hyphens for their look-alikes. */
 static void tidy(char *line)
 {
     char *to = line;
@@ -106,6 +106,9 @@ static void tidy(char *line)
         } else if (at[0] == '\xc2' && at[1] == '\xa0') {
             *to++ = ' ';
             at += 2;
+        } else if (*at == ' ' && text_starts_with(at, " \xe2\x80\x93 ")) {
+            to = mempcpy(to, " -", 2);
+            at += 4;
         } else {
             *to++ = *at == '\t' ? ' ' : *at;
             at++;

@@ -80,6 +80,17 @@ static void mark_inline(printed_frames *frames)
     }
 }
 
+/* In batch mode, gdb does not say that `bt 5` left frames out. A nameless frame may be a root. */
+static bool may_be_root(const struct printed_frame *frame)
+{
+    static const char *const roots[] = {"main", "clone", "start", "goexit"};
+    bool root =
+        !frame->by_gdb || !frame->function || (frame->file && strcasestr(frame->file, ".f"));
+    for (size_t i = 0; !root && i < ARRAY_LENGTH(roots); i++)
+        root = strcasestr(frame->function, roots[i]);
+    return root;
+}
+
 static const struct module *keep_module(struct stock *stock, const char *printed)
 {
     if (!printed)
@@ -173,6 +184,8 @@ struct error *stock_sample(struct stock *stock, printed_frames *frames, enum sta
     VECTOR_FOR_EACH (frame, frames)
         tidy_name(stock, frame);
     mark_inline(frames);
+    if (end == STACK_ROOT && !may_be_root(&frames->items[frames->count - 1]))
+        end = STACK_UNFINISHED;
     AUTO_FREE char *variable = call_infer(frames, &stock->strings, sample);
     if (sample->lock.address)
         sample->lock.home = keep_home(stock, variable);

@@ -40,6 +40,7 @@ VARIATIONS = {
     "indented": by_line(lambda line: "    " + line),
     "tabs": by_line(lambda line: "\t" + line),
     "no-break spaces": lambda text: text.replace("  ", "\u00a0 "),
+    "dashes": lambda text: text.replace(" - ", " \u2013 "),
     "double spaced": by_line(lambda line: line + "  \n"),
     "fenced": lambda text: f"```\n{text}```\n",
     "wrapped by mail": wrap(72),
@@ -180,11 +181,13 @@ class Dumps(harness.TestCase):
 
     def test_what_is_missing_is_told(self):
         report = self.read('Thread 3 (LWP 9):\nCouldn\'t get registers: No such process.\n'
-                           "Thread 2 (LWP 8):\n#0  0x1 in f ()\nBacktrace stopped: corrupt\n"
+                           "Thread 2 (LWP 8):\n#0  0x1 in ?? ()\nBacktrace stopped: corrupt\n"
                            "Thread 1 (LWP 7):\n#0  0x1 in g ()\n...\n#9  0x2 in main ()\n")
         self.assertEqual(report["sampling"]["unreadable_samples"], 1)
         endings = [(harness.functions(stack), stack["ending"]) for stack in report["stacks"]]
-        self.assertEqual(endings, [(["f"], "unfinished"), (["g"], "unfinished")])
+        self.assertEqual(endings, [(["[unknown]"], "unfinished"), (["g"], "unfinished")])
+        self.assertEqual(self.stack("f ()", "g ()")["ending"], "unfinished")
+        self.assertEqual(self.stack("f ()", "main ()")["ending"], "root")
         deep = self.stack(*["f ()"] * 5000)
         self.assertEqual((len(deep["frames"]), deep["ending"]), (4096, "too-deep"))
 

@@ -28,6 +28,7 @@ static void put_overview(struct writer *writer, const struct analysis *analysis)
 {
     AUTO_FREE char *filters = filter_text(analysis->options.filter);
     put_text(writer, "version", STACKSHOT_VERSION);
+    put_flag(writer, "dumped", analysis->sampling.dumped);
     put_number(writer, "confidence", analysis->options.confidence);
     put_number(writer, "z", normal_two_sided(analysis->options.confidence));
     put_flag(writer, "showIdle", analysis_shown_basis(analysis) == BASIS_ALL);

@@ -44,13 +44,16 @@ function start(data) {
         showRange(model, range);
         showSummary(model, range);
         flame.show(range);
-        timeline.setRange(range);
+        if (!data.dumped)
+            timeline.setRange(range);
     };
     showRemarks(model);
     showTables(model);
     const flame = new Flame(model);
     const timeline = new Timeline(model, chooseRange);
-    painters.push(() => timeline.paint());
+    byId('timeline-section').hidden = data.dumped;
+    if (!data.dumped)
+        painters.push(() => timeline.paint());
     const ranks = ranksOf(model);
     if (ranks.length > 1 && model.time.length) {
         const heat = new HeatMap(model, ranks, chooseRange);

@@ -34,7 +34,7 @@ interface Category {
 }
 
 interface Payload {
-    version: string; confidence: number; z: number; showIdle: boolean;
+    version: string; confidence: number; z: number; showIdle: boolean; dumped: boolean;
     filters: string | null; passed: Estimate;
     categories: Category[];
     findings: { text: string; category: number; alarm: boolean; always: boolean }[];
