@@ -7,6 +7,7 @@
 #include <locale.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -19,6 +20,17 @@ struct screen {
     bool colour;
     attr_t look;
 };
+
+/* Asked first, since a newterm that fails leaks. */
+static bool can_move_cursor(void)
+{
+    int status;
+    if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+        return false;
+    bool can = tigetstr("cup");
+    del_curterm(cur_term);
+    return can;
+}
 
 static struct error *refuse_terminal(void)
 {
@@ -34,13 +46,11 @@ struct error *screen_create(struct screen **screen)
         return error_create(
             ERROR_USAGE, "--live needs a terminal on stdin and stdout; without one, use --every");
     setlocale(LC_CTYPE, "");
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    SCREEN *terminal = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
     if (!terminal)
         return refuse_terminal();
     *screen = NEW(struct screen);
     (*screen)->terminal = terminal;
-    if (!tigetstr("cup"))
-        return refuse_terminal();
     (*screen)->colour =
         terminal_has_colour(STDOUT_FILENO) && start_color() == OK && use_default_colors() == OK;
     for (short colour = 0; (*screen)->colour && colour < COLOURS; colour++)
@@ -72,7 +82,7 @@ void screen_destroy(struct screen *screen)
     free(screen);
 }
 
-void screen_begin(struct screen *screen, unsigned *rows, unsigned *columns)
+void screen_begin(struct screen *screen, unsigned *rows, unsigned *width)
 {
     struct winsize size;
     if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col &&
@@ -83,7 +93,7 @@ void screen_begin(struct screen *screen, unsigned *rows, unsigned *columns)
     erase();
     screen->look = A_NORMAL;
     *rows = (unsigned)LINES;
-    *columns = (unsigned)COLS;
+    *width = (unsigned)COLS;
 }
 
 /* Returns what follows ESC [ CODE ; CODE m. */

@@ -25,7 +25,7 @@ MUST_CHECK struct error *screen_create(struct screen **screen);
 void screen_destroy(struct screen *screen);
 
 /* Blanks the next frame, and gives the terminal's present size. */
-void screen_begin(struct screen *screen, unsigned *rows, unsigned *columns);
+void screen_begin(struct screen *screen, unsigned *rows, unsigned *width);
 /* The line may have the text format's colours, which last into the next. It is cut at the edge. */
 void screen_put(struct screen *screen, unsigned row, const char *line, bool marked);
 /* Takes the terminal over, if need be, and shows the frame. */
