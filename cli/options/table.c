@@ -99,7 +99,7 @@ const struct option_spec option_table[] = {
     {"to", NULL, "WHEN", "only until then",
      GROUP_FILTERS, INTO(report.filters[FILTER_TO], parse_word)},
 
-    {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, csv, folded or "
+    {"format", "f", "FORMAT", "write this to stdout, such as text (the default), json, csv, html or "
      "recording",
      GROUP_OUTPUT, COMPLETE_FORMAT, INTO(format, parse_word)},
     {"output", "o", "PATH", "write to a file instead, in the format of its suffix (.stackshot is "

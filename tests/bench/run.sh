@@ -8,6 +8,6 @@ export STACKSHOT_BUILD=${STACKSHOT_BUILD:-build}
 cmake -S . -B "$STACKSHOT_BUILD" -DBUILD_TESTING=ON >/dev/null
 cmake --build "$STACKSHOT_BUILD" --parallel "$(nproc)" >/dev/null
 "$STACKSHOT_BUILD/tests/unwind_bench"
-for benchmark in accuracy cost false_alarms merge real_programs endurance; do
+for benchmark in accuracy cost false_alarms html_report merge real_programs endurance; do
     python3 -B "tests/bench/$benchmark.py"
 done

@@ -70,7 +70,7 @@ class Run:
             self.add("stack", id=self.stacks[calls], frames=frames)
         return self.stacks[calls]
 
-    def shot(self, *samples):
+    def shot(self, *samples, delay_ns=0):
         changes = []
         for thread, (sample, latest) in enumerate(zip(samples, self.latest)):
             if sample is not latest:
@@ -81,7 +81,7 @@ class Run:
                     self.add("reading", process=0, address=sample["lock_address"],
                              **{key: sample[key] for key in LOCK_STATE})
         self.latest = samples
-        self.add("shot", time_ns=self.shots * PERIOD_NS, weight_ns=PERIOD_NS,
+        self.add("shot", time_ns=self.shots * PERIOD_NS + delay_ns, weight_ns=PERIOD_NS,
                  threads=[[0, len(samples) - 1]], samples=changes)
         self.shots += 1
 
@@ -89,8 +89,8 @@ class Run:
         """Adds the run to a recording."""
         self.add("end", reason="done", duration_ns=self.shots * PERIOD_NS)
         with path.open("ab") as out:
-            for first in range(0, len(self.lines), 1000):
-                text = "".join(f"{line}\n" for line in self.lines[first:first + 1000])
+            for first in range(0, len(self.lines), 100):
+                text = "".join(f"{line}\n" for line in self.lines[first:first + 100])
                 out.write(gzip.compress(text.encode(), 1))
         return path
 

@@ -158,7 +158,8 @@ class FlameGraph(Page):
         self.bank()
         text = self.page.read_text()
         packed = re.search(r'stream">([^<]*)', text)[1]
-        data = json.loads(zlib.decompress(base64.b64decode(packed)))
+        head, columns = zlib.decompress(base64.b64decode(packed)).split(b"\0", 1)
+        data = json.loads(head)
         leaves = {data["texts"][data["frames"][stack[-1]][0]]: number
                   for number, stack in enumerate(data["stacks"])}
         data["changes"] = [
@@ -166,7 +167,8 @@ class FlameGraph(Page):
              {"flag": marked}]
             for leaf, now, before, marked in [("sort", 70, 60, True), ("add_up", 30, 70, False),
                                               ("fsync", 0, 70, True)]]
-        repacked = base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()
+        changed = json.dumps(data).encode() + b"\0" + columns
+        repacked = base64.b64encode(zlib.compress(changed)).decode()
         self.page.write_text(text.replace(packed, repacked))
         page = self.browser
         page.open(self.page)

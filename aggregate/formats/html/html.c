@@ -8,9 +8,6 @@
 #include <string.h>
 #include <zlib.h>
 
-/* The default takes three times as long on columns of digits, to save a tenth. */
-#define DEFLATE_LEVEL 4
-
 extern const char page_markup[], page_style[], page_script[];
 
 static void put_base64(const unsigned char *bytes, size_t size, FILE *out)
@@ -21,15 +18,15 @@ static void put_base64(const unsigned char *bytes, size_t size, FILE *out)
         for (size_t i = 0; i < 3; i++)
             group = group << 8 | (at + i < size ? bytes[at + i] : 0);
         for (size_t i = 0; i < 4; i++)
-            fputc(at + i <= size ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+            fputc_unlocked(at + i <= size ? digits[group >> (18 - 6 * i) & 63] : '=', out);
     }
 }
 
 static void put_data(const struct document *document, FILE *out)
 {
-    AUTO_FREE char *json = NULL;
+    AUTO_FREE char *data = NULL;
     size_t size;
-    FILE *memory = open_memstream(&json, &size);
+    FILE *memory = open_memstream(&data, &size);
     if (!memory)
         memory_exhausted();
     payload_write(document, memory);
@@ -37,7 +34,7 @@ static void put_data(const struct document *document, FILE *out)
         memory_exhausted();
     uLongf packed_size = compressBound(size);
     AUTO_FREE unsigned char *packed = xmalloc(packed_size);
-    if (compress2(packed, &packed_size, (const Bytef *)json, size, DEFLATE_LEVEL) != Z_OK)
+    if (compress(packed, &packed_size, (const Bytef *)data, size) != Z_OK)
         memory_exhausted();
     put_base64(packed, packed_size, out);
 }

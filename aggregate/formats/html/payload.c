@@ -1,5 +1,6 @@
 #include "aggregate/formats/html/payload.h"
 
+#include "aggregate/formats/html/columns.h"
 #include "aggregate/formats/html/tables.h"
 #include "aggregate/stats/normal.h"
 #include "aggregate/views/history/history.h"
@@ -104,84 +105,30 @@ static void put_activities(struct writer *writer, struct glossary *glossary,
     close_value(writer, ']');
 }
 
-static int by_time(const void *left, const void *right)
+static const struct history *history_of(const struct document *document)
 {
-    const struct kept_shot *a = left, *b = right;
-    if (a->unix_ns != b->unix_ns)
-        return a->unix_ns < b->unix_ns ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
-/* Like values side by side, and steps for values that climb, compress several times better. */
-#define PUT_COLUMN(key, loops, value, as_steps)               \
-    do {                                                      \
-        int64_t before = 0;                                   \
-        open_value(writer, key, '[');                         \
-        loops                                                 \
-        {                                                     \
-            put_count(writer, NULL, (int64_t)(value)-before); \
-            before = (as_steps) ? (int64_t)(value) : 0;       \
-        }                                                     \
-        close_value(writer, ']');                             \
-    } while (0)
-#define EACH_SHOT for (const struct kept_shot *shot = shots; shot < shots + count; shot++)
-#define EACH_SAMPLE                                                          \
-    EACH_SHOT for (const struct kept_sample *sample = samples + shot->first; \
-                   sample < samples + shot->first + shot->count; sample++)
-
-static void put_shots(struct writer *writer, const struct kept_shot *shots, size_t count,
-                      int64_t origin_us)
-{
-    put_count(writer, "originUs", origin_us);
-    open_value(writer, "shots", '{');
-    PUT_COLUMN("stepUs", EACH_SHOT, shot->unix_ns / MICROSECOND - origin_us, true);
-    PUT_COLUMN("weightNs", EACH_SHOT, shot->weight_ns, false);
-    PUT_COLUMN("run", EACH_SHOT, shot->run, false);
-    PUT_COLUMN("snapshot", EACH_SHOT, shot->snapshot, false);
-    PUT_COLUMN("count", EACH_SHOT, shot->count, false);
-    close_value(writer, '}');
-}
-
-static void put_samples(struct writer *writer, const struct kept_shot *shots, size_t count,
-                        const struct kept_sample *samples)
-{
-    open_value(writer, "samples", '{');
-    PUT_COLUMN("threadStep", EACH_SAMPLE, sample->track->id, true);
-    PUT_COLUMN("activity", EACH_SAMPLE, sample->activity, false);
-    PUT_COLUMN("cpu", EACH_SAMPLE, sample->cpu, false);
-    PUT_COLUMN("holder", EACH_SAMPLE, sample->holder, false);
-    PUT_COLUMN("state", EACH_SAMPLE, 2 * sample->holder_status + sample->queued, false);
-    close_value(writer, '}');
-}
-
-static void put_history(struct writer *writer, const struct history *history)
-{
-    size_t count = history->shots.count;
-    AUTO_FREE struct kept_shot *shots = xcalloc(count + 1, sizeof *shots);
-    for (size_t i = 0; i < count; i++)
-        shots[i] = history->shots.items[i];
-    qsort(shots, count, sizeof *shots, by_time);
-    put_number(writer, "stride", ldexp(1, (int)history->halvings));
-    put_shots(writer, shots, count, history->first_ns / MICROSECOND);
-    put_samples(writer, shots, count, history->samples.items);
+    const struct section *section = document->sections.items;
+    while (section->view != view_by_name("history"))
+        section++;
+    return section->state;
 }
 
 void payload_write(const struct document *document, FILE *out)
 {
+    const struct history *history = history_of(document);
     struct writer writer = {.out = out, .first = true};
     struct glossary glossary = {0};
     open_value(&writer, NULL, '{');
     put_overview(&writer, document->analysis);
     put_remarks(&writer, document);
     tables_write(document, &glossary, &writer);
-    VECTOR_FOR_EACH (section, &document->sections) {
-        if (section->view != view_by_name("history"))
-            continue;
-        put_threads(&writer, document->analysis, section->state);
-        put_activities(&writer, &glossary, section->state);
-        put_history(&writer, section->state);
-    }
+    put_threads(&writer, document->analysis, history);
+    put_activities(&writer, &glossary, history);
+    put_number(&writer, "stride", ldexp(1, (int)history->halvings));
+    put_count(&writer, "originUs", history->first_ns / MICROSECOND);
     glossary_write(&glossary, &writer);
     close_value(&writer, '}');
     glossary_deinit(&glossary);
+    fputc(0, out);
+    columns_write(history, out);
 }

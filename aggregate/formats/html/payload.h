@@ -1,4 +1,7 @@
-/* The data of an HTML report, as JSON. page/report.d.ts describes it. */
+/*
+ * The data of an HTML report: JSON, a zero byte, and the columns of columns.h.
+ * page/report.d.ts describes it.
+ */
 #pragma once
 
 #include "aggregate/formats/format.h"

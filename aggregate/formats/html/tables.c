@@ -6,6 +6,7 @@
 /* A page with more would be large, and no easier to read. */
 #define MOST_ROWS 1000
 #define MOST_NESTED_ROWS 100
+#define MOST_ROWS_WITH_DETAILS 100
 
 static const char *const type_names[] = {
     [CELL_TEXT] = "text",         [CELL_FLAG] = "flag",         [CELL_COUNT] = "count",
@@ -42,13 +43,24 @@ static void put_columns(struct writer *writer, const struct sheet *sheet)
     close_value(writer, ']');
 }
 
+static bool has_details(const struct sheet *sheet)
+{
+    VECTOR_FOR_EACH (row, &sheet->rows)
+        VECTOR_FOR_EACH (nested, &(*row)->nested)
+            if (grid_is_visible(*nested))
+                return true;
+    return false;
+}
+
 static void put_sheets(struct glossary *glossary, struct writer *writer,
                        const struct sheets *sheets, const struct sheet *parent);
 
 static void put_sheet(struct glossary *glossary, struct writer *writer, const struct sheet *sheet,
                       const struct sheet *parent)
 {
-    size_t most = parent ? MOST_NESTED_ROWS : MOST_ROWS;
+    size_t most = parent               ? MOST_NESTED_ROWS
+                  : has_details(sheet) ? MOST_ROWS_WITH_DETAILS
+                                       : MOST_ROWS;
     open_value(writer, NULL, '{');
     put_text(writer, "key", sheet->key);
     put_text(writer, "title", sheet->title);

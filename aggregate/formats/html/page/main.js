@@ -1,6 +1,7 @@
 // Starts the page, and keeps its sections on the same range and theme.
 import { byId, make } from './core/dom.js';
-import { findSheet, ranksOf, readModel, unpack } from './core/model.js';
+import { findSheet, ranksOf, readModel } from './core/model.js';
+import { unpack } from './core/unpack.js';
 import { counted, momentText } from './core/words.js';
 import { Flame } from './flame/flame.js';
 import { showRemarks, showSummary } from './summary.js';
@@ -69,7 +70,7 @@ function start(data) {
     document.body.dataset.state = 'ready';
 }
 
-Promise.resolve().then(unpack).then(start).catch(error => {
+unpack().then(start).catch(error => {
     document.body.dataset.state = 'failed';
     byId('alarms').append(make('p.alarm', 'This report cannot be shown. The file may be damaged, or the ' +
         `browser older than Chrome 86, Firefox 113 or Safari 16.4. (${error})`));

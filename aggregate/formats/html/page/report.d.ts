@@ -50,9 +50,12 @@ interface Payload {
     stride: number;
     originUs: number;
     /** In order of time. */
-    shots: Record<'stepUs' | 'weightNs' | 'run' | 'snapshot' | 'count', number[]>;
-    /** Shot after shot. `state` is twice the holder's status, plus 1 if it waited for a CPU. */
-    samples: Record<'threadStep' | 'activity' | 'cpu' | 'holder' | 'state', number[]>;
+    shots: Record<'stepUs' | 'weightNs' | 'run' | 'snapshot' | 'count', Float64Array>;
+    /**
+     * Shot after shot. `threadStep` wraps around the list of threads. `state` is twice the holder's
+     * status, plus 1 if it waited for a CPU.
+     */
+    samples: Record<'threadStep' | 'activity' | 'cpu' | 'holder' | 'state', Float64Array>;
     /** Why it is cut, as a TextId, and then its frames from the root. */
     stacks: number[][];
     /** Function, file, line, module, and 1 if inlined. */

@@ -1,5 +1,4 @@
-// Unpacks the report's data, and indexes it.
-import { byId } from './dom.js';
+// Indexes the report's data.
 import { entryOf } from './numbers.js';
 import { sourceText } from './words.js';
 
@@ -9,16 +8,6 @@ export const USER = 3;
 export const NO_STACK = { frames: [], cut: '' };
 /** Shots further apart than this many periods have unsampled time between them. */
 const LONGEST_STEP = 4;
-
-/** @returns {Promise<Payload>} */
-export function unpack() {
-    const packed = atob(byId('data').textContent || '');
-    const bytes = new Uint8Array(packed.length);
-    for (let i = 0; i < bytes.length; i++)
-        bytes[i] = packed.charCodeAt(i);
-    const stream = /** @type {ReadableStream} */ (new Response(bytes).body);
-    return new Response(stream.pipeThrough(new DecompressionStream('deflate'))).json();
-}
 
 /** @param {Payload} data @returns {Stack[]} */
 function readStacks(data) {
@@ -93,7 +82,7 @@ export function readModel(data) {
     const thread = new Uint32Array(shot.length);
     const category = new Uint8Array(shot.length);
     for (let i = 0, index = 0; i < shot.length; i++) {
-        thread[i] = index += data.samples.threadStep[i];
+        thread[i] = index = (index + data.samples.threadStep[i]) % data.threads.length;
         category[i] = activities[data.samples.activity[i]].category;
     }
     const axis = layAxis(data, time, weight);
