@@ -32,8 +32,28 @@ static bool run_zstd(uint8_t *bytes, size_t size, struct span packed)
     return done;
 }
 
+/* Where it is installed: it takes under half of zlib's time, most of a short run over libc. */
+static bool run_libdeflate(uint8_t *bytes, size_t size, struct span packed)
+{
+    void *library = dlopen("libdeflate.so.0", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return false;
+    void *(*create)(void) = dlsym(library, "libdeflate_alloc_decompressor");
+    void (*destroy)(void *) = dlsym(library, "libdeflate_free_decompressor");
+    int (*decompress)(void *, const void *, size_t, void *, size_t, size_t *) =
+        dlsym(library, "libdeflate_zlib_decompress");
+    void *state = create && destroy && decompress ? create() : NULL;
+    bool done = state && decompress(state, packed.bytes, packed.size, bytes, size, NULL) == 0;
+    if (state)
+        destroy(state);
+    dlclose(library);
+    return done;
+}
+
 static bool run_zlib(uint8_t *bytes, size_t size, struct span packed)
 {
+    if (run_libdeflate(bytes, size, packed))
+        return true;
     uLongf made = size;
     return uncompress(bytes, &made, packed.bytes, packed.size) == Z_OK && made == size;
 }
