@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define KEPT_WARNINGS 100
 /* A few shots in any run are missed or late, and a few stacks cut; JSON has the exact counts. */
@@ -88,6 +89,7 @@ static void count_shot(struct sampling *sampling, const struct shot *shot)
     sampling->open_s = (double)shot->time_ns / SECOND;
     sampling->missed_shots += shot->missed;
     sampling->late_shots += shot->late;
+    sampling->asked_shots += sampling->asked_rate * (double)shot->weight_ns / SECOND;
     sampling->pause_s += (double)shot->pause_ns / SECOND;
     sampling->samples += shot->count;
     for (size_t i = 0; i < shot->count; i++)
@@ -106,6 +108,8 @@ static void end_run(struct sampling *sampling, const struct run_end *end)
 void sampling_accept(struct sampling *sampling, const struct event *event)
 {
     sampling->dumped |= event->type == EVENT_RUN_BEGIN && event->run->dumped;
+    if (event->type == EVENT_RUN_BEGIN)
+        sampling->asked_rate = event->run->rate;
     if (event->type == EVENT_SHOT)
         count_shot(sampling, event->shot);
     else if (event->type == EVENT_RUN_BEGIN)
@@ -195,6 +199,10 @@ static bool many_shots(uint64_t count, uint64_t total)
 static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
 {
     uint64_t due = sampling->shots + sampling->missed_shots;
+    uint64_t asked = (uint64_t)fmin(sampling->asked_shots, INT64_MAX);
+    if (asked > due && many_shots(asked - due, asked))
+        warnings_add(warnings, "--max-overhead lowered the rate to %.3g shots a second",
+                     sampling->rate);
     if (many_shots(sampling->missed_shots, due))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "

@@ -17,6 +17,8 @@ struct sampling {
     uint64_t endings[STACK_ENDS];
     uint64_t remote_calls; /* remote interrupts that landed in a system call */
     uint64_t interrupts, remote_interrupts, restarted_calls, cut_calls;
+    double asked_rate;     /* of the latest run */
+    double asked_shots;    /* that the shots' time would have held at that rate */
     double pause_s, run_s; /* summed over the runs */
     double open_s;         /* of a run that has not ended, up to its latest shot */
     char *first_unreadable, *first_unstoppable, *first_cut_call;

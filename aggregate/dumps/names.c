@@ -55,13 +55,6 @@ const char *name_step(const char *at)
     return at;
 }
 
-bool name_is_balanced(const char *name)
-{
-    while (name && *name)
-        name = name_step(name);
-    return name;
-}
-
 /* "f(int) [clone .cold]" becomes "f(int)". Returns the marks, as a symbol has them, or NULL. */
 static char *take_clone_marks(char *name)
 {

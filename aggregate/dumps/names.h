@@ -7,7 +7,6 @@
 
 /* Steps over a word, an operator's name, a whole bracket or one byte. NULL if a bracket is open. */
 const char *name_step(const char *at);
-bool name_is_balanced(const char *name);
 
 /* As the sampler would give it: without parameters, return type, version or clone marks. */
 NEVER_NULL char *name_tidy(const char *printed);

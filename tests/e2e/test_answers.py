@@ -19,6 +19,12 @@ class Answers(harness.TestCase):
         self.stackshot("--fraction", "lock", "--fail-above", 50, status=4)
         self.stackshot("--fraction", "lock", "--fail-above", 90, status=0)
 
+    def test_max_overhead_lowers_the_rate_and_says_so(self):
+        target = self.start(harness.build("one_mutex.c"))
+        report = self.report(target.pid, "-r", 10000, "-n", 30, "--max-overhead", 1)
+        self.assertLess(report["sampling"]["rate"], 5000)
+        self.assertIn("--max-overhead lowered the rate to", " ".join(report["warnings"]))
+
     def test_precision_ends_the_run(self):
         target = self.start(harness.build("one_mutex.c"))
         for share in self.report(target.pid, "--precision", 6, "-r", 200)["categories"].values():
