@@ -38,6 +38,16 @@ void tally_rank(struct tally *tally)
     VECTOR_DEINIT(&standings);
 }
 
+size_t tally_count_notable(const struct tally *tally, double part, size_t most)
+{
+    size_t count = 0;
+    while (count < most && count < tally->ranked.count &&
+           share_sums(tally->ranked.items[count], BASIS_ACTIVE).sum >=
+               part * share_sums(tally->ranked.items[0], BASIS_ACTIVE).sum)
+        count++;
+    return count;
+}
+
 void tally_deinit(struct tally *tally)
 {
     table_deinit(&tally->entries);

@@ -1,5 +1,6 @@
 """--show locks and deadlocks, on programs whose locks and holders are known."""
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -89,6 +90,17 @@ class Locks(Case):
                          r"leading lock is pool.shards\[2\].mutex .* holder was in \w+ \(\S+:\d+\)")
         self.assertIn("waiters: mean 3.00, peak 3; held 100%",
                       self.stackshot("--show", "locks", "run.stackshot").stdout)
+
+    def test_the_summary_sums_a_lock_over_the_processes_of_a_program(self):
+        pids = [self.scene("kinds", waiters=15).pid for _ in range(3)]
+        report = self.report("-p", ",".join(map(str, pids)), "-n", 5, *FAST)
+        shares = [lock["share"]["fraction"] for lock in report["locks"]
+                  if lock["name"] == "pool.shards[2].mutex"]
+        self.assertEqual(len(shares), 3)
+        said = re.search(r"pool.shards\[2\].mutex \(mutex\), at (\S+)%, summed over 3 processes",
+                         " ".join(self.stackshot().stdout.split()))
+        self.assertAlmostEqual(float(said[1]), 100 * sum(shares), delta=0.1)
+        self.assertEqual(self.stackshot("--show", "locks").stdout.count("(condvar"), 1)
 
     def test_without_dwarf_a_lock_has_its_symbol(self):
         target = self.scene("kinds", waiters=15, flags=("-g0",))

@@ -113,6 +113,7 @@ class Polls(Case):
                      f"rank 0 ({job.pids[0]})"):
             self.assertIn(part, text)
         self.assertRegex(self.text(), r"Leading spinner, .*MPI_Recv < await_halo .*through poll")
+        self.assertNotIn("Load imbalance", self.text())
 
     def test_openmp_advice_fits_the_runtime(self):
         harness.need(len(os.sched_getaffinity(0)) > 1, "two CPUs")

@@ -78,6 +78,7 @@ class Servers(waiting.TestCase):
         self.assertGreater(report["categories"]["idle"]["threads"], 3)
         self.assertEqual((report["pools"][0]["entry"], report["pools"][0]["members"]),
                          ("handle_one_connection", 5))
+        self.assertIn("The database's own locks", self.stackshot().stdout)
 
     def assert_idle(self, *pids):
         """A server's timers may wake it, but hardly ever in a shot."""

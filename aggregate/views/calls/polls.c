@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define SPINNERS_SHOWN 6
+#define MINOR_SPINNER 0.1 /* of the leading one's time */
 #define DESCRIPTORS_SHOWN 12
 #define ORIGINS_SHOWN 6
 #define MEMBERS_NAMED 4
@@ -262,7 +263,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
                                       100 * analysis->options.confidence);
     bool any = spinners->places.ranked.count;
     struct sheet *sheet = SHEETS_ADD(&result->sheets, "polls", any ? title : "", columns);
-    sheet->limit = SPINNERS_SHOWN;
+    sheet->limit = tally_count_notable(&spinners->places, MINOR_SPINNER, SPINNERS_SHOWN);
     if (!any) {
         sheet_add_note(sheet, "No thread was seen to spin. For blocking polls: --show syscalls");
         return;
@@ -274,12 +275,9 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     VECTOR_PUSH(result->findings,
                 (struct finding){.text = finding_of(spinners->places.ranked.items[0], analysis),
                                  .category = CATEGORY_SPIN});
-    char *imbalance = advice_on_imbalance(spinners, analysis);
-    if (imbalance) {
+    AUTO_FREE char *imbalance = advice_on_imbalance(spinners, analysis);
+    if (imbalance)
         sheet_add_note(sheets_add(&result->sheets, NULL, "", NULL, 0), "%s", imbalance);
-        VECTOR_PUSH(result->findings,
-                    (struct finding){.text = imbalance, .category = CATEGORY_SPIN});
-    }
 }
 
 static void deinit(void *state)

@@ -1,5 +1,5 @@
 /* Which lock, waited for where, and held by whom. */
-#include "aggregate/views/locks/ledger.h"
+#include "aggregate/views/locks/leader.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define LOCKS_SHOWN 10
+#define MINOR_LOCK 0.02 /* of the leading one's time */
+#define CONDITIONS_BESIDE_LOCKS 1
 #define DETAILS_SHOWN 4
 
 static const char *const home_names[] = {
@@ -32,33 +34,6 @@ static void take_event(void *state, const struct event *event)
 static struct cell id_cell(int32_t id)
 {
     return id ? COUNT_CELL(id) : NO_CELL;
-}
-
-static char *process_text(const struct lock_detail *hold)
-{
-    const char *name = hold->name ? hold->name : "process";
-    return hold->pid ? xasprintf("%s (%d)", name, hold->pid) : xstrdup(name);
-}
-
-/* NULL for a thread of the waiter's own process, whose place says it all. */
-static char *holder_text(const struct lock_detail *hold)
-{
-    if (hold->rest)
-        return xstrdup("all others");
-    switch (hold->status) {
-    case HOLDER_NOBODY:
-        return xstrdup("nobody: it was changing hands");
-    case HOLDER_READERS:
-        return xstrdup("readers, which it does not name");
-    case HOLDER_THREAD:
-        return hold->name ? process_text(hold) : NULL;
-    case HOLDER_PROCESS:
-        return process_text(hold);
-    case HOLDER_EXITED:
-        return xstrdup("a thread that has exited");
-    default:
-        return xstrdup("unknown");
-    }
 }
 
 /* For people: a row that has no place gives its words in the place's column. */
@@ -100,7 +75,7 @@ static void add_holds(struct row *row, struct ledger *ledger, struct lock_accoun
     VECTOR_FOR_EACH (entry, &account->holds.ranked) {
         const struct lock_detail *hold = *entry;
         bool seen = hold->status == HOLDER_THREAD;
-        AUTO_FREE char *who = holder_text(hold);
+        AUTO_FREE char *who = lock_holder_text(hold);
         AUTO_FREE char *doing = seen ? xasprintf("%s%s%s", category_label(hold->category),
                                                  who ? ", " : "", who ? who : "")
                                      : NULL;
@@ -173,54 +148,6 @@ static void add_account(struct sheet *sheet, struct ledger *ledger, struct lock_
         add_holds(row, ledger, account, analysis);
 }
 
-static double time_in_same_function(const struct lock_account *account,
-                                    const struct lock_detail *like)
-{
-    double seconds = 0;
-    VECTOR_FOR_EACH (entry, &account->holds.ranked) {
-        const struct lock_detail *hold = *entry;
-        if (hold->status == like->status && hold->name == like->name &&
-            hold->place.function == like->place.function && hold->place.call == like->place.call)
-            seconds += share_sums(&hold->share, BASIS_ALL).sum;
-    }
-    return seconds;
-}
-
-/* By the function with the most time, and its leading line: work spreads over many lines. */
-static char *describe_holder(const struct lock_account *account)
-{
-    const struct lock_detail *best = NULL;
-    double part = 0;
-    VECTOR_FOR_EACH (entry, &account->holds.ranked) {
-        const struct lock_detail *hold = *entry;
-        double own = time_in_same_function(account, hold) / account->waiting_s;
-        if (own > part && hold->status != HOLDER_UNKNOWN && hold->status != HOLDER_NOBODY) {
-            best = hold;
-            part = own;
-        }
-    }
-    if (!best)
-        return xstrdup("Its holder is unknown.");
-    AUTO_FREE char *who = holder_text(best);
-    if (best->status != HOLDER_THREAD)
-        return xasprintf("For %.0f%% of the waiting it was held by %s.", 100 * part, who);
-    AUTO_FREE char *place = lock_place_text(&best->place);
-    return xasprintf("For %.0f%% of the waiting its holder%s%s%s was in %s.", 100 * part,
-                     who ? ", " : "", who ? who : "", who ? "," : "", place);
-}
-
-static void offer_finding(struct view_result *result, const struct lock_account *account,
-                          const struct analysis *analysis)
-{
-    if (!account->name)
-        return;
-    AUTO_FREE char *holder = describe_holder(account);
-    char *text =
-        xasprintf("The leading lock is %s (%s), at %.1f%%. %s", account->name, account->kind,
-                  100 * analysis_estimate(analysis, &account->share).fraction, holder);
-    VECTOR_PUSH(result->findings, (struct finding){text, .category = CATEGORY_LOCK});
-}
-
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     static const struct column columns[] = {
@@ -240,15 +167,17 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct sheet *conditions =
         SHEETS_ADD(&result->sheets, "conditions",
                    "Condition variables (idle), as shares of all thread time", columns);
-    locks->limit = LOCKS_SHOWN;
-    conditions->limit = LOCKS_SHOWN / 2;
     tally_rank(&ledger->accounts);
+    locks->limit = tally_count_notable(&ledger->accounts, MINOR_LOCK, LOCKS_SHOWN);
     VECTOR_FOR_EACH (entry, &ledger->accounts.ranked) {
         struct lock_account *account = *entry;
         add_account(account->condition ? conditions : locks, ledger, account, analysis);
-        if (!account->condition && locks->rows.count == 1)
-            offer_finding(result, account, analysis);
     }
+    /* Idle waits must not push the locks off the screen. */
+    conditions->limit = locks->rows.count ? CONDITIONS_BESIDE_LOCKS : LOCKS_SHOWN / 2;
+    char *leader = leader_describe(ledger, analysis);
+    if (leader)
+        VECTOR_PUSH(result->findings, (struct finding){leader, .category = CATEGORY_LOCK});
     if (!locks->rows.count)
         sheet_add_note(locks, "No thread was seen waiting for a lock.");
     if (ledger->forgotten_s > 0)

@@ -1,0 +1,139 @@
+#include "aggregate/views/locks/leader.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+/* One lock of a program, of which each of its processes may have a copy. */
+struct namesakes {
+    VECTOR(struct lock_account *) accounts; /* the busiest first */
+    double fraction, waiting_s;
+};
+
+static char *process_text(const struct lock_detail *hold)
+{
+    const char *name = hold->name ? hold->name : "process";
+    return hold->pid ? xasprintf("%s (%d)", name, hold->pid) : xstrdup(name);
+}
+
+char *lock_holder_text(const struct lock_detail *hold)
+{
+    if (hold->rest)
+        return xstrdup("all others");
+    switch (hold->status) {
+    case HOLDER_NOBODY:
+        return xstrdup("nobody: it was changing hands");
+    case HOLDER_READERS:
+        return xstrdup("readers, which it does not name");
+    case HOLDER_THREAD:
+        return hold->name ? process_text(hold) : NULL;
+    case HOLDER_PROCESS:
+        return process_text(hold);
+    case HOLDER_EXITED:
+        return xstrdup("a thread that has exited");
+    default:
+        return xstrdup("unknown");
+    }
+}
+
+static struct namesakes *namesakes_of(struct table *groups, const struct lock_account *account)
+{
+    bool own = account->name && account->process;
+    AUTO_FREE char *key = own ? xasprintf("%p %s %s", (const void *)account->process->name,
+                                          account->kind, account->name)
+                              : xasprintf("%p", (const void *)account);
+    return table_get(groups, key, strlen(key), sizeof(struct namesakes), NULL);
+}
+
+static size_t count_processes(const struct namesakes *group)
+{
+    struct table seen = {0};
+    VECTOR_FOR_EACH (account, &group->accounts) {
+        uintptr_t key = (uintptr_t)(*account)->process;
+        table_get(&seen, &key, sizeof key, 0, NULL);
+    }
+    size_t count = table_count(&seen);
+    table_deinit(&seen);
+    return count;
+}
+
+static double time_in_same_function(const struct namesakes *group, const struct lock_detail *like)
+{
+    double seconds = 0;
+    VECTOR_FOR_EACH (account, &group->accounts) {
+        VECTOR_FOR_EACH (entry, &(*account)->holds.ranked) {
+            const struct lock_detail *hold = *entry;
+            if (hold->status == like->status && hold->name == like->name &&
+                hold->place.function == like->place.function &&
+                hold->place.call == like->place.call)
+                seconds += share_sums(&hold->share, BASIS_ALL).sum;
+        }
+    }
+    return seconds;
+}
+
+/* By the function with the most time, and its leading line: work spreads over many lines. */
+static char *describe_holder(const struct namesakes *group)
+{
+    const struct lock_detail *best = NULL;
+    double part = 0;
+    for (size_t i = 0; !best && i < group->accounts.count; i++) {
+        VECTOR_FOR_EACH (entry, &group->accounts.items[i]->holds.ranked) {
+            const struct lock_detail *hold = *entry;
+            if (hold->status == HOLDER_UNKNOWN || hold->status == HOLDER_NOBODY)
+                continue;
+            double own = time_in_same_function(group, hold) / group->waiting_s;
+            if (own > part) {
+                best = hold;
+                part = own;
+            }
+        }
+    }
+    if (!best)
+        return xstrdup("Its holder is unknown.");
+    AUTO_FREE char *who = lock_holder_text(best);
+    if (best->status != HOLDER_THREAD)
+        return xasprintf("For %.0f%% of the waiting it was held by %s.", 100 * part, who);
+    AUTO_FREE char *place = lock_place_text(&best->place);
+    return xasprintf("For %.0f%% of the waiting its holder%s%s%s was in %s.", 100 * part,
+                     who ? ", " : "", who ? who : "", who ? "," : "", place);
+}
+
+static char *describe(const struct namesakes *group)
+{
+    const struct lock_account *first = group->accounts.items[0];
+    if (!first->name && !strcmp(first->kind, "database"))
+        return xasprintf("The database's own locks, such as row locks, lead at %.1f%%. Only its "
+                         "own tables can tell which, and who holds them.",
+                         100 * group->fraction);
+    if (!first->name)
+        return NULL;
+    size_t processes = count_processes(group);
+    AUTO_FREE char *summed =
+        processes > 1 ? xasprintf(", summed over %zu processes", processes) : xstrdup("");
+    AUTO_FREE char *holder = describe_holder(group);
+    return xasprintf("The leading lock is %s (%s), at %.1f%%%s. %s", first->name, first->kind,
+                     100 * group->fraction, summed, holder);
+}
+
+char *leader_describe(const struct ledger *ledger, const struct analysis *analysis)
+{
+    struct table groups = {0};
+    const struct namesakes *leader = NULL;
+    VECTOR_FOR_EACH (entry, &ledger->accounts.ranked) {
+        struct lock_account *account = *entry;
+        if (account->condition)
+            continue;
+        struct namesakes *group = namesakes_of(&groups, account);
+        VECTOR_PUSH(&group->accounts, account);
+        group->fraction += analysis_estimate(analysis, &account->share).fraction;
+        group->waiting_s += account->waiting_s;
+        if (!leader || group->fraction > leader->fraction)
+            leader = group;
+    }
+    char *text = leader ? describe(leader) : NULL;
+    TABLE_FOR_EACH (struct namesakes, group, &groups)
+        VECTOR_DEINIT(&group->accounts);
+    table_deinit(&groups);
+    return text;
+}
