@@ -10,6 +10,7 @@
 #define NOTABLE_SHOTS 0.2
 #define NOTABLE_SHOT_COUNT 5
 #define NOTABLE_STACKS 0.02
+#define NOTABLE_THREADS 0.01 /* in the mean shot */
 
 static const struct {
     const char *name, *reason;
@@ -58,6 +59,7 @@ static void note_first(char **example, const struct sample *sample)
 static void count_sample(struct sampling *sampling, const struct sample *sample)
 {
     unsigned flags = sample->flags;
+    sampling->phased |= sample->phase != NULL;
     sampling->interrupts += !!(flags & SAMPLE_INTERRUPTED);
     sampling->remote_interrupts += !!(flags & SAMPLE_REMOTE);
     sampling->remote_calls +=
@@ -159,7 +161,7 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
                      "a thread would not stop in %" PRIu64 " of %" PRIu64
                      " samples; the first was %s",
                      sampling->would_not_stop, sampling->samples, sampling->first_unstoppable);
-    if (sampling->mode_unknown)
+    if (sampling->mode_unknown > NOTABLE_THREADS * sampling->shots)
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " samples may be in the wrong category: user code "
                      "could not be told from the kernel. The intervals are widened to match",

@@ -25,6 +25,7 @@ struct sampling {
     struct warnings sent; /* by the producers */
     uint64_t unsent;      /* past the number that are kept */
     VECTOR(struct span) runs;
+    bool phased; /* some process named a phase */
     bool dumped; /* the runs are dumps, so no time is known */
 
     /* Set by sampling_finish. */

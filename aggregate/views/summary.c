@@ -220,12 +220,30 @@ static enum category leading_category(const struct analysis *analysis, double *f
     return leader;
 }
 
-static void add_other_views(struct sheet *sheet, const char *next)
+/* Some views have nothing to tell of most runs. */
+static bool is_worth_a_look(const struct view *view, const struct analysis *analysis)
+{
+    bool ranks = false, jobs = false;
+    VECTOR_FOR_EACH (process, &analysis->processes) {
+        ranks |= (*process)->rank != NO_RANK;
+        jobs |= (*process)->job != analysis->processes.items[0]->job;
+    }
+    if (view->hidden || (view->timed && analysis->sampling.dumped))
+        return false;
+    if (view == view_by_name("ranks"))
+        return ranks;
+    if (view == view_by_name("jobs"))
+        return jobs;
+    if (view == view_by_name("phases"))
+        return analysis->sampling.phased;
+    return view != view_by_name("summary");
+}
+
+static void add_other_views(struct sheet *sheet, const char *next, const struct analysis *analysis)
 {
     AUTO_FREE char *names = NULL;
     for (size_t i = 0; i < view_count; i++)
-        if (!views[i]->hidden && views[i] != view_by_name("summary") &&
-            views[i] != view_by_name(next))
+        if (is_worth_a_look(views[i], analysis) && views[i] != view_by_name(next))
             text_append(&names, ", ", views[i]->name);
     sheet_add_note(sheet, "Other views: %s", names);
 }
@@ -249,7 +267,7 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
         sheet_add_note(sheet, "%s active time is %s. Next: stackshot --show %s",
                        fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
                        next);
-    add_other_views(sheet, next);
+    add_other_views(sheet, next, analysis);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)

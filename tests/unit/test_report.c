@@ -279,6 +279,45 @@ TEST(nothing_is_dropped_silently)
     scene_destroy(scene);
 }
 
+TEST(one_doubtful_sample_in_a_run_is_no_warning)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    struct sample unknown = computing(scene);
+    unknown.flags = SAMPLE_MODE_UNKNOWN;
+    for (int i = 0; i < 200; i++)
+        SCENE_SHOT(scene, i ? computing(scene) : unknown);
+    assert_int_equal(length_at(scene, "warnings"), 0);
+    assert_number(scene, "sampling.mode_unknown_samples", 1);
+    scene_destroy(scene);
+}
+
+TEST(minor_spinners_are_left_to_json)
+{
+    struct scene *scene = scene_create((struct report_options){.views = "polls"});
+    for (int i = 0; i < 100; i++) {
+        const char *frames = i % 20 ? "libc.so.6|sched_yield < often@5 < main@30"
+                                    : "libc.so.6|sched_yield < seldom@9 < main@31";
+        SCENE_SHOT(scene, {.syscall = "sched_yield", .stack = scene_stack(scene, frames)});
+    }
+    assert_contains(scene_text(scene), "often");
+    assert_contains(scene->text, "and 1 more");
+    assert_int_equal(length_at(scene, "polls"), 2);
+    scene_destroy(scene);
+}
+
+TEST(the_summary_offers_only_views_that_apply)
+{
+    for (int phased = 0; phased < 2; phased++) {
+        struct scene *scene = scene_create(DEFAULTS);
+        struct sample sample = computing(scene);
+        sample.phase = phased ? "solve" : NULL;
+        SCENE_SHOT(scene, sample);
+        assert_contains(scene_text(scene), "Other views: trend, locks, polls, ");
+        assert_int_equal(strstr(scene->text, "phases") != NULL, phased);
+        scene_destroy(scene);
+    }
+}
+
 TEST(a_change_of_behaviour_is_pointed_out)
 {
     struct scene *scene = scene_create(DEFAULTS);
@@ -383,6 +422,9 @@ int main(void)
         cmocka_unit_test(odd_names_break_no_format),
         cmocka_unit_test(a_run_without_shots_still_reports),
         cmocka_unit_test(nothing_is_dropped_silently),
+        cmocka_unit_test(one_doubtful_sample_in_a_run_is_no_warning),
+        cmocka_unit_test(minor_spinners_are_left_to_json),
+        cmocka_unit_test(the_summary_offers_only_views_that_apply),
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
