@@ -300,6 +300,11 @@ static struct error *write_report(struct report *report, struct output *output)
                                  .columns = terminal_columns(place->fd)};
     report_write(report, output->format, &style, out);
     fclose(out);
+    /* A reader such as head has seen all that it wanted. */
+    if (stream.failure == EPIPE && !output->path) {
+        output->failed = true;
+        return NULL;
+    }
     return stream.failure ? destination_error(place, stream.failure) : NULL;
 }
 

@@ -51,6 +51,15 @@ static struct error *unknown_option(const char *word)
                         word);
 }
 
+/* To getopt, "-name" is -n with the value "ame". */
+static bool lacks_a_dash(const char *word)
+{
+    for (size_t i = 0; i < option_count; i++)
+        if (!strcmp(word + 1, option_table[i].name))
+            return true;
+    return false;
+}
+
 /* Acts on what getopt_long made of `word`. */
 static struct error *take(struct options *options, bool *given, int code, const char *word)
 {
@@ -58,6 +67,8 @@ static struct error *take(struct options *options, bool *given, int code, const 
         VECTOR_PUSH(&options->inputs.words, optarg);
         return NULL;
     }
+    if (lacks_a_dash(word))
+        return unknown_option(word);
     const struct option_spec *spec = spec_of(code == '?' || code == ':' ? optopt : code);
     if (!spec)
         return unknown_option(word);

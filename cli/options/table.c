@@ -72,7 +72,7 @@ const struct option_spec option_table[] = {
     {"fail-above", NULL, "PERCENT", "with --fraction: exit 4 when the whole interval lies above "
      "this",
      GROUP_REPORT, INTO(fail_above, parse_percent), .needs = "fraction"},
-    {"fail-on-hang", NULL, NULL, "exit 5 when a deadlock is found",
+    {"fail-on-hang", NULL, NULL, "exit 5 on a deadlock or a hung MPI job",
      GROUP_REPORT, INTO(fail_on_hang, parse_flag)},
     {"include-idle", NULL, NULL, "give shares of all thread time, not of active time",
      GROUP_REPORT, INTO(report.include_idle, parse_flag)},

@@ -1,8 +1,11 @@
 #include "cli/terminal/message.h"
 
+#include "aggregate/formats/fit.h"
 #include "base/text.h"
+#include "cli/terminal/terminal.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 void message(const char *format, ...)
 {
@@ -11,7 +14,12 @@ void message(const char *format, ...)
     AUTO_FREE char *raw = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *clean = text_clean(raw);
-    fprintf(stderr, "stackshot: %s\n", clean);
+    AUTO_FREE char *line = xasprintf("stackshot: %s", clean);
+    /* A log gets one line for each message. */
+    if (isatty(STDERR_FILENO))
+        fit_paragraph(line, 0, 2, terminal_columns(STDERR_FILENO), stderr);
+    else
+        fprintf(stderr, "%s\n", line);
 }
 
 enum status message_error(struct error *error)

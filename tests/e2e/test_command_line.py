@@ -22,12 +22,21 @@ class Usage(harness.TestCase):
         self.assertIn("--max-overhead", names)
         self.assertEqual([name for name in names if name not in manual], [])
 
+    def test_a_terminal_gets_a_long_message_in_lines_and_a_log_in_one(self):
+        line, = self.stackshot("--show", "nothing", "--", "true", status=2).stderr.splitlines()
+        terminal = Terminal(self, "--show", "nothing", "--", "true")
+        self.assertEqual(terminal.finish(), 2)
+        self.assertGreater(len(line), 80)
+        self.assertLessEqual(max(map(len, terminal.screen.splitlines())), 80)
+        self.assertEqual(terminal.screen.split(), line.split())
+
     def test_version(self):
         self.assertRegex(self.stackshot("--version").stdout, r"^stackshot \d+\.\d+\.\d+\n$")
 
     def test_mistakes_name_their_cure(self):
         for words, cure in [
             ("--fractoin lock", "did you mean --fraction?"), ("--overhead=3", "--max-overhead?"),
+            ("-name x", "did you mean --name?"), ("-pid 1", "did you mean --pid?"),
             ("-z", "see --help"), ("-n", "needs a value"), ("--quiet=yes", "takes no value"),
             ("-n 0", "from 1 up"), ("-n -5", "from 1 up"), ("-n 12x", "from 1 up"),
             ("-n 99999999999999999999", "from 1 up"), ("-r nan", "shots a second"),

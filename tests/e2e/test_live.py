@@ -128,7 +128,7 @@ class Live(harness.TestCase):
         for kind in ("dumb", "no-such-terminal"):
             terminal = Terminal(self, "-p", pid, "--live", TERM=kind)
             self.assertEqual(terminal.finish(), 2)
-            self.assertIn("set TERM", terminal.screen)
+            self.assertRegex(terminal.screen, r"set\s+TERM")
 
 
 if __name__ == "__main__":

@@ -103,7 +103,8 @@ class Outputs(harness.TestCase):
             sampler = self.spawn(harness.stackshot_path(), *self.quick, "-f", form, stdout=writing,
                                  stderr=subprocess.PIPE)
             os.close(writing)
-            self.assertIn(b"Broken pipe", sampler.stderr.read())
+            # A report cut short by head is no news, but a lost recording is.
+            self.assertEqual(b"Broken pipe" in sampler.stderr.read(), form == "recording")
             self.assertEqual(sampler.wait(), 1)
 
     def test_kill_leaves_what_was_recorded(self):
