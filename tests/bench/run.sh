@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs every benchmark, and prints the tables of docs/accuracy.md and docs/performance.md.
+# Runs every benchmark, and prints the figures that the docs quote.
 # It takes about half an hour, and needs the machine to itself. Each script also runs alone.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
