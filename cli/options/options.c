@@ -1,5 +1,6 @@
 #include "cli/options/options.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/options/long_job.h"
 #include "cli/options/suggest.h"
@@ -8,8 +9,16 @@
 #include <string.h>
 
 #define DEFAULT_SHOTS 200
+#define DEFAULT_PATIENCE (26 * SECOND)
 #define OPERAND 1      /* what getopt_long returns for a word that is no option */
 #define FIRST_LONG 256 /* and for the long form of the table's first row */
+
+/* On a crowded machine --max-overhead could make those shots take minutes. */
+static void limit_by_default(struct sampler_options *sampler)
+{
+    sampler->shots = DEFAULT_SHOTS;
+    sampler->duration_ns = DEFAULT_PATIENCE + (int64_t)(DEFAULT_SHOTS / sampler->rate * SECOND);
+}
 
 /* `given` has a flag for each row of the table. */
 static bool is_given(const bool *given, const char *name)
@@ -194,7 +203,7 @@ static void complete(struct options *options)
     if (options->every_ns && !limited)
         sampler->duration_ns = snapshot_length(options, DEFAULT_SHOTS);
     else if (options->mode != MODE_LAUNCH && !limited && !options->live)
-        sampler->shots = DEFAULT_SHOTS;
+        limit_by_default(sampler);
     sampler->job = options->local ? options->job : NULL;
     options->report.views = options->views;
     options->report.filters[FILTER_THREAD] = options->threads;

@@ -13,8 +13,9 @@
 
 struct suspect {
     struct capture *capture;
-    int64_t stopped_ns; /* 0 until it has */
-    int64_t waited_ns;  /* for this stop, while nobody else was held */
+    int64_t stopped_ns;  /* 0 until it has */
+    int64_t waited_ns;   /* for this stop, while nobody else was held */
+    int64_t enqueued_ns; /* about when it last began to wait for a CPU; 0 if unknown */
     bool exited;
 };
 
@@ -196,7 +197,7 @@ static void reap_killed(struct arrest *arrest)
 }
 
 /* The kernel books a wait for a CPU when it ends, which for this thread was on its way to stop. */
-static void weigh_wait(struct arrest *arrest, const struct suspect *suspect, int64_t frozen_ns)
+static void weigh_wait(struct arrest *arrest, struct suspect *suspect, int64_t frozen_ns)
 {
     struct capture *capture = suspect->capture;
     struct proc_schedstat after;
@@ -208,13 +209,31 @@ static void weigh_wait(struct arrest *arrest, const struct suspect *suspect, int
         return;
     int64_t queued = (int64_t)(after.queued_ns - capture->schedstat.queued_ns);
     int64_t ran = (int64_t)(after.cpu_ns - capture->schedstat.cpu_ns);
-    if (queued > suspect->stopped_ns - frozen_ns)
+    suspect->enqueued_ns = suspect->stopped_ns - queued;
+    /* A thread that often sleeps, and that was kept waiting in such a call, has just been woken. */
+    bool woken = call_nature(capture->call.number)->timeout != TIMEOUT_ABSENT &&
+                 capture->task->blocked_history && queued > ORDINARY_WAIT;
+    if (woken || suspect->enqueued_ns < frozen_ns)
         capture->flags |= SAMPLE_QUEUED;
     if (!long_wait)
         return;
     bool slept = after.runs > capture->schedstat.runs + 2;
     int64_t own = slept ? suspect->waited_ns : queued + ran - (arrest->waiting_ns - frozen_ns);
     arrest->excused_ns += own < 0 ? 0 : own < suspect->waited_ns ? own : suspect->waited_ns;
+}
+
+/* Of the threads of one CPU only one had it: the last to lose it. */
+static void settle_rivalry(struct suspect **running, struct suspect *suspect)
+{
+    if (!suspect->enqueued_ns || (suspect->capture->flags & SAMPLE_QUEUED))
+        return;
+    struct suspect *rival = *running;
+    if (!rival || rival->capture->stat.cpu != suspect->capture->stat.cpu) {
+        *running = suspect;
+        return;
+    }
+    *running = suspect->enqueued_ns > rival->enqueued_ns ? suspect : rival;
+    (*running == suspect ? rival : suspect)->capture->flags |= SAMPLE_QUEUED;
 }
 
 static void note_missing(struct capture *capture)
@@ -230,6 +249,7 @@ void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *
     release_held(arrest);
     reap_killed(arrest);
     tracer_end(&arrest->tracer);
+    struct suspect *running = NULL;
     VECTOR_FOR_EACH (suspect, &arrest->suspects) {
         struct capture *capture = suspect->capture;
         struct proc_stat stat;
@@ -239,6 +259,7 @@ void arrest_finish(struct arrest *arrest, int64_t frozen_since_ns, struct haul *
             capture->task->gone = suspect->exited || errno == ESRCH;
         else if (is_awaited(suspect))
             note_missing(capture);
+        settle_rivalry(&running, suspect);
         haul_add(haul, capture);
     }
     arrest->suspects.count = arrest->awaited = 0;

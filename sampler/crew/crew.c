@@ -259,6 +259,7 @@ static void *lookout_main(void *argument)
     lookout->has_predecessor = false;
     prctl(PR_SET_NAME, "lookout");
     prctl(PR_SET_TIMERSLACK, 1);
+    attendant->cpu_ns = 0;
     attendant->realtime = priority_set(crew->priority) && crew->priority == PRIORITY_REALTIME;
     if (!attendant->scratch)
         attendant->scratch = xmalloc(COPY_SCRATCH_SIZE);

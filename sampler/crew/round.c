@@ -16,6 +16,7 @@
 #define STRAGGLER_PATIENCE (12 * MILLISECOND) /* a few scheduler ticks */
 #define BATCH_PATIENCE (250 * MICROSECOND)
 #define COHERENT_PATIENCE (20 * MILLISECOND)
+#define STOP_COST (20 * MICROSECOND) /* at most, for a thread to stop and to go on */
 #define SHUNNED_ROUNDS 100
 
 /* A thread to be interrupted, preferably from its own CPU. */
@@ -315,12 +316,23 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
     bool coherent = round->stop == STOP_ALL;
     arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE, attendant->scratch);
     round->uncopied -= count;
+    attendant->stops += count;
     for (int64_t end = clock_now() + COHERENT_PATIENCE;
          coherent && !arrest_is_full(arrest) && round->uncopied && clock_now() < end;)
         nap();
     arrest_finish(arrest, since_ns, round->haul);
 
     return clock_now() - since_ns - arrest->excused_ns;
+}
+
+/* While a lookout itself waits for the CPU, other threads have it, and the target loses nothing. */
+static int64_t time_taken(const struct round *round, struct attendant *attendant, int64_t paused_ns)
+{
+    int64_t before = attendant->cpu_ns, stopping = attendant->stops * STOP_COST;
+    attendant->cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    attendant->stops = 0;
+    int64_t used = attendant->cpu_ns - before + stopping;
+    return round->stop == STOP_ALL || paused_ns < used ? paused_ns : used;
 }
 
 static void interrupt_running(struct round *round, struct attendant *attendant, int64_t since_ns)
@@ -346,7 +358,7 @@ static void interrupt_running(struct round *round, struct attendant *attendant, 
         left = serve_warrants(round, attendant, overdue ? CLAIM_OVERDUE : CLAIM_STRAYS);
         paused += copy_and_release(round, attendant, now);
     }
-    round->paused_ns += paused;
+    round->paused_ns += time_taken(round, attendant, paused);
     round->pausers += paused > 0;
 }
 

@@ -54,6 +54,8 @@ struct attendant {
     struct arrest arrest;
     VECTOR(struct capture *) overflow;
     bool realtime, relaxed;
+    int64_t cpu_ns; /* its own, as of the end of its last round */
+    size_t stops;   /* in this round */
 };
 
 void round_init(struct round *round, enum stop_mode stop, bool prompt, size_t post_count);
