@@ -149,8 +149,8 @@ struct descriptor {
     const char *name; /* a path, or what the kernel calls it; never NULL */
     int32_t number;   /* -1 if it stands for all of its kind */
 
-    const char *protocol; /* of a socket: tcp, udp, unix, netlink... */
     bool listener;
+    const char *protocol;       /* of a socket: tcp, udp, unix, netlink... */
     const char *local, *remote; /* ADDRESS:PORT, or a unix socket's path */
 
     /* A process of this host that holds the other end, if `peer_pid` is not 0. */
@@ -158,8 +158,8 @@ struct descriptor {
     const char *peer_name;
     bool peer_shared; /* others hold it too */
 
-    const struct stack *origin;
     enum origin_gap origin_gap;
+    const struct stack *origin;
 };
 
 /* What a poll, select or epoll call watches. It lasts, and has an id, as a descriptor does. */

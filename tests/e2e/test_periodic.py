@@ -267,7 +267,8 @@ class Prometheus(Periodic):
         harness.need_programs("promtool")
         target = self.start(self.program('a"b\\c\nd'))
         path = self.directory / "stackshot.prom"
-        sampler = self.begin("-p", target.pid, "--every", "50ms", *QUICK, "-o", path)
+        sampler = self.begin("-p", target.pid, "--every", "100ms", "-n", 5, "--max-overhead", 100,
+                             "-o", path)
         harness.wait_until(path.exists, "the first snapshot")
         seen = set()
         while len(seen) < 3:
