@@ -201,7 +201,7 @@ static bool many_shots(uint64_t count, uint64_t total)
 static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
 {
     uint64_t due = sampling->shots + sampling->missed_shots;
-    uint64_t asked = (uint64_t)fmin(sampling->asked_shots, INT64_MAX);
+    uint64_t asked = (uint64_t)fmin(sampling->asked_shots, 0x1p63);
     if (asked > due && many_shots(asked - due, asked))
         warnings_add(warnings, "--max-overhead lowered the rate to %.3g shots a second",
                      sampling->rate);
