@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <string.h>
 
+#define EXITED "Exited with exit code"
 #define USUAL_PATIENCE (60 * SECOND)
 #define MEMBER_INTERVAL (3 * SECOND) /* a sampler at work sends something at least this often */
 #define FAREWELL (2 * SECOND)        /* for srun to end once its tasks have */
@@ -83,6 +84,16 @@ static void take_line(struct muster *muster, char *text)
     muster->bytes += line.size;
 }
 
+/* srun's word that a task has exited can overtake the task's own, which gives the cause. */
+static void note_complaint(struct step *step, const char *line)
+{
+    bool wanted = !step->complaint || (strstr(step->complaint, EXITED) && !strstr(line, EXITED));
+    if (wanted && (strstr(line, "error") || strstr(line, "stackshot"))) {
+        free(step->complaint);
+        step->complaint = xstrdup(line);
+    }
+}
+
 static void listen_to(struct muster *muster, struct step *step, const struct pollfd *fds)
 {
     if (fds[0].revents)
@@ -92,8 +103,7 @@ static void listen_to(struct muster *muster, struct step *step, const struct pol
     for (char *line; (line = command_pipe_line(&step->command.output)); free(line))
         take_line(muster, line);
     for (char *line; (line = command_pipe_line(&step->command.errors)); free(line))
-        if (!step->complaint && (strstr(line, "error") || strstr(line, "stackshot")))
-            step->complaint = xstrdup(line);
+        note_complaint(step, line);
 }
 
 static void listen_to_all(struct muster *muster)
@@ -128,7 +138,9 @@ static void give_up_on_silent(const struct muster *muster, struct step *step)
 
 static char *explain(const struct muster *muster, const struct step *step)
 {
-    if (step->complaint && strstr(step->complaint, "execve"))
+    /* A task whose execve fails exits with the errno, and what it says can be lost. */
+    if (step->complaint &&
+        (strstr(step->complaint, "execve") || text_ends_with(step->complaint, EXITED " 2")))
         return xasprintf("cannot run %s there; put stackshot on a file system that the nodes share",
                          muster->allocation->program);
     return xstrdup(step->complaint ? step->complaint : "its sampler ended early");

@@ -17,7 +17,7 @@ static const struct descriptor descriptors[] = {
     {.id = 0, .kind = DESCRIPTOR_OTHER, .name = ""},
     {.id = 1, .kind = DESCRIPTOR_FILE, .name = "/data/<b>&.csv"},
     {.id = 2, .kind = DESCRIPTOR_EVENT, .name = "anon_inode:[eventpoll]"},
-    {3, DESCRIPTOR_SOCKET, "socket:[7]", 9, "tcp", true, "[::1]:80", "[::1]:4000", 12, NO_RANK,
+    {3, DESCRIPTOR_SOCKET, "socket:[7]", 9, true, "tcp", "[::1]:80", "[::1]:4000", 12, NO_RANK,
      "peer", true, .origin_gap = ORIGIN_UNSEEN},
 };
 static const struct watched_set watches[] = {
