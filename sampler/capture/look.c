@@ -21,7 +21,10 @@ bool look_still_holds(const struct capture *capture)
 
 static void account(struct task *task, const struct proc_schedstat *schedstat)
 {
-    task->target->explained_ns += schedstat->cpu_ns - task->schedstat.cpu_ns;
+    if (!task->in_shot)
+        task->target->woken_ns += schedstat->cpu_ns - task->schedstat.cpu_ns;
+    task->in_shot = true;
+    task->booked_ns = schedstat->cpu_ns;
     task->schedstat = *schedstat;
 }
 
@@ -171,7 +174,6 @@ enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8
     bool busy = !still && task->moves >= GLANCES_IN_A_ROW;
     task->moves = still ? 0 : task->moves + 1;
     task->rests = 0;
-    task->in_shot = true;
     account(task, &schedstat);
 
     enum sighting sighting = busy && stop != STOP_ALL && !wants_registers

@@ -28,6 +28,7 @@ struct task {
     int fds[TASK_FILES]; /* kept open while descriptors last, or -1 */
 
     struct proc_schedstat schedstat; /* as last read */
+    _Atomic uint64_t booked_ns;      /* its CPU time from that, for the audit to read */
     uint64_t start_ticks;
     int cpu;
     bool settled;             /* its last capture stands until it runs */
@@ -71,8 +72,11 @@ struct target {
 
     /* The audit: see audit.h. */
     clockid_t clock;
-    _Atomic uint64_t explained_ns;
-    uint64_t departed_ns, clock_ns;
+    bool booked;               /* the kernel keeps CPU times for its threads */
+    uint64_t rest_ns;          /* the clock, less the active tasks' time */
+    uint64_t dormant_ns;       /* the dormant tasks' time, before this shot */
+    _Atomic uint64_t woken_ns; /* what this shot has found that to have grown by */
+    uint64_t departed_ns;      /* the time of threads that have ended */
     atomic_long unsearched;
     atomic_bool unlisted;
     atomic_bool stirred; /* a dormant task has run or ended */

@@ -9,6 +9,7 @@
 
 /* A stop takes a few microseconds unless the thread is in the way of something else. */
 #define ORDINARY_WAIT (100 * MICROSECOND)
+#define LONGEST_HOLD (200 * MILLISECOND)
 #define LONGEST_WAIT (500 * MILLISECOND)
 
 struct suspect {
@@ -170,7 +171,8 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
             progress_ns = alone_since_ns = now;
             continue;
         }
-        if (arrest->held.count && (stop.kind == STOP_OVERDUE || now - progress_ns >= patience_ns)) {
+        if (arrest->held.count &&
+            (now - arrest->waiting_ns > LONGEST_HOLD || now - progress_ns >= patience_ns)) {
             release_held(arrest);
             alone_since_ns = now;
         }
@@ -238,7 +240,12 @@ static void settle_rivalry(struct suspect **running, struct suspect *suspect)
 
 static void note_missing(struct capture *capture)
 {
-    capture->flags |= SAMPLE_WOULD_NOT_STOP | SAMPLE_IN_KERNEL;
+    /* One that has had a CPU and not stopped is in the kernel. One that has had none is anywhere.
+     */
+    struct proc_schedstat now;
+    bool starved = capture->state == STATE_RUNNING && task_read_schedstat(capture->task, &now) &&
+                   now.runs == capture->schedstat.runs && now.cpu_ns == capture->schedstat.cpu_ns;
+    capture->flags |= SAMPLE_WOULD_NOT_STOP | (starved ? SAMPLE_QUEUED : SAMPLE_IN_KERNEL);
     capture_note_wchan(capture);
 }
 

@@ -164,6 +164,9 @@ static void finish_shot(struct crew *crew)
     schedule_charge(schedule, haul->shot.pause_ns +
                                   (no_cpu_free ? crew->charge_ns / crew_cpu_count(crew) : 0));
     crew->missed = schedule_advance(schedule, clock_now());
+    /* The first shot had no cost to go by, and stands for as long a time as those after it. */
+    if (schedule->costed == 1)
+        haul->shot.weight_ns = schedule->period_ns;
     /*
      * Shots take longer when threads run, or are in a long call. Dropping the instants that fall
      * meanwhile would hide just those states, so this shot stands for them.

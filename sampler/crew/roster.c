@@ -13,6 +13,7 @@ void roster_deinit(struct roster *roster)
 
 static void retire(struct task *task, struct haul *haul)
 {
+    task->target->departed_ns += task->booked_ns;
     struct table *tids = &task->target->tasks;
     table_remove(tids, table_find(tids, &task->tid, sizeof task->tid));
     if (task->pinned)
@@ -30,6 +31,9 @@ static void wake_dormant(struct target *target)
             target->dormant.items[kept++] = *task;
     }
     target->dormant.count = kept;
+    target->dormant_ns = 0;
+    VECTOR_FOR_EACH (task, &target->dormant)
+        target->dormant_ns += (*task)->booked_ns;
     target->stirred = false;
 }
 
@@ -52,6 +56,7 @@ void roster_settle_target(struct target *target, struct haul *haul)
             task->in_shot = false;
             task_rest(task);
             VECTOR_PUSH(&target->dormant, task);
+            target->dormant_ns += task->booked_ns;
         } else {
             target->active.items[kept++] = task;
         }

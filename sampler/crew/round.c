@@ -14,7 +14,7 @@
 #define LATENESS (300 * MICROSECOND)          /* more than an idle CPU takes to wake */
 #define STALENESS (500 * MICROSECOND)         /* after which a thread seen running may be blocked */
 #define STRAGGLER_PATIENCE (12 * MILLISECOND) /* a few scheduler ticks */
-#define BATCH_PATIENCE (250 * MICROSECOND)
+#define BATCH_PATIENCE (100 * MICROSECOND)    /* for each thread: one let go delays all the rest */
 #define COHERENT_PATIENCE (20 * MILLISECOND)
 #define STOP_COST (20 * MICROSECOND) /* at most, for a thread to stop and to go on */
 #define SHUNNED_ROUNDS 100
@@ -314,7 +314,8 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
     if (!count)
         return 0;
     bool coherent = round->stop == STOP_ALL;
-    arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE, attendant->scratch);
+    arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE * (int64_t)count,
+                   attendant->scratch);
     round->uncopied -= count;
     attendant->stops += count;
     for (int64_t end = clock_now() + COHERENT_PATIENCE;
