@@ -9,6 +9,7 @@
 /* A few shots in any run are missed or late, and a few stacks cut; JSON has the exact counts. */
 #define NOTABLE_SHOTS 0.2
 #define NOTABLE_SHOT_COUNT 5
+#define NOTABLE_REMOTE 0.03 /* of interrupts, where lookouts may not get their CPUs */
 #define NOTABLE_STACKS 0.02
 #define NOTABLE_THREADS 0.01 /* in the mean shot */
 
@@ -110,8 +111,10 @@ static void end_run(struct sampling *sampling, const struct run_end *end)
 void sampling_accept(struct sampling *sampling, const struct event *event)
 {
     sampling->dumped |= event->type == EVENT_RUN_BEGIN && event->run->dumped;
-    if (event->type == EVENT_RUN_BEGIN)
+    if (event->type == EVENT_RUN_BEGIN) {
         sampling->asked_rate = event->run->rate;
+        sampling->unprompt |= event->run->priority == PRIORITY_ORDINARY;
+    }
     if (event->type == EVENT_SHOT)
         count_shot(sampling, event->shot);
     else if (event->type == EVENT_RUN_BEGIN)
@@ -210,7 +213,12 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
                      "the machine is too busy for this --rate",
                      sampling->missed_shots, due, sampling->rate);
-    if (many_shots(sampling->remote_calls, sampling->interrupts))
+    if (sampling->unprompt && sampling->remote_interrupts >= NOTABLE_SHOT_COUNT &&
+        sampling->remote_interrupts > NOTABLE_REMOTE * sampling->interrupts)
+        warnings_add(warnings, "stackshot could not take the target's CPUs at once, so the shares "
+                               "of waits and work shorter than a few milliseconds can be 20 points "
+                               "off; that needs Linux 6.12, root, or a ulimit -r of 1");
+    else if (many_shots(sampling->remote_calls, sampling->interrupts))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64
                      " interrupts came from another CPU and met a system call, which "

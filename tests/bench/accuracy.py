@@ -70,7 +70,7 @@ def bias(workload, condition, options):
     errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
     worst = max(errors, key=lambda category: abs(errors[category]))
     warned = any(sign in warning for warning in report["warnings"]
-                 for sign in ("widened", "were late", "another CPU"))
+                 for sign in ("widened", "were late", "another CPU", "points off"))
     if options.verbose:
         counts = report["sampling"]
         print(" ", name(workload), *condition,
@@ -123,7 +123,7 @@ def coverage(options):
 def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    add("--seconds", type=float, default=6, help="at most, for each cell")
+    add("--seconds", type=float, default=4, help="at most, for each cell")
     add("--rate", type=int, default=RATE)
     add("--stop", default="running")
     add("--verbose", action="store_true")

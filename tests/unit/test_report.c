@@ -393,6 +393,22 @@ TEST(the_kernels_ticks_overrule_only_suspect_samples)
     scene_destroy(scene);
 }
 
+TEST(lookouts_that_cannot_preempt_draw_a_warning)
+{
+    for (enum priority priority = PRIORITY_ORDINARY; priority <= PRIORITY_SHORT_SLICE; priority++) {
+        struct scene *scene = scene_create(DEFAULTS);
+        scene->run.priority = priority;
+        scene_begin_run(scene, "second");
+        struct sample sample = computing(scene);
+        for (int i = 0; i < 100; i++) {
+            sample.flags = SAMPLE_INTERRUPTED | (i % 10 ? 0 : SAMPLE_REMOTE);
+            SCENE_SHOT(scene, sample);
+        }
+        assert_int_equal(length_at(scene, "warnings"), priority == PRIORITY_ORDINARY);
+        scene_destroy(scene);
+    }
+}
+
 TEST(a_wait_under_mpi_is_spin_in_either_mode)
 {
     struct scene *scene = scene_create(DEFAULTS);
@@ -428,6 +444,7 @@ int main(void)
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
+        cmocka_unit_test(lookouts_that_cannot_preempt_draw_a_warning),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
