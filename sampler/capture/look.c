@@ -191,6 +191,9 @@ enum sighting look_at(struct task *task, enum stop_mode stop, int own_cpu, uint8
         task->blocked_history &= ~1U;
     if (sighting == SIGHTING_RUNNING && stop != STOP_NONE && transfer_goes_on(draft, scratch))
         return SIGHTING_READ;
+    /* One that job control has stopped has left its call already, and stays stopped. */
+    if (task->settled && wants_registers && draft->stat.state == 'T')
+        return SIGHTING_BLOCKED;
     if (task->settled && (stop == STOP_ALL || wants_registers) && is_harmless_to_interrupt(draft))
         return SIGHTING_BLOCKED;
     return sighting;

@@ -107,7 +107,7 @@ def disturbance(options):
 
 def coverage(options):
     """How often the 95% interval of a short run holds the program's long-run share."""
-    runs = 100
+    runs = options.runs
     bench.heading("coverage", "share", f"of {runs} runs of 20 shots", "of 100 shots")
     for workload, category in [(("syscall", 20, 1), "syscall"), (("sleep", 1000, 1), "user"),
                                (("mutex", 200, MANY), "lock"), (("in-step", 2000, 4), "idle")]:
@@ -125,6 +125,7 @@ def add_options(add):
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
     add("--seconds", type=float, default=4, help="at most, for each cell")
     add("--rate", type=int, default=RATE)
+    add("--runs", type=int, default=50, help="for each figure of coverage")
     add("--stop", default="running")
     add("--verbose", action="store_true")
 

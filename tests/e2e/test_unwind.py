@@ -1,5 +1,6 @@
 """Stacks are whole, or marked as cut, however the program was linked and whatever it is doing."""
 import shutil
+import signal
 import struct
 import subprocess
 
@@ -14,6 +15,20 @@ class Layout(UnwindCase):
     def check(self, *flags, compiler="gcc"):
         self.assert_whole(self.start(build("unwind/chain.c", *flags, compiler=compiler)),
                           CHAIN + ["main"])
+
+    def test_a_stopped_thread_under_alloca(self):
+        program = self.start(build("unwind/stopped_in_alloca.c"))
+
+        def await_stop():
+            harness.wait_until(lambda: harness.thread_states(program.pid) == {program.pid: "T"},
+                               "it is stopped")
+
+        program.send_signal(signal.SIGSTOP)
+        await_stop()
+        [stack] = self.report("-p", program.pid, "-n", 1)["stacks"]
+        self.assertTrue(stack["complete"], functions(stack))
+        self.assertEqual((stack["kind"], "main" in functions(stack)), ("stopped", True))
+        await_stop()
 
     def test_linkers(self):
         for linker in ("bfd", "gold", "lld", "mold"):
