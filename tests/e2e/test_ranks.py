@@ -105,16 +105,17 @@ class Finding(harness.TestCase):
 class UnderSlurm(slurm.TestCase):
     def test_tasks_without_mpi_and_the_batch_script(self):
         wrapper = f"{harness.stackshot_path()} -r 200 -o"
+        # MPI stays on one node: over UCX's TCP, MPICH can hang in MPI_Finalize.
         job = self.submit("-N2", "-n4", "--wrap",
                           f"{wrapper} batch/ -- sleep 0.1; "
                           f"srun {wrapper} tasks/ -- sh -c 'sleep 0.3; true'; "
-                          f"srun --mpi=pmi2 {wrapper} mpi/ -- {scenarios('mpich')} none; "
-                          "echo finished", env={**self.environment, "UCX_TLS": "self,tcp"})
+                          f"srun -N1 -n2 --mpi=pmi2 {wrapper} mpi/ -- {scenarios('mpich')} none; "
+                          "echo finished", env={**self.environment, "UCX_TLS": "self,sm"})
         harness.wait_until(lambda: "finished" in self.output(job), "the job ends")
         self.assertEqual(ranks(self.report("batch")), [])
         self.assertEqual(ranks(self.report("tasks")), [(rank, "sleep") for rank in range(4)])
         self.assertIn("sleep (4 ranks on 2 hosts)", self.stackshot("tasks").stdout)
-        self.assertEqual(ranks(self.report("mpi")), [(rank, "mpi_scenarios") for rank in range(4)])
+        self.assertEqual(ranks(self.report("mpi")), BOTH)
 
 
 class Shares(harness.TestCase):
