@@ -37,6 +37,7 @@ class Live(harness.TestCase):
         self.tmux("new-session", "-d", "-x", 100, "-y", 36, "dash -i")
         self.addCleanup(self.tmux, "kill-server")
         self.tty = self.tmux("display", "-p", "#{pane_tty}").strip()
+        self.see(r"^[$#]$")  # tmux sets the modes just before it starts the shell
         self.modes = self.terminal_state()
         command = [harness.stackshot_path(), "-p", target.pid, "--live", *options]
         self.press(" ".join(map(str, command)), "Enter")
