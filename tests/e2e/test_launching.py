@@ -12,6 +12,11 @@ from terminal import Terminal
 SILENT = ("-o", "/dev/null")
 
 
+def is_pending(pid, number):
+    mask = Path(f"/proc/{pid}/status").read_text().split("ShdPnd:")[1].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
+
+
 class Launching(harness.TestCase):
     def echo(self, *arguments):
         """Returns stackshot, and the pid of its command."""
@@ -43,6 +48,9 @@ class Launching(harness.TestCase):
         for send in (os.killpg, os.kill):
             for number in (signal.SIGUSR1, signal.SIGINT, signal.SIGTERM, signal.SIGHUP,
                            signal.SIGQUIT):
+                # The kernel merges a signal with one of its number that is still pending.
+                harness.wait_until(lambda: not is_pending(sampler.pid, number),
+                                   "stackshot has taken the signal before")
                 send(sampler.pid, number)
                 self.assertEqual(sampler.read_line(), str(int(number)))
         # Signals are passed on in order, so any second copy would come before this.
