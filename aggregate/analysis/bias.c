@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-#define TOLERANCE 0.03    /* of active time */
-#define SURE 0.999        /* so that a healthy run seldom warns */
-#define TICK 0.01         /* the longest scheduler tick, and the unit of /proc's CPU times */
-#define SUSPECT_SHARE 0.1 /* of running samples that were taken late or from another CPU */
+#define TOLERANCE 0.03 /* of active time */
+#define SURE 0.999     /* so that a healthy run seldom warns */
+#define TICK 0.01      /* the longest scheduler tick, and the unit of /proc's CPU times */
+#define LATE_SHARE 0.1 /* of running samples, beyond which they are suspect */
 /* Ticks miss the end of each call, and can keep step with a program. */
 #define TICK_ERROR 0.25
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
@@ -54,8 +54,11 @@ static void add_shot(struct bias *bias, const struct shot *shot)
         if (sample->state != STATE_RUNNING)
             continue;
         slot->running += threads->weight;
-        if (bias->unprompt || shot->late || (sample->flags & SAMPLE_REMOTE))
-            bias->suspect += threads->weight;
+        if (bias->unprompt || shot->late)
+            bias->late += threads->weight;
+        /* One that it found in user code was there all along. */
+        if ((sample->flags & SAMPLE_REMOTE) && (sample->flags & SAMPLE_IN_KERNEL))
+            bias->remote_calls += threads->weight;
         /* Our own timer can wake a thread a little early, which changes no category. */
         if (!(sample->flags & SAMPLE_IN_KERNEL))
             slot->computing += threads->weight;
@@ -147,7 +150,8 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
     double between = (counted + sampled.fraction) / 2;
     double tick_noise = normal_two_sided(SURE) * sqrt(between * (1 - between) / ticks) + 1 / ticks;
     double misplaced = fmin(fabs(gap) * sampled_cpu, sampled_cpu - bias->either_mode);
-    bool suspect = bias->suspect > SUSPECT_SHARE * sampled_cpu;
+    bool suspect =
+        bias->late > LATE_SHARE * sampled_cpu || bias->remote_calls > TOLERANCE * sampled_cpu;
     if (fabs(gap) <= hypot(noise_toward(sampled, gap), tick_noise) ||
         misplaced <= (suspect ? TOLERANCE : TICK_ERROR) * active)
         return 0;

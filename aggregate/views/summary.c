@@ -11,6 +11,7 @@
 #define BAR_WIDTH 20
 #define SITES_SHOWN 7
 #define SMALLEST_SITE 0.005
+#define SHORTEST_COUNTED 0.25 /* seconds: the kernel counts in ticks, too coarse for less */
 
 struct site_share {
     struct share share;
@@ -168,7 +169,7 @@ static void add_categories(struct view_result *result, const struct analysis *an
     }
     const struct bias *bias = &analysis->bias;
     double runs = analysis->snapshots.concurrency, seconds = analysis->sampling.run_s / runs;
-    if (!analysis->options.filter->any && seconds > 0 &&
+    if (!analysis->options.filter->any && seconds >= SHORTEST_COUNTED &&
         bias->user + bias->system + bias->queued > 0)
         sheet_add_note(sheet,
                        "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "

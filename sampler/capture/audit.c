@@ -38,6 +38,14 @@ static void recount(struct target *target)
     }
 }
 
+bool audit_all_runnable_seen(int load, size_t seen)
+{
+    char text[128];
+    uint64_t runnable;
+    return proc_reread(load, text, sizeof text) && parse_runnable(text, &runnable) &&
+           runnable == seen;
+}
+
 void audit_begin(struct target *target, bool trusted)
 {
     uint64_t active = active_time(target, false);

@@ -2,12 +2,16 @@
  * Finds out whether any dormant or unknown thread has run, without reading each.
  *
  * A process's CPU clock is the sum of its threads' times, to the nanosecond. If it has moved by
- * just what the active threads explain, nobody else has run. This holds only while every CPU that
- * the process uses is taken by a lookout, since a thread's time is booked when it leaves its CPU.
+ * just what the active threads explain, nobody else has run. A thread's time is booked when it
+ * leaves its CPU, so this holds only if none can be on one unseen: every CPU that the process uses
+ * is taken by a lookout, or the machine has no runnable threads but those that were seen.
  */
 #pragma once
 
 #include "sampler/capture/task.h"
+
+/* Whether just `seen` threads of the machine are runnable. `load` is from proc_open_load. */
+bool audit_all_runnable_seen(int load, size_t seen);
 
 /* After the active tasks have been looked at. Without `trusted`, every task will be searched. */
 void audit_begin(struct target *target, bool trusted);

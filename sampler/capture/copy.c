@@ -44,6 +44,13 @@ void copy_stack(const struct copy_plan *plan, pid_t tid, uint64_t sp, uint8_t *s
     }
 }
 
+void copy_rehearse(const struct copy_plan *plan, pid_t tid, uint8_t *scratch)
+{
+    uint64_t top = plan->top;
+    if (top)
+        proc_read_memory(tid, top - PAGE_SIZE, scratch, PAGE_SIZE);
+}
+
 bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const struct stack_copy *copy)
 {
     uint64_t top = plan->top;

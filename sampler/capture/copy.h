@@ -26,6 +26,9 @@ struct stack_copy {
 void copy_stack(const struct copy_plan *plan, pid_t tid, uint64_t sp, uint8_t *scratch,
                 struct stack_copy *copy);
 
+/* Brings the way to a thread's stack into the caches, so that a copy just after is quicker. */
+void copy_rehearse(const struct copy_plan *plan, pid_t tid, uint8_t *scratch);
+
 /* NULL unless one piece has all `size` bytes. */
 const uint8_t *copy_find(const struct stack_copy *copy, uint64_t address, size_t size);
 

@@ -122,8 +122,8 @@ static void plan(struct crew *crew)
     }
     roster_rouse(&crew->roster);
     cpu_set_t manned;
-    manning_choose(&crew->manning, &crew->roster, crew->options.stop, &manned);
-    round_prepare(&crew->round, &crew->roster, &manned, crew->schedule.instant_ns);
+    bool standoff = manning_choose(&crew->manning, &crew->roster, crew->options.stop, &manned);
+    round_prepare(&crew->round, &crew->roster, &manned, standoff, crew->schedule.instant_ns);
     crew->instant_ns = crew->schedule.instant_ns;
     crew->soonest_ns = crew->schedule.soonest_ns;
     /* It opens only once the posts are manned, since a quick lookout could end the round. */
@@ -158,12 +158,11 @@ static void finish_shot(struct crew *crew)
     struct haul *haul = round_close(round);
     haul->shot.weight_ns = schedule->period_ns;
     haul->shot.missed = crew->missed;
-    if (haul->shot.late)
-        manning_note_lateness(&crew->manning);
+    manning_note_shot(&crew->manning, haul, round->searched);
     bool no_cpu_free = (unsigned)round->pausers >= crew_cpu_count(crew);
     schedule_charge(schedule, haul->shot.pause_ns +
                                   (no_cpu_free ? crew->charge_ns / crew_cpu_count(crew) : 0));
-    crew->missed = schedule_advance(schedule, clock_now());
+    crew->missed = schedule_advance(schedule, round->observed_ns);
     /* The first shot had no cost to go by, and stands for as long a time as those after it. */
     if (schedule->costed == 1)
         haul->shot.weight_ns = schedule->period_ns;
@@ -174,6 +173,10 @@ static void finish_shot(struct crew *crew)
     int64_t overrun_ns = crew->missed * schedule->period_ns;
     if (overrun_ns <= LONGEST_OVERRUN + schedule->period_ns)
         haul->shot.weight_ns += overrun_ns;
+    /* It does not stand for a lookout's wait for its CPU afterwards, while the threads move on. */
+    int64_t now = clock_now();
+    if (schedule->instant_ns <= now)
+        crew->missed += 1 + schedule_advance(schedule, now);
     crew->shots_left--;
     hand_in(crew, haul);
     plan(crew);

@@ -166,6 +166,14 @@ struct stop tracer_wait(struct tracer *tracer)
     return stop;
 }
 
+void tracer_spin(int64_t longest_ns)
+{
+    siginfo_t info = {0};
+    for (int64_t end = clock_now() + longest_ns; !info.si_pid && clock_now() < end;)
+        if (waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT | WNOHANG))
+            return;
+}
+
 bool hold_get_registers(pid_t tid, struct user_regs_struct *registers)
 {
     struct iovec buffer = {registers, sizeof *registers};

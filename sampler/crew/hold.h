@@ -55,6 +55,8 @@ struct stop {
 /* Makes tracer_wait return at this interval; 0 turns that off. */
 void tracer_nudge(struct tracer *tracer, int64_t interval_ns);
 struct stop tracer_wait(struct tracer *tracer);
+/* Spins until tracer_wait has something to report, which is quicker than being woken for it. */
+void tracer_spin(int64_t longest_ns);
 
 /* False for a thread that has been killed, or that runs 32-bit code. */
 bool hold_get_registers(pid_t tid, struct user_regs_struct *registers);

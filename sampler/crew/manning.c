@@ -37,25 +37,40 @@ static void add_recent(struct manning *manning, const struct roster *roster, cpu
     }
 }
 
-/* The allowed CPU that the targets have left alone for longest. */
-static size_t quietest(const struct manning *manning)
+/* The allowed CPU that the targets have left alone for longest: not `shunned`, if there is another.
+ */
+static int quietest(const struct manning *manning, int shunned)
 {
-    size_t best = manning->cpu_limit - 1;
-    for (size_t cpu = 0; cpu < manning->cpu_limit; cpu++)
-        if (CPU_ISSET(cpu, &manning->allowed) && manning->remaining[cpu] < manning->remaining[best])
+    int best = (int)manning->cpu_limit - 1;
+    for (int cpu = 0; cpu < (int)manning->cpu_limit; cpu++)
+        if (CPU_ISSET(cpu, &manning->allowed) && cpu != shunned &&
+            (best == shunned || manning->remaining[cpu] < manning->remaining[best]))
             best = cpu;
     return best;
 }
 
-void manning_note_lateness(struct manning *manning)
+void manning_note_shot(struct manning *manning, const struct haul *haul, size_t searched)
 {
-    manning->doubts = SHOTS_REMEMBERED;
+    if (haul->shot.late)
+        manning->doubts = SHOTS_REMEMBERED;
+    standoff_note(&manning->standoff, haul->captures, searched);
 }
 
-void manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
+bool manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
                     cpu_set_t *manned)
 {
     add_recent(manning, roster, manned);
+    manning->doubts -= manning->doubts > 0;
+    int shunned = standoff_cpu(&manning->standoff);
+    bool standoff =
+        stop == STOP_RUNNING && manning->prompt && manning->cpu_count > 1 && shunned >= 0;
+    if (standoff || stop == STOP_NONE) {
+        VECTOR_FOR_EACH (target, &roster->targets)
+            (*target)->covered = false;
+        CPU_ZERO(manned);
+        CPU_SET(quietest(manning, shunned), manned);
+        return standoff;
+    }
     VECTOR_FOR_EACH (slot, &roster->targets) {
         struct target *target = *slot;
         cpu_set_t reachable;
@@ -67,9 +82,7 @@ void manning_choose(struct manning *manning, struct roster *roster, enum stop_mo
         target->covered = surrounded && CPU_EQUAL(&reachable, &target->cpus);
     }
     CPU_AND(manned, manned, &manning->allowed);
-    if (stop == STOP_NONE)
-        CPU_ZERO(manned);
-    manning->doubts -= manning->doubts > 0;
     if (!CPU_COUNT(manned) || !manning->prompt || manning->doubts)
-        CPU_SET(quietest(manning), manned);
+        CPU_SET(quietest(manning, -1), manned);
+    return false;
 }

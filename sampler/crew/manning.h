@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/crew/roster.h"
+#include "sampler/crew/standoff.h"
 
 struct manning {
     bool prompt;     /* lookouts get their CPUs at once; otherwise one more stands by elsewhere */
@@ -10,13 +11,15 @@ struct manning {
     unsigned cpu_count;
     size_t cpu_limit;    /* one more than the highest */
     unsigned *remaining; /* for each CPU, the shots until its lookout is no longer needed */
+    struct standoff standoff;
 };
 
 void manning_init(struct manning *manning, bool prompt);
 void manning_deinit(struct manning *manning);
 
-void manning_note_lateness(struct manning *manning);
+/* `searched` is how many dormant threads the shot had to read. */
+void manning_note_shot(struct manning *manning, const struct haul *haul, size_t searched);
 
-/* Chooses at least one, and marks the targets that are covered. */
-void manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
+/* Chooses at least one, and marks the targets that are covered. Returns true for a standoff. */
+bool manning_choose(struct manning *manning, struct roster *roster, enum stop_mode stop,
                     cpu_set_t *manned);

@@ -8,13 +8,14 @@
 
 #include <errno.h>
 
-#define LONGEST_SPIN (150 * MICROSECOND)      /* for another lookout to finish a step */
-#define LONGEST_FREEZE (2 * MILLISECOND)      /* after which the target gets its CPUs back */
-#define ARRIVAL_GRACE (60 * MICROSECOND)      /* for lookouts that cannot preempt at once */
-#define LATENESS (300 * MICROSECOND)          /* more than an idle CPU takes to wake */
-#define STALENESS (500 * MICROSECOND)         /* after which a thread seen running may be blocked */
-#define STRAGGLER_PATIENCE (12 * MILLISECOND) /* a few scheduler ticks */
-#define BATCH_PATIENCE (100 * MICROSECOND)    /* for each thread: one let go delays all the rest */
+#define LONGEST_SPIN (150 * MICROSECOND) /* for another lookout to finish a step */
+#define LONGEST_FREEZE (2 * MILLISECOND) /* after which the target gets its CPUs back */
+#define ARRIVAL_GRACE (60 * MICROSECOND) /* for lookouts that cannot preempt at once */
+#define LATENESS (300 * MICROSECOND)     /* more than an idle CPU takes to wake */
+#define STALENESS (500 * MICROSECOND)    /* after which a thread seen running may be blocked */
+#define STANDOFF_STALENESS (100 * MICROSECOND) /* the same, for one that has kept its CPU */
+#define STRAGGLER_PATIENCE (12 * MILLISECOND)  /* a few scheduler ticks */
+#define BATCH_PATIENCE (100 * MICROSECOND)     /* for each thread: one let go delays all the rest */
 #define COHERENT_PATIENCE (20 * MILLISECOND)
 #define STOP_COST (20 * MICROSECOND) /* at most, for a thread to stop and to go on */
 #define SHUNNED_ROUNDS 100
@@ -29,6 +30,7 @@ struct warrant {
 void round_init(struct round *round, enum stop_mode stop, bool prompt, size_t post_count)
 {
     *round = (struct round){.stop = stop, .prompt = prompt, .post_count = post_count};
+    round->load = proc_open_load();
     round->posts = aligned_alloc(_Alignof(struct post), post_count * sizeof *round->posts);
     if (!round->posts)
         memory_exhausted();
@@ -40,6 +42,7 @@ void round_deinit(struct round *round)
 {
     haul_destroy(round->haul);
     free(round->posts);
+    cleanup_close(&round->load);
     VECTOR_DEINIT(&round->tasks);
     VECTOR_DEINIT(&round->warrants);
 }
@@ -74,13 +77,16 @@ static void share_out_tasks(struct round *round)
 }
 
 void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *manned,
-                   int64_t instant_ns)
+                   bool standoff, int64_t instant_ns)
 {
     enum {
         ROOM_FOR_NEWBORN = 64
     };
     round->roster = roster;
-    round->instant_ns = instant_ns;
+    round->observed_ns = round->instant_ns = instant_ns;
+    round->standoff = standoff;
+    round->alone = CPU_COUNT(manned) == 1;
+    round->all_seen = false;
     haul_destroy(round->haul);
     round->haul = NEW(struct haul);
     for (size_t cpu = 0; cpu < round->post_count; cpu++) {
@@ -94,7 +100,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
     round->unaudited = roster->targets.count;
     round->absent = CPU_COUNT(manned);
     round->warrant_count = round->next_audit = round->searching = 0;
-    round->uninterrupted = round->uncopied = 0;
+    round->uninterrupted = round->uncopied = round->running = round->searched = 0;
     round->pausers = 0;
     round->paused_ns = 0;
     round->late = false;
@@ -160,6 +166,7 @@ static void examine(struct round *round, struct attendant *attendant, struct tas
         task->target->stirred = true;
     if (sighting == SIGHTING_SAME || sighting == SIGHTING_GONE)
         return;
+    round->running += sighting == SIGHTING_RUNNING;
     if (round->stop == STOP_NONE && (sighting == SIGHTING_RUNNING || was_known))
         fill_from_perf(round, attendant, &draft, sighting == SIGHTING_RUNNING);
     if (sighting == SIGHTING_READ || round->stop == STOP_NONE)
@@ -193,8 +200,10 @@ static void look_at_active(struct round *round, struct attendant *attendant)
     spin_until_zero(&round->unlooked);
 }
 
-static bool is_frozen(struct round *round, const struct target *target)
+static bool can_trust_audit(struct round *round, const struct target *target)
 {
+    if (round->all_seen)
+        return true;
     if (!target->covered || round->stop != STOP_RUNNING)
         return false;
     while (!round->prompt && round->absent && clock_now() - round->instant_ns < ARRIVAL_GRACE)
@@ -207,8 +216,9 @@ static void search(struct round *round, struct attendant *attendant, struct targ
     if (target->unsearched <= 0 && !target->unlisted)
         return;
     round->searching++;
-    bool frozen = is_frozen(round, target);
-    for (struct task *task; (task = audit_next_suspect(target, frozen));) {
+    bool trusted = can_trust_audit(round, target);
+    for (struct task *task; (task = audit_next_suspect(target, trusted));) {
+        round->searched++;
         examine(round, attendant, task);
         mind_the_time(round, attendant);
     }
@@ -225,8 +235,10 @@ static void search(struct round *round, struct attendant *attendant, struct targ
 static void look_at_the_rest(struct round *round, struct attendant *attendant)
 {
     const target_list *targets = &round->roster->targets;
+    if (round->alone && round->stop != STOP_ALL)
+        round->all_seen = audit_all_runnable_seen(round->load, round->running + 1);
     for (size_t next; (next = round->next_audit++) < targets->count;) {
-        audit_begin(targets->items[next], is_frozen(round, targets->items[next]));
+        audit_begin(targets->items[next], can_trust_audit(round, targets->items[next]));
         haul_read_watch(round->haul, targets->items[next]);
         round->searching++;
         round->unaudited--;
@@ -250,7 +262,8 @@ static void serve(struct round *round, struct attendant *attendant, struct captu
 {
     struct task *task = capture->task;
     enum sighting sighting = SIGHTING_RUNNING;
-    if (capture->state == STATE_RUNNING && clock_now() - capture->time_ns > STALENESS) {
+    int64_t staleness = round->standoff ? STANDOFF_STALENESS : STALENESS;
+    if (capture->state == STATE_RUNNING && clock_now() - capture->time_ns > staleness) {
         struct capture draft;
         sighting = look_at(task, round->stop, attendant->cpu, attendant->scratch, &draft);
         if (sighting != SIGHTING_GONE && sighting != SIGHTING_SAME) {
@@ -306,6 +319,13 @@ static size_t serve_warrants(struct round *round, struct attendant *attendant, e
     return left;
 }
 
+static void note_observed(struct round *round)
+{
+    int64_t now = clock_now(), known = round->observed_ns;
+    while (known < now && !atomic_compare_exchange_weak(&round->observed_ns, &known, now))
+        continue;
+}
+
 /* Returns for how long this lookout kept running threads from running since `since_ns`. */
 static int64_t copy_and_release(struct round *round, struct attendant *attendant, int64_t since_ns)
 {
@@ -314,8 +334,11 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
     if (!count)
         return 0;
     bool coherent = round->stop == STOP_ALL;
+    if (round->standoff)
+        tracer_spin(LONGEST_SPIN);
     arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE * (int64_t)count,
                    attendant->scratch);
+    note_observed(round);
     round->uncopied -= count;
     attendant->stops += count;
     for (int64_t end = clock_now() + COHERENT_PATIENCE;
@@ -363,6 +386,13 @@ static void interrupt_running(struct round *round, struct attendant *attendant, 
     round->pausers += paused > 0;
 }
 
+static void rehearse(struct round *round, struct attendant *attendant)
+{
+    VECTOR_FOR_EACH (task, &round->tasks)
+        if (!(*task)->settled)
+            copy_rehearse(&(*task)->plan, (*task)->tid, attendant->scratch);
+}
+
 void round_attend(struct round *round, struct attendant *attendant)
 {
     int64_t arrived = clock_now();
@@ -372,11 +402,14 @@ void round_attend(struct round *round, struct attendant *attendant)
     post->shunned = 0;
     if (arrived - round->instant_ns > LATENESS && round->unlooked)
         round->late = true;
+    if (round->standoff)
+        rehearse(round, attendant);
     look_at_active(round, attendant);
     look_at_the_rest(round, attendant);
+    note_observed(round);
     /* A timer that was on time has had the CPU since the instant itself. */
-    bool on_time = arrived - round->instant_ns < ARRIVAL_GRACE;
-    interrupt_running(round, attendant, on_time ? round->instant_ns : arrived);
+    int64_t since_ns = arrived - round->instant_ns < ARRIVAL_GRACE ? round->instant_ns : arrived;
+    interrupt_running(round, attendant, round->standoff ? clock_now() : since_ns);
     if (attendant->relaxed)
         priority_set(PRIORITY_REALTIME);
     attendant->relaxed = false;

@@ -4,7 +4,8 @@
  * Each wakes on its own CPU at the same instant, and so takes that CPU from whatever ran there.
  * With the target frozen in this way they look at its threads from outside, then interrupt those
  * that were running, and only then give the CPUs back. No lookout counts on another: one that
- * comes late, or never, finds its work done.
+ * comes late, or never, finds its work done. In a standoff, and under --stop none, one lookout
+ * works alone from a CPU that the target does not need.
  */
 #pragma once
 
@@ -32,15 +33,21 @@ struct round {
     int64_t period_ns; /* of perf's clock */
     struct post *posts;
     size_t post_count; /* posts are numbered as CPUs are */
+    int load;          /* /proc/loadavg, or -1 */
 
     struct roster *roster;
     struct haul *haul;
     int64_t instant_ns;
+    bool standoff;
+    bool alone;      /* only one lookout is expected */
+    bool all_seen;   /* it has seen every runnable thread of the machine */
     task_list tasks; /* the active ones, by CPU */
     VECTOR(struct warrant) warrants;
     atomic_size_t warrant_count;
     atomic_size_t unlooked, unaudited, next_audit, searching, uninterrupted, uncopied;
     atomic_int absent;
+    atomic_size_t running, searched; /* tasks seen running, and dormant ones read */
+    _Atomic int64_t observed_ns;     /* when the last thread had been read or copied */
 
     atomic_int pausers;
     _Atomic int64_t paused_ns;
@@ -63,7 +70,7 @@ void round_deinit(struct round *round);
 
 /* Between shots: shares out the active tasks, given the CPUs that will have a lookout. */
 void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *manned,
-                   int64_t instant_ns);
+                   bool standoff, int64_t instant_ns);
 
 /* Returns when there is nothing left that this lookout could do. */
 void round_attend(struct round *round, struct attendant *attendant);

@@ -234,6 +234,7 @@ static struct followed_thread *begin_thread(struct follower *follower,
     /* The switch counts can only be had as they are now; the rest counts from the capture. */
     meter_read(&thread->meter, process->target->pid, capture->task->tid);
     thread->meter.latest.wall_ns = 0;
+    thread->has_run = capture->state == STATE_RUNNING;
     meter_note_capture(&thread->meter, capture);
     post_usage(follower, process, thread);
     return thread;
@@ -379,13 +380,37 @@ bool follower_take_haul(struct follower *follower, const struct haul *haul)
     return improvable;
 }
 
+void follower_restart_usage(struct follower *follower)
+{
+    for (struct followed_process *process = LIST_FIRST(&follower->processes); process;
+         process = LIST_NEXT(process, link)) {
+        meter_read(&process->meter, process->target->pid, 0);
+        process->meter.reported = process->meter.latest;
+    }
+}
+
+static bool has_run(const struct followed_process *process)
+{
+    const struct followed_thread *thread = LIST_FIRST(&process->threads);
+    while (thread && !thread->has_run)
+        thread = LIST_NEXT(thread, link);
+    return thread;
+}
+
 void follower_report_usage(struct follower *follower, bool all)
 {
     int64_t now = clock_now();
     struct followed_process *process;
+    /* These first: the threads can take so long that the totals would outgrow the run. */
     LIST_FOREACH(process, &follower->processes, link)
     {
-        bool has_run = all;
+        if (all || has_run(process)) {
+            meter_read(&process->meter, process->target->pid, 0);
+            post_usage(follower, process, NULL);
+        }
+    }
+    LIST_FOREACH(process, &follower->processes, link)
+    {
         struct followed_thread *thread;
         LIST_FOREACH(thread, &process->threads, link)
         {
@@ -394,12 +419,7 @@ void follower_report_usage(struct follower *follower, bool all)
             meter_note_time(&thread->meter, now);
             if (thread->has_run || all)
                 post_usage(follower, process, thread);
-            has_run |= thread->has_run;
             thread->has_run = false;
-        }
-        if (has_run) {
-            meter_read(&process->meter, process->target->pid, 0);
-            post_usage(follower, process, NULL);
         }
     }
 }

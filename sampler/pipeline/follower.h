@@ -22,6 +22,8 @@ bool follower_take_capture(struct follower *follower, const struct capture *capt
 /* The same for all of a haul's captures; then ends what ended in it. Posts no shot. */
 bool follower_take_haul(struct follower *follower, const struct haul *haul);
 
+/* Leaves out of the processes' accounting what they have used so far. */
+void follower_restart_usage(struct follower *follower);
 /* Posts the kernel's accounting: of threads that have run, or with `all` of every one. */
 void follower_report_usage(struct follower *follower, bool all);
 

@@ -112,6 +112,7 @@ static void take_first_shot(struct walker *walker, struct crew_status *status)
     bool again = true;
     for (int tries = 0; again && tries < FIRST_SHOT_TRIES; tries++) {
         bool warming = tries && walker->options->stop == STOP_NONE;
+        follower_restart_usage(walker->follower);
         struct haul *haul = take_one_shot(walker, warming ? PERF_WARM_UP : FIRST_SHOT_LEAD, status);
         if (!haul)
             break;

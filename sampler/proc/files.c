@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -73,6 +75,16 @@ long proc_read_setting(const char *path)
     char text[32];
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd >= 0 && proc_reread(fd, text, sizeof text) ? strtol(text, NULL, 10) : -1;
+}
+
+int proc_open_load(void)
+{
+    int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    struct statfs system;
+    if (fd >= 0 && fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+        return fd;
+    cleanup_close(&fd);
+    return -1;
 }
 
 bool proc_list(pid_t pid, pid_list *list)

@@ -20,6 +20,8 @@ bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t 
 bool proc_reread(int fd, char *text, size_t size);
 /* A number from a file such as a sysctl's, or -1. */
 long proc_read_setting(const char *path);
+/* Opens the kernel's own /proc/loadavg, and refuses the made-up one that a container may have. */
+int proc_open_load(void);
 
 typedef VECTOR(pid_t) pid_list;
 

@@ -75,6 +75,13 @@ bool parse_schedstat(const char *text, struct proc_schedstat *schedstat)
     return true;
 }
 
+bool parse_runnable(const char *text, uint64_t *count)
+{
+    const char *slash = strchr(text, '/');
+    const char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return space && read_numbers(&space, count, 1) && space == slash;
+}
+
 bool parse_syscall(const char *text, struct proc_syscall *syscall)
 {
     *syscall = (struct proc_syscall){.running = text_starts_with(text, "running")};

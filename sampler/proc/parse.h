@@ -34,6 +34,8 @@ struct proc_syscall {
 bool parse_stat(const char *text, struct proc_stat *stat);
 bool parse_schedstat(const char *text, struct proc_schedstat *schedstat);
 bool parse_syscall(const char *text, struct proc_syscall *syscall);
+/* From /proc/loadavg: how many threads of the whole machine run, or wait for a CPU. */
+bool parse_runnable(const char *text, uint64_t *count);
 
 /* The number on the line that starts with `key`, in `status` or `sched`. */
 bool parse_field(const char *text, const char *key, int base, uint64_t *value);

@@ -3,6 +3,8 @@ import contextlib
 import fnmatch
 import itertools
 import json
+import signal
+import statistics
 import struct
 import time
 
@@ -10,7 +12,8 @@ import bench
 from bench import harness
 
 CATEGORIES = ["lock", "spin", "syscall", "user", "idle"]
-RATE = 500
+RATE = 200
+LAP = 0.2  # seconds
 FEW, MANY = 2, 3 * len(bench.CPUS)
 WORKLOADS = [
     *[("syscall", us, 1) for us in (2, 20, 1000)],
@@ -91,18 +94,32 @@ def bias_tables(options):
             bench.row(name(workload), *[bias(workload, c, options) for c in group])
 
 
+def lock_share_in_turns(program, sampler, pairs):
+    """Suspends and resumes one sampler, so that its start is no part of any lap."""
+    def lap(number):
+        sampler.send_signal(number)
+        time.sleep(LAP / 10)
+        return 100 * program.truth_during(lambda: time.sleep(LAP))[0]["lock"]
+
+    time.sleep(1)
+    return [(lap(signal.SIGTSTP), lap(signal.SIGCONT)) for _ in range(pairs)]
+
+
 def disturbance(options):
     """The program's own lock share, in alternating laps with and without sampling."""
-    bench.heading("lock share", "alone", "sampled at the default rate", "change")
+    bench.heading("lock share", "alone", "sampled at the default rate",
+                  "change, with twice its standard error")
     for workload in [w for w in WORKLOADS if w[0] == "mutex"]:
         with contextlib.ExitStack() as stack:
             program = Workload(stack, workload, ("user", "free", "unpinned"))
-            lap = options.seconds / 6
-            pairs = [(program.truth_during(lambda: time.sleep(lap))[0]["lock"],
-                      program.truth_during(lambda: program.sample("-d", f"{lap}s"))[0]["lock"])
-                     for _ in range(6)]
-        alone, sampled = (100 * sum(shares) / len(shares) for shares in zip(*pairs))
-        bench.row(name(workload), f"{alone:.1f}%", f"{sampled:.1f}%", f"{sampled - alone:+.1f}")
+            sampler = harness.Program([*program.prefix, harness.stackshot_path(), "-q", "-d", "1h",
+                                       "-o", "/dev/null", program.pid], env=bench.ENVIRONMENT)
+            stack.callback(sampler.end)
+            pairs = lock_share_in_turns(program, sampler, int(options.seconds / LAP))
+        alone, sampled = (statistics.mean(shares) for shares in zip(*pairs))
+        error = statistics.stdev(after - before for before, after in pairs) / len(pairs)**0.5
+        bench.row(name(workload), f"{alone:.1f}%", f"{sampled:.1f}%",
+                  f"{sampled - alone:+.1f} +- {2 * error:.1f}")
 
 
 def coverage(options):
@@ -123,9 +140,9 @@ def coverage(options):
 def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    add("--seconds", type=float, default=4, help="at most, for each cell")
+    add("--seconds", type=float, default=15, help="at most, for each cell")
     add("--rate", type=int, default=RATE)
-    add("--runs", type=int, default=50, help="for each figure of coverage")
+    add("--runs", type=int, default=100, help="for each figure of coverage")
     add("--stop", default="running")
     add("--verbose", action="store_true")
 

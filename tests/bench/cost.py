@@ -1,5 +1,6 @@
 """What a shot costs stackshot and its target, beside eu-stack, gdb and perf."""
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -9,6 +10,7 @@ import bench
 from bench import harness
 
 DEFAULT_RATE = 50
+BLOCKED = 100
 
 
 def lap(program, action):
@@ -28,10 +30,17 @@ def read_lap(program):
     return [int(word) for word in text.split()]
 
 
+def schedstat(pid, tid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()]
+
+
+def cpu_time(pid, tid):
+    return schedstat(pid, tid)[0]
+
+
 def blocked_switches(pid):
-    tasks = [tid for tid, state in harness.thread_states(pid).items() if state == "S"]
-    return sum(int(Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()[2])
-               for tid in tasks if tid != pid)
+    return sum(schedstat(pid, tid)[2] for tid, state in harness.thread_states(pid).items()
+               if state == "S" and tid != pid)
 
 
 def repeated(count, *command):
@@ -48,37 +57,69 @@ def steady_cpu(pid, shots, *options):
     return lambda: bench.stackshot("-p", pid, "-n", shots + 1, *options).cpu - once
 
 
+def median_pause(pauses, count, stops):
+    """Of a tool that made `count`. Those of one that never stops the thread look like the
+    machine's own, so the longest are taken, and the figure is an upper bound."""
+    lengths = [-pause for pause in pauses if pause < 0] if stops else map(abs, pauses)
+    return statistics.median(sorted(lengths)[-count:])
+
+
+def measure(program, count, stops, action):
+    """A shot's CPU time in ms, its pause in us, and how often it wakes a blocked thread."""
+    before = blocked_switches(program.pid)
+    cpu, _, pauses = lap(program, action)
+    woken = (blocked_switches(program.pid) - before) / BLOCKED / count
+    return 1e3 * cpu / count, median_pause(pauses, count, stops), woken
+
+
+def in_turns(program, tools, turns):
+    """The median of each figure, since a virtual machine's speed drifts."""
+    figures = [[measure(program, *tool) for tool in tools.values()] for _ in range(turns)]
+    return {name: [statistics.median(column) for column in zip(*own)]
+            for name, own in zip(tools, zip(*figures))}
+
+
+def bare_stop(program, shots, cpu, deed):
+    """Keeps the busy thread on the first CPU meanwhile."""
+    tid = max(harness.thread_states(program.pid), key=lambda tid: cpu_time(program.pid, tid))
+    os.sched_setaffinity(tid, bench.CPUS[:1])
+    run = bench.run(bench.build("bare_stop"), tid, cpu, shots, deed)
+    os.sched_setaffinity(tid, bench.CPUS)
+    return run.cpu
+
+
 def base(options):
-    with bench.target(bench.build("paused"), 100, 1) as program:
+    with bench.target(bench.build("paused"), BLOCKED, 1) as program:
         pid, shots = program.pid, int(options.seconds * DEFAULT_RATE)
         perf = ["perf", "record", "-q", "-F", DEFAULT_RATE, "--call-graph", "dwarf", "-p", pid,
                 "-o", harness.new_directory() / "perf.data", "--", "sleep", options.seconds]
-        tools = [("eu-stack", 15, lambda: repeated(15, "eu-stack", "-p", pid)),
-                 ("gdb", 3, lambda: repeated(3, *gdb(pid))),
-                 ("perf record (running threads only)", shots, lambda: bench.run(*perf).cpu),
-                 *[(f"stackshot --stop {mode}", shots, steady_cpu(pid, shots, "--stop", mode))
-                   for mode in ("running", "none")]]
-        bench.heading("100 blocked threads, 1 busy", "CPU a shot", "times less than eu-stack",
-                      "median pause", "times less", "wakes of a blocked thread a shot")
-        first = None
-        for name, count, action in tools:
-            before = blocked_switches(pid)
-            cpu, _, pauses = lap(program, action)
-            woken = (blocked_switches(pid) - before) / 100 / count
-            # The longest gaps are the tool's; the rest are the kernel's ticks.
-            cpu, pause = 1e3 * cpu / count, statistics.median(sorted(pauses)[-count:])
-            first = first or (cpu, pause)
-            bench.row(name, f"{cpu:.2f} ms", f"{first[0] / cpu:.3g}", f"{pause:.0f} us",
-                      f"{first[1] / pause:.2g}", f"{woken:.2g}")
+        near, far = bench.CPUS[0], bench.CPUS[-1]
+        figures = in_turns(program, {
+            "eu-stack": (15, True, lambda: repeated(15, "eu-stack", "-p", pid)),
+            "gdb": (1, True, lambda: repeated(1, *gdb(pid))),
+            "perf record": (shots, False, lambda: bench.run(*perf).cpu),
+            "stackshot": (shots, True, steady_cpu(pid, shots)),
+            "stackshot --stop none": (shots, False, steady_cpu(pid, shots, "--stop", "none")),
+            "floor: no tool": (shots, False, lambda: bench.run("sleep", options.seconds).cpu),
+            "floor: stop from another CPU": (50, True, lambda: bare_stop(program, 50, far, "stop")),
+            "floor: wake on its CPU": (50, True, lambda: bare_stop(program, 50, near, "wake")),
+            "floor: stop on its CPU": (50, True, lambda: bare_stop(program, 50, near, "stop")),
+        }, options.turns)
+    bench.heading(f"{BLOCKED} blocked threads, 1 busy", "CPU a shot", "times less than eu-stack",
+                  "median pause", "times less", "wakes of a blocked thread a shot")
+    first = figures["eu-stack"]
+    for name, (cpu, pause, woken) in figures.items():
+        bench.row(name, f"{cpu:.2f} ms", f"{first[0] / cpu:.3g}", f"{pause:.0f} us",
+                  f"{first[1] / pause:.2g}", f"{woken:.2g}")
 
 
 def loss(options):
     """Time that the busy threads did not get, while stackshot is in its stride and without it."""
     busy = len(bench.CPUS)
-    with bench.target(bench.build("paused"), 100, busy) as program:
+    with bench.target(bench.build("paused"), BLOCKED, busy) as program:
         def lost():
             _, seconds, pauses = lap(program, lambda: time.sleep(options.seconds / 4))
-            return sum(pauses) / 1e4 / seconds / busy
+            return sum(map(abs, pauses)) / 1e4 / seconds / busy
 
         def lost_while_sampled():
             recording = harness.new_directory() / "run.stackshot"
@@ -94,7 +135,7 @@ def loss(options):
         pairs = [(lost(), lost_while_sampled()) for _ in range(7)]
     alone, sampled = (statistics.median(column) for column in zip(*pairs))
     bench.heading("every core busy", "time lost alone", "sampled", "to stackshot")
-    bench.row(f"100 blocked, {busy} busy", f"{alone:.2f}%", f"{sampled:.2f}%",
+    bench.row(f"{BLOCKED} blocked, {busy} busy", f"{alone:.2f}%", f"{sampled:.2f}%",
               f"{sampled - alone:.2f}%")
 
 
@@ -125,6 +166,7 @@ def governor(options):
 
 def add_options(add):
     add("--seconds", type=float, default=4, help="for each measurement")
+    add("--turns", type=int, default=5, help="of each tool, for the base table")
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
  *
  *     paused BLOCKED BUSY
  *
- * Each line on stdin ends a lap and prints it: its length, then every pause, in nanoseconds.
+ * Each line on stdin ends a lap and prints it: its length, then every pause, in nanoseconds. A
+ * pause in which the thread lost its CPU is negative; the rest are hardware interrupts.
  */
 #include "tests/targets/target.h"
 
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum {
     DEPTH = 32,
@@ -19,15 +21,28 @@ static int64_t pauses[MOST_PAUSES];
 static atomic_long pause_count;
 static pthread_barrier_t started;
 
+static void note_pause(int64_t length)
+{
+    static _Thread_local long switches;
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    long now = usage.ru_nvcsw + usage.ru_nivcsw;
+    pauses[pause_count++ % MOST_PAUSES] = now == switches ? length : -length;
+    switches = now;
+}
+
 static FRAME void stay(long busy)
 {
     pthread_barrier_wait(&started);
     if (!busy)
         for (;;)
             pause();
-    for (int64_t before = now_ns(), now;; before = now)
-        if ((now = now_ns()) - before > SHORTEST_PAUSE_NS)
-            pauses[pause_count++ % MOST_PAUSES] = now - before;
+    for (int64_t before = now_ns(), now;; before = now) {
+        if ((now = now_ns()) - before > SHORTEST_PAUSE_NS) {
+            note_pause(now - before);
+            now = now_ns();
+        }
+    }
 }
 
 static FRAME void descend(int depth, long busy)

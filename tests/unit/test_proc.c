@@ -76,6 +76,9 @@ TEST(schedstat_and_keyed_fields)
     assert_true(times.cpu_ns == 100 && times.queued_ns == 20 && times.runs == 3);
     assert_false(parse_schedstat("100 20\n", &times));
     uint64_t value;
+    assert_true(parse_runnable("0.08 1.50 9.05 12/275 96511\n", &value) && value == 12);
+    assert_false(parse_runnable("0.08 1.50 9.05 x/275 96511\n", &value));
+    assert_false(parse_runnable("12/275", &value));
     assert_true(parse_field("\nCapEff:\t00ff\n", "CapEff", 16, &value) && value == 255);
     assert_true(parse_field("\nse.nr_migrations   :   9\n", "se.nr_migrations", 10, &value));
     assert_false(parse_field("\nSeccomp_filters:\t1\n", "Seccomp", 10, &value));

@@ -393,6 +393,19 @@ TEST(the_kernels_ticks_overrule_only_suspect_samples)
     scene_destroy(scene);
 }
 
+TEST(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks)
+{
+    for (int shots = 2; shots <= 200; shots *= 100) {
+        struct scene *scene = scene_create(DEFAULTS);
+        for (int i = 0; i < shots; i++)
+            SCENE_SHOT(scene, computing(scene));
+        struct usage usage = {.process = &scene->process, .user_ns = scene->time_ns};
+        scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+        assert_int_equal(strstr(scene_text(scene), "threads: 1.0 user") != NULL, shots == 200);
+        scene_destroy(scene);
+    }
+}
+
 TEST(lookouts_that_cannot_preempt_draw_a_warning)
 {
     for (enum priority priority = PRIORITY_ORDINARY; priority <= PRIORITY_SHORT_SLICE; priority++) {
@@ -444,6 +457,7 @@ int main(void)
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
+        cmocka_unit_test(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks),
         cmocka_unit_test(lookouts_that_cannot_preempt_draw_a_warning),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),
     };
