@@ -8,7 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_SLICE (100 * MICROSECOND)
+/*
+ * It must be shorter than the default of 700 us or more, to preempt. And it must last for a shot:
+ * a lookout that loses its CPU midway gets it back when the target wakes someone or sleeps.
+ */
+#define SLICE (400 * MICROSECOND)
 
 /* The kernel's sched_attr, which only the newest C libraries declare. */
 struct scheduling {
@@ -29,7 +33,7 @@ bool priority_set(enum priority priority)
         wanted.priority = 1;
     } else {
         wanted.nice = getpriority(PRIO_PROCESS, 0);
-        wanted.runtime = SHORTEST_SLICE;
+        wanted.runtime = SLICE;
     }
     /* Older kernels accept a slice and ignore it. */
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0 &&
