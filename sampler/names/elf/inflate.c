@@ -6,11 +6,13 @@
 #include <endian.h>
 #include <lzma.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #define ALWAYS_ALLOWED (32 << 20)
 #define RATIO_LIMIT 64 /* large DWARF shrinks by 3 to 20 times */
 #define SIZE_LIMIT (UINT64_C(4) << 30)
+#define HUGE_PAGE (2 << 20)
 #define XZ_MEMORY_LIMIT (128 << 20)
 #define COMPRESS_ZSTD 2 /* older elf.h lacks ELFCOMPRESS_ZSTD */
 
@@ -58,6 +60,18 @@ static bool run_zlib(uint8_t *bytes, size_t size, struct span packed)
     return uncompress(bytes, &made, packed.bytes, packed.size) == Z_OK && made == size;
 }
 
+/* Not xmalloc: the run can go on without this file. Small pages cost half as much as inflating. */
+static uint8_t *allocate(size_t size)
+{
+    void *bytes;
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    if (posix_memalign(&bytes, HUGE_PAGE, size))
+        return NULL;
+    madvise(bytes, size, MADV_HUGEPAGE);
+    return bytes;
+}
+
 uint8_t *inflate_section(struct span packed, bool old_style, size_t *size)
 {
     struct __attribute__((packed)) {
@@ -73,8 +87,7 @@ uint8_t *inflate_section(struct span packed, bool old_style, size_t *size)
         header = (Elf64_Chdr){.ch_type = ELFCOMPRESS_ZLIB, .ch_size = be64toh(old.size)};
     packed = (struct span){packed.bytes + header_size, packed.size - header_size};
     *size = header.ch_size;
-    /* Not xmalloc: the run can go on without this file. */
-    uint8_t *bytes = is_plausible(*size, packed) ? malloc(*size) : NULL;
+    uint8_t *bytes = is_plausible(*size, packed) ? allocate(*size) : NULL;
     if (bytes && ((header.ch_type == ELFCOMPRESS_ZLIB && run_zlib(bytes, *size, packed)) ||
                   (header.ch_type == COMPRESS_ZSTD && run_zstd(bytes, *size, packed))))
         return bytes;

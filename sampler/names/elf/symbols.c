@@ -4,12 +4,18 @@
 
 #include <string.h>
 
-const char *symbol_table_entry(const struct symbol_table *table, size_t index, Elf64_Sym *entry)
+/* Leaves the name unread, which would be a cache miss for each of a hundred thousand symbols. */
+static const char *read_entry(const struct symbol_table *table, size_t index, Elf64_Sym *entry)
 {
     if (index >= table->entries.size / sizeof *entry)
         return NULL;
     memcpy(entry, table->entries.bytes + index * sizeof *entry, sizeof *entry);
-    const char *name = span_string(table->strings, entry->st_name);
+    return span_string(table->strings, entry->st_name);
+}
+
+const char *symbol_table_entry(const struct symbol_table *table, size_t index, Elf64_Sym *entry)
+{
+    const char *name = read_entry(table, index, entry);
     return name && *name ? name : NULL;
 }
 
@@ -37,28 +43,26 @@ static bool is_of_kind(const Elf64_Sym *entry, enum symbol_kind kind)
 }
 
 /* Exported first, so that a debug file changes no name; poll before __poll; then by binding. */
-static unsigned rank_of(const Elf64_Sym *entry, const char *name, bool exported)
+static unsigned rank_of(const struct symbol *symbol)
 {
     unsigned underscores = 0;
-    while (underscores < 3 && name[underscores] == '_')
+    while (underscores < 3 && symbol->name[underscores] == '_')
         underscores++;
-    int binding = ELF64_ST_BIND(entry->st_info);
-    unsigned weakness = binding == STB_GLOBAL ? 0 : binding == STB_LOCAL ? 2 : 1;
-    return !entry->st_size << 5 | !exported << 4 | underscores << 2 | weakness;
+    unsigned weakness = symbol->binding == STB_GLOBAL ? 0 : symbol->binding == STB_LOCAL ? 2 : 1;
+    return !symbol->size << 5 | !symbol->exported << 4 | underscores << 2 | weakness;
 }
 
 void symbols_add(struct symbols *symbols, const struct symbol_table *table, enum symbol_kind kind)
 {
     for (size_t i = 0; i < table->entries.size / sizeof(Elf64_Sym); i++) {
         Elf64_Sym entry;
-        const char *name = symbol_table_entry(table, i, &entry);
+        const char *name = read_entry(table, i, &entry);
         if (!name || !is_of_kind(&entry, kind))
             continue;
-        name = demangle_skip_internal_prefix(name);
         uint64_t end = entry.st_value + (entry.st_size ? entry.st_size : 1);
         ranges_add(&symbols->ranges, entry.st_value, end, symbols->list.count);
         VECTOR_PUSH(&symbols->list, (struct symbol){name, entry.st_value, entry.st_size,
-                                                    rank_of(&entry, name, table->exported)});
+                                                    ELF64_ST_BIND(entry.st_info), table->exported});
     }
 }
 
@@ -70,8 +74,8 @@ void symbols_deinit(struct symbols *symbols)
 
 static bool is_better(const struct symbol *a, const struct symbol *b)
 {
-    if (a->rank != b->rank)
-        return a->rank < b->rank;
+    if (rank_of(a) != rank_of(b))
+        return rank_of(a) < rank_of(b);
     size_t a_length = strcspn(a->name, "@"), b_length = strcspn(b->name, "@");
     return a_length != b_length ? a_length < b_length : strcmp(a->name, b->name) < 0;
 }
@@ -81,7 +85,10 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
     const struct symbol *best = NULL;
     for (const struct range *range = ranges_find(&symbols->ranges, address); range;
          range = ranges_find_next(&symbols->ranges, address, range)) {
-        const struct symbol *symbol = &symbols->list.items[range->value];
+        struct symbol *symbol = &symbols->list.items[range->value];
+        if (!*symbol->name)
+            continue;
+        symbol->name = demangle_skip_internal_prefix(symbol->name);
         if (best && best->size && symbol->start != best->start)
             break;
         if (!best || is_better(symbol, best))

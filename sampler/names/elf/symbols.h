@@ -18,7 +18,8 @@ struct symbol_table symbol_table_of(Elf *elf, const char *section_name);
 struct symbol {
     const char *name; /* as in the file */
     uint64_t start, size;
-    unsigned rank; /* among aliases, the lowest is the public one */
+    unsigned char binding;
+    bool exported;
 };
 
 /* A zeroed one is empty. */
