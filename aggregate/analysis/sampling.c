@@ -9,7 +9,7 @@
 /* A few shots in any run are missed or late, and a few stacks cut; JSON has the exact counts. */
 #define NOTABLE_SHOTS 0.2
 #define NOTABLE_SHOT_COUNT 5
-#define NOTABLE_REMOTE 0.03 /* of interrupts, where lookouts may not get their CPUs */
+#define NOTABLE_UNPROMPT 0.03 /* late or remote, where lookouts may not get their CPUs */
 #define NOTABLE_STACKS 0.02
 #define NOTABLE_THREADS 0.01 /* in the mean shot */
 
@@ -201,6 +201,11 @@ static bool many_shots(uint64_t count, uint64_t total)
     return count >= NOTABLE_SHOT_COUNT && count > NOTABLE_SHOTS * total;
 }
 
+static bool is_notable_unprompt(uint64_t count, uint64_t total)
+{
+    return count >= NOTABLE_SHOT_COUNT && count > NOTABLE_UNPROMPT * total;
+}
+
 static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
 {
     uint64_t due = sampling->shots + sampling->missed_shots;
@@ -211,14 +216,17 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
     if (many_shots(sampling->missed_shots, due))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
-                     "the machine is too busy for this --rate",
+                     "the machine is too busy for this --rate, and shares can be a few points off",
                      sampling->missed_shots, due, sampling->rate);
-    if (sampling->unprompt && sampling->remote_interrupts >= NOTABLE_SHOT_COUNT &&
-        sampling->remote_interrupts > NOTABLE_REMOTE * sampling->interrupts)
+    if (sampling->unprompt &&
+        (is_notable_unprompt(sampling->remote_interrupts, sampling->interrupts) ||
+         is_notable_unprompt(sampling->late_shots, sampling->shots))) {
         warnings_add(warnings, "stackshot could not take the target's CPUs at once, so the shares "
                                "of waits and work shorter than a few milliseconds can be 20 points "
                                "off; that needs Linux 6.12, root, or a ulimit -r of 1");
-    else if (many_shots(sampling->remote_calls, sampling->interrupts))
+        return;
+    }
+    if (many_shots(sampling->remote_calls, sampling->interrupts))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64
                      " interrupts came from another CPU and met a system call, which "

@@ -1,6 +1,7 @@
 #include "sampler/crew/crew.h"
 
 #include "base/clock.h"
+#include "sampler/crew/decoy.h"
 #include "sampler/crew/manning.h"
 #include "sampler/crew/priority.h"
 #include "sampler/crew/round.h"
@@ -29,6 +30,7 @@ struct lookout {
     pthread_t thread, predecessor;
     bool has_predecessor;
     struct bell bell;
+    struct decoy decoy;
     atomic_bool on_duty;
     atomic_bool waiting_for_plan;
     uint64_t attended; /* the gate's round */
@@ -235,6 +237,7 @@ static void keep_watch(struct lookout *lookout)
         } else if (!lookout->on_duty) {
             bell_wait(&lookout->bell, heard, FOR_EVER);
         } else if (clock_now() < due && (ahead || gate / GATE_ROUND == lookout->attended)) {
+            decoy_precede(&lookout->decoy, due);
             bell_wait(&lookout->bell, heard, due);
         } else if (ahead) {
             take_part(lookout, gate);
@@ -267,6 +270,8 @@ static void *lookout_main(void *argument)
     prctl(PR_SET_TIMERSLACK, 1);
     attendant->cpu_ns = 0;
     attendant->realtime = priority_set(crew->priority) && crew->priority == PRIORITY_REALTIME;
+    if (crew->priority == PRIORITY_ORDINARY && !lookout->decoy.exists)
+        decoy_init(&lookout->decoy);
     if (!attendant->scratch)
         attendant->scratch = xmalloc(COPY_SCRATCH_SIZE);
     struct error *error = arrest_init(&attendant->arrest, crew->options.launched);
@@ -332,6 +337,7 @@ void crew_destroy(struct crew *crew)
         struct lookout *lookout = &crew->lookouts[cpu];
         if (lookout->exists)
             bury(lookout, lookout->thread);
+        decoy_deinit(&lookout->decoy);
         free(lookout->attendant.scratch);
         VECTOR_DEINIT(&lookout->attendant.overflow);
     }

@@ -12,6 +12,7 @@ import bench
 from bench import harness
 
 CATEGORIES = ["lock", "spin", "syscall", "user", "idle"]
+AIM = 3  # points
 RATE = 200
 LAP = 0.2  # seconds
 FEW, MANY = 2, 3 * len(bench.CPUS)
@@ -32,7 +33,8 @@ class Workload:
         user = [] if sampler == "root" else harness.ordinary_user()
         self.prefix = user + ([bench.build("without_hint")] if sampler == "no-hint" else [])
         self.ledger = harness.new_directory() / "ledger"
-        if cores == "busy":
+        self.crowded = cores == "busy"
+        if self.crowded:
             stack.enter_context(bench.every_core_busy())
         command = [*user, bench.build("self_timed"), self.ledger, *workload, pinning]
         self.pid = stack.enter_context(bench.target(*command)).pid
@@ -50,8 +52,9 @@ class Workload:
         return json.loads(bench.stackshot("-p", self.pid, "--include-idle", *options,
                                           prefix=self.prefix).output)
 
-    def sample_quickly(self, *options, rate=RATE):
-        return self.sample("-r", rate, "--max-overhead", 100, *options)
+    def sample_quickly(self, rate, *options):
+        """Where threads queue for the CPUs a shot lasts milliseconds, so it takes half as many."""
+        return self.sample("-r", rate / (2 if self.crowded else 1), "--max-overhead", 100, *options)
 
 
 def name(workload):
@@ -64,12 +67,13 @@ def covers(estimate, truth):
 
 
 def bias(workload, condition, options):
-    """The largest error of any category in points, with ! if the report warned of a bias."""
+    """The largest error of any category in points. Beyond the aim, it is followed by w if the
+    report warned of a bias, and by c if the interval still covers the truth."""
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
         truth, report = program.truth_during(
-            lambda: program.sample_quickly("-d", f"{options.seconds}s", "--precision", 2,
-                                           "--stop", options.stop, rate=options.rate))
+            lambda: program.sample_quickly(options.rate, "-d", f"{options.seconds}s",
+                                           "--precision", 2, "--stop", options.stop))
     errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
     worst = max(errors, key=lambda category: abs(errors[category]))
     warned = any(sign in warning for warning in report["warnings"]
@@ -80,8 +84,12 @@ def bias(workload, condition, options):
               *[f"{c} {100 * truth[c]:.0f}{100 * errors[c]:+.1f}" for c in errors
                 if truth[c] or errors[c]],
               *[f"{key} {counts[key]}" for key in ("missed_shots", "late_shots", "interrupts",
-                                                   "remote_interrupts")])
-    return f"{100 * abs(errors[worst]):.1f}" + ("!" if warned else "")
+                                                   "remote_interrupts")],
+              *[warning[:40] for warning in report["warnings"]])
+    points = round(100 * abs(errors[worst]), 1)
+    if points <= AIM:
+        return points
+    return f"**{points}**" + "w" * warned + "c" * covers(report["categories"][worst], truth[worst])
 
 
 def bias_tables(options):
@@ -115,7 +123,7 @@ def disturbance(options):
             sampler = harness.Program([*program.prefix, harness.stackshot_path(), "-q", "-d", "1h",
                                        "-o", "/dev/null", program.pid], env=bench.ENVIRONMENT)
             stack.callback(sampler.end)
-            pairs = lock_share_in_turns(program, sampler, int(options.seconds / LAP))
+            pairs = lock_share_in_turns(program, sampler, options.runs // 2)
         alone, sampled = (statistics.mean(shares) for shares in zip(*pairs))
         error = statistics.stdev(after - before for before, after in pairs) / len(pairs)**0.5
         bench.row(name(workload), f"{alone:.1f}%", f"{sampled:.1f}%",
@@ -131,7 +139,8 @@ def coverage(options):
         with contextlib.ExitStack() as stack:
             program = Workload(stack, workload, ("user", "free", "unpinned"))
             truth, reports = program.truth_during(lambda: [
-                [program.sample_quickly("-n", shots) for _ in range(runs)] for shots in (20, 100)])
+                [program.sample_quickly(options.rate, "-n", shots) for _ in range(runs)]
+                for shots in (20, 100)])
         bench.row(name(workload), f"{100 * truth[category]:.0f}% {category}", *[
             sum(covers(report["categories"][category], truth[category]) for report in group)
             for group in reports])
@@ -140,9 +149,9 @@ def coverage(options):
 def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    add("--seconds", type=float, default=15, help="at most, for each cell")
+    add("--seconds", type=float, default=30, help="at most, for each cell")
     add("--rate", type=int, default=RATE)
-    add("--runs", type=int, default=100, help="for each figure of coverage")
+    add("--runs", type=int, default=100, help="for each figure of coverage or disturbance")
     add("--stop", default="running")
     add("--verbose", action="store_true")
 

@@ -1,10 +1,11 @@
 #!/bin/bash
 # Runs every benchmark, and prints the figures that the docs quote.
-# It takes about half an hour, and needs the machine to itself. Each script also runs alone.
+# It takes about an hour and a half, and needs the machine to itself. Each script also runs alone.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export STACKSHOT_BUILD=${STACKSHOT_BUILD:-build}
 
+contrib/install-packages.sh build test bench
 cmake -S . -B "$STACKSHOT_BUILD" -DBUILD_TESTING=ON >/dev/null
 cmake --build "$STACKSHOT_BUILD" --parallel "$(nproc)" >/dev/null
 "$STACKSHOT_BUILD/tests/unwind_bench"

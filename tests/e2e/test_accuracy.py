@@ -20,10 +20,11 @@ def lookout_turns(pid):
 
 
 class Accuracy(harness.TestCase):
-    def sample(self, target, *options):
+    def sample(self, target, *options, prefix=()):
         """Returns the report, and the recording's header."""
         recording = self.directory / "run.stackshot"
-        self.stackshot(target.pid, "-r", 200, "--max-overhead", 20, "-o", recording, *options)
+        self.stackshot(target.pid, "-r", 200, "--max-overhead", 20, "-o", recording, *options,
+                       prefix=prefix)
         return self.report(recording), harness.records(recording)[0]
 
     def need_a_standoff(self, header):
@@ -43,6 +44,13 @@ class Accuracy(harness.TestCase):
         self.need_a_standoff(header)
         # It polls for about half of the time, and interrupts from afar would say 95%.
         self.assertTrue(0.15 < report["categories"]["spin"]["fraction"] < 0.85, report["sampling"])
+
+    def test_lookouts_without_any_priority_see_the_same(self):
+        target = self.start(harness.build("one_mutex.c"), 0)
+        report, header = self.sample(target, "-n", 150,
+                                     prefix=[harness.build("../bench/without_hint.c")])
+        self.assertEqual(header["priority"], "ordinary")
+        self.assertAlmostEqual(report["categories"]["lock"]["fraction"], 0.75, delta=0.05)
 
     def test_a_thread_that_moves_after_a_long_sleep_is_seen(self):
         for mode in ("running", "none"):

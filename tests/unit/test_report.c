@@ -406,19 +406,28 @@ TEST(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks)
     }
 }
 
+/* When one shot in ten is late, or else comes from another CPU. */
+static size_t warnings_of_hindered_lookouts(enum priority priority, bool late)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    scene->run.priority = priority;
+    scene_begin_run(scene, "second");
+    struct sample sample = computing(scene);
+    for (int i = 0; i < 100; i++) {
+        scene->late = late && i % 10 == 0;
+        sample.flags = SAMPLE_INTERRUPTED | (!late && i % 10 == 0 ? SAMPLE_REMOTE : 0);
+        SCENE_SHOT(scene, sample);
+    }
+    size_t count = length_at(scene, "warnings");
+    scene_destroy(scene);
+    return count;
+}
+
 TEST(lookouts_that_cannot_preempt_draw_a_warning)
 {
-    for (enum priority priority = PRIORITY_ORDINARY; priority <= PRIORITY_SHORT_SLICE; priority++) {
-        struct scene *scene = scene_create(DEFAULTS);
-        scene->run.priority = priority;
-        scene_begin_run(scene, "second");
-        struct sample sample = computing(scene);
-        for (int i = 0; i < 100; i++) {
-            sample.flags = SAMPLE_INTERRUPTED | (i % 10 ? 0 : SAMPLE_REMOTE);
-            SCENE_SHOT(scene, sample);
-        }
-        assert_int_equal(length_at(scene, "warnings"), priority == PRIORITY_ORDINARY);
-        scene_destroy(scene);
+    for (int late = 0; late <= 1; late++) {
+        assert_int_equal(warnings_of_hindered_lookouts(PRIORITY_ORDINARY, late), 1);
+        assert_int_equal(warnings_of_hindered_lookouts(PRIORITY_SHORT_SLICE, late), 0);
     }
 }
 

@@ -132,7 +132,8 @@ void scene_shot(struct scene *scene, const struct sample *samples, size_t count)
         copies[i].thread = &scene->threads[i];
         pointers[i] = &copies[i];
     }
-    struct shot shot = {scene->time_ns, scene->weight_ns, .count = count, .samples = pointers};
+    struct shot shot = {scene->time_ns, scene->weight_ns, .late = scene->late, .count = count,
+                        .samples = pointers};
     scene_send(scene, (struct event){EVENT_SHOT, .shot = &shot});
     scene->time_ns += scene->weight_ns;
 }

@@ -16,6 +16,7 @@ struct scene {
     struct process process;
     struct thread threads[SCENE_THREADS];
     int64_t time_ns, weight_ns;
+    bool late;
     struct table strings, modules, stacks;
     VECTOR(struct frame *) frames;
     char *text;
