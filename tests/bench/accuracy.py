@@ -31,7 +31,8 @@ class Workload:
     def __init__(self, stack, workload, condition):
         sampler, cores, pinning = condition
         user = [] if sampler == "root" else harness.ordinary_user()
-        self.prefix = user + ([bench.build("without_hint")] if sampler == "no-hint" else [])
+        hindrance = [harness.build("without.c"), "priority"] if sampler == "no-hint" else []
+        self.prefix = user + hindrance
         self.ledger = harness.new_directory() / "ledger"
         self.crowded = cores == "busy"
         if self.crowded:

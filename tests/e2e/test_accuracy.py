@@ -48,7 +48,7 @@ class Accuracy(harness.TestCase):
     def test_lookouts_without_any_priority_see_the_same(self):
         target = self.start(harness.build("one_mutex.c"), 0)
         report, header = self.sample(target, "-n", 150,
-                                     prefix=[harness.build("../bench/without_hint.c")])
+                                     prefix=[harness.build("without.c"), "priority"])
         self.assertEqual(header["priority"], "ordinary")
         self.assertAlmostEqual(report["categories"]["lock"]["fraction"], 0.75, delta=0.05)
 

@@ -159,10 +159,10 @@ class Every(Periodic):
         sampler = self.begin("-p", target.pid, "--every", "5ms", "-n", 2, "-r", 1000, "-o",
                              f"{self.shots}/")
 
-        def least_held(count):
-            """Between snapshots, that is."""
-            memory, descriptors = [], []
-            while len(recordings(self.shots)) < count:
+        def least_held():
+            """Between the next ten snapshots, that is."""
+            memory, descriptors, count = [], [], len(recordings(self.shots)) + 10
+            while len(memory) < 50 or len(recordings(self.shots)) < count:
                 status = Path(f"/proc/{sampler.pid}/status").read_text()
                 memory.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
                 descriptors.append(len(os.listdir(f"/proc/{sampler.pid}/fd")))
@@ -170,9 +170,9 @@ class Every(Periodic):
             return min(memory), min(descriptors)
 
         await_recordings(self.shots, 10)
-        early = least_held(20)
+        early = least_held()
         await_recordings(self.shots, 45)
-        late = least_held(55)
+        late = least_held()
         self.assertLess(late[0], 1.2 * early[0] + 1024)
         self.assertLessEqual(late[1], early[1] + 4)
         sampler.terminate()

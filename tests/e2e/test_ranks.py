@@ -80,11 +80,13 @@ class Finding(harness.TestCase):
 
     def test_as_a_wrapper(self):
         for flavour in ("tcp", "mpich"):
-            folder = harness.new_directory()
+            folder, gate = harness.new_directory(), self.directory / f"{flavour}-gate"
+            self.environment["GATE"] = str(gate)
             with open(self.directory / "errors", "w+") as errors:
                 job = programs.MpiJob(self, flavour, harness.stackshot_path(), "-o", f"{folder}/",
                                       "--", *WRAPPER, scenarios(flavour), "brief", stderr=errors)
                 seen = self.report("-p", job.launcher.pid, "--children", "-n", 1, "--stop", "none")
+                gate.touch()
                 self.assertEqual(job.launcher.wait(harness.PATIENCE), 0)
                 self.assertEqual(job.launcher.stdout.read(), b"")
             self.assertEqual((self.directory / "errors").read_text(), "")

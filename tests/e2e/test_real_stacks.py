@@ -54,7 +54,7 @@ class Installed(harness.TestCase):
         super().setUp()
         self.hide, self.prefix = [], []
 
-    def assert_agrees_when_stopped(self, pid):
+    def assert_agrees_when_stopped(self, pid, mode):
         def wait_for_stop():
             harness.wait_until(lambda: set(harness.thread_states(pid).values()) == {"T"},
                                "every thread stops")
@@ -62,7 +62,8 @@ class Installed(harness.TestCase):
         os.kill(pid, signal.SIGSTOP)
         try:
             wait_for_stop()
-            self.stackshot("-p", pid, "-n", 1, "-o", "one.stackshot", prefix=self.prefix)
+            self.stackshot("-p", pid, "-n", 1, "--stop", mode, "-o", "one.stackshot",
+                           prefix=self.prefix)
             ours = recorded_addresses(self.directory / "one.stackshot", load_biases(pid))
             wait_for_stop()
             self.maxDiff = None
@@ -83,8 +84,8 @@ class Installed(harness.TestCase):
             self.assertGreater(total, 20)
             self.assertGreaterEqual(whole / total, 0.995, cut)
         self.assertIn(function, {name for stack in stacks for name in harness.functions(stack)})
-        for _ in range(2):
-            self.assert_agrees_when_stopped(pids[0])
+        for mode in ("running", "all"):
+            self.assert_agrees_when_stopped(pids[0], mode)
 
     def test_mariadb(self):
         server = programs.MariaDB(self, self.prefix)

@@ -8,6 +8,10 @@ import watched
 from watched import INTERRUPTING, QUICK, samples_in, target
 
 
+def without(what):
+    return harness.build("without.c"), what
+
+
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
@@ -19,7 +23,7 @@ class Permissions(watched.TestCase):
 
     def test_stop_none_never_calls_ptrace(self):
         program = self.start(target("busy"))
-        prefix = (target("without"), "ptrace")
+        prefix = without("ptrace")
         self.stackshot("-p", program.pid, prefix=prefix, status=-signal.SIGSYS)
         self.assertEqual(self.sample(program, "none", prefix=prefix, shots=20)["shots"], 20)
         self.stackshot("--stop", "none", *QUICK, "--", target("exec_chain"), 3, prefix=prefix,
@@ -42,7 +46,7 @@ class Permissions(watched.TestCase):
     def test_stop_none_counts_without_stacks_where_perf_is_denied(self):
         program = self.start(target("busy"))
         watched.await_states(program.pid, "RS")
-        report = self.sample(program, "none", prefix=(target("without"), "perf"), shots=20)
+        report = self.sample(program, "none", prefix=without("perf"), shots=20)
         self.assertEqual(report["sampling"]["samples"], 40)
         self.assertGreaterEqual(report["sampling"]["stackless_samples"], 20)
         self.assertTrue(samples_in(report, "main"))

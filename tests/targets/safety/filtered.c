@@ -1,6 +1,6 @@
 /* Dies of restart_syscall, and is always in or near one of the calls that resume through it. */
 #include "tests/targets/safety/counters.h"
-#include "tests/targets/safety/seccomp.h"
+#include "tests/targets/seccomp.h"
 
 #include <errno.h>
 #include <linux/futex.h>
