@@ -84,7 +84,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
     };
     round->roster = roster;
     round->observed_ns = round->instant_ns = instant_ns;
-    round->standoff = standoff;
+    round->watch_deferred = round->standoff = standoff;
     round->alone = CPU_COUNT(manned) == 1;
     round->all_seen = false;
     haul_destroy(round->haul);
@@ -239,7 +239,8 @@ static void look_at_the_rest(struct round *round, struct attendant *attendant)
         round->all_seen = audit_all_runnable_seen(round->load, round->running + 1);
     for (size_t next; (next = round->next_audit++) < targets->count;) {
         audit_begin(targets->items[next], can_trust_audit(round, targets->items[next]));
-        haul_read_watch(round->haul, targets->items[next]);
+        if (!round->watch_deferred)
+            haul_read_watch(round->haul, targets->items[next]);
         round->searching++;
         round->unaudited--;
         search(round, attendant, targets->items[next]);
@@ -319,6 +320,16 @@ static size_t serve_warrants(struct round *round, struct attendant *attendant, e
     return left;
 }
 
+/* Phases and locks must be read while the runner stands where its stack shows it. */
+static void read_deferred_watch(struct round *round)
+{
+    if (!round->watch_deferred)
+        return;
+    round->watch_deferred = false;
+    VECTOR_FOR_EACH (target, &round->roster->targets)
+        haul_read_watch(round->haul, *target);
+}
+
 static void note_observed(struct round *round)
 {
     int64_t now = clock_now(), known = round->observed_ns;
@@ -338,6 +349,7 @@ static int64_t copy_and_release(struct round *round, struct attendant *attendant
         tracer_spin(LONGEST_SPIN);
     arrest_collect(arrest, coherent ? COHERENT_PATIENCE : BATCH_PATIENCE * (int64_t)count,
                    attendant->scratch);
+    read_deferred_watch(round);
     note_observed(round);
     round->uncopied -= count;
     attendant->stops += count;
@@ -410,6 +422,7 @@ void round_attend(struct round *round, struct attendant *attendant)
     /* A timer that was on time has had the CPU since the instant itself. */
     int64_t since_ns = arrived - round->instant_ns < ARRIVAL_GRACE ? round->instant_ns : arrived;
     interrupt_running(round, attendant, round->standoff ? clock_now() : since_ns);
+    read_deferred_watch(round);
     if (attendant->relaxed)
         priority_set(PRIORITY_REALTIME);
     attendant->relaxed = false;

@@ -38,7 +38,7 @@ struct round {
     struct roster *roster;
     struct haul *haul;
     int64_t instant_ns;
-    bool standoff;
+    bool standoff, watch_deferred;
     bool alone;      /* only one lookout is expected */
     bool all_seen;   /* it has seen every runnable thread of the machine */
     task_list tasks; /* the active ones, by CPU */

@@ -29,7 +29,7 @@ class Accuracy(harness.TestCase):
 
     def need_a_standoff(self, header):
         harness.need(len(os.sched_getaffinity(0)) > 1, "two CPUs")
-        harness.need(header["priority"] != "ordinary", "root, or Linux 6.12")
+        harness.need("priority" in header, "root, or Linux 6.12")
 
     def test_a_lone_thread_that_computes_keeps_its_cpu(self):
         report, header = self.sample(self.start(harness.build("late_riser.c"), 3), "-n", 400)
@@ -49,7 +49,7 @@ class Accuracy(harness.TestCase):
         target = self.start(harness.build("one_mutex.c"), 0)
         report, header = self.sample(target, "-n", 150,
                                      prefix=[harness.build("without.c"), "priority"])
-        self.assertEqual(header["priority"], "ordinary")
+        self.assertNotIn("priority", header)
         self.assertAlmostEqual(report["categories"]["lock"]["fraction"], 0.75, delta=0.05)
 
     def test_a_thread_that_moves_after_a_long_sleep_is_seen(self):
