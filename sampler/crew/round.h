@@ -9,8 +9,11 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "sampler/crew/arrest.h"
 #include "sampler/crew/roster.h"
+
+#define LONGEST_SPIN (150 * MICROSECOND) /* for another lookout to finish a step */
 
 enum presence {
     POST_UNMANNED,
@@ -25,6 +28,13 @@ struct post {
     atomic_size_t next_task; /* its share of `tasks` runs from here to `end_task` */
     size_t end_task;
     atomic_uint shunned; /* rounds for which nobody waits for its lookout, which never came */
+};
+
+/* A thread to be interrupted, preferably from its own CPU. */
+struct warrant {
+    _Atomic(struct capture *) capture; /* NULL before it is issued and once it is claimed */
+    int cpu;
+    bool can_wait;
 };
 
 struct round {
@@ -64,6 +74,18 @@ struct attendant {
     int64_t cpu_ns; /* its own, as of the end of its last round */
     size_t stops;   /* in this round */
 };
+
+static inline struct post *post_of(struct round *round, int cpu)
+{
+    return cpu >= 0 && (size_t)cpu < round->post_count ? &round->posts[cpu] : NULL;
+}
+
+/* Without giving up the CPU, on which the target would otherwise move on. */
+static inline void spin_until_zero(const atomic_size_t *count)
+{
+    for (int64_t end = *count ? clock_now() + LONGEST_SPIN : 0; *count && clock_now() < end;)
+        continue;
+}
 
 void round_init(struct round *round, enum stop_mode stop, bool prompt, size_t post_count);
 void round_deinit(struct round *round);
