@@ -11,6 +11,7 @@
 #define PAL "libopen-pal.so.40|"
 #define EVENT_LOOP \
     LIBC "__poll < libevent_core-2.1.so.7|?? < libevent_core-2.1.so.7|event_base_loop"
+#define DISPATCH "libevent_core-2.1.so.7|?? < libevent_core-2.1.so.7|event_base_loop < "
 #define RECV PAL "opal_progress < mca_pml_ob1.so|mca_pml_ob1_recv < " MPI "PMPI_Recv < work"
 
 #define RUNS(call) .state = STATE_RUNNING, .syscall = (call)
@@ -147,6 +148,9 @@ TEST(under_mpi)
         {"user/mpi", MPI "ompi_op_base_2buff_sum_double < " MPI "PMPI_Reduce < work", {COMPUTES}},
         {"user/mpi", "mca_op_avx.so|?? < " MPI "PMPI_Reduce < work", {COMPUTES}},
         {"user/mpi", NAMELESS PAL "opal_copy=memcpy < " RECV, {COMPUTES}},
+        {"spin/mpi", LIBC "memcpy < " DISPATCH RECV, {COMPUTES}},
+        {"user/mpi", LIBC "memcpy < mca_btl_tcp.so|?? < " DISPATCH RECV, {COMPUTES}},
+        {"user/mpi", LIBC "memcpy < " PAL "opal_convertor_unpack < " DISPATCH RECV, {COMPUTES}},
         {"user/mpi", "[vdso]|?? < " MPI "PMPI_Wtime < work", {COMPUTES}},
         {"syscall/readv", LIBC "readv < " RECV, {RUNS("readv"), ON(SOCKET)}},
         {"syscall/read", LIBC "read < " RECV, {BLOCKS("read"), ON(SOCKET)}},
