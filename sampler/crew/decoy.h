@@ -1,8 +1,8 @@
 /*
- * Gets a lookout its CPU at once where it has no priority to ask for.
+ * Gets a lookout its CPU at once without realtime priority.
  *
- * Since Linux 6.6 a waking thread preempts the running one only if that has had more than its
- * share, which a thread alone on its CPU never has. The decoy is a thread that does nothing but
+ * Since Linux 6.6 a waking thread is sure to preempt the running one only if that has had more than
+ * its share, which a thread alone on its CPU never has. The decoy is a thread that does nothing but
  * wake there a nanosecond before the lookout. It never preempts, but makes it a contest of two.
  */
 #pragma once

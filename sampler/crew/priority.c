@@ -12,7 +12,7 @@
  * It must be shorter than the default of 700 us or more, to preempt. And it must last for a shot:
  * a lookout that loses its CPU midway gets it back when the target wakes someone or sleeps.
  */
-#define SLICE (400 * MICROSECOND)
+#define SLICE (300 * MICROSECOND)
 
 /* The kernel's sched_attr, which only the newest C libraries declare. */
 struct scheduling {

@@ -168,7 +168,8 @@ void warrants_carry_out(struct round *round, struct attendant *attendant, int64_
         serve(round, attendant, *capture);
     }
     attendant->overflow.count = 0;
-    if (!left && attendant->arrest.suspects.count)
+    /* A CPU that fell idle any sooner would take over a frozen thread, and let it move on. */
+    if (!left)
         spin_until_zero(&round->uninterrupted);
     int64_t paused = copy_and_release(round, attendant, since_ns);
 
