@@ -240,7 +240,8 @@ void sampler_finish(struct sampler *sampler, enum end_reason reason)
 {
     int none = 0;
     atomic_compare_exchange_strong(&sampler->walker.requested_end, &none, (int)reason + 1);
-    crew_dismiss(sampler->walker.crew);
+    if (sampler->walker.has_shot)
+        crew_dismiss(sampler->walker.crew);
 }
 
 void sampler_suspend(struct sampler *sampler)

@@ -45,7 +45,10 @@ void sampler_destroy(struct sampler *sampler);
  */
 MUST_CHECK struct error *sampler_run(struct sampler *sampler, struct sink *sink);
 
-/* Makes sampler_run deliver what it has and return. Safe in a signal handler and in the sink. */
+/*
+ * Makes sampler_run deliver what it has and return, though not before its first shot. Safe in a
+ * signal handler and in the sink.
+ */
 void sampler_finish(struct sampler *sampler, enum end_reason reason);
 
 /* Lets go of every thread and takes no shot until resumed. Both are safe in a signal handler. */

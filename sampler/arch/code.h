@@ -46,7 +46,7 @@ enum trampoline {
     TRAMPOLINE_THREAD, /* where the function given to musl's clone returns */
 };
 
-/* Whether glibc's clone resumes here, in parent and child alike. Its tables leave that out. */
+/* Whether this is where glibc's clone calls the kernel and forks. Its tables leave that out. */
 bool code_is_clone_return(struct code code, uint64_t address);
 
 enum trampoline code_trampoline(struct code code, uint64_t address);

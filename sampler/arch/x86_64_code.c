@@ -1,5 +1,6 @@
 #include "sampler/arch/code.h"
 
+#include "base/memory.h"
 #include "sampler/arch/registers.h"
 #include "sampler/arch/x86_64_decode.h"
 
@@ -78,14 +79,22 @@ enum trampoline code_trampoline(struct code code, uint64_t address)
     return TRAMPOLINE_NONE;
 }
 
-bool code_is_clone_return(struct code code, uint64_t address)
+static bool is_clone_call(struct code code)
 {
     /* syscall; test %rax, %rax; jl FAILED; jz CHILD; ret */
-    code = code_from(code, address - 2);
     if (!TAKE(&code, "\x0f\x05\x48\x85\xc0\x7c"))
         return false;
     code = code_from(code, code.address + 1);
     return TAKE(&code, "\x74\x01\xc3");
+}
+
+bool code_is_clone_return(struct code code, uint64_t address)
+{
+    static const unsigned instructions[] = {0, 2, 5, 7, 9};
+    for (size_t i = 0; i < ARRAY_LENGTH(instructions); i++)
+        if (is_clone_call(code_from(code, address - instructions[i])))
+            return true;
+    return false;
 }
 
 int32_t code_signal_slot(unsigned register_number)

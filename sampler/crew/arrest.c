@@ -160,8 +160,7 @@ void arrest_collect(struct arrest *arrest, int64_t patience_ns, uint8_t *scratch
 {
     int64_t progress_ns = arrest->waiting_ns = clock_now(), alone_since_ns = progress_ns;
     while (arrest->awaited) {
-        if (arrest->tracer.nudging != (arrest->held.count > 0))
-            tracer_nudge(&arrest->tracer, arrest->held.count ? patience_ns : 0);
+        tracer_nudge(&arrest->tracer, arrest->held.count ? patience_ns : 0);
         struct stop stop = tracer_wait(&arrest->tracer);
         int64_t now = clock_now();
         if (stop.kind == STOP_NOBODY)

@@ -25,10 +25,17 @@
  * timer's handler jumps out of them.
  */
 static _Thread_local sigjmp_buf *volatile escape;
+/*
+ * The nudge fires once and is set again by the next wait. If it repeated by itself, then on a
+ * machine that delivers signals more slowly than that, its handlers would overflow the stack.
+ */
+static _Thread_local volatile sig_atomic_t nudge_spent;
 
 static void on_timer(int signal, siginfo_t *info, void *context)
 {
     (void)context;
+    if (signal == NUDGE_SIGNAL)
+        nudge_spent = true;
     sigjmp_buf *way_out = escape;
     if (way_out && info->si_code == SI_TIMER) {
         escape = NULL;
@@ -90,11 +97,19 @@ void tracer_end(struct tracer *tracer)
         set_timer(tracer->rescue, 0);
 }
 
+static void set_nudge(const struct tracer *tracer)
+{
+    nudge_spent = false;
+    timer_settime(tracer->nudge, 0,
+                  &(struct itimerspec){.it_value = clock_timespec(tracer->nudge_ns)}, NULL);
+}
+
 void tracer_nudge(struct tracer *tracer, int64_t interval_ns)
 {
-    if (interval_ns || tracer->nudging)
-        set_timer(tracer->nudge, interval_ns);
-    tracer->nudging = interval_ns;
+    if (interval_ns == tracer->nudge_ns)
+        return;
+    tracer->nudge_ns = interval_ns;
+    set_nudge(tracer);
 }
 
 int tracer_interrupt(struct tracer *tracer, pid_t tid)
@@ -149,6 +164,8 @@ struct stop tracer_wait(struct tracer *tracer)
     /* Without WNOWAIT, a signal that the thread was about to take would die with us. */
     siginfo_t info;
     escape = &way_out;
+    if (nudge_spent)
+        set_nudge(tracer);
     int failed = waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT);
     escape = NULL;
     if (failed) {

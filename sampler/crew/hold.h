@@ -16,7 +16,7 @@
 
 struct tracer {
     timer_t rescue, nudge;
-    bool nudging;
+    int64_t nudge_ns;
     size_t traced;
     /* Something may still be traced that cannot be let go. Only this thread's exit frees it. */
     bool entangled;

@@ -116,7 +116,8 @@ static void take_first_shot(struct walker *walker, struct crew_status *status)
         struct haul *haul = take_one_shot(walker, warming ? PERF_WARM_UP : FIRST_SHOT_LEAD, status);
         if (!haul)
             break;
-        again = follower_take_haul(walker->follower, haul) && !status->targets_ended;
+        again = follower_take_haul(walker->follower, haul) && !status->targets_ended &&
+                !walker->requested_end;
         shot = haul->shot;
         haul_destroy(haul);
     }
@@ -173,8 +174,10 @@ static enum end_reason take_shots(struct walker *walker)
     const struct sampler_options *options = walker->options;
     struct crew_status status;
     take_first_shot(walker, &status);
+    walker->has_shot = true;
     int64_t until_ns = options->duration_ns ? walker->origin_ns + options->duration_ns : FOR_EVER;
-    if (!status.targets_ended && !walker->failure && options->shots != 1) {
+    if (!status.targets_ended && !walker->failure && !walker->requested_end &&
+        options->shots != 1) {
         crew_continue(walker->crew, options->shots ? options->shots - 1 : UINT64_MAX, until_ns);
         follow_shots(walker, &status);
     }

@@ -16,6 +16,7 @@ struct walker {
     struct bell news;
     atomic_long spare_descriptors;
     atomic_int requested_end; /* an end_reason plus 1, or 0 */
+    atomic_bool has_shot;     /* from then on, whoever requests the end dismisses the crew */
 
     struct error *failure; /* for the owner, once the thread has ended */
 

@@ -1,4 +1,5 @@
 """The forms of the command line, its refusals, and how a run ends."""
+import json
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import harness
 import programs
+import watched
 from terminal import Terminal
 
 QUICK = ("-n", 5, "-r", 500)
@@ -138,6 +140,14 @@ class Attaching(harness.TestCase):
             sampler, recording = self.endless()
             sampler.send_signal(number)
             self.assert_reports(sampler, recording)
+
+    def test_a_signal_during_a_slow_start_still_brings_a_shot(self):
+        target = self.start(harness.build("late_riser.c"), 1000)
+        sampler = self.spawn(harness.stackshot_path(), "-d", "1h", "-f", "json", target.pid)
+        harness.wait_until(lambda: "walker\n" in watched.thread_files(sampler.pid, "comm"),
+                           "it surveys the threads")
+        sampler.terminate()
+        self.assertGreaterEqual(json.loads(sampler.stdout.readall())["shots"], 1)
 
     def test_suspension_then_the_end_of_the_target(self):
         sampler, recording = self.endless()

@@ -1,4 +1,5 @@
 /* Hand-made stacks under hand-written unwind tables, both unusual and hostile. */
+#include "sampler/arch/code.h"
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
 
@@ -144,9 +145,20 @@ TEST(calls_and_stubs_are_recognised)
     assert_int_equal(code_stub_slot(CODE("\xff\x25\x10"), 0x1000), 0);
 }
 
+TEST(every_instruction_that_clone_leaves_without_tables_is_known)
+{
+    /* mov $435, %eax; syscall; test %rax, %rax; jl; jz; ret; xor %ebp, %ebp */
+    static const char bytes[] = "\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0\x7c\x18\x74\x01\xc3\x31\xed";
+    struct code code = {(const uint8_t *)bytes, sizeof bytes - 1, 0x1000};
+    for (unsigned at = 0; at < code.size; at++)
+        assert_int_equal(code_is_clone_return(code, code.address + at),
+                         at == 5 || at == 7 || at == 10 || at == 12 || at == 14);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_instruction_that_clone_leaves_without_tables_is_known),
         cmocka_unit_test(a_rule_that_is_no_sum_goes_through_libunwind),
         cmocka_unit_test(a_saved_stack_pointer_is_followed),
         cmocka_unit_test(a_return_address_can_be_in_a_register),
