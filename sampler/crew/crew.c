@@ -43,7 +43,7 @@ struct crew {
     struct lookout *lookouts; /* by CPU */
     _Atomic uint64_t gate;
     _Atomic int64_t instant_ns, soonest_ns;
-    atomic_bool standing_off, suspended, dismissed, exiting;
+    atomic_bool suspended, dismissed, exiting;
     _Atomic int64_t charge_ns;
 
     /* These belong to whoever has shut the gate. */
@@ -126,7 +126,6 @@ static void plan(struct crew *crew)
     cpu_set_t manned;
     bool standoff = manning_choose(&crew->manning, &crew->roster, crew->options.stop, &manned);
     round_prepare(&crew->round, &crew->roster, &manned, standoff, crew->schedule.instant_ns);
-    crew->standing_off = standoff;
     crew->instant_ns = crew->schedule.instant_ns;
     crew->soonest_ns = crew->schedule.soonest_ns;
     /* It opens only once the posts are manned, since a quick lookout could end the round. */
@@ -238,8 +237,7 @@ static void keep_watch(struct lookout *lookout)
         } else if (!lookout->on_duty) {
             bell_wait(&lookout->bell, heard, FOR_EVER);
         } else if (clock_now() < due && (ahead || gate / GATE_ROUND == lookout->attended)) {
-            if (!crew->standing_off)
-                decoy_precede(&lookout->decoy, due);
+            decoy_precede(&lookout->decoy, due);
             bell_wait(&lookout->bell, heard, due);
         } else if (ahead) {
             take_part(lookout, gate);
@@ -272,7 +270,8 @@ static void *lookout_main(void *argument)
     prctl(PR_SET_TIMERSLACK, 1);
     attendant->cpu_ns = 0;
     attendant->realtime = priority_set(crew->priority) && crew->priority == PRIORITY_REALTIME;
-    if (!attendant->realtime && crew->options.stop != STOP_NONE && !lookout->decoy.exists)
+    attendant->slice_ns = crew->priority == PRIORITY_SHORT_SLICE ? SHORTEST_SLICE : 0;
+    if (crew->priority == PRIORITY_ORDINARY && !lookout->decoy.exists)
         decoy_init(&lookout->decoy);
     if (!attendant->scratch)
         attendant->scratch = xmalloc(COPY_SCRATCH_SIZE);

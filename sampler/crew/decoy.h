@@ -1,5 +1,5 @@
 /*
- * Gets a lookout its CPU at once without realtime priority.
+ * Gets a lookout its CPU at once where it has no priority to ask for.
  *
  * Since Linux 6.6 a waking thread is sure to preempt the running one only if that has had more than
  * its share, which a thread alone on its CPU never has. The decoy is a thread that does nothing but

@@ -1,18 +1,10 @@
 #include "sampler/crew/priority.h"
 
-#include "base/clock.h"
-
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/*
- * It must be shorter than the default of 700 us or more, to preempt. And it must last for a shot:
- * a lookout that loses its CPU midway gets it back when the target wakes someone or sleeps.
- */
-#define SLICE (300 * MICROSECOND)
 
 /* The kernel's sched_attr, which only the newest C libraries declare. */
 struct scheduling {
@@ -23,22 +15,30 @@ struct scheduling {
     uint64_t runtime, deadline, period;
 };
 
-bool priority_set(enum priority priority)
+static bool ask_for(enum priority priority, int64_t slice_ns)
 {
-    if (priority == PRIORITY_ORDINARY)
-        return true;
     struct scheduling wanted = {.size = sizeof wanted}, got = {0};
     if (priority == PRIORITY_REALTIME) {
         wanted.policy = SCHED_FIFO;
         wanted.priority = 1;
     } else {
         wanted.nice = getpriority(PRIO_PROCESS, 0);
-        wanted.runtime = SLICE;
+        wanted.runtime = (uint64_t)slice_ns;
     }
     /* Older kernels accept a slice and ignore it. */
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0 &&
            syscall(SYS_sched_getattr, 0, &got, sizeof got, 0) == 0 && got.policy == wanted.policy &&
            (!wanted.runtime || got.runtime == wanted.runtime);
+}
+
+bool priority_set(enum priority priority)
+{
+    return priority == PRIORITY_ORDINARY || ask_for(priority, SHORTEST_SLICE);
+}
+
+void priority_set_slice(int64_t slice_ns)
+{
+    ask_for(PRIORITY_SHORT_SLICE, slice_ns);
 }
 
 static void *try_each(void *best)

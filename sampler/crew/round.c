@@ -10,6 +10,7 @@
 
 #define LONGEST_FREEZE (2 * MILLISECOND) /* after which the target gets its CPUs back */
 #define ARRIVAL_GRACE (60 * MICROSECOND) /* for lookouts that cannot preempt at once */
+#define LONG_SLICE (400 * MICROSECOND)   /* below the default, which is 700 us or more */
 #define LATENESS (300 * MICROSECOND)     /* more than an idle CPU takes to wake */
 
 void round_init(struct round *round, enum stop_mode stop, bool prompt, size_t post_count)
@@ -56,6 +57,20 @@ static void share_out_tasks(struct round *round)
     round->unlooked = round->tasks.count = count;
 }
 
+/*
+ * The shorter its slice, the surer a lookout is to preempt. But one whose slice ends while it looks
+ * gets its CPU back when the target wakes someone or sleeps, and so finds it in such a call.
+ */
+static int64_t slice_for(const struct round *round, size_t lookouts)
+{
+    enum {
+        LOOKS_IN_SHORTEST_SLICE = 3,
+        AUDITED_FOR_A_LOOK = 100
+    };
+    size_t looks = round->tasks.count + round->roster->task_count / AUDITED_FOR_A_LOOK;
+    return looks > LOOKS_IN_SHORTEST_SLICE * lookouts ? LONG_SLICE : SHORTEST_SLICE;
+}
+
 void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *manned,
                    bool standoff, int64_t instant_ns)
 {
@@ -76,6 +91,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
         post->end_task = 0;
     }
     share_out_tasks(round);
+    round->slice_ns = slice_for(round, (size_t)CPU_COUNT(manned));
     VECTOR_RESERVE(&round->warrants, roster->task_count + ROOM_FOR_NEWBORN);
     round->unaudited = roster->targets.count;
     round->absent = CPU_COUNT(manned);
@@ -225,6 +241,8 @@ void round_attend(struct round *round, struct attendant *attendant)
     if (attendant->relaxed)
         priority_set(PRIORITY_REALTIME);
     attendant->relaxed = false;
+    if (attendant->slice_ns && attendant->slice_ns != round->slice_ns)
+        priority_set_slice(attendant->slice_ns = round->slice_ns);
 }
 
 struct haul *round_close(struct round *round)

@@ -48,6 +48,7 @@ struct round {
     struct roster *roster;
     struct haul *haul;
     int64_t instant_ns;
+    int64_t slice_ns; /* that would suit its lookouts */
     bool standoff, watch_deferred;
     bool alone;      /* only one lookout is expected */
     bool all_seen;   /* it has seen every runnable thread of the machine */
@@ -71,8 +72,9 @@ struct attendant {
     struct arrest arrest;
     VECTOR(struct capture *) overflow;
     bool realtime, relaxed;
-    int64_t cpu_ns; /* its own, as of the end of its last round */
-    size_t stops;   /* in this round */
+    int64_t slice_ns; /* what it has asked for, if that is its priority */
+    int64_t cpu_ns;   /* its own, as of the end of its last round */
+    size_t stops;     /* in this round */
 };
 
 static inline struct post *post_of(struct round *round, int cpu)
