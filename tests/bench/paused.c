@@ -4,7 +4,7 @@
  *     paused BLOCKED BUSY
  *
  * Each line on stdin ends a lap and prints it: its length, then every pause, in nanoseconds. A
- * pause in which the thread lost its CPU is negative; the rest are hardware interrupts.
+ * pause of 40 us or more in which the thread lost its CPU is negative.
  */
 #include "tests/targets/target.h"
 
@@ -14,6 +14,7 @@
 enum {
     DEPTH = 32,
     SHORTEST_PAUSE_NS = 1500,
+    SHORTEST_STOP_NS = 40000, /* asking after every tick would make it a thread of many calls */
     MOST_PAUSES = 1 << 20
 };
 
@@ -21,14 +22,20 @@ static int64_t pauses[MOST_PAUSES];
 static atomic_long pause_count;
 static pthread_barrier_t started;
 
-static void note_pause(int64_t length)
+static int has_switched(void)
 {
     static _Thread_local long switches;
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
-    long now = usage.ru_nvcsw + usage.ru_nivcsw;
-    pauses[pause_count++ % MOST_PAUSES] = now == switches ? length : -length;
-    switches = now;
+    long before = switches;
+    switches = usage.ru_nvcsw + usage.ru_nivcsw;
+    return switches != before;
+}
+
+static void note_pause(int64_t length)
+{
+    int stopped = length >= SHORTEST_STOP_NS && has_switched();
+    pauses[pause_count++ % MOST_PAUSES] = stopped ? -length : length;
 }
 
 static FRAME void stay(long busy)
