@@ -196,43 +196,38 @@ static void warn_of_stacks(struct sampling *sampling, struct warnings *warnings)
                      sampling->stackless, sampling->samples);
 }
 
-static bool many_shots(uint64_t count, uint64_t total)
+static bool is_notable(uint64_t count, double part, uint64_t total)
 {
-    return count >= NOTABLE_SHOT_COUNT && count > NOTABLE_SHOTS * total;
-}
-
-static bool is_notable_unprompt(uint64_t count, uint64_t total)
-{
-    return count >= NOTABLE_SHOT_COUNT && count > NOTABLE_UNPROMPT * total;
+    return count >= NOTABLE_SHOT_COUNT && count > part * total;
 }
 
 static void warn_of_shots(const struct sampling *sampling, struct warnings *warnings)
 {
     uint64_t due = sampling->shots + sampling->missed_shots;
     uint64_t asked = (uint64_t)fmin(sampling->asked_shots, 0x1p63);
-    if (asked > due && many_shots(asked - due, asked))
+    if (asked > due && is_notable(asked - due, NOTABLE_SHOTS, asked))
         warnings_add(warnings, "--max-overhead lowered the rate to %.3g shots a second",
                      sampling->rate);
-    if (many_shots(sampling->missed_shots, due))
+    if (is_notable(sampling->missed_shots, NOTABLE_SHOTS, due))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
                      "the machine is too busy for this --rate, and shares can be a few points off",
                      sampling->missed_shots, due, sampling->rate);
     if (sampling->unprompt &&
-        (is_notable_unprompt(sampling->remote_interrupts, sampling->interrupts) ||
-         is_notable_unprompt(sampling->late_shots, sampling->shots))) {
+        (is_notable(sampling->remote_interrupts, NOTABLE_UNPROMPT, sampling->interrupts) ||
+         is_notable(sampling->late_shots, NOTABLE_UNPROMPT, sampling->shots))) {
         warnings_add(warnings, "stackshot could not take the target's CPUs at once, so the shares "
                                "of waits and work shorter than a few milliseconds can be 20 points "
                                "off; that needs Linux 6.12, root, or a ulimit -r of 1");
         return;
     }
-    if (many_shots(sampling->remote_calls, sampling->interrupts))
+    if (is_notable(sampling->remote_calls, NOTABLE_SHOTS, sampling->interrupts))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64
                      " interrupts came from another CPU and met a system call, which "
                      "overstates short ones; stackshot could not run on the target's CPU in time",
                      sampling->remote_calls, sampling->interrupts);
-    if (many_shots(sampling->late_shots, sampling->shots))
+    if (is_notable(sampling->late_shots, NOTABLE_SHOTS, sampling->shots))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were late because the CPUs were busy, "
                      "which can favour the moments when threads sleep or yield",

@@ -3,8 +3,6 @@ import contextlib
 import fnmatch
 import itertools
 import json
-import signal
-import statistics
 import struct
 import time
 
@@ -103,17 +101,6 @@ def bias_tables(options):
             bench.row(name(workload), *[bias(workload, c, options) for c in group])
 
 
-def lock_share_in_turns(program, sampler, pairs):
-    """Suspends and resumes one sampler, so that its start is no part of any lap."""
-    def lap(number):
-        sampler.send_signal(number)
-        time.sleep(LAP / 10)
-        return 100 * program.truth_during(lambda: time.sleep(LAP))[0]["lock"]
-
-    time.sleep(1)
-    return [(lap(signal.SIGTSTP), lap(signal.SIGCONT)) for _ in range(pairs)]
-
-
 def disturbance(options):
     """The program's own lock share, in alternating laps with and without sampling."""
     bench.heading("lock share", "alone", "sampled at the default rate",
@@ -121,14 +108,11 @@ def disturbance(options):
     for workload in [w for w in WORKLOADS if w[0] == "mutex"]:
         with contextlib.ExitStack() as stack:
             program = Workload(stack, workload, ("user", "free", "unpinned"))
-            sampler = harness.Program([*program.prefix, harness.stackshot_path(), "-q", "-d", "1h",
-                                       "-o", "/dev/null", program.pid], env=bench.ENVIRONMENT)
-            stack.callback(sampler.end)
-            pairs = lock_share_in_turns(program, sampler, options.runs // 2)
-        alone, sampled = (statistics.mean(shares) for shares in zip(*pairs))
-        error = statistics.stdev(after - before for before, after in pairs) / len(pairs)**0.5
-        bench.row(name(workload), f"{alone:.1f}%", f"{sampled:.1f}%",
-                  f"{sampled - alone:+.1f} +- {2 * error:.1f}")
+            pairs = bench.without_and_with(
+                lambda: 100 * program.truth_during(lambda: time.sleep(LAP))[0]["lock"],
+                options.runs // 2, program.pid, prefix=program.prefix)
+        bench.row(name(workload), *[f"{share:.1f}%" for share in bench.means(pairs)],
+                  bench.change(pairs))
 
 
 def coverage(options):

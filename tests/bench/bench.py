@@ -2,6 +2,8 @@
 import argparse
 import contextlib
 import os
+import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness  # noqa: E402
 
 CPUS = sorted(os.sched_getaffinity(0))
+WARM_UP, SETTLING = 2, 0.02  # seconds
 ENVIRONMENT = {**os.environ, "XDG_STATE_HOME": str(harness.new_directory())}
 
 
@@ -61,6 +64,39 @@ def run(*command):
 
 def stackshot(*arguments, prefix=()):
     return run(*prefix, harness.stackshot_path(), "-f", "json", *arguments)
+
+
+def without_and_with(lap, pairs, *arguments, prefix=()):
+    """Pairs of `lap()`, with one sampler suspended and running, so that its start is no part of
+    any. They alternate which goes first, so that a drift favours neither."""
+    recording = harness.new_directory() / "run.stackshot"
+    sampler = harness.Program([*prefix, harness.stackshot_path(), "-q", "-d", "1h", "-o", recording,
+                               *arguments], env=ENVIRONMENT)
+
+    def lap_after(number):
+        sampler.send_signal(number)
+        time.sleep(SETTLING)
+        assert sampler.poll() is None, "stackshot has ended"
+        return lap()
+
+    try:
+        time.sleep(WARM_UP)
+        return [(lap_after(signal.SIGTSTP), lap_after(signal.SIGCONT)) if pair % 2 else
+                (lap_after(signal.SIGCONT), lap_after(signal.SIGTSTP))[::-1]
+                for pair in range(pairs)]
+    finally:
+        sampler.end()
+
+
+def means(pairs):
+    return [statistics.mean(column) for column in zip(*pairs)]
+
+
+def change(pairs, scale=1):
+    """The mean difference, and twice its standard error."""
+    differences = [scale * (second - first) for first, second in pairs]
+    error = statistics.stdev(differences) / len(pairs)**0.5
+    return f"{statistics.mean(differences):+.2f} +- {2 * error:.2f}"
 
 
 def main(description, parts, add_options):

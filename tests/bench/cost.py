@@ -2,7 +2,6 @@
 import json
 import os
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
@@ -14,20 +13,21 @@ BLOCKED = 100
 
 
 def lap(program, action):
-    """Runs `action`, and returns its result, the lap's seconds and the pauses in it, in us."""
+    """Runs `action`, and returns its result, the lap's seconds and the pauses in it: each a letter
+    for its cause, and its length in us."""
     program.send_line()
     read_lap(program)
     result = action()
     program.send_line()
     length, *pauses = read_lap(program)
-    return result, length / 1e9, [pause / 1e3 for pause in pauses]
+    return result, int(length) / 1e9, [(pause[0], int(pause[1:]) / 1e3) for pause in pauses]
 
 
 def read_lap(program):
     text = b""
     while not text.endswith(b"\n"):
         text += program.stdout.read(1 << 20)
-    return [int(word) for word in text.split()]
+    return text.decode().split()
 
 
 def schedstat(pid, tid):
@@ -60,7 +60,7 @@ def steady_cpu(pid, shots, *options):
 def median_pause(pauses, count, stops):
     """Of a tool that made `count`. Those of one that never stops the thread look like the
     machine's own, so the longest are taken, and the figure is an upper bound."""
-    lengths = [-pause for pause in pauses if pause < 0] if stops else map(abs, pauses)
+    lengths = [us for cause, us in pauses if cause == ("s" if stops else "o")]
     return statistics.median(sorted(lengths)[-count:])
 
 
@@ -114,29 +114,17 @@ def base(options):
 
 
 def loss(options):
-    """Time that the busy threads did not get, while stackshot is in its stride and without it."""
+    """Time for which the busy threads were off their CPUs, without stackshot and with it."""
     busy = len(bench.CPUS)
     with bench.target(bench.build("paused"), BLOCKED, busy) as program:
         def lost():
-            _, seconds, pauses = lap(program, lambda: time.sleep(options.seconds / 4))
-            return sum(map(abs, pauses)) / 1e4 / seconds / busy
+            _, seconds, pauses = lap(program, lambda: time.sleep(options.seconds / 8))
+            return sum(us for cause, us in pauses if cause == "s") / 1e4 / seconds / busy
 
-        def lost_while_sampled():
-            recording = harness.new_directory() / "run.stackshot"
-            sampler = subprocess.Popen([harness.stackshot_path(), "-q", "-p", str(program.pid),
-                                        "-d", "1h", "-o", recording], env=bench.ENVIRONMENT)
-            try:
-                time.sleep(0.5)
-                return lost()
-            finally:
-                sampler.terminate()
-                sampler.wait()
-
-        pairs = [(lost(), lost_while_sampled()) for _ in range(7)]
-    alone, sampled = (statistics.median(column) for column in zip(*pairs))
-    bench.heading("every core busy", "time lost alone", "sampled", "to stackshot")
-    bench.row(f"{BLOCKED} blocked, {busy} busy", f"{alone:.2f}%", f"{sampled:.2f}%",
-              f"{sampled - alone:.2f}%")
+        pairs = bench.without_and_with(lost, 8 * options.turns, program.pid)
+    bench.heading("every core busy", "time lost alone", "sampled", "to stackshot, in points")
+    bench.row(f"{BLOCKED} blocked, {busy} busy", *[f"{part:.2f}%" for part in bench.means(pairs)],
+              bench.change(pairs))
 
 
 def scale(options):

@@ -2,8 +2,8 @@
 import contextlib
 import json
 import re
+import select
 import statistics
-import subprocess
 import time
 
 import bench
@@ -22,8 +22,11 @@ velocity all create 3.0 87287
 pair_style lj/cut 2.5
 pair_coeff 1 1 1.0 1.0 2.5
 fix 1 all nve
-run 400
+label lap
+run 40 post no
+jump SELF lap
 """
+LAP = 0.3  # seconds
 
 
 @contextlib.contextmanager
@@ -37,38 +40,30 @@ def fixture():
         test.doCleanups()
 
 
-def compare(title, alone, sampled, pairs):
-    """Alternates which of the two goes first, so that a drift favours neither."""
-    results = [(alone(), sampled()) if pair % 2 else (sampled(), alone())[::-1]
-               for pair in range(pairs)]
-    changes = [100 * (with_it / without - 1) for without, with_it in results]
-    error = statistics.stdev(changes) / pairs**0.5
-    bench.row(title, *(f"{statistics.mean(column):.4g}" for column in zip(*results)),
-              f"{statistics.mean(changes):+.1f}% +- {2 * error:.1f}")
-
-
-def commits_a_second(server, action):
-    def commits():
-        status = bench.run("mariadb", "--no-defaults", "-S", server.socket, "-Ne",
-                           "show global status like 'Com_commit'").output
-        return int(status.split()[1]), time.monotonic()
-
-    before, began = commits()
-    action()
-    after, ended = commits()
-    return (after - before) / (ended - began)
+def compare(title, lap, options, *arguments):
+    pairs = bench.without_and_with(lap, options.pairs, *arguments)
+    alone, sampled = bench.means(pairs)
+    bench.heading("", "alone", "sampled", "change in percent, with twice its standard error")
+    bench.row(title, f"{alone:.4g}", f"{sampled:.4g}", bench.change(pairs, 100 / alone))
 
 
 def mariadb(options):
     with fixture() as test:
         server = programs.MariaDB(test)
         server.load(rows=10000)
-        bench.heading("16 clients", "alone", "sampled", "change, with twice its standard error")
-        compare("MariaDB, commits a second",
-                lambda: commits_a_second(server, lambda: time.sleep(2)),
-                lambda: commits_a_second(server,
-                                         lambda: bench.stackshot("-p", server.pid, "-d", "2s")),
-                options.pairs)
+        client = test.spawn("mariadb", "--no-defaults", "-S", server.socket, "-N", "--unbuffered")
+
+        def commits():
+            client.send_line("show global status like 'Com_commit';")
+            return int(client.read_line().split()[1]), time.monotonic()
+
+        def commits_a_second():
+            before, began = commits()
+            time.sleep(LAP)
+            after, ended = commits()
+            return (after - before) / (ended - began)
+
+        compare("MariaDB with 16 clients, commits a second", commits_a_second, options, server.pid)
 
 
 def first_answer(options):
@@ -95,20 +90,28 @@ def lammps(options):
     script = harness.new_directory() / "in.melt"
     script.write_text(MELT)
 
-    def loop_time(*wrapper):
-        command = [*programs.mpirun("shared-memory", len(bench.CPUS)), "lmp", "-in", script,
-                   "-log", "none"]
-        output = subprocess.check_output([str(word) for word in (*wrapper, *command)], text=True,
-                                         env=bench.ENVIRONMENT)
-        return float(re.search(r"Loop time of (\S+)", output)[1])
+    with fixture() as test:
+        job = programs.MpiJob(test, "shared-memory", "lmp", "-in", script, "-log", "none",
+                              ranks=len(bench.CPUS), ready=False).launcher
 
-    bench.heading("a rank on every core", "alone", "sampled", "change")
-    compare("LAMMPS, loop time in seconds", loop_time,
-            lambda: loop_time(harness.stackshot_path(), "-q", "--"), options.pairs)
+        def next_loop():
+            while not (loop := re.match(r"Loop time of (\S+)", job.read_line())):
+                pass
+            return float(loop[1])
+
+        def loop_time():
+            """Of loops that began after this call."""
+            while select.select([job.stdout], [], [], 0)[0]:
+                job.read_line()
+            return statistics.mean([next_loop() for _ in range(4)][1:])
+
+        next_loop()
+        compare("LAMMPS with a rank on every core, loop time in seconds", loop_time, options,
+                "--children", job.pid)
 
 
 def add_options(add):
-    add("--pairs", type=int, default=10)
+    add("--pairs", type=int, default=100)
 
 
 if __name__ == "__main__":
