@@ -191,6 +191,10 @@ enum sample_flag {
     SAMPLE_CALL_CUT = 1 << 7,       /* the interrupt may have made a call return early or short */
     SAMPLE_MODE_UNKNOWN = 1 << 8,   /* whether it was in user code or the kernel is not known */
     SAMPLE_FAULT = 1 << 9,          /* running, and in the kernel for a page fault */
+    SAMPLE_CALL_UNSEEN = 1 << 10,   /* it may have been in a call of which nothing was seen */
+    /* It may have been in a wait that was not read. If it is asleep, it was, and the other facts
+     * are those of its wait before. */
+    SAMPLE_WAIT_UNSEEN = 1 << 11,
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

@@ -162,8 +162,7 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
         if (asked && selection_holds(asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
-        if (admitted[i]->sample->flags & SAMPLE_MODE_UNKNOWN)
-            analysis->unknown_s[verdict->category] += scope->weight;
+        doubt_add(&analysis->doubt, admitted[i]->sample->flags, verdict->category, scope->weight);
     }
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         changes_add(&analysis->changes, category, shot->time_ns, &analysis->categories[category],
@@ -366,13 +365,9 @@ struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct 
     if (whole <= 0)
         return estimate;
     double bias = analysis->misplaced_s / shot_time_on(analysis->whole, basis);
-    /* A running sample of unknown mode may belong in any category but idle. */
-    double elsewhere = 0;
-    for (enum category other = 0; other < CATEGORY_IDLE; other++)
-        if (other != category && category != CATEGORY_IDLE)
-            elsewhere += analysis->unknown_s[other];
-    estimate.low = fmax(estimate.low - bias - analysis->unknown_s[category] / whole, 0);
-    estimate.high = fmin(estimate.high + bias + elsewhere / whole, 1);
+    estimate = doubt_widen(&analysis->doubt, estimate, category, basis, whole);
+    estimate.low = fmax(estimate.low - bias, 0);
+    estimate.high = fmin(estimate.high + bias, 1);
     return estimate;
 }
 

@@ -4,6 +4,7 @@
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/changes.h"
+#include "aggregate/analysis/doubt.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/roles.h"
@@ -36,8 +37,8 @@ struct analysis {
     VECTOR(const struct observation *) admitted;
     uint64_t threads_seen;
     struct observed_shot shot;
-    double unknown_s[CATEGORY_COUNT]; /* thread time of SAMPLE_MODE_UNKNOWN */
-    double misplaced_s;               /* thread time that the kernel's accounting casts doubt on */
+    struct doubt doubt;
+    double misplaced_s; /* thread time that the kernel's accounting casts doubt on */
 };
 
 /* `rules` and what `options` points to must outlive it. */

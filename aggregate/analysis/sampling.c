@@ -1,5 +1,6 @@
 #include "aggregate/analysis/sampling.h"
 
+#include "aggregate/analysis/doubt.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
@@ -80,6 +81,7 @@ static void count_sample(struct sampling *sampling, const struct sample *sample)
         return;
     }
     sampling->mode_unknown += !!(flags & SAMPLE_MODE_UNKNOWN);
+    sampling->unseen += (flags & SAMPLE_DOUBTS) && !(flags & SAMPLE_MODE_UNKNOWN);
     if (sample->stack)
         sampling->endings[sample->stack->end]++;
     else
@@ -169,6 +171,12 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
                      "%" PRIu64 " of %" PRIu64 " samples may be in the wrong category: user code "
                      "could not be told from the kernel. The intervals are widened to match",
                      sampling->mode_unknown, sampling->samples);
+    if (sampling->unseen > NOTABLE_THREADS * sampling->shots)
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " samples are guesses: --stop none cannot see into "
+                     "some calls and short waits, as --stop running can. The intervals are "
+                     "widened to match",
+                     sampling->unseen, sampling->samples);
     if (sampling->cut_calls)
         warnings_add(warnings,
                      "%" PRIu64 " of the interrupts may have made a system call return early or "

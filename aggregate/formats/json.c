@@ -65,6 +65,7 @@ static void put_sampling(struct writer *writer, const struct sampling *sampling)
     put_count(writer, "stackless_samples", sampling->stackless);
     put_count(writer, "cut_samples", sampling->cut_stacks);
     put_count(writer, "mode_unknown_samples", sampling->mode_unknown);
+    put_count(writer, "unseen_samples", sampling->unseen);
     put_count(writer, "would_not_stop_samples", sampling->would_not_stop);
     put_count(writer, "interrupts", sampling->interrupts);
     put_count(writer, "remote_interrupts", sampling->remote_interrupts);

@@ -1,6 +1,7 @@
 #include "sampler/capture/task.h"
 
 #include "sampler/capture/perf.h"
+#include "sampler/capture/switches.h"
 
 #include <errno.h>
 #include <time.h>
@@ -70,13 +71,21 @@ void task_rest(struct task *task)
         close_file(task, TASK_SCHEDSTAT);
 }
 
+void task_end_perf(struct task *task)
+{
+    perf_ring_destroy(task->perf);
+    switch_log_destroy(task->switches);
+    task->perf = NULL;
+    task->switches = NULL;
+}
+
 void task_destroy(struct task *task)
 {
     if (!task)
         return;
     task_rest(task);
     close_file(task, TASK_SCHEDSTAT);
-    perf_ring_destroy(task->perf);
+    task_end_perf(task);
     free(task);
 }
 

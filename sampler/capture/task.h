@@ -40,6 +40,8 @@ struct task {
     unsigned steady_looks;    /* looks in a row that found it running on the same CPU */
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
     struct perf_ring *perf;
+    struct switch_log *switches;
+    uint64_t perf_program; /* for which those two were made */
     struct transfer transfer;
     uint64_t pinned; /* the watched lock that it was last seen to wait for, or 0 */
 
@@ -96,6 +98,7 @@ bool target_list_threads(struct target *target);
 void task_destroy(struct task *task);
 /* Closes what a dormant task does not need. */
 void task_rest(struct task *task);
+void task_end_perf(struct task *task);
 
 /* Each returns false with errno set: to ESRCH when the thread is gone. */
 bool task_read_schedstat(struct task *task, struct proc_schedstat *schedstat);

@@ -2,11 +2,9 @@
 
 #include "sampler/capture/audit.h"
 #include "sampler/capture/look.h"
-#include "sampler/capture/perf.h"
+#include "sampler/capture/unstopped.h"
 #include "sampler/crew/priority.h"
 #include "sampler/crew/warrants.h"
-
-#include <errno.h>
 
 #define LONGEST_FREEZE (2 * MILLISECOND) /* after which the target gets its CPUs back */
 #define ARRIVAL_GRACE (60 * MICROSECOND) /* for lookouts that cannot preempt at once */
@@ -102,24 +100,6 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
     round->late = false;
 }
 
-static void fill_from_perf(struct round *round, struct attendant *attendant, struct capture *draft,
-                           bool running)
-{
-    struct task *task = draft->task;
-    if (!task->perf) {
-        /* No two threads tick alike, and none with the shots. */
-        int64_t period = round->period_ns * (600 + draft->time_ns % 397) / 1000;
-        task->perf = perf_ring_create(task->tid, period, task->target->spare_descriptors);
-        draft->refusal = task->perf || !running ? 0 : errno;
-    }
-    if (!task->perf || !running)
-        return;
-    enum perf_reading reading = perf_ring_read(task->perf, attendant->scratch, &draft->registers,
-                                               &draft->call, &draft->copy);
-    if (reading != PERF_NOTHING)
-        draft->flags |= SAMPLE_PERF | (reading == PERF_USER ? 0 : SAMPLE_IN_KERNEL);
-}
-
 static void examine(struct round *round, struct attendant *attendant, struct task *task)
 {
     bool was_dormant = !task->in_shot, was_known = task->start_ticks;
@@ -131,7 +111,7 @@ static void examine(struct round *round, struct attendant *attendant, struct tas
         return;
     round->running += sighting == SIGHTING_RUNNING;
     if (round->stop == STOP_NONE && (sighting == SIGHTING_RUNNING || was_known))
-        fill_from_perf(round, attendant, &draft, sighting == SIGHTING_RUNNING);
+        unstopped_complete(&draft, round->instant_ns, round->period_ns, attendant->scratch);
     if (sighting == SIGHTING_READ || round->stop == STOP_NONE)
         haul_add(round->haul, capture_keep(&draft));
     else

@@ -20,7 +20,8 @@ struct live_thread {
     struct thread thread;
     struct live_process *owner;
     struct sample sample;
-    size_t index; /* among the threads of a shot, plus 1; 0 before its first sample */
+    struct sample last_wait; /* its state is STATE_RUNNING until there has been one */
+    size_t index;            /* among the threads of a shot, plus 1; 0 before its first sample */
     bool shown;
 };
 

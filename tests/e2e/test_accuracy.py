@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import signal
+import struct
 import time
 from pathlib import Path
 
@@ -17,6 +18,11 @@ def lookout_turns(pid):
             if (task / "comm").read_text() == "lookout\n":
                 turns += int((task / "schedstat").read_text().split()[2])
     return turns
+
+
+def need_perf():
+    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    harness.need(harness.IS_ROOT or level <= 2, "perf_event_open")
 
 
 class Accuracy(harness.TestCase):
@@ -52,20 +58,58 @@ class Accuracy(harness.TestCase):
         self.assertNotIn("priority", header)
         self.assertAlmostEqual(report["categories"]["lock"]["fraction"], 0.75, delta=0.05)
 
+    def stacks_around_a_line(self, target, mode):
+        """Sends the target a line while a sampler is in its stride."""
+        sampler = self.spawn(harness.stackshot_path(), target.pid, "--stop", mode, "-r", 200,
+                             "-d", "1h", "--max-overhead", 20, "-f", "json")
+        harness.wait_until(lambda: lookout_turns(sampler.pid) > 200, "it is in its stride")
+        target.send_line()
+        target.read_line()
+        turns = lookout_turns(sampler.pid)
+        harness.wait_until(lambda: lookout_turns(sampler.pid) > turns + 100, "it has gone on")
+        sampler.send_signal(signal.SIGINT)
+        stacks = json.loads(sampler.stdout.readall())["stacks"]
+        target.end()
+        return [harness.functions(stack) for stack in stacks]
+
     def test_a_thread_that_moves_after_a_long_sleep_is_seen(self):
         for mode in ("running", "none"):
-            target = self.start(harness.build("late_riser.c"), 20)
-            sampler = self.spawn(harness.stackshot_path(), target.pid, "--stop", mode, "-r", 200,
-                                 "-d", "1h", "--max-overhead", 20, "-f", "json")
-            harness.wait_until(lambda: lookout_turns(sampler.pid) > 200, "it is in its stride")
-            target.send_line()
-            target.read_line()
-            turns = lookout_turns(sampler.pid)
-            harness.wait_until(lambda: lookout_turns(sampler.pid) > turns + 100, "it has gone on")
-            sampler.send_signal(signal.SIGINT)
-            stacks = json.loads(sampler.stdout.readall())["stacks"]
-            self.assertTrue(any("wait_elsewhere" in harness.functions(stack) for stack in stacks))
-            target.end()
+            stacks = self.stacks_around_a_line(self.start(harness.build("late_riser.c"), 20), mode)
+            self.assertTrue(any("wait_elsewhere" in functions for functions in stacks))
+
+    def test_stop_none_follows_a_thread_that_takes_the_leaders_place(self):
+        need_perf()
+        stacks = self.stacks_around_a_line(self.start(harness.build("late_exec.c")), "none")
+        self.assertTrue(any("compute_anew" in functions for functions in stacks), stacks)
+
+    def never_stopped(self, kind, microseconds, threads=1, user=(), hindrance=()):
+        """The report on a workload that times itself, and the workload's own shares."""
+        ledger = self.directory / f"{kind}.ledger"
+        target = self.start(*user, harness.build("../bench/self_timed.c"), ledger, kind,
+                            microseconds, threads, "unpinned")
+        report = self.report(target.pid, "--stop", "none", "-n", 400, "-r", 200, "--include-idle",
+                             "--max-overhead", 20, "--confidence", 0.999,
+                             prefix=[*user, *hindrance])
+        target.end()
+        ticks = [sum(column) for column in zip(*struct.iter_unpack("5Q24x", ledger.read_bytes()))]
+        shares = zip(("lock", "spin", "syscall", "user", "idle"), ticks)
+        return report, {category: part / sum(ticks) for category, part in shares}
+
+    def test_stop_none_does_not_take_a_woken_thread_for_one_at_work(self):
+        need_perf()
+        # They all wake at once, so most wait for a CPU before they can leave the call.
+        report, own = self.never_stopped("in-step", 3000, min(2 * os.cpu_count(), 64))
+        self.assertAlmostEqual(report["categories"]["idle"]["fraction"], own["idle"], delta=0.1)
+        self.assertGreater(report["sampling"]["unseen_samples"], 0)
+
+    def test_stop_none_allows_for_short_waits_where_perf_is_denied(self):
+        report, own = self.never_stopped("sleep", 100,
+                                         hindrance=[harness.build("without.c"), "perf"])
+        self.assertGreater(report["categories"]["idle"]["high"], own["idle"])
+
+    def test_stop_none_allows_for_calls_that_a_user_cannot_see_into(self):
+        report, own = self.never_stopped("poll", 2, user=harness.ordinary_user())
+        self.assertGreater(report["categories"]["spin"]["high"], own["spin"] / 2)
 
     def test_the_kernels_count_leaves_out_a_slow_start(self):
         target = self.start(harness.build("late_riser.c"), 2000)

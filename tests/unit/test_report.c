@@ -291,6 +291,34 @@ TEST(one_doubtful_sample_in_a_run_is_no_warning)
     scene_destroy(scene);
 }
 
+TEST(a_wait_that_was_not_read_may_be_any_wait)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    struct sample guessed = {
+        .state = STATE_SLEEPING, .syscall = "nanosleep", .flags = SAMPLE_WAIT_UNSEEN};
+    for (int i = 0; i < 1000; i++)
+        SCENE_SHOT(scene, computing(scene), guessed);
+    assert_number(scene, "categories.user.fraction", 1);
+    assert_in_range(100 * number_at(scene, "categories.user.low"), 48, 50);
+    assert_true(number_at(scene, "categories.lock.high") >= 0.5);
+    assert_number(scene, "categories.idle.low", 0);
+    assert_number(scene, "sampling.unseen_samples", 1000);
+    assert_contains(scene->text, "1000 of 2000 samples are guesses");
+    scene_destroy(scene);
+}
+
+TEST(a_call_that_was_not_seen_is_neither_idle_nor_user_code)
+{
+    struct scene *scene = scene_create(DEFAULTS);
+    for (int i = 0; i < 1000; i++)
+        SCENE_SHOT(scene, computing(scene), {.flags = SAMPLE_IN_KERNEL | SAMPLE_CALL_UNSEEN});
+    assert_number(scene, "categories.syscall.low", 0);
+    assert_true(number_at(scene, "categories.spin.high") >= 0.5);
+    assert_true(number_at(scene, "categories.user.high") < 0.55);
+    assert_true(number_at(scene, "categories.idle.high") < 0.01);
+    scene_destroy(scene);
+}
+
 TEST(minor_spinners_are_left_to_json)
 {
     struct scene *scene = scene_create((struct report_options){.views = "polls"});
@@ -461,6 +489,8 @@ int main(void)
         cmocka_unit_test(a_run_without_shots_still_reports),
         cmocka_unit_test(nothing_is_dropped_silently),
         cmocka_unit_test(one_doubtful_sample_in_a_run_is_no_warning),
+        cmocka_unit_test(a_wait_that_was_not_read_may_be_any_wait),
+        cmocka_unit_test(a_call_that_was_not_seen_is_neither_idle_nor_user_code),
         cmocka_unit_test(minor_spinners_are_left_to_json),
         cmocka_unit_test(the_summary_offers_only_views_that_apply),
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),

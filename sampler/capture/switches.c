@@ -1,0 +1,108 @@
+#include "sampler/capture/switches.h"
+
+#include "base/clock.h"
+#include "sampler/arch/arch.h"
+
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define SHORTEST_TURN (500 * MICROSECOND) /* less than any scheduler's default slice */
+
+struct record {
+    struct perf_event_header header;
+    int64_t time_ns;
+};
+
+#define RECORDS (PAGE_SIZE / sizeof(struct record))
+
+/* The mapping itself. The kernel writes the records backwards, over the oldest. */
+struct switch_log {
+    struct perf_event_mmap_page page;
+    _Alignas(PAGE_SIZE) struct record records[RECORDS];
+};
+
+/* Older kernels log a preemption as they do a sleep. */
+static bool marks_preemptions(void)
+{
+    struct utsname system;
+    if (uname(&system))
+        return false;
+    char *rest;
+    long major = strtol(system.release, &rest, 10);
+    return major > 4 || (major == 4 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 17);
+}
+
+struct switch_log *switch_log_create(pid_t tid)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .context_switch = 1,
+        .write_backward = 1,
+        .watermark = 1,
+        .wakeup_watermark = PAGE_SIZE,
+    };
+    if (!marks_preemptions())
+        return NULL;
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    void *log = mmap(NULL, sizeof(struct switch_log), PROT_READ, MAP_SHARED, fd, 0);
+    close(fd);
+    return log == MAP_FAILED ? NULL : log;
+}
+
+void switch_log_destroy(struct switch_log *log)
+{
+    if (log)
+        munmap(log, sizeof *log);
+}
+
+static uint64_t records_written(const struct switch_log *log)
+{
+    return -__atomic_load_n(&log->page.data_head, __ATOMIC_ACQUIRE) / sizeof(struct record);
+}
+
+/* They are numbered from 1. False for one that has been overwritten, or is being. */
+static bool read_record(const struct switch_log *log, uint64_t number, struct record *record)
+{
+    *record = log->records[-number % RECORDS];
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return number && records_written(log) - number < RECORDS - 1;
+}
+
+enum standing switch_log_standing(const struct switch_log *log, int64_t time_ns)
+{
+    if (!log)
+        return STANDING_UNKNOWN;
+    uint64_t number = records_written(log);
+    struct record last, before;
+    do {
+        if (!read_record(log, number--, &last))
+            return STANDING_UNKNOWN;
+    } while (last.time_ns > time_ns);
+    if (!(last.header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+        return STANDING_ON_CPU;
+    if (!(last.header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+        return STANDING_WAITING;
+    return read_record(log, number, &before) && last.time_ns - before.time_ns < SHORTEST_TURN
+               ? STANDING_YIELDED
+               : STANDING_PREEMPTED;
+}
+
+bool switch_log_goes_past(const struct switch_log *log, int64_t time_ns)
+{
+    struct record newest;
+    return log && read_record(log, records_written(log), &newest) && newest.time_ns > time_ns;
+}
