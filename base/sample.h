@@ -195,6 +195,9 @@ enum sample_flag {
     /* It may have been in a wait that was not read. If it is asleep, it was, and the other facts
      * are those of its wait before. */
     SAMPLE_WAIT_UNSEEN = 1 << 11,
+    /* It was at work, and had stopped by the time it was read. The other facts are those of its
+     * work before. */
+    SAMPLE_WORK_UNSEEN = 1 << 12,
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

@@ -5,7 +5,7 @@
 static bool may_be(unsigned flags, enum category category)
 {
     if (category == CATEGORY_USER)
-        return flags & SAMPLE_MODE_UNKNOWN;
+        return flags & (SAMPLE_MODE_UNKNOWN | SAMPLE_WORK_UNSEEN);
     return flags & (category == CATEGORY_IDLE ? SAMPLE_WAIT_UNSEEN : SAMPLE_DOUBTS);
 }
 

@@ -4,7 +4,8 @@
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/rules.h"
 
-#define SAMPLE_DOUBTS (SAMPLE_MODE_UNKNOWN | SAMPLE_CALL_UNSEEN | SAMPLE_WAIT_UNSEEN)
+#define SAMPLE_DOUBTS \
+    (SAMPLE_MODE_UNKNOWN | SAMPLE_CALL_UNSEEN | SAMPLE_WAIT_UNSEEN | SAMPLE_WORK_UNSEEN)
 
 /* Thread time in seconds. A zeroed one has none. */
 struct doubt {

@@ -173,9 +173,9 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
                      sampling->mode_unknown, sampling->samples);
     if (sampling->unseen > NOTABLE_THREADS * sampling->shots)
         warnings_add(warnings,
-                     "%" PRIu64 " of %" PRIu64 " samples are guesses: --stop none cannot see into "
-                     "some calls and short waits, as --stop running can. The intervals are "
-                     "widened to match",
+                     "%" PRIu64 " of %" PRIu64
+                     " samples are guesses: the thread had moved on, or was in "
+                     "a call that only an interrupt can show. The intervals are widened to match",
                      sampling->unseen, sampling->samples);
     if (sampling->cut_calls)
         warnings_add(warnings,

@@ -82,27 +82,33 @@ static bool read_record(const struct switch_log *log, uint64_t number, struct re
     return number && records_written(log) - number < RECORDS - 1;
 }
 
+/* Returns the number of the latest record up to that time, or 0. */
+static uint64_t find_record(const struct switch_log *log, int64_t time_ns, struct record *record)
+{
+    for (uint64_t number = log ? records_written(log) : 0;
+         number && read_record(log, number, record); number--)
+        if (record->time_ns <= time_ns)
+            return number;
+    return 0;
+}
+
 enum standing switch_log_standing(const struct switch_log *log, int64_t time_ns)
 {
-    if (!log)
-        return STANDING_UNKNOWN;
-    uint64_t number = records_written(log);
     struct record last, before;
-    do {
-        if (!read_record(log, number--, &last))
-            return STANDING_UNKNOWN;
-    } while (last.time_ns > time_ns);
+    uint64_t number = find_record(log, time_ns, &last);
+    if (!number)
+        return STANDING_UNKNOWN;
     if (!(last.header.misc & PERF_RECORD_MISC_SWITCH_OUT))
         return STANDING_ON_CPU;
     if (!(last.header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
         return STANDING_WAITING;
-    return read_record(log, number, &before) && last.time_ns - before.time_ns < SHORTEST_TURN
+    return read_record(log, number - 1, &before) && last.time_ns - before.time_ns < SHORTEST_TURN
                ? STANDING_YIELDED
                : STANDING_PREEMPTED;
 }
 
-bool switch_log_goes_past(const struct switch_log *log, int64_t time_ns)
+int64_t switch_log_latest(const struct switch_log *log, int64_t time_ns)
 {
-    struct record newest;
-    return log && read_record(log, records_written(log), &newest) && newest.time_ns > time_ns;
+    struct record record;
+    return find_record(log, time_ns, &record) ? record.time_ns : 0;
 }

@@ -1,7 +1,6 @@
 /* A thread's latest context switches, which perf logs without stopping it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -19,4 +18,5 @@ enum standing {
 
 /* At a recent time on the monotonic clock. `log` may be NULL. */
 enum standing switch_log_standing(const struct switch_log *log, int64_t time_ns);
-bool switch_log_goes_past(const struct switch_log *log, int64_t time_ns);
+/* The latest switch up to that time, or 0 if none is known. */
+int64_t switch_log_latest(const struct switch_log *log, int64_t time_ns);

@@ -56,7 +56,8 @@ void unstopped_complete(struct capture *draft, int64_t instant_ns, int64_t perio
     enum standing standing = switch_log_standing(task->switches, instant_ns);
     if (draft->state != STATE_RUNNING) {
         if (draft->state == STATE_UNREADABLE || standing == STANDING_WAITING ||
-            standing == STANDING_UNKNOWN || !switch_log_goes_past(task->switches, instant_ns))
+            standing == STANDING_UNKNOWN ||
+            switch_log_latest(task->switches, INT64_MAX) <= instant_ns)
             return;
         forget_wait(draft);
     }

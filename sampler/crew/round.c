@@ -1,6 +1,7 @@
 #include "sampler/crew/round.h"
 
 #include "sampler/capture/audit.h"
+#include "sampler/capture/hindsight.h"
 #include "sampler/capture/look.h"
 #include "sampler/capture/unstopped.h"
 #include "sampler/crew/priority.h"
@@ -232,8 +233,11 @@ struct haul *round_close(struct round *round)
     haul->shot.time_ns = round->instant_ns;
     haul->shot.pause_ns = round->pausers ? round->paused_ns / round->pausers : 0;
     haul->shot.late = round->late;
-    for (struct capture *capture = haul->captures; capture; capture = capture->next)
+    for (struct capture *capture = haul->captures; capture; capture = capture->next) {
         capture_pin_lock(capture);
+        if (!round->prompt && round->stop != STOP_NONE)
+            hindsight_review(capture, round->instant_ns);
+    }
     roster_settle(round->roster, haul);
     return haul;
 }

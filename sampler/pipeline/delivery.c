@@ -91,15 +91,6 @@ static struct error *begin(struct delivery *delivery, int64_t start_unix_ns)
     return error;
 }
 
-/* Who held its lock then says nothing of now. */
-static void assume_last_wait(struct live_thread *live)
-{
-    live->sample = live->last_wait;
-    live->sample.flags |= SAMPLE_WAIT_UNSEEN;
-    live->sample.lock.turns = 0;
-    live->sample.lock.state = (struct lock_state){0};
-}
-
 static struct error *take_sample(struct delivery *delivery, const struct message *message)
 {
     struct live_thread *live = message->thread;
@@ -109,17 +100,14 @@ static struct error *take_sample(struct delivery *delivery, const struct message
     }
     live->sample = message->sample;
     live->sample.thread = &live->thread;
-    if ((live->sample.flags & SAMPLE_WAIT_UNSEEN) && (live->sample.flags & SAMPLE_QUEUED) &&
-        live->last_wait.state != STATE_RUNNING)
-        assume_last_wait(live);
-    if (!message->depth || delivery->failed)
-        return NULL;
-    live->sample.stack =
-        namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
-    lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site, &live->sample);
-    descriptor_store_name_origins(delivery->namer, &live->sample);
-    if (live->sample.state == STATE_SLEEPING || live->sample.state == STATE_DISK)
-        live->last_wait = live->sample;
+    if (message->depth && !delivery->failed) {
+        live->sample.stack =
+            namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
+        lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site,
+                         &live->sample);
+        descriptor_store_name_origins(delivery->namer, &live->sample);
+    }
+    stand_ins_apply(&live->stand_ins, &live->sample);
     for (char *text; (text = namer_take_warning(delivery->namer));) {
         AUTO_FREE char *owned = text;
         TRY(warn(delivery, owned));

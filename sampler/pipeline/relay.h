@@ -7,6 +7,7 @@
 #include "base/sample.h"
 #include "base/vector.h"
 #include "sampler/locks/tracker.h"
+#include "sampler/pipeline/stand_ins.h"
 #include "sampler/unwind/image.h"
 
 /* The walker makes these and never looks into them again; their end message hands them over. */
@@ -20,8 +21,8 @@ struct live_thread {
     struct thread thread;
     struct live_process *owner;
     struct sample sample;
-    struct sample last_wait; /* its state is STATE_RUNNING until there has been one */
-    size_t index;            /* among the threads of a shot, plus 1; 0 before its first sample */
+    struct stand_ins stand_ins;
+    size_t index; /* among the threads of a shot, plus 1; 0 before its first sample */
     bool shown;
 };
 

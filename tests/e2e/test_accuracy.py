@@ -9,6 +9,9 @@ from pathlib import Path
 
 import harness
 
+# Two threads on each CPU wake at once, so one of them waits for it before it can leave its call.
+IN_STEP = ("in-step", 3000, min(2 * len(os.sched_getaffinity(0)), 64), "pinned")
+
 
 def lookout_turns(pid):
     """A lookout gets a CPU one to three times a shot."""
@@ -82,12 +85,12 @@ class Accuracy(harness.TestCase):
         stacks = self.stacks_around_a_line(self.start(harness.build("late_exec.c")), "none")
         self.assertTrue(any("compute_anew" in functions for functions in stacks), stacks)
 
-    def never_stopped(self, kind, microseconds, threads=1, user=(), hindrance=()):
+    def timed(self, workload, stop, user=(), without=None):
         """The report on a workload that times itself, and the workload's own shares."""
-        ledger = self.directory / f"{kind}.ledger"
-        target = self.start(*user, harness.build("../bench/self_timed.c"), ledger, kind,
-                            microseconds, threads, "unpinned")
-        report = self.report(target.pid, "--stop", "none", "-n", 400, "-r", 200, "--include-idle",
+        ledger = self.directory / "ledger"
+        target = self.start(*user, harness.build("../bench/self_timed.c"), ledger, *workload)
+        hindrance = [harness.build("without.c"), without] if without else []
+        report = self.report(target.pid, "--stop", stop, "-n", 400, "-r", 200, "--include-idle",
                              "--max-overhead", 20, "--confidence", 0.999,
                              prefix=[*user, *hindrance])
         target.end()
@@ -95,20 +98,23 @@ class Accuracy(harness.TestCase):
         shares = zip(("lock", "spin", "syscall", "user", "idle"), ticks)
         return report, {category: part / sum(ticks) for category, part in shares}
 
+    def test_late_lookouts_do_not_lose_the_work_that_kept_them_out(self):
+        need_perf()
+        report, own = self.timed(IN_STEP, "running", without="priority")
+        self.assertAlmostEqual(report["categories"]["user"]["fraction"], own["user"], delta=0.1)
+
     def test_stop_none_does_not_take_a_woken_thread_for_one_at_work(self):
         need_perf()
-        # They all wake at once, so most wait for a CPU before they can leave the call.
-        report, own = self.never_stopped("in-step", 3000, min(2 * os.cpu_count(), 64))
+        report, own = self.timed(IN_STEP, "none")
         self.assertAlmostEqual(report["categories"]["idle"]["fraction"], own["idle"], delta=0.1)
         self.assertGreater(report["sampling"]["unseen_samples"], 0)
 
     def test_stop_none_allows_for_short_waits_where_perf_is_denied(self):
-        report, own = self.never_stopped("sleep", 100,
-                                         hindrance=[harness.build("without.c"), "perf"])
+        report, own = self.timed(("sleep", 100, 1, "unpinned"), "none", without="perf")
         self.assertGreater(report["categories"]["idle"]["high"], own["idle"])
 
     def test_stop_none_allows_for_calls_that_a_user_cannot_see_into(self):
-        report, own = self.never_stopped("poll", 2, user=harness.ordinary_user())
+        report, own = self.timed(("poll", 2, 1, "unpinned"), "none", user=harness.ordinary_user())
         self.assertGreater(report["categories"]["spin"]["high"], own["spin"] / 2)
 
     def test_the_kernels_count_leaves_out_a_slow_start(self):
