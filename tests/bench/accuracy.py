@@ -3,6 +3,7 @@ import contextlib
 import fnmatch
 import itertools
 import json
+import statistics
 import struct
 import time
 
@@ -21,7 +22,8 @@ WORKLOADS = [
     *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
     ("spinlock", 20, FEW), ("periodic", 1000000 // RATE, 1), ("in-step", 3000, 2 * FEW),
 ]
-SAMPLERS = ["root", "user", "no-hint"] if harness.IS_ROOT else ["user", "no-hint"]
+LACKS = {"root": [], "user": [], "no-hint": ["priority"], "no-hint-or-perf": ["priority", "perf"]}
+SAMPLERS = [sampler for sampler in LACKS if sampler != "root" or harness.IS_ROOT]
 CONDITIONS = list(itertools.product(SAMPLERS, ["free", "busy"], ["unpinned", "pinned"]))
 
 
@@ -29,7 +31,7 @@ class Workload:
     def __init__(self, stack, workload, condition):
         sampler, cores, pinning = condition
         user = [] if sampler == "root" else harness.ordinary_user()
-        hindrance = [harness.build("without.c"), "priority"] if sampler == "no-hint" else []
+        hindrance = [word for lack in LACKS[sampler] for word in (harness.build("without.c"), lack)]
         self.prefix = user + hindrance
         self.ledger = harness.new_directory() / "ledger"
         self.crowded = cores == "busy"
@@ -65,30 +67,46 @@ def covers(estimate, truth):
     return estimate["low"] <= truth <= estimate["high"]
 
 
+def worst_error(runs):
+    """Of the runs' mean: the category that is furthest off, and by how many points."""
+    errors = {c: 100 * statistics.mean(report["categories"][c]["fraction"] - truth[c]
+                                       for truth, report in runs) for c in CATEGORIES}
+    return max(errors.items(), key=lambda item: abs(item[1]))
+
+
+def is_warned(report):
+    return any(sign in warning for warning in report["warnings"]
+               for sign in ("widened", "were late", "another CPU", "points off"))
+
+
+def describe(truth, report):
+    shares = {c: report["categories"][c]["fraction"] for c in CATEGORIES}
+    counts = ("missed_shots", "late_shots", "interrupts", "remote_interrupts", "unseen_samples")
+    return [*[f"{c} {100 * truth[c]:.0f}{100 * (shares[c] - truth[c]):+.1f}" for c in CATEGORIES
+              if truth[c] or shares[c]],
+            *[f"{key} {report['sampling'][key]}" for key in counts],
+            *[warning[:40] for warning in report["warnings"]]]
+
+
 def bias(workload, condition, options):
-    """The largest error of any category in points. Beyond the aim, it is followed by w if the
-    report warned of a bias, and by c if the interval still covers the truth."""
+    """The largest error of any category in points. Beyond the aim, it is followed by w if every
+    report warned of a bias, and by c if every interval still covers the truth. An error near or
+    beyond the aim is measured again, and the runs are pooled."""
+    runs = []
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
-        truth, report = program.truth_during(
-            lambda: program.sample_quickly(options.rate, "-d", f"{options.seconds}s",
-                                           "--precision", 2, "--stop", options.stop))
-    errors = {c: report["categories"][c]["fraction"] - truth[c] for c in CATEGORIES}
-    worst = max(errors, key=lambda category: abs(errors[category]))
-    warned = any(sign in warning for warning in report["warnings"]
-                 for sign in ("widened", "were late", "another CPU", "points off"))
-    if options.verbose:
-        counts = report["sampling"]
-        print(" ", name(workload), *condition,
-              *[f"{c} {100 * truth[c]:.0f}{100 * errors[c]:+.1f}" for c in errors
-                if truth[c] or errors[c]],
-              *[f"{key} {counts[key]}" for key in ("missed_shots", "late_shots", "interrupts",
-                                                   "remote_interrupts")],
-              *[warning[:40] for warning in report["warnings"]])
-    points = round(100 * abs(errors[worst]), 1)
+        while not runs or (len(runs) < options.repeats and abs(worst_error(runs)[1]) > AIM - 1):
+            runs.append(program.truth_during(
+                lambda: program.sample_quickly(options.rate, "-d", f"{options.seconds}s",
+                                               "--precision", 2, "--stop", options.stop)))
+            if options.verbose:
+                print(" ", name(workload), *condition, *describe(*runs[-1]))
+    worst, error = worst_error(runs)
+    points = round(abs(error), 1)
     if points <= AIM:
         return points
-    return f"**{points}**" + "w" * warned + "c" * covers(report["categories"][worst], truth[worst])
+    return (f"**{points}**" + "w" * all(is_warned(report) for _, report in runs) +
+            "c" * all(covers(report["categories"][worst], truth[worst]) for truth, report in runs))
 
 
 def bias_tables(options):
@@ -116,7 +134,7 @@ def disturbance(options):
 
 
 def coverage(options):
-    """How often the 95% interval of a short run holds the program's long-run share."""
+    """How often the 95% interval of a short run at the default rate holds the program's share."""
     runs = options.runs
     bench.heading("coverage", "share", f"of {runs} runs of 20 shots", "of 100 shots")
     for workload, category in [(("syscall", 20, 1), "syscall"), (("sleep", 1000, 1), "user"),
@@ -124,7 +142,7 @@ def coverage(options):
         with contextlib.ExitStack() as stack:
             program = Workload(stack, workload, ("user", "free", "unpinned"))
             truth, reports = program.truth_during(lambda: [
-                [program.sample_quickly(options.rate, "-n", shots) for _ in range(runs)]
+                [program.sample("-n", shots) for _ in range(runs)]
                 for shots in (20, 100)])
         bench.row(name(workload), f"{100 * truth[category]:.0f}% {category}", *[
             sum(covers(report["categories"][category], truth[category]) for report in group)
@@ -134,7 +152,8 @@ def coverage(options):
 def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    add("--seconds", type=float, default=30, help="at most, for each cell")
+    add("--seconds", type=float, default=15, help="at most, for each run")
+    add("--repeats", type=int, default=4, help="the most runs for a cell")
     add("--rate", type=int, default=RATE)
     add("--runs", type=int, default=100, help="for each figure of coverage or disturbance")
     add("--stop", default="running")
