@@ -91,6 +91,20 @@ static struct error *begin(struct delivery *delivery, int64_t start_unix_ns)
     return error;
 }
 
+static struct error *name_sample(struct delivery *delivery, const struct message *message,
+                                 struct sample *sample)
+{
+    sample->stack =
+        namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
+    lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site, sample);
+    descriptor_store_name_origins(delivery->namer, sample);
+    for (char *text; (text = namer_take_warning(delivery->namer));) {
+        AUTO_FREE char *owned = text;
+        TRY(warn(delivery, owned));
+    }
+    return NULL;
+}
+
 static struct error *take_sample(struct delivery *delivery, const struct message *message)
 {
     struct live_thread *live = message->thread;
@@ -100,18 +114,9 @@ static struct error *take_sample(struct delivery *delivery, const struct message
     }
     live->sample = message->sample;
     live->sample.thread = &live->thread;
-    if (message->depth && !delivery->failed) {
-        live->sample.stack =
-            namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
-        lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site,
-                         &live->sample);
-        descriptor_store_name_origins(delivery->namer, &live->sample);
-    }
+    if (message->depth && !delivery->failed)
+        TRY(name_sample(delivery, message, &live->sample));
     stand_ins_apply(&live->stand_ins, &live->sample);
-    for (char *text; (text = namer_take_warning(delivery->namer));) {
-        AUTO_FREE char *owned = text;
-        TRY(warn(delivery, owned));
-    }
     return NULL;
 }
 
