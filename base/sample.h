@@ -192,12 +192,10 @@ enum sample_flag {
     SAMPLE_MODE_UNKNOWN = 1 << 8,   /* whether it was in user code or the kernel is not known */
     SAMPLE_FAULT = 1 << 9,          /* running, and in the kernel for a page fault */
     SAMPLE_CALL_UNSEEN = 1 << 10,   /* it may have been in a call of which nothing was seen */
-    /* It may have been in a wait that was not read. If it is asleep, it was, and the other facts
-     * are those of its wait before. */
-    SAMPLE_WAIT_UNSEEN = 1 << 11,
-    /* It was at work, and had stopped by the time it was read. The other facts are those of its
-     * work before. */
-    SAMPLE_WORK_UNSEEN = 1 << 12,
+    /* With either of these, the other facts may be those of an earlier sample, as a guess. */
+    SAMPLE_WAIT_UNSEEN = 1 << 11, /* it may have been in a wait that was over before it was read */
+    SAMPLE_WORK_UNSEEN = 1 << 12, /* it was running, and had begun a wait before it was read */
+    SAMPLE_STATE_UNSEEN = SAMPLE_WAIT_UNSEEN | SAMPLE_WORK_UNSEEN,
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

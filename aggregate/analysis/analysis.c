@@ -126,8 +126,8 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
     scope_follow(&seen->process->scope, scope);
     if (!seen->passed)
         return;
-    scope_add(scope, seen->active);
-    scope_add(&seen->process->scope, seen->active);
+    scope_add_observation(scope, seen);
+    scope_add_observation(&seen->process->scope, seen);
     VECTOR_PUSH(&analysis->admitted, seen);
 }
 
@@ -162,7 +162,6 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
         if (asked && selection_holds(asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
-        doubt_add(&analysis->doubt, admitted[i]->sample->flags, verdict->category, scope->weight);
     }
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         changes_add(&analysis->changes, category, shot->time_ns, &analysis->categories[category],
@@ -350,25 +349,30 @@ struct estimate analysis_category_in(const struct analysis *analysis, const stru
                                 analysis_basis(analysis, category));
 }
 
+static struct estimate widen(const struct analysis *analysis, struct estimate estimate,
+                             const struct scope *scope, enum category category, enum basis basis)
+{
+    if (scope_sums(&analysis->scope, basis).sum <= 0)
+        return estimate;
+    double bias = analysis->misplaced_s / shot_time_on(analysis->whole, basis);
+    estimate = doubt_widen(&scope->doubt, estimate, category, basis == BASIS_ACTIVE,
+                           scope_sums(scope, basis).sum);
+    estimate.low = fmax(estimate.low - bias, 0);
+    estimate.high = fmin(estimate.high + bias, 1);
+    return estimate;
+}
+
 struct estimate analysis_category_on(const struct analysis *analysis, const struct share *share,
                                      const struct scope *scope, enum category category,
                                      enum basis basis)
 {
-    return analysis_allow_for_bias(analysis, estimate_in(analysis, share, scope, basis), category,
-                                   basis);
+    return widen(analysis, estimate_in(analysis, share, scope, basis), scope, category, basis);
 }
 
 struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct estimate estimate,
                                         enum category category, enum basis basis)
 {
-    double whole = scope_sums(&analysis->scope, basis).sum;
-    if (whole <= 0)
-        return estimate;
-    double bias = analysis->misplaced_s / shot_time_on(analysis->whole, basis);
-    estimate = doubt_widen(&analysis->doubt, estimate, category, basis, whole);
-    estimate.low = fmax(estimate.low - bias, 0);
-    estimate.high = fmin(estimate.high + bias, 1);
-    return estimate;
+    return widen(analysis, estimate, &analysis->scope, category, basis);
 }
 
 struct estimate analysis_category(const struct analysis *analysis, enum category category)

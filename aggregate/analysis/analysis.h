@@ -4,7 +4,6 @@
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/changes.h"
-#include "aggregate/analysis/doubt.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/roles.h"
@@ -37,7 +36,6 @@ struct analysis {
     VECTOR(const struct observation *) admitted;
     uint64_t threads_seen;
     struct observed_shot shot;
-    struct doubt doubt;
     double misplaced_s; /* thread time that the kernel's accounting casts doubt on */
 };
 
@@ -70,7 +68,7 @@ struct estimate analysis_category_on(const struct analysis *analysis, const stru
                                      enum basis basis);
 /* What the filters let through, of active time if any of it was active. */
 struct estimate analysis_passed(const struct analysis *analysis);
-/* That widening alone. */
+/* That widening alone, as for the scope of all threads. */
 struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct estimate estimate,
                                         enum category category, enum basis basis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);

@@ -6,13 +6,11 @@ static bool may_be(unsigned flags, enum category category)
 {
     if (category == CATEGORY_USER)
         return flags & (SAMPLE_MODE_UNKNOWN | SAMPLE_WORK_UNSEEN);
-    return flags & (category == CATEGORY_IDLE ? SAMPLE_WAIT_UNSEEN : SAMPLE_DOUBTS);
+    return flags & (category == CATEGORY_IDLE ? SAMPLE_STATE_UNSEEN : SAMPLE_DOUBTS);
 }
 
 void doubt_add(struct doubt *doubt, unsigned flags, enum category category, double seconds)
 {
-    if (!(flags & SAMPLE_DOUBTS))
-        return;
     doubt->booked[category] += seconds;
     for (enum category other = 0; other < CATEGORY_COUNT; other++)
         if (other != category && may_be(flags, other))
@@ -20,17 +18,17 @@ void doubt_add(struct doubt *doubt, unsigned flags, enum category category, doub
 }
 
 struct estimate doubt_widen(const struct doubt *doubt, struct estimate estimate,
-                            enum category category, enum basis basis, double whole)
+                            enum category category, bool of_active, double whole)
 {
+    if (whole <= 0)
+        return estimate;
     /* Active time itself is in doubt by what may or may not be idle. */
-    double most = whole, least = whole;
-    if (basis == BASIS_ACTIVE) {
-        most += doubt->booked[CATEGORY_IDLE];
-        least -= doubt->elsewhere[CATEGORY_IDLE];
-    }
-    double gained = estimate.high * whole + doubt->elsewhere[category];
-    estimate.low = fmax(estimate.low * (whole / most) - doubt->booked[category] / most, 0);
-    if (least < whole || doubt->elsewhere[category] > 0)
-        estimate.high = gained < least ? gained / least : 1;
+    double more = of_active ? doubt->booked[CATEGORY_IDLE] : 0;
+    double less = of_active ? doubt->elsewhere[CATEGORY_IDLE] : 0;
+    double below = (doubt->booked[category] + estimate.fraction * more) / (whole + more);
+    double above =
+        less < whole ? (doubt->elsewhere[category] + estimate.fraction * less) / (whole - less) : 1;
+    estimate.low = fmax(estimate.low - below, 0);
+    estimate.high = fmin(estimate.high + above, 1);
     return estimate;
 }

@@ -1,11 +1,11 @@
 /* Samples whose category is a guess, and how far they could move a share. */
 #pragma once
 
-#include "aggregate/analysis/share.h"
-#include "aggregate/rules/rules.h"
+#include "aggregate/rules/category.h"
+#include "aggregate/stats/ratio.h"
+#include "base/sample.h"
 
-#define SAMPLE_DOUBTS \
-    (SAMPLE_MODE_UNKNOWN | SAMPLE_CALL_UNSEEN | SAMPLE_WAIT_UNSEEN | SAMPLE_WORK_UNSEEN)
+#define SAMPLE_DOUBTS (SAMPLE_MODE_UNKNOWN | SAMPLE_CALL_UNSEEN | SAMPLE_STATE_UNSEEN)
 
 /* Thread time in seconds. A zeroed one has none. */
 struct doubt {
@@ -13,8 +13,9 @@ struct doubt {
     double elsewhere[CATEGORY_COUNT]; /* that may belong to each, and was booked to another */
 };
 
+/* For a sample with any of SAMPLE_DOUBTS. */
 void doubt_add(struct doubt *doubt, unsigned flags, enum category category, double seconds);
 
-/* `whole` is the thread time of which `estimate` is a share. */
+/* `estimate` is a share of `whole` seconds, which are only the active ones if `of_active`. */
 struct estimate doubt_widen(const struct doubt *doubt, struct estimate estimate,
-                            enum category category, enum basis basis, double whole);
+                            enum category category, bool of_active, double whole);

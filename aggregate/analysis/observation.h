@@ -41,3 +41,11 @@ struct observed_shot {
     const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
     struct catalog *catalog;                  /* for keeping what samples point to */
 };
+
+/* For a scope that is split into the categories. */
+static inline void scope_add_observation(struct scope *scope, const struct observation *seen)
+{
+    scope_add(scope, seen->active);
+    if (seen->sample->flags & SAMPLE_DOUBTS)
+        doubt_add(&scope->doubt, seen->sample->flags, seen->verdict.category, scope->weight);
+}

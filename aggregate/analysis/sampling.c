@@ -175,7 +175,8 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64
                      " samples are guesses: the thread had moved on, or was in "
-                     "a call that only an interrupt can show. The intervals are widened to match",
+                     "a call that only an interrupt can show. The categories' intervals are "
+                     "widened to match",
                      sampling->unseen, sampling->samples);
     if (sampling->cut_calls)
         warnings_add(warnings,

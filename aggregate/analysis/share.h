@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "aggregate/analysis/doubt.h"
 #include "aggregate/stats/ratio.h"
 
 #include <stddef.h>
@@ -47,6 +48,7 @@ struct scope {
     double weight;
     struct shot_time latest;
     double seconds; /* that its shots stand for */
+    struct doubt doubt;
 
     struct snapshot_series *series; /* without one, the shot is the only unit */
     struct snapshot_whole *snapshot;

@@ -118,6 +118,9 @@ void stalls_add(struct stalls *stalls, const struct glance *glance,
         *history = (struct history){history->earlier, .run = stalls->run};
     }
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
+    /* A stand-in may be from before a hang began, or from before it ended. */
+    if (lead->sample->flags & SAMPLE_STATE_UNSEEN && !(lead->sample->flags & SAMPLE_MODE_UNKNOWN))
+        return;
     if (is_telling(glance))
         observe(history, glance, now_ns);
     else

@@ -64,7 +64,7 @@ static void gather(void *state, const struct observed_shot *shot)
         if (!seen->repeated)
             *phase = phase_of(phases, seen->sample);
         scope_follow(&(*phase)->scope, seen->scope);
-        scope_add(&(*phase)->scope, seen->active);
+        scope_add_observation(&(*phase)->scope, seen);
         struct process_marks *marks = VECTOR_AT(&phases->marks, seen->process->id);
         scope_follow(&phases->processes, seen->scope);
         if (marks->whole != shot->number)

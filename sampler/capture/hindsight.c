@@ -9,7 +9,8 @@ static void begin_log(struct task *task)
     if (task->log_tried || task->moves < 2 || !task->blocked_history)
         return;
     task->log_tried = true;
-    task->switches = switch_log_create(task->tid);
+    if (switch_log_is_affordable(task->target->pid))
+        task->switches = switch_log_create(task->tid);
 }
 
 void hindsight_review(struct capture *capture, int64_t instant_ns)
@@ -23,8 +24,8 @@ void hindsight_review(struct capture *capture, int64_t instant_ns)
         begin_log(task);
     } else if (standing != STANDING_WAITING && waits) {
         capture->flags |= SAMPLE_WORK_UNSEEN;
-        task->settled = false;
-    } else if (standing == STANDING_WAITING && interrupted &&
+        task->wants_look = true;
+    } else if (standing == STANDING_WAITING && interrupted && capture->state == STATE_RUNNING &&
                capture->call.number == SYSCALL_NONE &&
                /* Our own last stop is logged as a wait too. */
                switch_log_latest(task->switches, instant_ns) > task->released_ns) {

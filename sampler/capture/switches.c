@@ -4,13 +4,18 @@
 #include "sampler/arch/arch.h"
 
 #include <linux/perf_event.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define SHORTEST_TURN (500 * MICROSECOND) /* less than any scheduler's default slice */
+
+#define MOST_LOGS 1024
+#define PARTS_OF_LIMIT 16 /* of which the logs may take one */
 
 struct record {
     struct perf_event_header header;
@@ -24,6 +29,8 @@ struct switch_log {
     struct perf_event_mmap_page page;
     _Alignas(PAGE_SIZE) struct record records[RECORDS];
 };
+
+static atomic_size_t log_count;
 
 /* Older kernels log a preemption as they do a sleep. */
 static bool marks_preemptions(void)
@@ -60,13 +67,23 @@ struct switch_log *switch_log_create(pid_t tid)
         return NULL;
     void *log = mmap(NULL, sizeof(struct switch_log), PROT_READ, MAP_SHARED, fd, 0);
     close(fd);
+    log_count += log != MAP_FAILED;
     return log == MAP_FAILED ? NULL : log;
 }
 
 void switch_log_destroy(struct switch_log *log)
 {
-    if (log)
-        munmap(log, sizeof *log);
+    if (!log)
+        return;
+    munmap(log, sizeof *log);
+    log_count--;
+}
+
+bool switch_log_is_affordable(pid_t pid)
+{
+    struct rlimit limit;
+    return log_count < MOST_LOGS && prlimit(pid, RLIMIT_MEMLOCK, NULL, &limit) == 0 &&
+           (log_count + 1) * sizeof(struct switch_log) <= limit.rlim_cur / PARTS_OF_LIMIT;
 }
 
 static uint64_t records_written(const struct switch_log *log)

@@ -1,12 +1,19 @@
 /* A thread's latest context switches, which perf logs without stopping it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 /* NULL where perf is denied, and before Linux 4.17. It keeps no descriptor. */
 struct switch_log *switch_log_create(pid_t tid);
 void switch_log_destroy(struct switch_log *log);
+
+/*
+ * Logs count as locked memory of the user, which the kernel also holds against a process's limit
+ * when that uses io_uring or MSG_ZEROCOPY. Says whether one more would leave it nearly all of that.
+ */
+bool switch_log_is_affordable(pid_t pid);
 
 enum standing {
     STANDING_UNKNOWN, /* the log does not reach back that far */

@@ -66,6 +66,9 @@ void task_rest(struct task *task)
 {
     close_file(task, TASK_STAT);
     close_file(task, TASK_SYSCALL);
+    if (task->log_tried)
+        task_end_perf(task);
+    task->log_tried = false;
     /* Active tasks make better use of the last few. */
     if (*task->target->spare_descriptors < 256)
         close_file(task, TASK_SCHEDSTAT);

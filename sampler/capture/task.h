@@ -42,8 +42,8 @@ struct task {
     struct perf_ring *perf;
     struct switch_log *switches;
     uint64_t perf_program; /* for which those two were made */
-    bool log_tried;
-    int64_t released_ns; /* by when its last interrupt was over */
+    bool log_tried;        /* by hindsight.c, since it was last dormant */
+    int64_t released_ns;   /* by when its last interrupt was over */
     struct transfer transfer;
     uint64_t pinned; /* the watched lock that it was last seen to wait for, or 0 */
 

@@ -71,6 +71,7 @@ void unstopped_complete(struct capture *draft, int64_t instant_ns, int64_t perio
         draft->flags |= SAMPLE_QUEUED;
     else if (standing == STANDING_YIELDED)
         draft->flags |= SAMPLE_QUEUED | SAMPLE_CALL_UNSEEN;
-    else if (standing == STANDING_UNKNOWN && !task->switches && task->blocked_history)
+    else if (standing == STANDING_UNKNOWN && task->blocked_history &&
+             (!task->switches || switch_log_latest(task->switches, INT64_MAX)))
         draft->flags |= SAMPLE_MODE_UNKNOWN | SAMPLE_WAIT_UNSEEN;
 }

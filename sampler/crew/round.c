@@ -235,7 +235,7 @@ struct haul *round_close(struct round *round)
     haul->shot.late = round->late;
     for (struct capture *capture = haul->captures; capture; capture = capture->next) {
         capture_pin_lock(capture);
-        if (!round->prompt && round->stop != STOP_NONE)
+        if (!round->prompt && round->stop == STOP_RUNNING)
             hindsight_review(capture, round->instant_ns);
     }
     roster_settle(round->roster, haul);

@@ -3,9 +3,14 @@
 
 #include "base/sample.h"
 
-/* A zeroed one has none: a sample without a stack is not kept. */
+struct stand_in {
+    struct sample sample;
+    unsigned uses_left;
+};
+
+/* A zeroed one has none. */
 struct stand_ins {
-    struct sample wait, work;
+    struct stand_in wait, work;
 };
 
 /* Takes each of the thread's samples in turn, and replaces those that were taken too late. */

@@ -91,16 +91,21 @@ def describe(truth, report):
 def bias(workload, condition, options):
     """The largest error of any category in points. Beyond the aim, it is followed by w if every
     report warned of a bias, and by c if every interval still covers the truth. An error near or
-    beyond the aim is measured again, and the runs are pooled."""
-    runs = []
+    beyond the aim is measured anew by several runs, without the one that chose it."""
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
-        while not runs or (len(runs) < options.repeats and abs(worst_error(runs)[1]) > AIM - 1):
-            runs.append(program.truth_during(
+
+        def run():
+            result = program.truth_during(
                 lambda: program.sample_quickly(options.rate, "-d", f"{options.seconds}s",
-                                               "--precision", 2, "--stop", options.stop)))
+                                               "--precision", 2, "--stop", options.stop))
             if options.verbose:
-                print(" ", name(workload), *condition, *describe(*runs[-1]))
+                print(" ", name(workload), *condition, *describe(*result))
+            return result
+
+        runs = [run()]
+        if options.repeats and abs(worst_error(runs)[1]) > AIM - 1:
+            runs = [run() for _ in range(options.repeats)]
     worst, error = worst_error(runs)
     points = round(abs(error), 1)
     if points <= AIM:
@@ -153,7 +158,7 @@ def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
     add("--seconds", type=float, default=15, help="at most, for each run")
-    add("--repeats", type=int, default=4, help="the most runs for a cell")
+    add("--repeats", type=int, default=3, help="runs for a cell that is near the aim")
     add("--rate", type=int, default=RATE)
     add("--runs", type=int, default=100, help="for each figure of coverage or disturbance")
     add("--stop", default="running")

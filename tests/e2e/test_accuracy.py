@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import struct
 import time
@@ -23,9 +24,12 @@ def lookout_turns(pid):
     return turns
 
 
-def need_perf():
-    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    harness.need(harness.IS_ROOT or level <= 2, "perf_event_open")
+def paranoia():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def switch_logs(pid):
+    return Path(f"/proc/{pid}/maps").read_text().count("[perf_event]")
 
 
 class Accuracy(harness.TestCase):
@@ -39,6 +43,12 @@ class Accuracy(harness.TestCase):
     def need_a_standoff(self, header):
         harness.need(len(os.sched_getaffinity(0)) > 1, "two CPUs")
         harness.need("priority" in header, "root, or Linux 6.12")
+
+    def need_perf(self):
+        target = self.start(harness.build("late_riser.c"), 0)
+        warnings = self.report(target.pid, "--stop", "none", "-n", 2)["warnings"]
+        target.end()
+        harness.need(not any("perf_event_open" in text for text in warnings), "perf_event_open")
 
     def test_a_lone_thread_that_computes_keeps_its_cpu(self):
         report, header = self.sample(self.start(harness.build("late_riser.c"), 3), "-n", 400)
@@ -69,7 +79,7 @@ class Accuracy(harness.TestCase):
         target.send_line()
         target.read_line()
         turns = lookout_turns(sampler.pid)
-        harness.wait_until(lambda: lookout_turns(sampler.pid) > turns + 100, "it has gone on")
+        harness.wait_until(lambda: lookout_turns(sampler.pid) > turns + 200, "it has gone on")
         sampler.send_signal(signal.SIGINT)
         stacks = json.loads(sampler.stdout.readall())["stacks"]
         target.end()
@@ -81,7 +91,7 @@ class Accuracy(harness.TestCase):
             self.assertTrue(any("wait_elsewhere" in functions for functions in stacks))
 
     def test_stop_none_follows_a_thread_that_takes_the_leaders_place(self):
-        need_perf()
+        self.need_perf()
         stacks = self.stacks_around_a_line(self.start(harness.build("late_exec.c")), "none")
         self.assertTrue(any("compute_anew" in functions for functions in stacks), stacks)
 
@@ -99,12 +109,14 @@ class Accuracy(harness.TestCase):
         return report, {category: part / sum(ticks) for category, part in shares}
 
     def test_late_lookouts_do_not_lose_the_work_that_kept_them_out(self):
-        need_perf()
+        self.need_perf()
+        limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+        harness.need(not 0 <= limit < IN_STEP[2] * (128 << 10), "a higher ulimit -l")
         report, own = self.timed(IN_STEP, "running", without="priority")
         self.assertAlmostEqual(report["categories"]["user"]["fraction"], own["user"], delta=0.1)
 
     def test_stop_none_does_not_take_a_woken_thread_for_one_at_work(self):
-        need_perf()
+        self.need_perf()
         report, own = self.timed(IN_STEP, "none")
         self.assertAlmostEqual(report["categories"]["idle"]["fraction"], own["idle"], delta=0.1)
         self.assertGreater(report["sampling"]["unseen_samples"], 0)
@@ -116,6 +128,23 @@ class Accuracy(harness.TestCase):
     def test_stop_none_allows_for_calls_that_a_user_cannot_see_into(self):
         report, own = self.timed(("poll", 2, 1, "unpinned"), "none", user=harness.ordinary_user())
         self.assertGreater(report["categories"]["spin"]["high"], own["spin"] / 2)
+        if paranoia() >= 2:
+            counts = report["sampling"]
+            self.assertGreater(counts["unseen_samples"] + counts["mode_unknown_samples"], 40)
+
+    def test_switch_logs_leave_the_target_its_locked_memory(self):
+        self.need_perf()
+        for limit, logs in ((64 << 10, 0), (256 << 10, 2)):
+            target = self.start("prlimit", f"--memlock={limit}",
+                                harness.build("../bench/self_timed.c"), self.directory / "ledger",
+                                "sleep", 100, 4, "unpinned")
+            sampler = self.spawn(harness.build("without.c"), "priority", harness.stackshot_path(),
+                                 target.pid, "-r", 200, "--max-overhead", 20, "-d", "1h")
+            harness.wait_until(lambda: lookout_turns(sampler.pid) > 300, "it is in its stride")
+            harness.wait_until(lambda: switch_logs(sampler.pid) >= logs, "it keeps its logs")
+            self.assertLessEqual(switch_logs(sampler.pid), logs)
+            sampler.end()
+            target.end()
 
     def test_the_kernels_count_leaves_out_a_slow_start(self):
         target = self.start(harness.build("late_riser.c"), 2000)

@@ -319,6 +319,16 @@ TEST(a_call_that_was_not_seen_is_neither_idle_nor_user_code)
     scene_destroy(scene);
 }
 
+TEST(a_threads_interval_allows_for_its_own_guesses_and_no_others)
+{
+    struct scene *scene = scene_create((struct report_options){.views = "threads"});
+    for (int i = 0; i < 1000; i++)
+        SCENE_SHOT(scene, {.flags = SAMPLE_IN_KERNEL | SAMPLE_CALL_UNSEEN}, computing(scene));
+    assert_number(scene, "threads.0.categories.syscall.low", 0);
+    assert_true(number_at(scene, "threads.1.categories.lock.high") < 0.01);
+    scene_destroy(scene);
+}
+
 TEST(minor_spinners_are_left_to_json)
 {
     struct scene *scene = scene_create((struct report_options){.views = "polls"});
@@ -491,6 +501,7 @@ int main(void)
         cmocka_unit_test(one_doubtful_sample_in_a_run_is_no_warning),
         cmocka_unit_test(a_wait_that_was_not_read_may_be_any_wait),
         cmocka_unit_test(a_call_that_was_not_seen_is_neither_idle_nor_user_code),
+        cmocka_unit_test(a_threads_interval_allows_for_its_own_guesses_and_no_others),
         cmocka_unit_test(minor_spinners_are_left_to_json),
         cmocka_unit_test(the_summary_offers_only_views_that_apply),
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),

@@ -12,14 +12,16 @@ static void put_category(struct writer *writer, const struct analysis *analysis,
                          enum category category)
 {
     enum basis basis = analysis_basis(analysis, category);
+    struct estimate share = analysis_category(analysis, category);
     /* What the widening for bias makes of the bounds that it cannot push out of range. */
-    struct estimate doubt =
-        analysis_allow_for_bias(analysis, (struct estimate){.low = 1, .high = 0}, category, basis);
+    struct estimate doubt = analysis_allow_for_bias(
+        analysis, (struct estimate){.fraction = share.fraction, .low = 1, .high = 0}, category,
+        basis);
     open_value(writer, NULL, '{');
     put_text(writer, "name", category_name(category));
     put_text(writer, "label", category_label(category));
     put_flag(writer, "ofAll", basis == BASIS_ALL);
-    put_estimate(writer, "share", analysis_category(analysis, category));
+    put_estimate(writer, "share", share);
     put_number(writer, "biasBelow", 1 - doubt.low);
     put_number(writer, "biasAbove", doubt.high);
     close_value(writer, '}');

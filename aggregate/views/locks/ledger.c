@@ -161,6 +161,9 @@ static void add_holder(struct ledger *ledger, struct lock_account *account,
                        const struct observation *seen)
 {
     struct holder holder = holders_find(&ledger->holders, seen->sample);
+    /* A stand-in does not show what the thread did while it had the lock. */
+    if (holder.seen && (holder.seen->sample->flags & SAMPLE_STATE_UNSEEN))
+        holder = (struct holder){.status = HOLDER_UNKNOWN};
     struct lock_detail detail = {.status = holder.status, .tid = holder.tid, .pid = holder.pid};
     if (holder.seen) {
         detail.place = verdict_place(&holder.seen->verdict);

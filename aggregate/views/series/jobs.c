@@ -61,7 +61,7 @@ static void gather(void *state, const struct observed_shot *shot)
         struct job *job = job_of(jobs, seen);
         if (job->scope.shot != seen->scope->shot)
             enter_shot(job, jobs->run, shot, seen->scope);
-        scope_add(&job->scope, seen->active);
+        scope_add_observation(&job->scope, seen);
     }
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];

@@ -97,7 +97,7 @@ static struct counted_thread *identify(struct census *census, const struct obser
 static void add_to_scope(struct activity *activity, const struct observation *seen)
 {
     scope_follow(&activity->scope, seen->scope);
-    scope_add(&activity->scope, seen->active);
+    scope_add_observation(&activity->scope, seen);
 }
 
 static void add_to_category(struct activity *activity, const struct observation *seen)
