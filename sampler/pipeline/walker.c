@@ -33,6 +33,9 @@ static void survey(struct walker *walker, struct target *target)
             follower_take_capture(walker->follower, &draft);
             capture_pin_lock(&draft);
         }
+        /* The first stack's names mean loading the C library's, which can go on meanwhile. */
+        if (slot == target->newborn.items)
+            relay_flush(walker->relay);
         if (sighting == SIGHTING_RUNNING)
             follower_note_running(walker->follower, task);
         if (sighting != SIGHTING_GONE)

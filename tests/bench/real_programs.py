@@ -70,13 +70,13 @@ def first_answer(options):
     with fixture() as test:
         server = programs.MariaDB(test)
         server.load()
-        recording, delays, runs = harness.new_directory() / "one.stackshot", [], []
-        for _ in range(5):
+        recording, delays, runs, gdbs = harness.new_directory() / "one.stackshot", [], [], []
+        for _ in range(21):
             began = time.time()
             runs.append(bench.stackshot("-p", server.pid, "-n", 1, "-o", recording))
             delays.append(harness.records(recording)[0]["start_unix_ns"] / 1e9 - began)
-        ours = statistics.median(run.wall for run in runs)
-        gdb = statistics.median(bench.run(*cost.gdb(server.pid)).wall for _ in range(3))
+            gdbs.append(bench.run(*cost.gdb(server.pid)))
+        ours, gdb = (statistics.median(run.wall for run in own) for own in (runs, gdbs))
         whole = bench.stackshot("-p", server.pid)
     sampling = json.loads(whole.output)["sampling"]
     bench.heading("MariaDB under sysbench", "")
@@ -111,7 +111,7 @@ def lammps(options):
 
 
 def add_options(add):
-    add("--pairs", type=int, default=100)
+    add("--pairs", type=int, default=150)
 
 
 if __name__ == "__main__":
