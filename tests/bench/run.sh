@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs every benchmark, and prints the figures that the docs quote.
-# It takes about an hour and a half, and needs the machine to itself. Each script also runs alone.
+# It takes about two hours, and needs the machine to itself. Each script also runs alone.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export STACKSHOT_BUILD=${STACKSHOT_BUILD:-build}
