@@ -182,7 +182,7 @@ enum sample_flag {
     /* In the kernel. Without a `syscall`, a blocked thread is in a page fault, and a running one
      * is in a call that could not be identified. */
     SAMPLE_IN_KERNEL = 1 << 0,
-    SAMPLE_QUEUED = 1 << 1,      /* running, but known to have been waiting for a CPU */
+    SAMPLE_QUEUED = 1 << 1,      /* known to have been waiting for a CPU; if asleep, woken */
     SAMPLE_INTERRUPTED = 1 << 2, /* stopped with ptrace for the copy */
     SAMPLE_REMOTE = 1 << 3,      /* interrupted in full flight, which favours short syscalls */
     SAMPLE_PERF = 1 << 4,        /* the stack is the thread's latest perf sample */

@@ -5,11 +5,19 @@
 #include "sampler/capture/task.h"
 #include "sampler/capture/watched_set.h"
 
+/* Of a running thread that was stopped in a call: see waking.h. */
+enum waking {
+    WAKING_UNKNOWN,
+    WAKING_AT_WORK,
+    WAKING_WOKEN,
+};
+
 struct capture {
     struct capture *next;
     struct task *task;
     int64_t time_ns;
     enum thread_state state;
+    enum waking waking;
     unsigned flags;        /* enum sample_flag */
     int refusal;           /* the errno value that ptrace or perf_event_open gave */
     struct proc_stat stat; /* only its CPU, if it has no state */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sampler/capture/calls.h"
+#include "sampler/capture/waking.h"
 
 #include <errno.h>
 
@@ -74,6 +75,7 @@ static bool copy_blocked(struct proc_syscall syscall, uint8_t *scratch, struct c
     if (draft->state == STATE_DISK)
         capture_note_wchan(draft);
     transfer_note(draft, &syscall);
+    waking_note_wait(draft);
     return look_still_holds(draft);
 }
 

@@ -66,6 +66,7 @@ void task_rest(struct task *task)
 {
     close_file(task, TASK_STAT);
     close_file(task, TASK_SYSCALL);
+    close_file(task, TASK_SCHED);
     if (task->log_tried)
         task_end_perf(task);
     task->log_tried = false;
@@ -120,7 +121,7 @@ bool target_list_threads(struct target *target)
 
 static bool read_file(struct task *task, enum task_file file, char *text, size_t size)
 {
-    static const char *const names[] = {"schedstat", "stat", "syscall"};
+    static const char *const names[] = {"schedstat", "stat", "syscall", "sched"};
     if (task->fds[file] >= 0)
         return proc_reread(task->fds[file], text, size);
     int fd = proc_open(task->target->pid, task->tid, names[file]);
@@ -170,6 +171,12 @@ bool task_read_schedstat(struct task *task, struct proc_schedstat *schedstat)
         return false;
     return (read && parse_schedstat(text, schedstat) && schedstat->runs) ||
            read_switches(task, schedstat);
+}
+
+bool task_read_sched(struct task *task, struct proc_sched *sched)
+{
+    char text[4096];
+    return read_file(task, TASK_SCHED, text, sizeof text) && parsed(parse_sched(text, sched));
 }
 
 bool task_read_stat(struct task *task, struct proc_stat *stat)

@@ -19,7 +19,15 @@ enum task_file {
     TASK_SCHEDSTAT,
     TASK_STAT,
     TASK_SYSCALL,
+    TASK_SCHED,
     TASK_FILES,
+};
+
+/* What waking.c keeps of a thread. */
+struct vigil {
+    long call;                      /* the number of that in which it waits for events */
+    unsigned interrupts;            /* at how many more to ask whether it was woken from that */
+    struct proc_schedstat released; /* after its last stop in a call */
 };
 
 struct task {
@@ -39,6 +47,7 @@ struct task {
     unsigned glances;         /* looks in a row that did without its `stat` */
     unsigned steady_looks;    /* looks in a row that found it running on the same CPU */
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
+    struct vigil vigil;
     struct perf_ring *perf;
     struct switch_log *switches;
     uint64_t perf_program; /* for which those two were made */
@@ -104,6 +113,7 @@ void task_end_perf(struct task *task);
 
 /* Each returns false with errno set: to ESRCH when the thread is gone. */
 bool task_read_schedstat(struct task *task, struct proc_schedstat *schedstat);
+bool task_read_sched(struct task *task, struct proc_sched *sched);
 bool task_read_stat(struct task *task, struct proc_stat *stat);
 bool task_read_syscall(struct task *task, struct proc_syscall *syscall);
 

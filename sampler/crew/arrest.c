@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "sampler/capture/calls.h"
 #include "sampler/capture/look.h"
+#include "sampler/capture/waking.h"
 
 #include <errno.h>
 
@@ -17,7 +18,8 @@ struct suspect {
     int64_t stopped_ns;  /* 0 until it has */
     int64_t waited_ns;   /* for this stop, while nobody else was held */
     int64_t enqueued_ns; /* about when it last began to wait for a CPU; 0 if unknown */
-    bool exited;
+    bool exited, has_sched;
+    struct proc_sched sched; /* from just before the interrupt */
 };
 
 struct error *arrest_init(struct arrest *arrest, struct launch *launched)
@@ -33,13 +35,14 @@ void arrest_deinit(struct arrest *arrest)
     VECTOR_DEINIT(&arrest->held);
 }
 
-void arrest_interrupt(struct arrest *arrest, struct capture *draft)
+void arrest_interrupt(struct arrest *arrest, struct capture *draft, bool crowded)
 {
     if (!arrest->suspects.count) {
         arrest->excused_ns = 0;
         tracer_begin(&arrest->tracer);
     }
     struct suspect suspect = {.capture = draft};
+    suspect.has_sched = !crowded && waking_begin(draft, &suspect.sched);
     /* A 32-bit call could not be repaired, and the walker learns of an execve only later. */
     int failure = draft->task->target->untouchable || draft->stat.narrow
                       ? ENOEXEC
@@ -95,6 +98,8 @@ static void copy_stopped(struct suspect *suspect, const struct stop *stop, uint8
     capture_fill(&draft, scratch);
     if (stop->kind != STOP_GROUP && call_fell_short(&draft.call, stop->tid, draft.descriptor))
         draft.flags |= SAMPLE_CALL_CUT;
+    if (stop->kind != STOP_GROUP && suspect->has_sched)
+        waking_judge(&draft, &suspect->sched);
     free(suspect->capture);
     suspect->capture = capture_keep(&draft);
 }
@@ -208,11 +213,13 @@ static void weigh_wait(struct arrest *arrest, struct suspect *suspect, int64_t f
     if (capture->state != STATE_RUNNING || plainly_running ||
         !task_read_schedstat(capture->task, &after))
         return;
+    waking_note_release(capture, &after);
     int64_t queued = (int64_t)(after.queued_ns - capture->schedstat.queued_ns);
     int64_t ran = (int64_t)(after.cpu_ns - capture->schedstat.cpu_ns);
     suspect->enqueued_ns = suspect->stopped_ns - queued;
-    /* A thread that often sleeps, and that was kept waiting in such a call, has just been woken. */
-    bool woken = call_nature(capture->call.number)->timeout != TIMEOUT_ABSENT &&
+    /* Where it is not known: one that often sleeps, and was kept waiting in such a call. */
+    bool woken = capture->waking == WAKING_UNKNOWN &&
+                 call_nature(capture->call.number)->timeout != TIMEOUT_ABSENT &&
                  capture->task->blocked_history && queued > ORDINARY_WAIT;
     if (woken || suspect->enqueued_ns < frozen_ns)
         capture->flags |= SAMPLE_QUEUED;

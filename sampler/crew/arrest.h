@@ -19,8 +19,11 @@ struct arrest {
 MUST_CHECK struct error *arrest_init(struct arrest *arrest, struct launch *launched);
 void arrest_deinit(struct arrest *arrest);
 
-/* Takes over a capture from capture_keep, which stands as it is if the thread does not stop. */
-void arrest_interrupt(struct arrest *arrest, struct capture *draft);
+/*
+ * Takes over a capture from capture_keep, which stands as it is if the thread does not stop.
+ * Where threads are `crowded` on the CPUs, the length of their waits shows which were only woken.
+ */
+void arrest_interrupt(struct arrest *arrest, struct capture *draft, bool crowded);
 
 /* Each wait takes the kernel through every tracee, so a larger batch would be held for too long. */
 bool arrest_is_full(const struct arrest *arrest);

@@ -60,14 +60,14 @@ static void share_out_tasks(struct round *round)
  * The shorter its slice, the surer a lookout is to preempt. But one whose slice ends while it looks
  * gets its CPU back when the target wakes someone or sleeps, and so finds it in such a call.
  */
-static int64_t slice_for(const struct round *round, size_t lookouts)
+static int64_t slice_for(const struct round *round)
 {
     enum {
         LOOKS_IN_SHORTEST_SLICE = 3,
         AUDITED_FOR_A_LOOK = 100
     };
     size_t looks = round->tasks.count + round->roster->task_count / AUDITED_FOR_A_LOOK;
-    return looks > LOOKS_IN_SHORTEST_SLICE * lookouts ? LONG_SLICE : SHORTEST_SLICE;
+    return looks > LOOKS_IN_SHORTEST_SLICE * round->lookouts ? LONG_SLICE : SHORTEST_SLICE;
 }
 
 void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *manned,
@@ -79,7 +79,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
     round->roster = roster;
     round->observed_ns = round->instant_ns = instant_ns;
     round->watch_deferred = round->standoff = standoff;
-    round->alone = CPU_COUNT(manned) == 1;
+    round->lookouts = (size_t)CPU_COUNT(manned);
     round->all_seen = false;
     haul_destroy(round->haul);
     round->haul = NEW(struct haul);
@@ -90,7 +90,7 @@ void round_prepare(struct round *round, struct roster *roster, const cpu_set_t *
         post->end_task = 0;
     }
     share_out_tasks(round);
-    round->slice_ns = slice_for(round, (size_t)CPU_COUNT(manned));
+    round->slice_ns = slice_for(round);
     VECTOR_RESERVE(&round->warrants, roster->task_count + ROOM_FOR_NEWBORN);
     round->unaudited = roster->targets.count;
     round->absent = CPU_COUNT(manned);
@@ -179,7 +179,7 @@ static void search(struct round *round, struct attendant *attendant, struct targ
 static void look_at_the_rest(struct round *round, struct attendant *attendant)
 {
     const target_list *targets = &round->roster->targets;
-    if (round->alone && round->stop != STOP_ALL)
+    if (round->lookouts == 1 && round->stop != STOP_ALL)
         round->all_seen = audit_all_runnable_seen(round->load, round->running + 1);
     for (size_t next; (next = round->next_audit++) < targets->count;) {
         audit_begin(targets->items[next], can_trust_audit(round, targets->items[next]));

@@ -50,8 +50,8 @@ struct round {
     int64_t instant_ns;
     int64_t slice_ns; /* that would suit its lookouts */
     bool standoff, watch_deferred;
-    bool alone;      /* only one lookout is expected */
-    bool all_seen;   /* it has seen every runnable thread of the machine */
+    size_t lookouts; /* that are expected */
+    bool all_seen;   /* a lone one has seen every runnable thread of the machine */
     task_list tasks; /* the active ones, by CPU */
     VECTOR(struct warrant) warrants;
     atomic_size_t warrant_count;

@@ -62,7 +62,7 @@ static void serve(struct round *round, struct attendant *attendant, struct captu
         if (sighting == SIGHTING_RUNNING && capture->state == STATE_RUNNING &&
             task->cpu != attendant->cpu && !is_frozen_cpu(round, task->cpu))
             capture->flags |= SAMPLE_REMOTE;
-        arrest_interrupt(&attendant->arrest, capture);
+        arrest_interrupt(&attendant->arrest, capture, round->running > round->lookouts);
     } else {
         haul_add(round->haul, capture);
         round->uncopied--;

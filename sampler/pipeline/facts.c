@@ -101,7 +101,7 @@ static void derive_call(struct fact_store *store, struct call_sites *sites,
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         sample->arguments[i] = nature->kept >> i & 1 ? capture->call.arguments[i] : 0;
     sample->timeout_ns = timeout_of(capture, nature);
-    if (capture->state != STATE_RUNNING)
+    if (sample->state != STATE_RUNNING)
         site->blocked_ns = capture->time_ns;
     /* What is left of a timeout changes all the time, and nothing is left when it runs out. */
     if ((nature->traits & CALL_COUNTS_DOWN) && sample->timeout_ns >= 0 &&
@@ -124,6 +124,8 @@ void facts_derive(struct fact_store *store, struct call_sites *sites, const stru
                               .flags = capture->flags,
                               .cpu = capture->state == STATE_UNREADABLE ? -1 : capture->stat.cpu,
                               .timeout_ns = TIMEOUT_NONE};
+    if (capture->waking == WAKING_WOKEN)
+        sample->state = STATE_SLEEPING;
     if (capture->wchan[0])
         sample->wchan = keep_text(store, capture->wchan);
     bool running = capture->state == STATE_RUNNING;

@@ -96,7 +96,8 @@ bool parse_syscall(const char *text, struct proc_syscall *syscall)
            read_numbers(&text, &syscall->sp, 1) && read_numbers(&text, &syscall->pc, 1);
 }
 
-bool parse_field(const char *text, const char *key, int base, uint64_t *value)
+/* Returns what follows the number, or NULL. */
+static const char *find_field(const char *text, const char *key, int base, uint64_t *value)
 {
     /* The first line is skipped: it holds the thread's name, which could pose as a key. */
     size_t length = strlen(key);
@@ -109,8 +110,30 @@ bool parse_field(const char *text, const char *key, int base, uint64_t *value)
         uint64_t number = strtoull(line + length + gap, &end, base);
         if (gap && end != line + length + gap) {
             *value = number;
-            return true;
+            return end;
         }
     }
-    return false;
+    return NULL;
+}
+
+bool parse_field(const char *text, const char *key, int base, uint64_t *value)
+{
+    return find_field(text, key, base, value);
+}
+
+/* Milliseconds, with six decimals. */
+static bool parse_time_field(const char *text, const char *key, uint64_t *ns)
+{
+    const char *rest = find_field(text, key, 10, ns);
+    if (!rest || *rest != '.' || strspn(rest + 1, "0123456789") != 6)
+        return false;
+    *ns = *ns * 1000000 + strtoull(rest + 1, NULL, 10);
+    return true;
+}
+
+bool parse_sched(const char *text, struct proc_sched *sched)
+{
+    return parse_time_field(text, "se.exec_start", &sched->last_ran_ns) &&
+           parse_time_field(text, "se.sum_exec_runtime", &sched->cpu_ns) &&
+           parse_field(text, "se.nr_migrations", 10, &sched->migrations);
 }

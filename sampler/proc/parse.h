@@ -25,6 +25,11 @@ struct proc_schedstat {
     uint64_t runs; /* how often it has been given a CPU */
 };
 
+struct proc_sched {
+    uint64_t last_ran_ns; /* by its CPU's own clock; 0 if it has not run since it moved there */
+    uint64_t cpu_ns, migrations;
+};
+
 struct proc_syscall {
     bool running; /* nothing else is known then */
     struct system_call call;
@@ -33,6 +38,7 @@ struct proc_syscall {
 
 bool parse_stat(const char *text, struct proc_stat *stat);
 bool parse_schedstat(const char *text, struct proc_schedstat *schedstat);
+bool parse_sched(const char *text, struct proc_sched *sched);
 bool parse_syscall(const char *text, struct proc_syscall *syscall);
 /* From /proc/loadavg: how many threads of the whole machine run, or wait for a CPU. */
 bool parse_runnable(const char *text, uint64_t *count);

@@ -21,6 +21,7 @@ WORKLOADS = [
     ("poll", 2, 1), ("yield", 1, 1),
     *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
     ("spinlock", 20, FEW), ("periodic", 1000000 // RATE, 1), ("in-step", 3000, 2 * FEW),
+    *[("relay", us, FEW) for us in (20, 200)],
 ]
 LACKS = {"root": [], "user": [], "no-hint": ["priority"], "no-hint-or-perf": ["priority", "perf"]}
 SAMPLERS = [sampler for sampler in LACKS if sampler != "root" or harness.IS_ROOT]

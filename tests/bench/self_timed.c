@@ -36,7 +36,7 @@ static struct account *ledger;
 static void (*cycle)(struct account *);
 static long microseconds;
 static double ticks_per_us;
-static int pinned, zero_fd;
+static int threads, pinned, zero_fd, batons[MOST_THREADS];
 static struct pollfd polled[POLLED];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_spinlock_t spinlock;
@@ -135,6 +135,30 @@ static void in_step(struct account *account)
     book(account, IDLE);
 }
 
+static uint64_t cpu_ticks(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)((double)(used.tv_sec * 1000000000 + used.tv_nsec) * ticks_per_us / 1000);
+}
+
+/* Threads take turns, as a server and its client do. What a wait spends on a CPU is a syscall. */
+static void relay(struct account *account)
+{
+    long index = account - ledger;
+    uint64_t began = cpu_ticks();
+    book(account, SYSCALL);
+    CHECK(poll(&(struct pollfd){batons[index], POLLIN, 0}, 1, -1) == 1);
+    uint64_t now = __rdtsc(), waited = now - account->last, used = cpu_ticks() - began;
+    account->ticks[SYSCALL] += used < waited ? used : waited;
+    account->ticks[IDLE] += used < waited ? waited - used : 0;
+    account->last = now;
+    CHECK(eventfd_read(batons[index], &(eventfd_t){0}) == 0);
+    book(account, SYSCALL);
+    work(account, microseconds);
+    CHECK(eventfd_write(batons[(index + 1) % threads], 1) == 0);
+}
+
 /* To the last CPUs first. */
 static void pin(long index)
 {
@@ -164,9 +188,9 @@ static void choose(const char *name)
     static const struct {
         const char *name;
         void (*cycle)(struct account *);
-    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},   {"poll", polls},
-                     {"yield", yields},      {"mutex", mutexes},  {"spinlock", spinlocks},
-                     {"periodic", periodic}, {"in-step", in_step}};
+    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},    {"poll", polls},
+                     {"yield", yields},      {"mutex", mutexes},   {"spinlock", spinlocks},
+                     {"periodic", periodic}, {"in-step", in_step}, {"relay", relay}};
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(name, workloads[i].name) == 0)
             cycle = workloads[i].cycle;
@@ -178,7 +202,7 @@ int main(int argc, char **argv)
     CHECK(argc == 6);
     choose(argv[2]);
     microseconds = atol(argv[3]);
-    int threads = atoi(argv[4]);
+    threads = atoi(argv[4]);
     pinned = strcmp(argv[5], "pinned") == 0;
     CHECK(microseconds > 0 && threads > 0 && threads <= MOST_THREADS);
 
@@ -188,6 +212,8 @@ int main(int argc, char **argv)
     CHECK(ledger != MAP_FAILED && (zero_fd = open("/dev/zero", O_RDONLY)) >= 0);
     for (int i = 0; i < POLLED; i++)
         polled[i] = (struct pollfd){eventfd(0, 0), POLLIN, 0};
+    for (int i = 0; i < threads; i++)
+        CHECK((batons[i] = eventfd(i == 0, 0)) >= 0);
     pthread_spin_init(&spinlock, PTHREAD_PROCESS_PRIVATE);
 
     int64_t began_ns = now_ns();

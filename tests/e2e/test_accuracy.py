@@ -10,6 +10,7 @@ from pathlib import Path
 
 import harness
 
+QUEUED, INTERRUPTED, REMOTE = 2, 4, 8  # of enum sample_flag
 # Two threads on each CPU wake at once, so one of them waits for it before it can leave its call.
 IN_STEP = ("in-step", 3000, min(2 * len(os.sched_getaffinity(0)), 64), "pinned")
 
@@ -22,6 +23,18 @@ def lookout_turns(pid):
             if (task / "comm").read_text() == "lookout\n":
                 turns += int((task / "schedstat").read_text().split()[2])
     return turns
+
+
+def samples_in(recording):
+    """The first thread's samples, each with the name of its descriptor."""
+    names, sample = {None: ""}, {}
+    for record in harness.records(recording):
+        if record["type"] == "descriptor":
+            names[record["id"]] = record.get("name", "")
+        elif record["type"] == "shot":
+            for change in record.get("samples", []):
+                sample = {**sample, **change}
+            yield sample, names[sample.get("descriptor")]
 
 
 def paranoia():
@@ -114,6 +127,19 @@ class Accuracy(harness.TestCase):
         harness.need(not 0 <= limit < IN_STEP[2] * (128 << 10), "a higher ulimit -l")
         report, own = self.timed(IN_STEP, "running", without="priority")
         self.assertAlmostEqual(report["categories"]["user"]["fraction"], own["user"], delta=0.1)
+
+    def test_a_woken_thread_is_still_in_its_wait_and_one_at_work_in_the_same_call_is_not(self):
+        harness.need(Path("/proc/self/sched").exists(), "/proc/self/sched")
+        cpu = max(os.sched_getaffinity(0))
+        target = self.start("taskset", "-c", cpu, harness.build("two_reads.c"))
+        self.sample(target, "-n", 600)
+        found = {(name == "/dev/zero", sample.get("state", "running"), sample["flags"] & QUEUED)
+                 for sample, name in samples_in(self.directory / "run.stackshot")
+                 if sample.get("syscall") == "read"
+                 and sample["flags"] & (INTERRUPTED | REMOTE) == INTERRUPTED}
+        self.assertIn((False, "sleeping", QUEUED), found)
+        self.assertIn((True, "running", 0), found)
+        self.assertNotIn((True, "sleeping", QUEUED), found)
 
     def test_stop_none_does_not_take_a_woken_thread_for_one_at_work(self):
         self.need_perf()

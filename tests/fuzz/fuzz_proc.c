@@ -28,6 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     struct proc_schedstat schedstat;
     parse_schedstat(text, &schedstat);
+    struct proc_sched sched;
+    parse_sched(text, &sched);
     uint64_t value;
     if (parse_field(text, "Tgid", 10, &value) && !strstr(text, "\nTgid"))
         abort();

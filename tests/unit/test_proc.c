@@ -85,6 +85,23 @@ TEST(schedstat_and_keyed_fields)
     assert_int_equal(value, 9);
 }
 
+#define SCHED(start)                          \
+    "se.exec_start 9 (7, #threads: 1)\n---\n" \
+    "se.exec_start       :  " start "\n"      \
+    "se.sum_exec_runtime :  1.050051\nse.nr_migrations :  4\n"
+
+TEST(sched_gives_its_times_to_the_nanosecond)
+{
+    struct proc_sched sched;
+    assert_true(parse_sched(SCHED("31536000000.000809"), &sched));
+    assert_int_equal(sched.last_ran_ns, 31536000000000809);
+    assert_int_equal(sched.cpu_ns, 1050051);
+    assert_int_equal(sched.migrations, 4);
+    assert_false(parse_sched(SCHED("12.5"), &sched));
+    assert_false(parse_sched(SCHED("12"), &sched));
+    assert_false(parse_sched("", &sched));
+}
+
 TEST(this_kernel_s_files_parse)
 {
     struct proc_stat stat;
@@ -130,6 +147,7 @@ int main(void)
         cmocka_unit_test(a_stat_that_is_cut_is_refused),
         cmocka_unit_test(syscall_has_three_forms),
         cmocka_unit_test(schedstat_and_keyed_fields),
+        cmocka_unit_test(sched_gives_its_times_to_the_nanosecond),
         cmocka_unit_test(this_kernel_s_files_parse),
         cmocka_unit_test(a_refusal_names_its_cause_and_cure),
     };
