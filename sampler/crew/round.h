@@ -49,8 +49,8 @@ struct round {
     struct haul *haul;
     int64_t instant_ns;
     int64_t slice_ns; /* that would suit its lookouts */
+    size_t lookouts;  /* that are expected */
     bool standoff, watch_deferred;
-    size_t lookouts; /* that are expected */
     bool all_seen;   /* a lone one has seen every runnable thread of the machine */
     task_list tasks; /* the active ones, by CPU */
     VECTOR(struct warrant) warrants;
