@@ -179,6 +179,13 @@ bool task_read_sched(struct task *task, struct proc_sched *sched)
     return read_file(task, TASK_SCHED, text, sizeof text) && parsed(parse_sched(text, sched));
 }
 
+bool task_read_sleeps(const struct task *task, uint64_t *sleeps)
+{
+    char text[PROC_STATUS_SIZE];
+    return proc_read(task->target->pid, task->tid, "status", text, sizeof text) &&
+           parse_field(text, "voluntary_ctxt_switches", 10, sleeps);
+}
+
 bool task_read_stat(struct task *task, struct proc_stat *stat)
 {
     char text[1024];

@@ -30,6 +30,12 @@ struct vigil {
     struct proc_schedstat released; /* after its last stop in a call */
 };
 
+/* The kernel's count of a thread's sleeps, for when there is no log of its switches. */
+struct sleep_count {
+    uint64_t sleeps, runs; /* at the latest reading */
+    uint64_t until_cpu_ns; /* it counts as a sleeper until it has used this much */
+};
+
 struct task {
     struct target *target;
     pid_t tid;
@@ -48,6 +54,7 @@ struct task {
     unsigned steady_looks;    /* looks in a row that found it running on the same CPU */
     uint32_t blocked_history; /* a bit for each recent look, set if it was not running */
     struct vigil vigil;
+    struct sleep_count sleep_count;
     struct perf_ring *perf;
     struct switch_log *switches;
     uint64_t perf_program; /* for which those two were made */
@@ -116,6 +123,9 @@ bool task_read_schedstat(struct task *task, struct proc_schedstat *schedstat);
 bool task_read_sched(struct task *task, struct proc_sched *sched);
 bool task_read_stat(struct task *task, struct proc_stat *stat);
 bool task_read_syscall(struct task *task, struct proc_syscall *syscall);
+
+/* How often it has given up its CPU to wait. */
+bool task_read_sleeps(const struct task *task, uint64_t *sleeps);
 
 /* Also true when that cannot be found out. */
 bool task_is_filtered(const struct task *task);

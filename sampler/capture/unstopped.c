@@ -1,9 +1,13 @@
 #include "sampler/capture/unstopped.h"
 
+#include "base/clock.h"
 #include "sampler/capture/perf.h"
 #include "sampler/capture/switches.h"
 
 #include <errno.h>
+
+/* A thread that computes for this long without a sleep is no longer taken for a sleeper. */
+#define LONG_STINT ((uint64_t)10 * MILLISECOND)
 
 /* Returns the errno value of perf's refusal, or 0. */
 static int equip(const struct capture *draft, int64_t period_ns)
@@ -48,6 +52,30 @@ static void take_perf_sample(struct capture *draft, uint8_t *scratch)
                                              &draft->call, &draft->copy)];
 }
 
+/* One that queues long for a CPU after each short sleep is hardly ever seen asleep. */
+static bool has_slept_lately(const struct capture *draft)
+{
+    struct sleep_count *count = &draft->task->sleep_count;
+    uint64_t cpu_ns = draft->schedstat.cpu_ns, sleeps;
+    if (cpu_ns && draft->schedstat.runs != count->runs && task_read_sleeps(draft->task, &sleeps)) {
+        /* At first sight, its life so far must tell. */
+        if (count->runs ? sleeps != count->sleeps : sleeps > cpu_ns / LONG_STINT)
+            count->until_cpu_ns = cpu_ns + LONG_STINT;
+        count->sleeps = sleeps;
+        count->runs = draft->schedstat.runs;
+    }
+    return cpu_ns < count->until_cpu_ns;
+}
+
+/* For a thread that is listed as running, and of which no log says more. */
+static bool may_be_woken(const struct capture *draft)
+{
+    struct task *task = draft->task;
+    if (task->switches)
+        return task->blocked_history && switch_log_latest(task->switches, INT64_MAX);
+    return task->blocked_history || has_slept_lately(draft);
+}
+
 void unstopped_complete(struct capture *draft, int64_t instant_ns, int64_t period_ns,
                         uint8_t *scratch)
 {
@@ -71,7 +99,6 @@ void unstopped_complete(struct capture *draft, int64_t instant_ns, int64_t perio
         draft->flags |= SAMPLE_QUEUED;
     else if (standing == STANDING_YIELDED)
         draft->flags |= SAMPLE_QUEUED | SAMPLE_CALL_UNSEEN;
-    else if (standing == STANDING_UNKNOWN && task->blocked_history &&
-             (!task->switches || switch_log_latest(task->switches, INT64_MAX)))
+    else if (standing == STANDING_UNKNOWN && may_be_woken(draft))
         draft->flags |= SAMPLE_MODE_UNKNOWN | SAMPLE_WAIT_UNSEEN;
 }

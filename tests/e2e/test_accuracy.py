@@ -37,6 +37,11 @@ def samples_in(recording):
             yield sample, names[sample.get("descriptor")]
 
 
+def sleeps(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("\nvoluntary_ctxt_switches:")[2].split()[0])
+
+
 def paranoia():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
@@ -150,6 +155,17 @@ class Accuracy(harness.TestCase):
     def test_stop_none_allows_for_short_waits_where_perf_is_denied(self):
         report, own = self.timed(("sleep", 100, 1, "unpinned"), "none", without="perf")
         self.assertGreater(report["categories"]["idle"]["high"], own["idle"])
+
+    def test_stop_none_allows_for_a_starved_sleeper_where_perf_is_denied(self):
+        one_cpu = ("taskset", "-c", max(os.sched_getaffinity(0)))
+        target = self.start(*one_cpu, "nice", "-n", 12, harness.build("../bench/self_timed.c"),
+                            self.directory / "ledger", "sleep", 100, 1, "unpinned")
+        harness.wait_until(lambda: sleeps(target.pid) > 200, "its first sleeps")
+        for _ in range(4):
+            self.start(*one_cpu, harness.build("late_riser.c"), 0)
+        report = self.report(target.pid, "--stop", "none", "-n", 200, "-r", 200, "--include-idle",
+                             prefix=[harness.build("without.c"), "perf"])
+        self.assertGreater(report["categories"]["idle"]["high"], 0.95)
 
     def test_stop_none_allows_for_calls_that_a_user_cannot_see_into(self):
         report, own = self.timed(("poll", 2, 1, "unpinned"), "none", user=harness.ordinary_user())
