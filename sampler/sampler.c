@@ -94,7 +94,7 @@ static struct error *find_founders(struct walker *walker)
     if (!options->launched)
         return NULL;
     /* A command may end before it is looked at, which makes an empty run and no error. */
-    struct error *error = add_by_pid(launch_pid(options->launched), &walker->founders);
+    struct error *error = add_by_pid(options->launched, &walker->founders);
     if (!error || error->code != ERROR_NO_TARGET)
         return error;
     error_destroy(error);
@@ -169,7 +169,6 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
     walker->crew = crew_create(&(struct crew_options){.stop = options->stop,
                                                       .rate = options->rate,
                                                       .max_overhead = options->max_overhead,
-                                                      .launched = options->launched,
                                                       .news = &walker->news});
     describe_run(sampler, options);
     *result = sampler;

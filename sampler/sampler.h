@@ -3,7 +3,6 @@
 
 #include "base/sink.h"
 #include "sampler/capture_process.h"
-#include "sampler/launch.h"
 
 #include <sys/types.h>
 
@@ -15,7 +14,7 @@ struct sampler_options {
     size_t pid_count;
     const char *name; /* a process name, or a shell pattern for one */
     const char *job;  /* a scheduler's id: its tasks on this host, or those of them with `name` */
-    struct launch *launched;
+    pid_t launched; /* the run ends with it; 0 for none */
     struct capture_process *capture; /* NULL to have one started for this run */
     bool children;
     bool origins; /* read what the library of descriptors/preload.h has noted */

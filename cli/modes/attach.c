@@ -12,7 +12,7 @@ static enum status attach_every(const struct options *options)
     if (error)
         return message_error(error);
     signals_catch(NULL);
-    enum status status = series_run(series, NULL);
+    enum status status = series_run(series, 0);
     series_destroy(series);
     return status;
 }

@@ -210,7 +210,7 @@ static struct error *take_all(struct series *series, struct vigil *vigil)
     return NULL;
 }
 
-enum status series_run(struct series *series, struct launch *launched)
+enum status series_run(struct series *series, pid_t launched)
 {
     struct sampler_options wishes = series->options->sampler;
     wishes.launched = launched;

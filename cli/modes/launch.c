@@ -1,3 +1,4 @@
+#include "cli/launch/launch.h"
 #include "cli/modes/every.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
@@ -35,7 +36,7 @@ static enum status sample(const struct options *options, struct launch *launch,
                           struct outputs *outputs)
 {
     struct sampler_options wishes = options->sampler;
-    wishes.launched = launch;
+    wishes.launched = launch_pid(launch);
     struct sampler *sampler;
     struct error *error = sampler_create(&wishes, &sampler);
     if (error) {
@@ -73,7 +74,7 @@ static int launch_and_wait(const struct options *options, struct forwarder *forw
         return status;
     }
     forwarder_introduce(forwarder, launch_pid(running));
-    enum status ours = consumer->series ? series_run(consumer->series, running)
+    enum status ours = consumer->series ? series_run(consumer->series, launch_pid(running))
                                         : sample(options, running, consumer->outputs);
     consumer_deinit(consumer);
     status = await_command(running);

@@ -26,7 +26,7 @@ void vigil_init(struct vigil *vigil, const struct sampler_options *wishes)
     for (size_t i = 0; i < wishes->pid_count; i++)
         if (identify(wishes->pids[i], &process))
             VECTOR_PUSH(&vigil->given, process);
-    if (wishes->launched && identify(launch_pid(wishes->launched), &process))
+    if (wishes->launched && identify(wishes->launched, &process))
         VECTOR_PUSH(&vigil->given, process);
 }
 

@@ -22,9 +22,9 @@ struct suspect {
     struct proc_sched sched; /* from just before the interrupt */
 };
 
-struct error *arrest_init(struct arrest *arrest, struct launch *launched)
+struct error *arrest_init(struct arrest *arrest)
 {
-    *arrest = (struct arrest){.launched = launched};
+    *arrest = (struct arrest){0};
     return tracer_init(&arrest->tracer);
 }
 
@@ -117,7 +117,6 @@ static void on_stop(struct arrest *arrest, const struct stop *stop, int64_t wait
     struct suspect *suspect = find_awaited(arrest, stop->tid);
     arrest->awaited -= suspect != NULL;
     if (stop->kind == STOP_EXIT) {
-        launch_note_exit(arrest->launched, stop->tid, stop->status);
         if (suspect)
             suspect->exited = true;
         return;
@@ -195,9 +194,7 @@ static void reap_killed(struct arrest *arrest)
         struct stop stop = tracer_wait(&arrest->tracer);
         if (stop.kind == STOP_NOBODY || stop.kind == STOP_OVERDUE)
             return;
-        if (stop.kind == STOP_EXIT)
-            launch_note_exit(arrest->launched, stop.tid, stop.status);
-        else if (stop.kind != STOP_NUDGED)
+        if (stop.kind != STOP_EXIT && stop.kind != STOP_NUDGED)
             tracer_release(&arrest->tracer, &stop);
     }
 }

@@ -3,12 +3,10 @@
 
 #include "sampler/capture/capture.h"
 #include "sampler/crew/hold.h"
-#include "sampler/launch.h"
 
 /* One lookout's batch. It can be used again after arrest_finish. */
 struct arrest {
     struct tracer tracer;
-    struct launch *launched;
     VECTOR(struct suspect) suspects;
     VECTOR(struct stop) held;
     size_t awaited;     /* interrupted, and not stopped yet */
@@ -16,7 +14,7 @@ struct arrest {
     int64_t excused_ns; /* of the waiting, when a thread was busy or queued for its own reasons */
 };
 
-MUST_CHECK struct error *arrest_init(struct arrest *arrest, struct launch *launched);
+MUST_CHECK struct error *arrest_init(struct arrest *arrest);
 void arrest_deinit(struct arrest *arrest);
 
 /*

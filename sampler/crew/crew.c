@@ -275,7 +275,7 @@ static void *lookout_main(void *argument)
         decoy_init(&lookout->decoy);
     if (!attendant->scratch)
         attendant->scratch = xmalloc(COPY_SCRATCH_SIZE);
-    struct error *error = arrest_init(&attendant->arrest, crew->options.launched);
+    struct error *error = arrest_init(&attendant->arrest);
     lookout->equipped = !error;
     if (!error) {
         keep_watch(lookout);

@@ -7,12 +7,10 @@
 
 #include "sampler/capture/capture.h"
 #include "sampler/crew/bell.h"
-#include "sampler/launch.h"
 
 struct crew_options {
     enum stop_mode stop;
     double rate, max_overhead;
-    struct launch *launched;
     struct bell *news; /* rung when the crew stands down, or hauls pile up */
 };
 

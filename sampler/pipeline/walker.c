@@ -56,8 +56,7 @@ static void admit(struct walker *walker, pid_t pid, bool before_first_shot)
     struct target *target = target_create(pid, &walker->spare_descriptors);
     if (!target)
         return;
-    const struct launch *launched = walker->options->launched;
-    target->awaited = launched && pid == launch_pid(launched);
+    target->awaited = pid == walker->options->launched;
     follower_add_target(walker->follower, target);
     if (before_first_shot)
         survey(walker, target);

@@ -1,4 +1,4 @@
-#include "sampler/launch.h"
+#include "cli/launch/launch.h"
 
 #include "base/memory.h"
 
@@ -80,10 +80,4 @@ int launch_wait(struct launch *launch)
             launch->status = status;
     }
     return launch->status;
-}
-
-void launch_note_exit(struct launch *launch, pid_t pid, int status)
-{
-    if (launch && pid == launch->pid)
-        launch->status = status;
 }

@@ -21,6 +21,3 @@ pid_t launch_pid(const struct launch *launch);
 
 /* Waits for the command's end and returns its wait status. Not while sampler_run runs. */
 int launch_wait(struct launch *launch);
-
-/* For the sampler: a tracer that reaps the command's last thread takes its status too. */
-void launch_note_exit(struct launch *launch, pid_t pid, int status);
