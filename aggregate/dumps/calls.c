@@ -12,7 +12,7 @@
 /* The most nameless frames that lie between a function of the C library and its system call. */
 #define HIDDEN_FRAMES 3
 
-enum manner {
+enum behaviour {
     WORKS,
     WAITS,
     POLLS, /* waits for `timeout`, in milliseconds or behind a pointer */
@@ -24,7 +24,7 @@ enum manner {
 
 /* Names have spaces around them. A call without a name here has that of its function. */
 static const struct call {
-    enum manner manner;
+    enum behaviour behaviour;
     const char *syscall, *functions;
 } calls[] = {
     {WORKS, NULL,
@@ -74,8 +74,9 @@ static const struct call futex_wakes = {FUTEX_WAKES, "futex",
                                         " lll_lock_wake lll_lock_wake_private lll_unlock_wake "
                                         "lll_unlock_wake_private futex_wake "};
 /* These make any call on behalf of their callers. */
-static const char gateways[] = " syscall_cancel_arch internal_syscall_cancel syscall_cancel "
-                               "kernel_vsyscall syscall_cp_c syscall_cp_asm cp_end sccp syscall ";
+static const char syscall_stubs[] =
+    " syscall_cancel_arch internal_syscall_cancel syscall_cancel "
+    "kernel_vsyscall syscall_cp_c syscall_cp_asm cp_end sccp syscall ";
 
 static const char *without_prefix(const char *name)
 {
@@ -172,8 +173,8 @@ static void describe(const struct call *call, const struct printed_frame *frame,
 {
     sample->syscall = call->syscall ? call->syscall : table_intern(strings, name);
     sample->flags = SAMPLE_IN_KERNEL;
-    bool waits = call->manner != WORKS && call->manner != FUTEX_WAKES;
-    if (call->manner == POLLS)
+    bool waits = call->behaviour != WORKS && call->behaviour != FUTEX_WAKES;
+    if (call->behaviour == POLLS)
         sample->timeout_ns = timeout_of(frame, sample->syscall);
     else if (waits)
         sample->timeout_ns = TIMEOUT_UNKNOWN;
@@ -185,7 +186,7 @@ static void describe(const struct call *call, const struct printed_frame *frame,
     sample->state = waits && sample->timeout_ns ? STATE_SLEEPING : STATE_RUNNING;
 }
 
-/* `beneath`: the leaf is a nameless frame or a gateway that this frame called. */
+/* `beneath`: the leaf is a nameless frame or a system call stub that this frame called. */
 static bool try_frame(const struct printed_frame *frame, bool beneath, struct table *strings,
                       struct sample *sample)
 {
@@ -204,7 +205,7 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
                                           : NULL;
     else if (!is_programs_own(frame))
         call = find_call(name, length);
-    if (!call || call->manner == COMPUTES || (call->manner == CONTENDS && !beneath))
+    if (!call || call->behaviour == COMPUTES || (call->behaviour == CONTENDS && !beneath))
         return false;
     describe(call, frame, name, strings, sample);
     return true;
@@ -213,15 +214,15 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
 char *call_infer(printed_frames *frames, struct table *strings, struct sample *sample)
 {
     struct printed_frame *leaf = frames->items;
-    bool beneath = false, gateway = false;
+    bool beneath = false, in_stub = false;
     sample->timeout_ns = TIMEOUT_NONE;
     for (size_t i = 0, hidden = 0; i < frames->count; i++) {
         const struct printed_frame *frame = &frames->items[i];
         const char *name = frame->function ? without_prefix(frame->function) : NULL;
-        if (name ? is_listed(gateways, name, strlen(name))
+        if (name ? is_listed(syscall_stubs, name, strlen(name))
                  : may_be_system(frame) && hidden++ < HIDDEN_FRAMES) {
             beneath = true;
-            gateway |= name && !i;
+            in_stub |= name && !i;
             continue;
         }
         if (name && try_frame(frame, beneath, strings, sample))
@@ -230,7 +231,7 @@ char *call_infer(printed_frames *frames, struct table *strings, struct sample *s
             break;
     }
     /* libgomp makes its futex calls itself. */
-    if (gateway)
+    if (in_stub)
         sample->flags = SAMPLE_IN_KERNEL;
     else if (beneath || (!leaf->function && is_in(leaf, "libgomp")))
         sample->flags = SAMPLE_MODE_UNKNOWN;

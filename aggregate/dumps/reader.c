@@ -14,7 +14,7 @@
 #define DEEPEST_ARGUMENTS 16 /* frames further from the leaf tell nothing of a system call */
 
 struct reader {
-    struct stock stock;
+    struct intern_pool pool;
     struct shots shots;
 
     char *pending; /* a frame or a heading, of which more may follow */
@@ -25,7 +25,7 @@ struct reader {
     struct dumped_thread thread;
     printed_frames frames;
     enum stack_end end;
-    uint64_t strays; /* frames that belong to no stack */
+    uint64_t orphans; /* frames that belong to no stack */
 };
 
 static void forget_frames(struct reader *reader)
@@ -42,7 +42,8 @@ static struct error *close_thread(struct reader *reader)
     bool wanted =
         reader->in_thread && (thread.listed || reader->frames.count > (thread.number ? 1U : 0U));
     struct error *error =
-        wanted ? stock_sample(&reader->stock, &reader->frames, reader->end, &thread.sample) : NULL;
+        wanted ? intern_pool_sample(&reader->pool, &reader->frames, reader->end, &thread.sample)
+               : NULL;
     forget_frames(reader);
     reader->in_thread = false;
     reader->thread = (struct dumped_thread){0};
@@ -66,7 +67,7 @@ static struct error *place_frame(struct reader *reader, struct printed_frame *fr
         TRY(close_thread(reader));
     reader->in_thread |= !frame->number;
     if (!reader->in_thread) {
-        reader->strays++;
+        reader->orphans++;
     } else if (reader->end != STACK_ROOT || frame->number < reader->frames.count) {
         return NULL;
     } else if (frame->number > reader->frames.count) {
@@ -93,7 +94,7 @@ static struct error *take_frame(struct reader *reader, const char *text)
     else if (frame.has_address && reader->in_thread && frame.number == reader->frames.count)
         reader->end = STACK_UNFINISHED;
     else if (frame.has_address)
-        reader->strays++;
+        reader->orphans++;
     printed_frame_deinit(&frame);
     return error;
 }
@@ -108,7 +109,7 @@ static struct error *take_heading(struct reader *reader, const char *text)
     reader->in_thread = true;
     reader->thread =
         (struct dumped_thread){heading.inferior, heading.number, heading.tid,
-                               stock_text(&reader->stock, name), .listed = !heading.selected};
+                               intern_pool_text(&reader->pool, name), .listed = !heading.selected};
     return NULL;
 }
 
@@ -221,12 +222,12 @@ static struct error *take_line(struct reader *reader, const char *raw)
 
 static struct error *warn(struct reader *reader, const char *label, bool torn)
 {
-    AUTO_FREE char *strays =
+    AUTO_FREE char *orphans =
         xasprintf("%s has %" PRIu64 " frame%s outside any stack that begins at #0, "
                   "left out",
-                  label, reader->strays, reader->strays == 1 ? "" : "s");
+                  label, reader->orphans, reader->orphans == 1 ? "" : "s");
     AUTO_FREE char *cut = xasprintf("%s is cut short or damaged: its end is missing", label);
-    TRY(shots_warn(&reader->shots, reader->strays ? strays : NULL));
+    TRY(shots_warn(&reader->shots, reader->orphans ? orphans : NULL));
     return shots_warn(&reader->shots, torn ? cut : NULL);
 }
 
@@ -239,7 +240,7 @@ static struct error *read_lines(struct reader *reader, struct paste *paste, cons
     TRY(take_pending(reader));
     TRY(close_thread(reader));
     TRY(shots_divide(&reader->shots));
-    if (!reader->shots.begun && reader->strays)
+    if (!reader->shots.begun && reader->orphans)
         return error_create(ERROR_FORMAT,
                             "it has frames, but no stack that begins at #0 in the form of gdb, "
                             "pstack, gstack or eu-stack");
@@ -251,7 +252,7 @@ static struct error *read_lines(struct reader *reader, struct paste *paste, cons
 struct error *dump_read_after(const void *start, size_t size, int fd, const char *label,
                               struct sink *sink)
 {
-    struct reader reader = {.shots = {.sink = sink, .stock = &reader.stock}};
+    struct reader reader = {.shots = {.sink = sink, .pool = &reader.pool}};
     struct paste *paste = NULL;
     struct error *error = size ? paste_create(start, size, fd, &paste)
                                : error_create(ERROR_FORMAT, "empty, so " NO_DUMP);
@@ -267,6 +268,6 @@ struct error *dump_read_after(const void *start, size_t size, int fd, const char
     VECTOR_DEINIT(&reader.frames);
     free(reader.pending);
     shots_deinit(&reader.shots);
-    stock_deinit(&reader.stock);
+    intern_pool_deinit(&reader.pool);
     return error;
 }

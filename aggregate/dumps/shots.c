@@ -33,7 +33,8 @@ struct error *shots_warn(struct shots *shots, const char *warning)
     bool added = false;
     if (warning && shots->begun)
         table_get(&shots->warned, warning, strlen(warning), 0, &added);
-    return added ? SINK_SEND(shots->sink, EVENT_WARNING, warning, stock_text(shots->stock, warning))
+    return added ? SINK_SEND(shots->sink, EVENT_WARNING, warning,
+                             intern_pool_text(shots->pool, warning))
                  : NULL;
 }
 
@@ -240,7 +241,7 @@ void shots_cut(struct shots *shots, int32_t tid)
     const size_t *index = table_find(&shots->open.ids, &tid, sizeof tid);
     struct sample *sample = index ? &shots->open.threads.items[*index].sample : NULL;
     if (sample && sample->stack)
-        sample->stack = stock_cut(shots->stock, sample->stack);
+        sample->stack = intern_pool_cut(shots->pool, sample->stack);
 }
 
 struct error *shots_end(struct shots *shots)

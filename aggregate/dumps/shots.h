@@ -1,7 +1,7 @@
 /* Groups the threads that a file lists into dumps, and sends each dump to a sink as a shot. */
 #pragma once
 
-#include "aggregate/dumps/stock.h"
+#include "aggregate/dumps/intern_pool.h"
 #include "base/sink.h"
 
 struct dumped_thread {
@@ -17,10 +17,10 @@ struct dump {
     int32_t pid;      /* 0 if the dump does not say */
 };
 
-/* Zero all but `sink` and `stock` to begin with. */
+/* Zero all but `sink` and `pool` to begin with. */
 struct shots {
     struct sink *sink;
-    struct stock *stock;
+    struct intern_pool *pool;
     struct dump open;
     struct dump held; /* the one before, until it is known whether either repeats the other */
     struct run run;

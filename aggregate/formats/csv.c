@@ -156,9 +156,9 @@ static void put_line(const struct writer *writer, bool header)
 }
 
 /* Returns the row's number, which counts from 1. `parent` is 0 for none. */
-static int64_t end_row(struct writer *writer, const char *table, int64_t parent)
+static int64_t end_row(struct writer *writer, const char *table_name, int64_t parent)
 {
-    set(writer, "table", NULL, xstrdup(table));
+    set(writer, "table", NULL, xstrdup(table_name));
     set(writer, "row", NULL, count_field(++writer->rows));
     set(writer, "parent_row", NULL, parent ? count_field(parent) : NULL);
     if (writer->filters)
@@ -176,32 +176,32 @@ static void set_column(struct writer *writer, const struct column *column, const
 }
 
 /* A column takes its shape from its first value, and keeps its place even if it has none. */
-static void learn_columns(struct writer *writer, const struct sheet *sheet)
+static void learn_columns(struct writer *writer, const struct view_table *table)
 {
-    for (size_t i = 0; i < sheet->width; i++) {
+    for (size_t i = 0; i < table->width; i++) {
         struct cell first = NO_CELL;
-        for (size_t r = 0; r < sheet->rows.count && first.type == CELL_NONE; r++)
-            first = sheet->rows.items[r]->cells[i];
-        set_column(writer, &sheet->columns[i], &first);
+        for (size_t r = 0; r < table->rows.count && first.type == CELL_NONE; r++)
+            first = table->rows.items[r]->cells[i];
+        set_column(writer, &table->columns[i], &first);
     }
     put_line(writer, false);
 }
 
-static void put_sheet(struct writer *writer, const struct sheet *sheet, const char *table,
+static void put_table(struct writer *writer, const struct view_table *table, const char *table_name,
                       int64_t parent)
 {
     if (!writer->out)
-        learn_columns(writer, sheet);
-    VECTOR_FOR_EACH (row, &sheet->rows) {
-        for (size_t i = 0; i < sheet->width; i++)
+        learn_columns(writer, table);
+    VECTOR_FOR_EACH (row, &table->rows) {
+        for (size_t i = 0; i < table->width; i++)
             if ((*row)->cells[i].type != CELL_NONE)
-                set_column(writer, &sheet->columns[i], &(*row)->cells[i]);
-        int64_t number = end_row(writer, table, parent);
+                set_column(writer, &table->columns[i], &(*row)->cells[i]);
+        int64_t number = end_row(writer, table_name, parent);
         VECTOR_FOR_EACH (nested, &(*row)->nested) {
             if (!(*nested)->key)
                 continue;
-            AUTO_FREE char *inner = xasprintf("%s.%s", table, (*nested)->key);
-            put_sheet(writer, *nested, (*nested)->columns == sheet->columns ? table : inner,
+            AUTO_FREE char *inner = xasprintf("%s.%s", table_name, (*nested)->key);
+            put_table(writer, *nested, (*nested)->columns == table->columns ? table_name : inner,
                       number);
         }
     }
@@ -225,9 +225,9 @@ static void put_document(struct writer *writer, const struct document *document)
         return;
     }
     VECTOR_FOR_EACH (section, &document->sections)
-        VECTOR_FOR_EACH (sheet, &section->sheets)
-            if (section->shown && (*sheet)->key)
-                put_sheet(writer, *sheet, (*sheet)->key, 0);
+        VECTOR_FOR_EACH (table, &section->tables)
+            if (section->shown && (*table)->key)
+                put_table(writer, *table, (*table)->key, 0);
 }
 
 static void write_csv(const struct document *document,

@@ -1,7 +1,7 @@
 /* Fits names and sentences into a terminal's width. The caller frees what these return. */
 #pragma once
 
-#include "aggregate/views/sheet.h"
+#include "aggregate/views/view_table.h"
 
 #include <stdio.h>
 

@@ -30,12 +30,12 @@ static char *fold(const struct stack *stack)
 static void write_folded(const struct document *document,
                          const struct format_style *style __attribute__((unused)), FILE *out)
 {
-    const struct sheet *stacks = document_sheet(document, "stacks");
+    const struct view_table *stacks = document_table(document, "stacks");
     struct table lines = {0};
     VECTOR_FOR_EACH (row, &stacks->rows) {
-        AUTO_FREE char *line = fold(sheet_cell(stacks, *row, "frames")->stack);
+        AUTO_FREE char *line = fold(view_table_cell(stacks, *row, "frames")->stack);
         int64_t *samples = table_get(&lines, line, strlen(line), sizeof *samples, NULL);
-        *samples += sheet_cell(stacks, *row, "samples")->count;
+        *samples += view_table_cell(stacks, *row, "samples")->count;
     }
     TABLE_FOR_EACH (int64_t, samples, &lines)
         fprintf(out, "%s %" PRId64 "\n", (const char *)table_key(samples), *samples);

@@ -58,12 +58,12 @@ struct error *format_by_path(const char *path, const struct format **format)
                         path, suffixes);
 }
 
-const struct sheet *document_sheet(const struct document *document, const char *key)
+const struct view_table *document_table(const struct document *document, const char *key)
 {
     VECTOR_FOR_EACH (section, &document->sections) {
-        const struct sheet *sheet = sheets_find(&section->sheets, key);
-        if (sheet)
-            return sheet;
+        const struct view_table *table = view_tables_find(&section->tables, key);
+        if (table)
+            return table;
     }
     return NULL;
 }

@@ -17,8 +17,8 @@ struct format_style {
 struct section {
     const struct view *view;
     bool shown; /* named by --show */
-    struct sheets sheets;
-    const void *state; /* for a format that draws on more of a hidden view than sheets can hold */
+    struct view_tables tables;
+    const void *state; /* for a format that draws on more of a hidden view than tables can hold */
 };
 
 struct document {
@@ -49,7 +49,7 @@ MUST_CHECK struct error *format_by_path(const char *path, const struct format **
 
 bool format_needs(const struct format *format, const struct view *view);
 
-/* The sheet of any section that has this key, or NULL. */
-const struct sheet *document_sheet(const struct document *document, const char *key);
+/* The table of any section that has this key, or NULL. */
+const struct view_table *document_table(const struct document *document, const char *key);
 /* The state of the view with this name, or NULL if it did not gather. */
 const void *document_state(const struct document *document, const char *view);

@@ -23,7 +23,7 @@ struct lane {
 
 struct grid {
     const struct page *page;
-    const struct sheet *sheet;
+    const struct view_table *table;
     size_t indent;
     struct lane *lanes;
     size_t tree_lane; /* the one that shows depth: the last with words */
@@ -85,30 +85,30 @@ static bool is_words(const struct cell *cell)
            cell->type == CELL_CATEGORY;
 }
 
-static size_t rows_shown(const struct sheet *sheet)
+static size_t rows_shown(const struct view_table *table)
 {
-    return sheet->limit && sheet->limit < sheet->rows.count ? sheet->limit : sheet->rows.count;
+    return table->limit && table->limit < table->rows.count ? table->limit : table->rows.count;
 }
 
-static void measure(struct grid *grid, const struct sheet *sheet, size_t depth)
+static void measure(struct grid *grid, const struct view_table *table, size_t depth)
 {
-    for (size_t r = 0; r < rows_shown(sheet); r++) {
-        const struct row *row = sheet->rows.items[r];
-        for (size_t i = 0; !row->heading && i < sheet->width; i++) {
+    for (size_t r = 0; r < rows_shown(table); r++) {
+        const struct row *row = table->rows.items[r];
+        for (size_t i = 0; !row->heading && i < table->width; i++) {
             struct lane *lane = &grid->lanes[i];
-            if (!sheet->columns[i].title)
+            if (!table->columns[i].title)
                 continue;
-            AUTO_FREE char *text = cell_text(&row->cells[i], &sheet->columns[i], grid->page->width);
+            AUTO_FREE char *text = cell_text(&row->cells[i], &table->columns[i], grid->page->width);
             if (is_words(&row->cells[i])) {
                 lane->words = true;
                 grid->tree_lane = i > grid->tree_lane ? i : grid->tree_lane;
             }
-            lane->intervals |= row->cells[i].type == CELL_ESTIMATE && !sheet->columns[i].brief;
+            lane->intervals |= row->cells[i].type == CELL_ESTIMATE && !table->columns[i].brief;
             size_t width = fit_width(text) + (*text && i == grid->tree_lane ? depth : 0);
             lane->width = width > lane->width ? width : lane->width;
         }
         VECTOR_FOR_EACH (nested, &row->nested)
-            if ((*nested)->columns == sheet->columns)
+            if ((*nested)->columns == table->columns)
                 measure(grid, *nested, depth + 1);
     }
 }
@@ -119,7 +119,7 @@ static void narrow(struct grid *grid)
     for (;;) {
         size_t total = grid->indent;
         struct lane *widest = NULL;
-        for (struct lane *lane = grid->lanes; lane < grid->lanes + grid->sheet->width; lane++) {
+        for (struct lane *lane = grid->lanes; lane < grid->lanes + grid->table->width; lane++) {
             total += lane->width ? lane->width + GAP : 0;
             if (lane->words && lane->width > (widest ? widest->width : NARROWEST))
                 widest = lane;
@@ -130,24 +130,24 @@ static void narrow(struct grid *grid)
     }
 }
 
-/* Blanks are owed until something follows them, so that no line ends in any. */
+/* Blanks are held back until something follows them, so that no line ends in any. */
 static void put_field(const struct grid *grid, const struct lane *lane, const char *text,
-                      const char *colour, size_t *owed)
+                      const char *colour, size_t *pending)
 {
     size_t width = fit_width(text), spare = lane->width > width ? lane->width - width : 0;
     bool painted = colour && grid->page->colour;
-    *owed += lane->words ? 0 : spare;
+    *pending += lane->words ? 0 : spare;
     if (*text) {
-        fprintf(grid->page->out, "%*s%s%s%s", (int)*owed, "", painted ? colour : "", text,
+        fprintf(grid->page->out, "%*s%s%s%s", (int)*pending, "", painted ? colour : "", text,
                 painted ? COLOUR_OFF : "");
-        *owed = 0;
+        *pending = 0;
     }
-    *owed += GAP + (lane->words ? spare : 0);
+    *pending += GAP + (lane->words ? spare : 0);
 }
 
 static char *title_of(const struct grid *grid, size_t i)
 {
-    const char *title = grid->sheet->columns[i].title;
+    const char *title = grid->table->columns[i].title;
     if (!*title || !grid->lanes[i].intervals)
         return xstrdup(title);
     return xasprintf("%s, %g%% CI", title, 100 * grid->page->confidence);
@@ -157,7 +157,7 @@ static char *title_of(const struct grid *grid, size_t i)
 static bool measure_titles(struct grid *grid)
 {
     bool any = false;
-    for (size_t i = 0; i < grid->sheet->width; i++) {
+    for (size_t i = 0; i < grid->table->width; i++) {
         if (!grid->lanes[i].width)
             continue;
         AUTO_FREE char *title = title_of(grid, i);
@@ -170,32 +170,32 @@ static bool measure_titles(struct grid *grid)
 
 static void put_titles(const struct grid *grid)
 {
-    size_t owed = grid->indent;
-    for (size_t i = 0; i < grid->sheet->width; i++) {
+    size_t pending = grid->indent;
+    for (size_t i = 0; i < grid->table->width; i++) {
         if (!grid->lanes[i].width)
             continue;
         AUTO_FREE char *title = title_of(grid, i);
-        put_field(grid, &grid->lanes[i], title, NULL, &owed);
+        put_field(grid, &grid->lanes[i], title, NULL, &pending);
     }
     fputc('\n', grid->page->out);
 }
 
 static void put_cells(const struct grid *grid, const struct row *row, size_t depth)
 {
-    size_t owed = grid->indent;
-    for (size_t i = 0; i < grid->sheet->width; i++) {
+    size_t pending = grid->indent;
+    for (size_t i = 0; i < grid->table->width; i++) {
         struct lane lane = grid->lanes[i];
         if (!lane.width)
             continue;
         /* In a deep tree a name runs past the edge rather than vanish. */
         if (i == grid->tree_lane && depth) {
-            owed += depth;
+            pending += depth;
             lane.width = lane.width > depth + NARROWEST ? lane.width - depth : NARROWEST;
         }
         const struct cell *cell = &row->cells[i];
-        AUTO_FREE char *text = cell_text(cell, &grid->sheet->columns[i], lane.width);
+        AUTO_FREE char *text = cell_text(cell, &grid->table->columns[i], lane.width);
         put_field(grid, &lane, text,
-                  cell->type == CELL_CATEGORY ? category_colours[cell->category] : NULL, &owed);
+                  cell->type == CELL_CATEGORY ? category_colours[cell->category] : NULL, &pending);
     }
     fputc('\n', grid->page->out);
 }
@@ -222,50 +222,50 @@ static void put_stack(FILE *out, const struct stack *stack, int indent)
         fprintf(out, "%*s    [cut: %s]\n", indent, "", stack_end_reason(stack->end));
 }
 
-static void put_rows(const struct grid *grid, const struct sheet *sheet, size_t depth)
+static void put_rows(const struct grid *grid, const struct view_table *table, size_t depth)
 {
     const struct page *page = grid->page;
-    size_t shown = rows_shown(sheet), beneath = grid->indent + depth + STEP;
+    size_t shown = rows_shown(table), beneath = grid->indent + depth + STEP;
     for (size_t r = 0; r < shown; r++) {
-        const struct row *row = sheet->rows.items[r];
+        const struct row *row = table->rows.items[r];
         if (row->heading && r)
             fputc('\n', page->out);
         if (row->heading)
             page_say(page, COLOUR_BOLD, row->heading, grid->indent + depth);
         else
             put_cells(grid, row, depth);
-        for (size_t i = 0; i < sheet->width; i++)
-            if (row->cells[i].type == CELL_STACK && sheet->columns[i].title)
+        for (size_t i = 0; i < table->width; i++)
+            if (row->cells[i].type == CELL_STACK && table->columns[i].title)
                 put_stack(page->out, row->cells[i].stack, (int)beneath);
         VECTOR_FOR_EACH (nested, &row->nested) {
-            if ((*nested)->columns == sheet->columns)
+            if ((*nested)->columns == table->columns)
                 put_rows(grid, *nested, depth + 1);
             else if (grid_is_visible(*nested))
                 grid_write(page, *nested, beneath);
         }
     }
-    if (shown < sheet->rows.count)
+    if (shown < table->rows.count)
         fprintf(page->out, "%*s... and %zu more\n", (int)(grid->indent + depth), "",
-                sheet->rows.count - shown);
-    VECTOR_FOR_EACH (note, &sheet->notes)
+                table->rows.count - shown);
+    VECTOR_FOR_EACH (note, &table->notes)
         fit_paragraph(*note, grid->indent + depth, STEP, page->width, page->out);
 }
 
-bool grid_is_visible(const struct sheet *sheet)
+bool grid_is_visible(const struct view_table *table)
 {
-    return sheet->title && (sheet->rows.count || sheet->notes.count || !sheet->width);
+    return table->title && (table->rows.count || table->notes.count || !table->width);
 }
 
-void grid_write(const struct page *page, const struct sheet *sheet, size_t indent)
+void grid_write(const struct page *page, const struct view_table *table, size_t indent)
 {
-    AUTO_FREE struct lane *lanes = xcalloc(sheet->width + 1, sizeof *lanes);
-    struct grid grid = {.page = page, .sheet = sheet, .indent = indent, .lanes = lanes};
-    if (*sheet->title)
-        page_say(page, COLOUR_BOLD, sheet->title, indent);
-    measure(&grid, sheet, 0);
+    AUTO_FREE struct lane *lanes = xcalloc(table->width + 1, sizeof *lanes);
+    struct grid grid = {.page = page, .table = table, .indent = indent, .lanes = lanes};
+    if (*table->title)
+        page_say(page, COLOUR_BOLD, table->title, indent);
+    measure(&grid, table, 0);
     bool titled = measure_titles(&grid);
     narrow(&grid);
     if (titled)
         put_titles(&grid);
-    put_rows(&grid, sheet, 0);
+    put_rows(&grid, table, 0);
 }

@@ -1,4 +1,4 @@
-/* Lays a sheet out as text: aligned columns that fit the width, with stacks beneath their rows. */
+/* Lays a table out as text: aligned columns that fit the width, with stacks beneath their rows. */
 #pragma once
 
 #include "aggregate/formats/format.h"
@@ -16,7 +16,7 @@ struct page {
 };
 
 /* Whether there is anything in it for people. */
-bool grid_is_visible(const struct sheet *sheet);
-void grid_write(const struct page *page, const struct sheet *sheet, size_t indent);
+bool grid_is_visible(const struct view_table *table);
+void grid_write(const struct page *page, const struct view_table *table, size_t indent);
 /* A paragraph, in `colour` if the page has colour. */
 void page_say(const struct page *page, const char *colour, const char *text, size_t indent);

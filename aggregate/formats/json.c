@@ -21,14 +21,14 @@ static void change_group(struct writer *writer, const char *from, const char *to
         open_value(writer, to, '{');
 }
 
-static void put_sheets(struct writer *writer, const struct sheets *sheets);
+static void put_tables(struct writer *writer, const struct view_tables *tables);
 
-static void put_row(struct writer *writer, const struct sheet *sheet, const struct row *row)
+static void put_row(struct writer *writer, const struct view_table *table, const struct row *row)
 {
     const char *group = NULL;
     open_value(writer, NULL, '{');
-    for (size_t i = 0; i < sheet->width; i++) {
-        const struct column *column = &sheet->columns[i];
+    for (size_t i = 0; i < table->width; i++) {
+        const struct column *column = &table->columns[i];
         if (!column->key)
             continue;
         change_group(writer, group, column->group);
@@ -36,18 +36,18 @@ static void put_row(struct writer *writer, const struct sheet *sheet, const stru
         put_cell(writer, column->key, &row->cells[i]);
     }
     change_group(writer, group, NULL);
-    put_sheets(writer, &row->nested);
+    put_tables(writer, &row->nested);
     close_value(writer, '}');
 }
 
-static void put_sheets(struct writer *writer, const struct sheets *sheets)
+static void put_tables(struct writer *writer, const struct view_tables *tables)
 {
-    VECTOR_FOR_EACH (sheet, sheets) {
-        if (!(*sheet)->key)
+    VECTOR_FOR_EACH (table, tables) {
+        if (!(*table)->key)
             continue;
-        open_value(writer, (*sheet)->key, '[');
-        VECTOR_FOR_EACH (row, &(*sheet)->rows)
-            put_row(writer, *sheet, *row);
+        open_value(writer, (*table)->key, '[');
+        VECTOR_FOR_EACH (row, &(*table)->rows)
+            put_row(writer, *table, *row);
         close_value(writer, ']');
     }
 }
@@ -118,7 +118,7 @@ static void write_json(const struct document *document,
     put_overview(&writer, document->analysis);
     VECTOR_FOR_EACH (section, &document->sections)
         if (section->shown || section->view->finds || format_needs(&json_format, section->view))
-            put_sheets(&writer, &section->sheets);
+            put_tables(&writer, &section->tables);
     open_value(&writer, "findings", '[');
     VECTOR_FOR_EACH (finding, &document->findings)
         put_text(&writer, NULL, finding->text);

@@ -1,7 +1,7 @@
 /* Writes JSON value by value, without building a tree first. */
 #pragma once
 
-#include "aggregate/views/sheet.h"
+#include "aggregate/views/view_table.h"
 
 #include <stdio.h>
 

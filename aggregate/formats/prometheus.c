@@ -33,24 +33,24 @@ static void put_heading(FILE *out, const char *name, const char *help)
 }
 
 /* Prometheus gives `job` a meaning of its own. */
-static void put_value(FILE *out, const char *name, const struct sheet *jobs, const struct row *row,
-                      const char *category, double value)
+static void put_value(FILE *out, const char *name, const struct view_table *jobs,
+                      const struct row *row, const char *category, double value)
 {
     fprintf(out, "stackshot_%s{", name);
-    put_label(out, "program", sheet_cell(jobs, row, "name")->text);
-    put_label(out, ",jobid", sheet_cell(jobs, row, "job")->text);
+    put_label(out, "program", view_table_cell(jobs, row, "name")->text);
+    put_label(out, ",jobid", view_table_cell(jobs, row, "job")->text);
     if (category)
         put_label(out, ",category", category);
     fprintf(out, "} %.12g\n", value);
 }
 
-static void put_categories(FILE *out, const struct gauge *gauge, const struct sheet *jobs)
+static void put_categories(FILE *out, const struct gauge *gauge, const struct view_table *jobs)
 {
     put_heading(out, gauge->name, gauge->help);
     VECTOR_FOR_EACH (row, &jobs->rows) {
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {
             const char *name = category_name(category);
-            const char *estimate = (const char *)&sheet_cell(jobs, *row, name)->estimate;
+            const char *estimate = (const char *)&view_table_cell(jobs, *row, name)->estimate;
             put_value(out, gauge->name, jobs, *row, name,
                       *(const double *)(estimate + gauge->member));
         }
@@ -60,18 +60,18 @@ static void put_categories(FILE *out, const struct gauge *gauge, const struct sh
 static void write_prometheus(const struct document *document,
                              const struct format_style *style __attribute__((unused)), FILE *out)
 {
-    const struct sheet *jobs = document_sheet(document, "jobs");
+    const struct view_table *jobs = document_table(document, "jobs");
     for (size_t i = 0; i < ARRAY_LENGTH(category_gauges); i++)
         put_categories(out, &category_gauges[i], jobs);
     put_heading(out, "shots", "Shots that the shares rest on.");
     VECTOR_FOR_EACH (row, &jobs->rows)
-        put_value(out, "shots", jobs, *row, NULL, sheet_cell(jobs, *row, "shots")->count);
+        put_value(out, "shots", jobs, *row, NULL, view_table_cell(jobs, *row, "shots")->count);
     /* The collector refuses a file whose samples carry their own times. */
     put_heading(out, "last_shot_timestamp_seconds", "When the last shot was taken.");
     VECTOR_FOR_EACH (row, &jobs->rows)
         put_value(out, "last_shot_timestamp_seconds", jobs, *row, NULL,
-                  sheet_cell(jobs, *row, "unix_s")->count +
-                      sheet_cell(jobs, *row, "span_s")->number);
+                  view_table_cell(jobs, *row, "unix_s")->count +
+                      view_table_cell(jobs, *row, "span_s")->number);
 }
 
 const struct format prometheus_format = {

@@ -22,7 +22,7 @@ static const char *const fills[CATEGORY_COUNT] = {
     [CATEGORY_USER] = "#2fae96", [CATEGORY_IDLE] = "#d3d7dd",
 };
 
-struct pile {
+struct weighted_stack {
     const struct stack *stack;
     enum category category;
     double threads; /* in proportion to time, which samples are not if the rate changed */
@@ -30,31 +30,31 @@ struct pile {
 };
 
 struct graph {
-    VECTOR(struct pile) piles;
+    VECTOR(struct weighted_stack) stacks;
     double threads;
     const char *basis;
 };
 
-static bool is_cut(const struct pile *pile)
+static bool is_cut(const struct weighted_stack *item)
 {
-    return !pile->stack || pile->stack->end != STACK_ROOT;
+    return !item->stack || item->stack->end != STACK_ROOT;
 }
 
-/* The category, a stand-in for any missing callers, the frames from the root, and then NULL. */
-static const char *name_at(const struct pile *pile, size_t level)
+/* The category, a placeholder for any missing callers, the frames from the root, and then NULL. */
+static const char *name_at(const struct weighted_stack *item, size_t level)
 {
     if (!level--)
-        return category_label(pile->category);
-    if (is_cut(pile) && !level--)
-        return pile->stack ? "[callers unknown]" : "[no stack]";
-    const struct stack *stack = pile->stack;
+        return category_label(item->category);
+    if (is_cut(item) && !level--)
+        return item->stack ? "[callers unknown]" : "[no stack]";
+    const struct stack *stack = item->stack;
     return stack && level < stack->depth ? stack->frames[stack->depth - 1 - level]->function : NULL;
 }
 
 /* Stacks that end come after those that go on, so a frame's own time is at its right. */
 static int by_names(const void *left, const void *right)
 {
-    const struct pile *a = left, *b = right;
+    const struct weighted_stack *a = left, *b = right;
     int order = (int)a->category - (int)b->category;
     for (size_t level = 1; !order; level++) {
         const char *one = name_at(a, level), *other = name_at(b, level);
@@ -76,8 +76,8 @@ static void put_escaped(const char *text, FILE *out)
     }
 }
 
-static void put_box(const struct graph *graph, const struct pile *sum, size_t level, long left,
-                    long width, FILE *out)
+static void put_box(const struct graph *graph, const struct weighted_stack *sum, size_t level,
+                    long left, long width, FILE *out)
 {
     const char *name = name_at(sum, level);
     fputs("<g><title>", out);
@@ -102,14 +102,14 @@ static void put_box(const struct graph *graph, const struct pile *sum, size_t le
 }
 
 /* Returns the number of rows that it takes. With `out` NULL it only measures. */
-static size_t put_level(const struct graph *graph, const struct pile *pile, const struct pile *end,
-                        size_t level, double before, FILE *out)
+static size_t put_level(const struct graph *graph, const struct weighted_stack *item,
+                        const struct weighted_stack *end, size_t level, double before, FILE *out)
 {
     size_t rows = level;
-    for (const struct pile *next; pile < end && name_at(pile, level); pile = next) {
-        struct pile sum = *pile;
-        for (next = pile + 1;
-             next < end && !text_compare(name_at(next, level), name_at(pile, level)); next++) {
+    for (const struct weighted_stack *next; item < end && name_at(item, level); item = next) {
+        struct weighted_stack sum = *item;
+        for (next = item + 1;
+             next < end && !text_compare(name_at(next, level), name_at(item, level)); next++) {
             sum.threads += next->threads;
             sum.samples += next->samples;
         }
@@ -118,7 +118,7 @@ static size_t put_level(const struct graph *graph, const struct pile *pile, cons
             long left = lround(before * scale), right = lround((before + sum.threads) * scale);
             if (out)
                 put_box(graph, &sum, level, left, right - left, out);
-            size_t below = put_level(graph, pile, next, level + 1, before, out);
+            size_t below = put_level(graph, item, next, level + 1, before, out);
             rows = below > rows ? below : rows;
         }
         before += sum.threads;
@@ -126,30 +126,30 @@ static size_t put_level(const struct graph *graph, const struct pile *pile, cons
     return rows;
 }
 
-static void gather_piles(struct graph *graph, const struct document *document)
+static void gather_stacks(struct graph *graph, const struct document *document)
 {
-    const struct sheet *stacks = document_sheet(document, "stacks");
+    const struct view_table *stacks = document_table(document, "stacks");
     enum basis basis = analysis_shown_basis(document->analysis);
     graph->basis = basis_name(basis);
     VECTOR_FOR_EACH (row, &stacks->rows) {
-        struct estimate share = sheet_cell(stacks, *row, "share")->estimate;
-        struct pile pile = {sheet_cell(stacks, *row, "frames")->stack,
-                            sheet_cell(stacks, *row, "category")->category, share.threads,
-                            share.samples};
-        if (pile.threads > 0 && (basis == BASIS_ALL || pile.category != CATEGORY_IDLE)) {
-            VECTOR_PUSH(&graph->piles, pile);
-            graph->threads += pile.threads;
+        struct estimate share = view_table_cell(stacks, *row, "share")->estimate;
+        struct weighted_stack item = {view_table_cell(stacks, *row, "frames")->stack,
+                                      view_table_cell(stacks, *row, "category")->category,
+                                      share.threads, share.samples};
+        if (item.threads > 0 && (basis == BASIS_ALL || item.category != CATEGORY_IDLE)) {
+            VECTOR_PUSH(&graph->stacks, item);
+            graph->threads += item.threads;
         }
     }
-    VECTOR_SORT(&graph->piles, by_names);
+    VECTOR_SORT(&graph->stacks, by_names);
 }
 
 static void put_heading(const struct document *document, const struct graph *graph, FILE *out)
 {
     const char *title = "No samples";
     VECTOR_FOR_EACH (section, &document->sections)
-        if (section->view == view_by_name("summary") && section->sheets.count)
-            title = section->sheets.items[0]->title;
+        if (section->view == view_by_name("summary") && section->tables.count)
+            title = section->tables.items[0]->title;
     fprintf(out, "<text x='%d' y='24' font-size='15' font-weight='bold'>", MARGIN);
     put_escaped(title, out);
     fprintf(out, "</text>\n<text x='%d' y='44'>Widths are shares of %s time. Callers are above.",
@@ -165,8 +165,9 @@ static void write_svg(const struct document *document,
                       const struct format_style *style __attribute__((unused)), FILE *out)
 {
     struct graph graph = {0};
-    gather_piles(&graph, document);
-    const struct pile *first = graph.piles.items, *end = first ? first + graph.piles.count : NULL;
+    gather_stacks(&graph, document);
+    const struct weighted_stack *first = graph.stacks.items,
+                                *end = first ? first + graph.stacks.count : NULL;
     size_t height = TOP + put_level(&graph, first, end, 0, 0, NULL) * ROW + MARGIN;
     fprintf(out,
             "<?xml version='1.0' encoding='UTF-8'?>\n"
@@ -178,7 +179,7 @@ static void write_svg(const struct document *document,
     put_heading(document, &graph, out);
     put_level(&graph, first, end, 0, 0, out);
     fputs("</svg>\n", out);
-    VECTOR_DEINIT(&graph.piles);
+    VECTOR_DEINIT(&graph.stacks);
 }
 
 const struct format svg_format = {

@@ -65,11 +65,11 @@ static void write_text(const struct document *document, const struct format_styl
         write_filters(&page, document->analysis);
     }
     VECTOR_FOR_EACH (section, &document->sections) {
-        VECTOR_FOR_EACH (sheet, &section->sheets) {
+        VECTOR_FOR_EACH (table, &section->tables) {
             if (section->shown && !analysis_passed_nothing(document->analysis) &&
-                grid_is_visible(*sheet)) {
+                grid_is_visible(*table)) {
                 begin_block(&page, &first);
-                grid_write(&page, *sheet, 0);
+                grid_write(&page, *table, 0);
             }
         }
     }

@@ -11,56 +11,57 @@
 
 void balance_deinit(struct balance *balance)
 {
-    VECTOR_DEINIT(&balance->accounts);
+    VECTOR_DEINIT(&balance->by_process);
 }
 
-void balance_add(struct balance *balance, const struct glance *glance,
+void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
                  const struct observed_shot *shot)
 {
-    struct account *account = VECTOR_AT(&balance->accounts, glance->lead->process->id);
+    struct rank_times *times = VECTOR_AT(&balance->by_process, rank_sample->lead->process->id);
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
-    if (!account->scope.shot)
-        account->first_ns = now_ns;
-    account->first_ns = now_ns < account->first_ns ? now_ns : account->first_ns;
-    account->last_ns = now_ns > account->last_ns ? now_ns : account->last_ns;
-    struct scope *scope = &account->scope;
-    scope_follow(scope, glance->lead->scope);
+    if (!times->scope.shot)
+        times->first_ns = now_ns;
+    times->first_ns = now_ns < times->first_ns ? now_ns : times->first_ns;
+    times->last_ns = now_ns > times->last_ns ? now_ns : times->last_ns;
+    struct scope *scope = &times->scope;
+    scope_follow(scope, rank_sample->lead->scope);
     scope_add(scope, true);
-    if (glance->mpi)
-        share_add(&account->shares[PASTIME_MPI], scope, true);
-    else if (glance->lead->verdict.category == CATEGORY_USER)
-        share_add(&account->shares[PASTIME_USER], scope, true);
-    if (glance->waiting)
-        share_add(&account->shares[PASTIME_WAIT], scope, true);
-    if (glance->mpi && !strcmp(glance->mpi, "MPI_Finalize"))
-        account->finalize_s += scope->weight;
+    if (rank_sample->mpi)
+        share_add(&times->shares[RANK_STATE_MPI], scope, true);
+    else if (rank_sample->lead->verdict.category == CATEGORY_USER)
+        share_add(&times->shares[RANK_STATE_USER], scope, true);
+    if (rank_sample->waiting)
+        share_add(&times->shares[RANK_STATE_WAIT], scope, true);
+    if (rank_sample->mpi && !strcmp(rank_sample->mpi, "MPI_Finalize"))
+        times->finalize_s += scope->weight;
 }
 
-const struct account *balance_account(const struct balance *balance,
-                                      const struct known_process *process)
+const struct rank_times *balance_times(const struct balance *balance,
+                                       const struct known_process *process)
 {
-    static const struct account empty;
-    return process->id < balance->accounts.count ? &balance->accounts.items[process->id] : &empty;
+    static const struct rank_times empty;
+    return process->id < balance->by_process.count ? &balance->by_process.items[process->id]
+                                                   : &empty;
 }
 
-struct estimate account_share(const struct account *account, enum pastime pastime,
-                              double confidence)
+struct estimate rank_times_share(const struct rank_times *times, enum rank_state rank_state,
+                                 double confidence)
 {
-    return share_estimate(&account->shares[pastime], &account->scope, BASIS_ALL, confidence);
+    return share_estimate(&times->shares[rank_state], &times->scope, BASIS_ALL, confidence);
 }
 
-double account_fraction(const struct account *account, enum pastime pastime)
+double rank_times_fraction(const struct rank_times *times, enum rank_state rank_state)
 {
-    double whole = account->scope.seconds;
-    return whole > 0 ? fmin(share_sums(&account->shares[pastime], BASIS_ALL).sum / whole, 1) : 0;
+    double whole = times->scope.seconds;
+    return whole > 0 ? fmin(share_sums(&times->shares[rank_state], BASIS_ALL).sum / whole, 1) : 0;
 }
 
 struct spread balance_spread(const struct balance *balance, const struct world *world,
-                             enum pastime pastime)
+                             enum rank_state rank_state)
 {
     struct spread spread = {.least = INFINITY, .most = -INFINITY};
     for (size_t i = 0; i < world->count; i++) {
-        double share = account_fraction(balance_account(balance, world->members[i]), pastime);
+        double share = rank_times_fraction(balance_times(balance, world->members[i]), rank_state);
         spread.mean += share / world->count;
         if (share < spread.least) {
             spread.least = share;
@@ -89,21 +90,22 @@ struct outliers balance_outliers(const struct balance *balance, const struct wor
     struct outliers found = {0};
     if (world->ranks_seen < 2)
         return found;
-    struct spread spread = balance_spread(balance, world, PASTIME_WAIT);
+    struct spread spread = balance_spread(balance, world, RANK_STATE_WAIT);
     double count = world->count, bounds = 0, sum = 0, members = 0;
     double halfway = (spread.mean + (side < 0 ? spread.least : spread.most)) / 2;
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = balance_account(balance, world->members[i]);
-        bounds += bound(account_share(account, PASTIME_WAIT, USUAL_CONFIDENCE), side);
+        const struct rank_times *times = balance_times(balance, world->members[i]);
+        bounds += bound(rank_times_share(times, RANK_STATE_WAIT, USUAL_CONFIDENCE), side);
     }
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = balance_account(balance, world->members[i]);
-        double own = account_fraction(account, PASTIME_WAIT);
+        const struct rank_times *times = balance_times(balance, world->members[i]);
+        double own = rank_times_fraction(times, RANK_STATE_WAIT);
         double others = (spread.mean * count - own) / (count - 1);
         if (side * (own - halfway) < 0 || side * (own - others) < LEAST_GAP)
             continue;
-        double usual = bound(account_share(account, PASTIME_WAIT, USUAL_CONFIDENCE), side);
-        double sure = bound(account_share(account, PASTIME_WAIT, 1 - FALSE_ALARMS / count), -side);
+        double usual = bound(rank_times_share(times, RANK_STATE_WAIT, USUAL_CONFIDENCE), side);
+        double sure =
+            bound(rank_times_share(times, RANK_STATE_WAIT, 1 - FALSE_ALARMS / count), -side);
         if (side * (sure - (bounds - usual) / (count - 1)) <= 0)
             continue;
         rank_set_add(&found.ranks, world->members[i]->rank);

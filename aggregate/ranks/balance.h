@@ -1,48 +1,48 @@
 /* How each rank spends its own time, and which ranks keep the others waiting. */
 #pragma once
 
-#include "aggregate/ranks/glance.h"
+#include "aggregate/ranks/rank_sample.h"
 #include "aggregate/ranks/rank_set.h"
 #include "aggregate/ranks/world.h"
 
-enum pastime {
-    PASTIME_USER,
-    PASTIME_MPI,
-    PASTIME_WAIT, /* the part of MPI in which no thread of the rank works */
-    PASTIMES,
+enum rank_state {
+    RANK_STATE_USER,
+    RANK_STATE_MPI,
+    RANK_STATE_WAIT, /* the part of MPI in which no thread of the rank works */
+    RANK_STATES,
 };
 
 /* A rank counts once in a shot, however many threads it has. */
-struct account {
+struct rank_times {
     struct scope scope;
-    struct share shares[PASTIMES];
+    struct share shares[RANK_STATES];
     double finalize_s;
     int64_t first_ns, last_ns;
 };
 
 /* A zeroed one is empty. */
 struct balance {
-    VECTOR(struct account) accounts; /* by the process's id */
+    VECTOR(struct rank_times) by_process; /* by the process's id */
 };
 
 void balance_deinit(struct balance *balance);
-void balance_add(struct balance *balance, const struct glance *glance,
+void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
                  const struct observed_shot *shot);
 
-const struct account *balance_account(const struct balance *balance,
-                                      const struct known_process *process);
-double account_fraction(const struct account *account, enum pastime pastime);
-struct estimate account_share(const struct account *account, enum pastime pastime,
-                              double confidence);
+const struct rank_times *balance_times(const struct balance *balance,
+                                       const struct known_process *process);
+double rank_times_fraction(const struct rank_times *times, enum rank_state rank_state);
+struct estimate rank_times_share(const struct rank_times *times, enum rank_state rank_state,
+                                 double confidence);
 
-/* One pastime over the ranks of a world. */
+/* One state over the ranks of a world. */
 struct spread {
     double least, mean, most;
     int32_t least_rank, most_rank;
 };
 
 struct spread balance_spread(const struct balance *balance, const struct world *world,
-                             enum pastime pastime);
+                             enum rank_state rank_state);
 
 /* Ranks whose waiting differs from that of the rest by more than chance would explain. */
 struct outliers {

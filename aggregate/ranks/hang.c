@@ -22,7 +22,7 @@ struct rank_class {
     struct stall stall; /* of the first */
 };
 
-struct standstill {
+struct hang {
     int64_t since_ns, until_ns;
     bool moved; /* its beginning was seen */
     bool ended, weak;
@@ -31,32 +31,32 @@ struct standstill {
     VECTOR(struct rank_class *) classes; /* odd ones first */
 };
 
-static void standstill_deinit(struct standstill *still)
+static void hang_deinit(struct hang *hang)
 {
-    TABLE_FOR_EACH (struct rank_class, kin, &still->by_place)
+    TABLE_FOR_EACH (struct rank_class, kin, &hang->by_place)
         rank_set_deinit(&kin->ranks);
-    table_deinit(&still->by_place);
-    VECTOR_DEINIT(&still->classes);
+    table_deinit(&hang->by_place);
+    VECTOR_DEINIT(&hang->classes);
 }
 
-static void add_rank(struct standstill *still, const struct known_process *process,
+static void add_rank(struct hang *hang, const struct known_process *process,
                      const struct stall *stall)
 {
-    if (stall->since_ns > still->since_ns) {
-        still->since_ns = stall->since_ns;
-        still->moved = stall->moved;
+    if (stall->since_ns > hang->since_ns) {
+        hang->since_ns = stall->since_ns;
+        hang->moved = stall->moved;
     }
-    still->until_ns = stall->last_ns < still->until_ns ? stall->last_ns : still->until_ns;
-    still->ended |= stall->ended;
-    still->in_mpi += !stall->doing;
-    still->weak |= stall->doing ? stall->wakes > CALM_WAKES(stall->sampled_s) : !stall->callers;
+    hang->until_ns = stall->last_ns < hang->until_ns ? stall->last_ns : hang->until_ns;
+    hang->ended |= stall->ended;
+    hang->in_mpi += !stall->doing;
+    hang->weak |= stall->doing ? stall->wakes > CALM_WAKES(stall->sampled_s) : !stall->callers;
 
     uint64_t key[] = {stall->places, (uintptr_t)stall->doing};
     bool added;
-    struct rank_class *kin = table_get(&still->by_place, key, sizeof key, sizeof *kin, &added);
+    struct rank_class *kin = table_get(&hang->by_place, key, sizeof key, sizeof *kin, &added);
     if (added) {
         *kin = (struct rank_class){.first = process, .stall = *stall};
-        VECTOR_PUSH(&still->classes, kin);
+        VECTOR_PUSH(&hang->classes, kin);
     }
     rank_set_add(&kin->ranks, process->rank);
 }
@@ -73,12 +73,12 @@ static int odd_first(const void *left, const void *right)
 }
 
 /* A collective that all ranks have entered completes, so they are more likely to be looping. */
-static bool could_be_a_loop(const struct standstill *still)
+static bool could_be_a_loop(const struct hang *hang)
 {
     static const char *const one_way[] = {"MPI_Recv",  "MPI_Send",   "MPI_Ssend",
                                           "MPI_Probe", "MPI_Mprobe", "MPI_Wait*"};
-    const char *call = still->classes.items[0]->stall.place.call;
-    if (still->classes.count > 1 || !call)
+    const char *call = hang->classes.items[0]->stall.place.call;
+    if (hang->classes.count > 1 || !call)
         return false;
     for (size_t i = 0; i < ARRAY_LENGTH(one_way); i++)
         if (text_matches(one_way[i], call))
@@ -86,7 +86,7 @@ static bool could_be_a_loop(const struct standstill *still)
     return true;
 }
 
-static bool stands_still(struct stalls *stalls, const struct world *world, struct standstill *still)
+static bool is_hung(struct stalls *stalls, const struct world *world, struct hang *hang)
 {
     for (size_t i = 0; i < world->count;) {
         /* Of the processes that held a rank in turn, the last one counts. */
@@ -105,15 +105,15 @@ static bool stands_still(struct stalls *stalls, const struct world *world, struc
         }
         if (stall.shots < FEWEST_SHOTS || stall.doubts > MOST_DOUBTS * stall.shots)
             return false;
-        add_rank(still, process, &stall);
+        add_rank(hang, process, &stall);
     }
-    if (!still->in_mpi)
+    if (!hang->in_mpi)
         return false;
-    VECTOR_SORT(&still->classes, odd_first);
+    VECTOR_SORT(&hang->classes, odd_first);
     /* A job that ended may have been killed, or have finished between two shots. */
-    bool weak = still->weak || still->ended ||
-                (world->ranks_seen == world->ranks && could_be_a_loop(still));
-    return still->until_ns - still->since_ns >= (weak ? WEAK_EVIDENCE : STRONG_EVIDENCE);
+    bool weak =
+        hang->weak || hang->ended || (world->ranks_seen == world->ranks && could_be_a_loop(hang));
+    return hang->until_ns - hang->since_ns >= (weak ? WEAK_EVIDENCE : STRONG_EVIDENCE);
 }
 
 static char *class_phrase(const struct rank_class *kin)
@@ -129,15 +129,15 @@ static char *class_phrase(const struct rank_class *kin)
     return xasprintf("%s%s wait%s in %s", who, one ? home : "", one ? "s" : "", where);
 }
 
-/* The odd ones, and then the crowd. */
-static char *classes_phrase(const struct standstill *still)
+/* The outliers, and then the majority. */
+static char *classes_phrase(const struct hang *hang)
 {
     char *text = NULL;
-    size_t count = still->classes.count;
+    size_t count = hang->classes.count;
     for (size_t i = 0; i < count; i++) {
         if (i >= CLASSES_NAMED && i < count - 1)
             continue;
-        AUTO_FREE char *phrase = class_phrase(still->classes.items[i]);
+        AUTO_FREE char *phrase = class_phrase(hang->classes.items[i]);
         text_append(&text, "; ", phrase);
     }
     if (count > CLASSES_NAMED + 1)
@@ -147,48 +147,47 @@ static char *classes_phrase(const struct standstill *still)
     return text;
 }
 
-static void add_alarm(const struct standstill *still, const struct known_process *any,
+static void add_alarm(const struct hang *hang, const struct known_process *any,
                       struct findings *findings)
 {
     char since[sizeof "-2147483648-12-31 23:59:59 UTC"] = "";
     struct tm parts;
-    if (gmtime_r(&(time_t){still->since_ns / SECOND}, &parts))
+    if (gmtime_r(&(time_t){hang->since_ns / SECOND}, &parts))
         strftime(since, sizeof since, "%F %T UTC", &parts);
-    AUTO_FREE char *length = duration_text((double)(still->until_ns - still->since_ns) / SECOND);
-    AUTO_FREE char *classes = classes_phrase(still);
+    AUTO_FREE char *length = duration_text((double)(hang->until_ns - hang->since_ns) / SECOND);
+    AUTO_FREE char *classes = classes_phrase(hang);
     char *text = xasprintf("Hang: %s%s%s made no progress for %s%s, since %s%s. %s.", any->name,
                            any->job ? " in job " : "", any->job ? any->job : "", length,
-                           still->ended ? " before it ended" : "", since,
-                           still->moved ? "" : " or earlier", classes);
+                           hang->ended ? " before it ended" : "", since,
+                           hang->moved ? "" : " or earlier", classes);
     VECTOR_PUSH(findings, (struct finding){text, CATEGORY_SPIN, .alarm = true});
 }
 
-static void add_row(struct sheet *sheet, const struct standstill *still,
+static void add_row(struct view_table *table, const struct hang *hang,
                     const struct known_process *any)
 {
     static const struct column columns[] = {{.key = "ranks"}, {.key = "count"}, {.key = "state"},
                                             {.key = "site"},  {.key = "host"},  {.key = "pid"},
                                             {.key = "frames"}};
-    struct row *row =
-        SHEET_ADD_ROW(sheet, TEXT_CELL(any->name), TEXT_CELL(any->job),
-                      COUNT_CELL(still->since_ns / SECOND), FLAG_CELL(still->moved),
-                      DURATION_CELL((double)(still->until_ns - still->since_ns) / SECOND));
-    struct sheet *classes = SHEETS_ADD(&row->nested, "classes", NULL, columns);
-    VECTOR_FOR_EACH (each, &still->classes) {
+    struct row *row = VIEW_TABLE_ADD_ROW(
+        table, TEXT_CELL(any->name), TEXT_CELL(any->job), COUNT_CELL(hang->since_ns / SECOND),
+        FLAG_CELL(hang->moved), DURATION_CELL((double)(hang->until_ns - hang->since_ns) / SECOND));
+    struct view_table *classes = VIEW_TABLES_ADD(&row->nested, "classes", NULL, columns);
+    VECTOR_FOR_EACH (each, &hang->classes) {
         const struct rank_class *kin = *each;
         AUTO_FREE char *ranks = rank_set_text(&kin->ranks);
-        SHEET_ADD_ROW(classes, TEXT_CELL(ranks), COUNT_CELL(kin->ranks.count),
-                      TEXT_CELL(kin->stall.doing ? kin->stall.doing : "waiting in MPI"),
-                      PLACE_CELL(kin->stall.place), TEXT_CELL(kin->first->host),
-                      COUNT_CELL(kin->first->pid), STACK_CELL(kin->stall.stack));
+        VIEW_TABLE_ADD_ROW(classes, TEXT_CELL(ranks), COUNT_CELL(kin->ranks.count),
+                           TEXT_CELL(kin->stall.doing ? kin->stall.doing : "waiting in MPI"),
+                           PLACE_CELL(kin->stall.place), TEXT_CELL(kin->first->host),
+                           COUNT_CELL(kin->first->pid), STACK_CELL(kin->stall.stack));
     }
 }
 
-static void add_suspicion(const struct standstill *still, const struct world *world,
+static void add_suspicion(const struct hang *hang, const struct world *world,
                           struct findings *findings)
 {
-    AUTO_FREE char *length = duration_text((double)(still->until_ns - still->since_ns) / SECOND);
-    AUTO_FREE char *classes = classes_phrase(still);
+    AUTO_FREE char *length = duration_text((double)(hang->until_ns - hang->since_ns) / SECOND);
+    AUTO_FREE char *classes = classes_phrase(hang);
     AUTO_FREE char *all = world->ranks ? xasprintf("%zu", world->ranks) : xstrdup("its");
     char *text = xasprintf("%s. No change was seen for %s, but others may be at work: only all of "
                            "%s ranks can show whether the job hangs.",
@@ -203,16 +202,16 @@ void hangs_report(struct stalls *stalls, const struct worlds *worlds, struct vie
                                             {.key = "since_unix_s"},
                                             {.key = "onset_seen"},
                                             {.key = "duration_s"}};
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "hangs", NULL, columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "hangs", NULL, columns);
     VECTOR_FOR_EACH (world, &worlds->all) {
-        struct standstill still = {.until_ns = INT64_MAX};
-        bool found = stands_still(stalls, world, &still);
+        struct hang hang = {.until_ns = INT64_MAX};
+        bool found = is_hung(stalls, world, &hang);
         if (found && world->ranks_seen == world->ranks) {
-            add_alarm(&still, world->members[0], result->findings);
-            add_row(sheet, &still, world->members[0]);
+            add_alarm(&hang, world->members[0], result->findings);
+            add_row(table, &hang, world->members[0]);
         } else if (found) {
-            add_suspicion(&still, world, result->findings);
+            add_suspicion(&hang, world, result->findings);
         }
-        standstill_deinit(&still);
+        hang_deinit(&hang);
     }
 }

@@ -5,5 +5,5 @@
 #include "aggregate/ranks/world.h"
 #include "aggregate/views/view.h"
 
-/* Adds the sheet `hangs`, with a row and an alarm for each world that hangs. */
+/* Adds the table `hangs`, with a row and an alarm for each world that hangs. */
 void hangs_report(struct stalls *stalls, const struct worlds *worlds, struct view_result *result);

@@ -3,7 +3,7 @@
 #include "aggregate/ranks/hang.h"
 
 struct job {
-    struct glances glances;
+    struct rank_samples rank_samples;
     struct balance balance;
     struct stalls stalls;
 };
@@ -11,10 +11,10 @@ struct job {
 static void gather(void *state, const struct observed_shot *shot)
 {
     struct job *job = state;
-    glances_take(&job->glances, shot);
-    VECTOR_FOR_EACH (glance, &job->glances.all) {
-        balance_add(&job->balance, glance, shot);
-        stalls_add(&job->stalls, glance, shot);
+    rank_samples_take(&job->rank_samples, shot);
+    VECTOR_FOR_EACH (rank_sample, &job->rank_samples.all) {
+        balance_add(&job->balance, rank_sample, shot);
+        stalls_add(&job->stalls, rank_sample, shot);
     }
 }
 
@@ -26,10 +26,10 @@ static void accept_event(void *state, const struct event *event)
 static void add_left_out(struct view_result *result, const struct roles *roles)
 {
     static const struct column columns[] = {{.key = "name"}, {.key = "role"}, {.key = "processes"}};
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "left_out", NULL, columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "left_out", NULL, columns);
     TABLE_FOR_EACH (const struct left_out, group, &roles->left_out)
-        SHEET_ADD_ROW(sheet, TEXT_CELL(group->name), TEXT_CELL(group->role),
-                      COUNT_CELL(group->processes));
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(group->name), TEXT_CELL(group->role),
+                           COUNT_CELL(group->processes));
 }
 
 static void add_blame(struct findings *findings, const struct job *job, const struct world *world)
@@ -60,7 +60,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 static void deinit(void *state)
 {
     struct job *job = state;
-    glances_deinit(&job->glances);
+    rank_samples_deinit(&job->rank_samples);
     balance_deinit(&job->balance);
     stalls_deinit(&job->stalls);
 }

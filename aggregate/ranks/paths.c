@@ -95,15 +95,15 @@ static struct node *end_of_path(struct paths *paths, const struct observation *s
     return *known;
 }
 
-void paths_add(struct paths *paths, const struct glance *glance)
+void paths_add(struct paths *paths, const struct rank_sample *rank_sample)
 {
-    struct node *node = end_of_path(paths, glance->lead);
-    struct visits *visits = VECTOR_AT(&paths->by_process, glance->lead->process->id);
+    struct node *node = end_of_path(paths, rank_sample->lead);
+    struct visits *visits = VECTOR_AT(&paths->by_process, rank_sample->lead->process->id);
     size_t at = 0;
     while (at < visits->count && visits->items[at].node != node)
         at++;
     struct visit *visit = VECTOR_AT(visits, at);
-    *visit = (struct visit){node, visit->seconds + glance->lead->scope->weight};
+    *visit = (struct visit){node, visit->seconds + rank_sample->lead->scope->weight};
 }
 
 static double add_times(struct paths *paths, const struct known_process *process)
@@ -139,7 +139,7 @@ static const struct column columns[] = {
     {"ranks", .title = "ranks"}, {"frame", .title = ""},
 };
 
-static void add_branches(struct sheet *sheet, struct node *parent, double total)
+static void add_branches(struct view_table *table, struct node *parent, double total)
 {
     size_t odd = 0;
     VECTOR_SORT(&parent->sums.children, odd_first);
@@ -150,16 +150,16 @@ static void add_branches(struct sheet *sheet, struct node *parent, double total)
             continue;
         AUTO_FREE char *ranks = rank_set_text(&node->sums.ranks);
         AUTO_FREE char *percent = xasprintf("%5.1f%%", 100 * fraction);
-        struct row *row = SHEET_ADD_ROW(sheet, NUMBER_CELL(fraction), TEXT_CELL(percent),
-                                        COUNT_CELL(node->sums.ranks.count), TEXT_CELL(ranks),
-                                        PLACE_CELL(node->place));
-        add_branches(SHEETS_ADD(&row->nested, "children", "", columns), node, total);
+        struct row *row = VIEW_TABLE_ADD_ROW(table, NUMBER_CELL(fraction), TEXT_CELL(percent),
+                                             COUNT_CELL(node->sums.ranks.count), TEXT_CELL(ranks),
+                                             PLACE_CELL(node->place));
+        add_branches(VIEW_TABLES_ADD(&row->nested, "children", "", columns), node, total);
     }
     if (odd > ODD_BRANCHES)
-        sheet_add_note(sheet, "... and %zu more small branches", odd - ODD_BRANCHES);
+        view_table_add_note(table, "... and %zu more small branches", odd - ODD_BRANCHES);
 }
 
-void paths_report(struct paths *paths, const struct world *world, struct sheets *sheets)
+void paths_report(struct paths *paths, const struct world *world, struct view_tables *tables)
 {
     struct node root = {0};
     double total = 0;
@@ -175,7 +175,7 @@ void paths_report(struct paths *paths, const struct world *world, struct sheets 
             for (struct node *node = visit->node; node; node = node->parent)
                 if (node->sums.shown)
                     rank_set_add(&node->sums.ranks, world->members[i]->rank);
-    add_branches(SHEETS_ADD(sheets, "rank_tree", "Merged stacks, odd ones out first", columns),
+    add_branches(VIEW_TABLES_ADD(tables, "rank_tree", "Merged stacks, odd ones out first", columns),
                  &root, total);
     VECTOR_DEINIT(&root.sums.children);
     clear_sums(paths);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregate/ranks/balance.h"
-#include "aggregate/ranks/glance.h"
+#include "aggregate/ranks/rank_sample.h"
 
 /* A zeroed one is empty. */
 struct paths {
@@ -12,7 +12,7 @@ struct paths {
 };
 
 void paths_deinit(struct paths *paths);
-void paths_add(struct paths *paths, const struct glance *glance);
+void paths_add(struct paths *paths, const struct rank_sample *rank_sample);
 
-/* Adds the sheet `rank_tree`. Branches that matter neither to the world nor to a rank are cut. */
-void paths_report(struct paths *paths, const struct world *world, struct sheets *sheets);
+/* Adds the table `rank_tree`. Branches that matter neither to the world nor to a rank are cut. */
+void paths_report(struct paths *paths, const struct world *world, struct view_tables *tables);

@@ -16,17 +16,17 @@ struct call_share {
 };
 
 struct ranks {
-    struct glances glances;
+    struct rank_samples rank_samples;
     struct balance balance;
     struct paths paths;
     struct scope scope; /* of all ranks, each counted once */
     struct tally routines, calls;
 };
 
-static void add_call(struct ranks *ranks, const struct glance *glance)
+static void add_call(struct ranks *ranks, const struct rank_sample *rank_sample)
 {
     struct observation seen = {.scope = &ranks->scope, .active = true};
-    struct place place = observation_place(glance->lead);
+    struct place place = observation_place(rank_sample->lead);
     TALLY_ADD(&ranks->routines, struct call_share, &seen, (uintptr_t)place.call)->place = place;
     TALLY_ADD(&ranks->calls, struct call_share, &seen, (uintptr_t)place.call,
               (uintptr_t)place.function, (uintptr_t)place.file, place.line, (uintptr_t)place.caller)
@@ -36,35 +36,35 @@ static void add_call(struct ranks *ranks, const struct glance *glance)
 static void gather(void *state, const struct observed_shot *shot)
 {
     struct ranks *ranks = state;
-    glances_take(&ranks->glances, shot);
-    VECTOR_FOR_EACH (glance, &ranks->glances.all) {
-        scope_follow(&ranks->scope, glance->lead->scope);
+    rank_samples_take(&ranks->rank_samples, shot);
+    VECTOR_FOR_EACH (rank_sample, &ranks->rank_samples.all) {
+        scope_follow(&ranks->scope, rank_sample->lead->scope);
         scope_add(&ranks->scope, true);
     }
-    VECTOR_FOR_EACH (glance, &ranks->glances.all) {
-        balance_add(&ranks->balance, glance, shot);
-        paths_add(&ranks->paths, glance);
-        if (glance->mpi)
-            add_call(ranks, glance);
+    VECTOR_FOR_EACH (rank_sample, &ranks->rank_samples.all) {
+        balance_add(&ranks->balance, rank_sample, shot);
+        paths_add(&ranks->paths, rank_sample);
+        if (rank_sample->mpi)
+            add_call(ranks, rank_sample);
     }
 }
 
-static void add_rank(struct sheet *sheet, const struct account *account,
+static void add_rank(struct view_table *table, const struct rank_times *times,
                      const struct known_process *process, double confidence)
 {
     /* From the first shot to the last, and the time that one of them stands for. */
-    double span_s = (double)(account->last_ns - account->first_ns) / SECOND + account->scope.weight;
-    SHEET_ADD_ROW(sheet, COUNT_CELL(process->rank), TEXT_CELL(process->host),
-                  COUNT_CELL(process->pid), TEXT_CELL(process->name), TEXT_CELL(process->job),
-                  DURATION_CELL(span_s), DURATION_CELL(account->scope.seconds),
-                  ESTIMATE_CELL(account_share(account, PASTIME_USER, confidence)),
-                  ESTIMATE_CELL(account_share(account, PASTIME_MPI, confidence)),
-                  ESTIMATE_CELL(account_share(account, PASTIME_WAIT, confidence)),
-                  DURATION_CELL(account->finalize_s));
+    double span_s = (double)(times->last_ns - times->first_ns) / SECOND + times->scope.weight;
+    VIEW_TABLE_ADD_ROW(table, COUNT_CELL(process->rank), TEXT_CELL(process->host),
+                       COUNT_CELL(process->pid), TEXT_CELL(process->name), TEXT_CELL(process->job),
+                       DURATION_CELL(span_s), DURATION_CELL(times->scope.seconds),
+                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_USER, confidence)),
+                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_MPI, confidence)),
+                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_WAIT, confidence)),
+                       DURATION_CELL(times->finalize_s));
 }
 
-static void add_table(struct sheets *sheets, const struct ranks *ranks, const struct worlds *worlds,
-                      double confidence)
+static void add_table(struct view_tables *tables, const struct ranks *ranks,
+                      const struct worlds *worlds, double confidence)
 {
     static const struct column columns[] = {
         {"rank", .title = "rank"},
@@ -80,20 +80,20 @@ static void add_table(struct sheets *sheets, const struct ranks *ranks, const st
         {"finalize_s", .title = "Finalize"},
     };
     bool few = worlds->members.count <= RANKS_SHOWN;
-    struct sheet *sheet =
-        SHEETS_ADD(sheets, "ranks", few ? "Ranks, by share of their own time" : NULL, columns);
+    struct view_table *table =
+        VIEW_TABLES_ADD(tables, "ranks", few ? "Ranks, by share of their own time" : NULL, columns);
     VECTOR_FOR_EACH (world, &worlds->all)
         for (size_t i = 0; i < world->count; i++)
-            add_rank(sheet, balance_account(&ranks->balance, world->members[i]), world->members[i],
+            add_rank(table, balance_times(&ranks->balance, world->members[i]), world->members[i],
                      confidence);
     if (!worlds->all.count)
-        sheet_add_note(sheet,
-                       "No process has a rank. To find those of a launcher, add --children.");
+        view_table_add_note(table,
+                            "No process has a rank. To find those of a launcher, add --children.");
 }
 
 /* Ranks by the fifth of the range that their share of MPI falls in. */
-static void add_classes(struct sheets *sheets, const struct ranks *ranks, const struct world *world,
-                        bool shown)
+static void add_classes(struct view_tables *tables, const struct ranks *ranks,
+                        const struct world *world, bool shown)
 {
     static const struct column columns[] = {{.key = "mpi_from"},
                                             {.key = "mpi_to"},
@@ -102,106 +102,110 @@ static void add_classes(struct sheets *sheets, const struct ranks *ranks, const 
                                             {"ranks", .title = "ranks"}};
     struct rank_set bands[BANDS] = {0};
     for (size_t i = 0; i < world->count; i++) {
-        const struct account *account = balance_account(&ranks->balance, world->members[i]);
-        double band = floor(account_fraction(account, PASTIME_MPI) * BANDS + 1e-9);
+        const struct rank_times *times = balance_times(&ranks->balance, world->members[i]);
+        double band = floor(rank_times_fraction(times, RANK_STATE_MPI) * BANDS + 1e-9);
         rank_set_add(&bands[(size_t)fmin(band, BANDS - 1)], world->members[i]->rank);
     }
-    struct sheet *sheet =
-        SHEETS_ADD(sheets, "rank_classes", shown ? "Ranks, by their share of MPI" : NULL, columns);
+    struct view_table *table = VIEW_TABLES_ADD(
+        tables, "rank_classes", shown ? "Ranks, by their share of MPI" : NULL, columns);
     for (int band = 0; band < BANDS; band++) {
         AUTO_FREE char *label = xasprintf("%d-%d%%", 100 * band / BANDS, 100 * (band + 1) / BANDS);
         AUTO_FREE char *text = rank_set_text(&bands[band]);
         if (bands[band].count)
-            SHEET_ADD_ROW(sheet, NUMBER_CELL((double)band / BANDS),
-                          NUMBER_CELL((band + 1.0) / BANDS), TEXT_CELL(label),
-                          COUNT_CELL(bands[band].count), TEXT_CELL(text));
+            VIEW_TABLE_ADD_ROW(table, NUMBER_CELL((double)band / BANDS),
+                               NUMBER_CELL((band + 1.0) / BANDS), TEXT_CELL(label),
+                               COUNT_CELL(bands[band].count), TEXT_CELL(text));
         rank_set_deinit(&bands[band]);
     }
-    sheet_add_note(sheet, "With few shots, chance alone spreads them. For each rank, use --rank or "
-                          "-f json.");
+    view_table_add_note(table,
+                        "With few shots, chance alone spreads them. For each rank, use --rank or "
+                        "-f json.");
 }
 
-static void add_outliers(struct sheets *sheets, const struct ranks *ranks,
+static void add_outliers(struct view_tables *tables, const struct ranks *ranks,
                          const struct world *world, bool shown)
 {
     static const struct column columns[] = {
         {"kind", .title = ""}, {"count", .title = "count"}, {"ranks", .title = "ranks"},
         {.key = "wait"},       {.key = "others_wait"},      {.title = "wait in MPI"}};
-    struct sheet *sheet = SHEETS_ADD(sheets, "rank_outliers", shown ? "Outliers" : NULL, columns);
+    struct view_table *table =
+        VIEW_TABLES_ADD(tables, "rank_outliers", shown ? "Outliers" : NULL, columns);
     for (enum side side = WAITED_FOR; side <= KEPT_WAITING; side += KEPT_WAITING - WAITED_FOR) {
         struct outliers found = balance_outliers(&ranks->balance, world, side);
         AUTO_FREE char *text = rank_set_text(&found.ranks);
         AUTO_FREE char *gap =
             xasprintf("%.0f%%, the rest %.0f%%", 100 * found.wait, 100 * found.others_wait);
         if (found.ranks.count)
-            SHEET_ADD_ROW(sheet, TEXT_CELL(side == WAITED_FOR ? "waited for" : "kept waiting"),
-                          COUNT_CELL(found.ranks.count), TEXT_CELL(text), NUMBER_CELL(found.wait),
-                          NUMBER_CELL(found.others_wait), TEXT_CELL(gap));
+            VIEW_TABLE_ADD_ROW(table, TEXT_CELL(side == WAITED_FOR ? "waited for" : "kept waiting"),
+                               COUNT_CELL(found.ranks.count), TEXT_CELL(text),
+                               NUMBER_CELL(found.wait), NUMBER_CELL(found.others_wait),
+                               TEXT_CELL(gap));
         rank_set_deinit(&found.ranks);
     }
 }
 
-static void add_imbalance(struct sheets *sheets, const struct ranks *ranks,
+static void add_imbalance(struct view_tables *tables, const struct ranks *ranks,
                           const struct world *world)
 {
-    static const char *const names[PASTIMES] = {"user", "mpi", "wait"};
-    static const char *const labels[PASTIMES] = {"user code", "MPI", "waiting in MPI"};
+    static const char *const names[RANK_STATES] = {"user", "mpi", "wait"};
+    static const char *const labels[RANK_STATES] = {"user code", "MPI", "waiting in MPI"};
     static const struct column columns[] = {
         {.key = "share"},  {.key = "min"},      {.key = "min_rank"}, {.key = "mean"},
         {.key = "max"},    {.key = "max_rank"}, {.title = ""},       {.title = "minimum"},
         {.title = "mean"}, {.title = "maximum"}};
-    struct sheet *sheet = SHEETS_ADD(sheets, "imbalance", "Imbalance", columns);
-    for (enum pastime pastime = 0; pastime < PASTIMES; pastime++) {
-        struct spread spread = balance_spread(&ranks->balance, world, pastime);
+    struct view_table *table = VIEW_TABLES_ADD(tables, "imbalance", "Imbalance", columns);
+    for (enum rank_state rank_state = 0; rank_state < RANK_STATES; rank_state++) {
+        struct spread spread = balance_spread(&ranks->balance, world, rank_state);
         AUTO_FREE char *least =
             xasprintf("%5.1f%% (rank %d)", 100 * spread.least, spread.least_rank);
         AUTO_FREE char *mean = xasprintf("%5.1f%%", 100 * spread.mean);
         AUTO_FREE char *most = xasprintf("%5.1f%% (rank %d)", 100 * spread.most, spread.most_rank);
-        SHEET_ADD_ROW(sheet, TEXT_CELL(names[pastime]), NUMBER_CELL(spread.least),
-                      COUNT_CELL(spread.least_rank), NUMBER_CELL(spread.mean),
-                      NUMBER_CELL(spread.most), COUNT_CELL(spread.most_rank),
-                      TEXT_CELL(labels[pastime]), TEXT_CELL(least), TEXT_CELL(mean),
-                      TEXT_CELL(most));
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(names[rank_state]), NUMBER_CELL(spread.least),
+                           COUNT_CELL(spread.least_rank), NUMBER_CELL(spread.mean),
+                           NUMBER_CELL(spread.most), COUNT_CELL(spread.most_rank),
+                           TEXT_CELL(labels[rank_state]), TEXT_CELL(least), TEXT_CELL(mean),
+                           TEXT_CELL(most));
     }
     AUTO_FREE char *blame = balance_blame(&ranks->balance, world);
-    sheet_add_note(sheet, "%s",
-                   blame ? blame : "No rank is waited for beyond what chance explains.");
+    view_table_add_note(table, "%s",
+                        blame ? blame : "No rank is waited for beyond what chance explains.");
 }
 
-static void add_calls(struct sheets *sheets, bool by_site, struct tally *tally,
+static void add_calls(struct view_tables *tables, bool by_site, struct tally *tally,
                       const struct scope *scope, double confidence)
 {
     static const struct column routines[] = {{"share", .title = "rank time"},
                                              {"routine", .title = ""}};
     static const struct column sites[] = {{"share", .title = "rank time"}, {"site", .title = ""}};
-    struct sheet *sheet = by_site ? SHEETS_ADD(sheets, "mpi_sites", "MPI calling sites", sites)
-                                  : SHEETS_ADD(sheets, "mpi_routines", "MPI routines", routines);
-    sheet->limit = CALLS_SHOWN;
+    struct view_table *table =
+        by_site ? VIEW_TABLES_ADD(tables, "mpi_sites", "MPI calling sites", sites)
+                : VIEW_TABLES_ADD(tables, "mpi_routines", "MPI routines", routines);
+    table->limit = CALLS_SHOWN;
     tally_rank(tally);
     VECTOR_FOR_EACH (entry, &tally->ranked) {
         const struct call_share *call = *entry;
-        SHEET_ADD_ROW(sheet,
-                      ESTIMATE_CELL(share_estimate(&call->share, scope, BASIS_ALL, confidence)),
-                      by_site ? PLACE_CELL(call->place) : TEXT_CELL(call->place.call));
+        VIEW_TABLE_ADD_ROW(
+            table, ESTIMATE_CELL(share_estimate(&call->share, scope, BASIS_ALL, confidence)),
+            by_site ? PLACE_CELL(call->place) : TEXT_CELL(call->place.call));
     }
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     struct ranks *ranks = state;
-    struct sheets *sheets = &result->sheets;
+    struct view_tables *tables = &result->tables;
     double confidence = analysis->options.confidence;
     struct worlds worlds;
     worlds_init(&worlds, analysis);
-    add_table(sheets, ranks, &worlds, confidence);
-    add_calls(sheets, false, &ranks->routines, &ranks->scope, confidence);
-    add_calls(sheets, true, &ranks->calls, &ranks->scope, confidence);
+    add_table(tables, ranks, &worlds, confidence);
+    add_calls(tables, false, &ranks->routines, &ranks->scope, confidence);
+    add_calls(tables, true, &ranks->calls, &ranks->scope, confidence);
     if (worlds.all.count) {
         const struct world *world = &worlds.all.items[0];
-        add_classes(sheets, ranks, world, worlds.members.count > RANKS_SHOWN);
-        add_outliers(sheets, ranks, world, worlds.members.count > RANKS_SHOWN);
-        add_imbalance(sheets, ranks, world);
-        paths_report(&ranks->paths, world, sheets);
+        add_classes(tables, ranks, world, worlds.members.count > RANKS_SHOWN);
+        add_outliers(tables, ranks, world, worlds.members.count > RANKS_SHOWN);
+        add_imbalance(tables, ranks, world);
+        paths_report(&ranks->paths, world, tables);
     }
     if (worlds.all.count > 1)
         warnings_add(result->warnings,
@@ -215,7 +219,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 static void deinit(void *state)
 {
     struct ranks *ranks = state;
-    glances_deinit(&ranks->glances);
+    rank_samples_deinit(&ranks->rank_samples);
     balance_deinit(&ranks->balance);
     paths_deinit(&ranks->paths);
     tally_deinit(&ranks->routines);

@@ -6,8 +6,8 @@
 struct history {
     VECTOR(struct stall) earlier;
     struct stall current;
-    uint64_t run; /* of `current`, or 0 */
-    bool tainted; /* the kernel's next account reaches back before `current` */
+    uint64_t run;        /* of `current`, or 0 */
+    bool usage_is_stale; /* the kernel's next counters reach back before `current` */
 };
 
 void stalls_deinit(struct stalls *stalls)
@@ -62,14 +62,14 @@ static void file_current(struct history *history)
     history->earlier.count = join(history->earlier.items, history->earlier.count, &joined);
 }
 
-static const char *doing_of(const struct glance *glance)
+static const char *doing_of(const struct rank_sample *rank_sample)
 {
-    const struct observation *lead = glance->lead;
+    const struct observation *lead = rank_sample->lead;
     if (lead->sample->state == STATE_STOPPED)
         return "stopped";
     if (lead->sample->state == STATE_DISK)
         return "in an uninterruptible wait";
-    if (glance->mpi)
+    if (rank_sample->mpi)
         return NULL;
     if (lead->verdict.category == CATEGORY_LOCK)
         return "waiting for a lock";
@@ -77,39 +77,39 @@ static const char *doing_of(const struct glance *glance)
 }
 
 /* A thread that polls may be caught where its stack cannot be walked, and look like user code. */
-static bool is_telling(const struct glance *glance)
+static bool is_telling(const struct rank_sample *rank_sample)
 {
-    const struct observation *lead = glance->lead;
+    const struct observation *lead = rank_sample->lead;
     return lead->sample->state != STATE_RUNNING ||
            (lead->stack && (lead->stack->end == STACK_ROOT || lead->verdict.site->mpi));
 }
 
-static void observe(struct history *history, const struct glance *glance, int64_t now_ns)
+static void observe(struct history *history, const struct rank_sample *rank_sample, int64_t now_ns)
 {
     struct stall *stall = &history->current;
-    if (!glance->mpi && observation_works(glance->lead)) {
+    if (!rank_sample->mpi && observation_works(rank_sample->lead)) {
         *stall = (struct stall){.moved = true};
         return;
     }
-    if (!is_same_wait(stall, glance->places, glance->callers)) {
-        history->tainted = stall->moved || stall->shots;
+    if (!is_same_wait(stall, rank_sample->places, rank_sample->callers)) {
+        history->usage_is_stale = stall->moved || stall->shots;
         *stall = (struct stall){.since_ns = now_ns,
-                                .places = glance->places,
-                                .moved = history->tainted,
-                                .place = observation_place(glance->lead)};
+                                .places = rank_sample->places,
+                                .moved = history->usage_is_stale,
+                                .place = observation_place(rank_sample->lead)};
     }
-    stall->callers = glance->callers ? glance->callers : stall->callers;
+    stall->callers = rank_sample->callers ? rank_sample->callers : stall->callers;
     stall->shots++;
-    stall->doubts += glance->working;
-    stall->sampled_s += glance->lead->scope->weight;
-    stall->doing = doing_of(glance);
-    stall->stack = glance->lead->stack;
+    stall->doubts += rank_sample->working;
+    stall->sampled_s += rank_sample->lead->scope->weight;
+    stall->doing = doing_of(rank_sample);
+    stall->stack = rank_sample->lead->stack;
 }
 
-void stalls_add(struct stalls *stalls, const struct glance *glance,
+void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,
                 const struct observed_shot *shot)
 {
-    const struct observation *lead = glance->lead;
+    const struct observation *lead = rank_sample->lead;
     struct history *history = VECTOR_AT(&stalls->histories, lead->process->id);
     *VECTOR_AT(&stalls->ids, lead->sample->thread->process->slot) = lead->process->id + 1;
     if (history->run != stalls->run) {
@@ -118,11 +118,11 @@ void stalls_add(struct stalls *stalls, const struct glance *glance,
         *history = (struct history){history->earlier, .run = stalls->run};
     }
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
-    /* A stand-in may be from before a hang began, or from before it ended. */
+    /* An imputed sample may be from before a hang began, or from before it ended. */
     if (lead->sample->flags & SAMPLE_STATE_UNSEEN && !(lead->sample->flags & SAMPLE_MODE_UNKNOWN))
         return;
-    if (is_telling(glance))
-        observe(history, glance, now_ns);
+    if (is_telling(rank_sample))
+        observe(history, rank_sample, now_ns);
     else
         history->current.doubts++;
     history->current.last_ns = now_ns;
@@ -149,8 +149,8 @@ void stalls_accept(struct stalls *stalls, const struct event *event)
         struct history *history = history_in_slot(stalls, usage->process);
         if (!history || !usage->thread || usage->thread->tid != usage->process->pid)
             return;
-        history->current.wakes += history->tainted ? 0 : usage->voluntary_switches;
-        history->tainted = false;
+        history->current.wakes += history->usage_is_stale ? 0 : usage->voluntary_switches;
+        history->usage_is_stale = false;
     }
 }
 

@@ -1,7 +1,7 @@
 /* Since when each rank has stood still, from runs that come in any order. */
 #pragma once
 
-#include "aggregate/ranks/glance.h"
+#include "aggregate/ranks/rank_sample.h"
 #include "base/sink.h"
 
 /* Shots in a row that found a rank in the same wait. */
@@ -28,7 +28,7 @@ struct stalls {
 };
 
 void stalls_deinit(struct stalls *stalls);
-void stalls_add(struct stalls *stalls, const struct glance *glance,
+void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,
                 const struct observed_shot *shot);
 void stalls_accept(struct stalls *stalls, const struct event *event);
 

@@ -162,7 +162,7 @@ struct error *report_create(const struct report_options *options,
 static void clear_results(struct document *document)
 {
     VECTOR_FOR_EACH (section, &document->sections)
-        sheets_deinit(&section->sheets);
+        view_tables_deinit(&section->tables);
     VECTOR_FOR_EACH (finding, &document->findings)
         free(finding->text);
     VECTOR_DEINIT(&document->findings);
@@ -189,11 +189,11 @@ void report_destroy(struct report *report)
     free(report);
 }
 
-static void blank_durations(struct sheets *sheets)
+static void blank_durations(struct view_tables *tables)
 {
-    VECTOR_FOR_EACH (sheet, sheets) {
-        VECTOR_FOR_EACH (row, &(*sheet)->rows) {
-            for (size_t i = 0; i < (*sheet)->width; i++)
+    VECTOR_FOR_EACH (table, tables) {
+        VECTOR_FOR_EACH (row, &(*table)->rows) {
+            for (size_t i = 0; i < (*table)->width; i++)
                 if ((*row)->cells[i].type == CELL_DURATION)
                     (*row)->cells[i] = NO_CELL;
             blank_durations(&(*row)->nested);
@@ -206,12 +206,12 @@ static void finish_view(const struct view *view, void *state, const struct analy
 {
     bool dumped = analysis->sampling.dumped;
     if (dumped && view->timed)
-        sheet_add_note(sheets_add(&result->sheets, NULL, "", NULL, 0),
-                       "There is no %s view of dumps, which hold no times.", view->name);
+        view_table_add_note(view_tables_add(&result->tables, NULL, "", NULL, 0),
+                            "There is no %s view of dumps, which hold no times.", view->name);
     else if (view->finish)
         view->finish(state, analysis, result);
     if (dumped)
-        blank_durations(&result->sheets);
+        blank_durations(&result->tables);
 }
 
 static void finish_baseline(struct report *report)
@@ -255,7 +255,7 @@ static const struct document *finish_views(struct report *report, const char *co
             offer_baseline(report->baseline, section->view, &result);
         if (!only || section->view->alarms || is_named(only, section->view))
             finish_view(section->view, report->states.items[i], report->analysis, &result);
-        section->sheets = result.sheets;
+        section->tables = result.tables;
         section->state = report->states.items[i];
     }
     report->finished = !only;
@@ -267,7 +267,7 @@ static const struct document *finish(struct report *report)
     return report->finished ? &report->document : finish_views(report, NULL);
 }
 
-const struct document *report_glance(struct report *report, const char *const *names)
+const struct document *report_preview(struct report *report, const char *const *names)
 {
     return finish_views(report, names);
 }

@@ -1,4 +1,5 @@
-/* The aggregator's face: a sink that classifies and sums what it is fed, then writes it out. */
+/* The aggregator's interface: a sink that classifies and sums what it is fed, then writes it out.
+ */
 #pragma once
 
 #include "aggregate/formats/format.h"
@@ -53,7 +54,7 @@ const struct findings *report_findings(struct report *report);
 
 /* What is known so far, even within a run, from the views named before a NULL and those that raise
  * alarms. It lasts until the report is used again. */
-const struct document *report_glance(struct report *report, const char *const *names);
+const struct document *report_preview(struct report *report, const char *const *names);
 
 /* Fails if the report is past a limit of the format. */
 MUST_CHECK struct error *report_check(struct report *report, const struct format *format);

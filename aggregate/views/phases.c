@@ -89,15 +89,15 @@ static void add_sites(struct row *row, struct phase *phase, const struct analysi
 {
     static const struct column columns[] = {
         {"share", "", .brief = true}, {"category", .title = ""}, {"site", .title = ""}};
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "sites", "", columns);
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "sites", "", columns);
     tally_rank(&phase->sites);
     for (size_t i = 0; i < phase->sites.ranked.count && i < SITES_SHOWN; i++) {
         const struct phase_site *site = phase->sites.ranked.items[i];
         struct estimate share =
             share_estimate(&site->share, &phase->scope, analysis_basis(analysis, site->category),
                            analysis->options.confidence);
-        SHEET_ADD_ROW(sheet, ESTIMATE_CELL(share), CATEGORY_CELL(site->category),
-                      PLACE_CELL(site->place));
+        VIEW_TABLE_ADD_ROW(table, ESTIMATE_CELL(share), CATEGORY_CELL(site->category),
+                           PLACE_CELL(site->place));
     }
 }
 
@@ -108,14 +108,15 @@ static const struct column columns[] = {
     CATEGORY_COLUMNS("categories"),
 };
 
-static void add_phase(struct sheet *sheet, const struct phases *phases, struct phase *phase,
+static void add_phase(struct view_table *table, const struct phases *phases, struct phase *phase,
                       const struct analysis *analysis)
 {
     struct estimate elapsed = share_estimate(&phase->elapsed, &phases->processes, BASIS_ALL,
                                              analysis->options.confidence);
-    struct row *row = SHEET_ADD_ROW(sheet, TEXT_CELL(table_key(phase)), ESTIMATE_CELL(elapsed),
-                                    ESTIMATE_CELL(analysis_estimate_on(
-                                        analysis, &phase->share, analysis_shown_basis(analysis))));
+    struct row *row =
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(table_key(phase)), ESTIMATE_CELL(elapsed),
+                           ESTIMATE_CELL(analysis_estimate_on(analysis, &phase->share,
+                                                              analysis_shown_basis(analysis))));
     struct cell *cells = &row->cells[ARRAY_LENGTH(columns) - CATEGORY_COUNT];
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (scope_sums(&phase->scope, analysis_basis(analysis, category)).sum > 0)
@@ -135,10 +136,11 @@ static int compare_longest_first(const void *left, const void *right)
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     struct phases *phases = state;
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "phases", "Phases", columns);
-    sheet->limit = ROWS_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "phases", "Phases", columns);
+    table->limit = ROWS_SHOWN;
     if (!phases->named) {
-        sheet_add_note(sheet, "No phase was named. A program names them with stackshot_phase.h.");
+        view_table_add_note(table,
+                            "No phase was named. A program names them with stackshot_phase.h.");
         return;
     }
     VECTOR(struct phase *) ranked = {0};
@@ -146,9 +148,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         VECTOR_PUSH(&ranked, phase);
     VECTOR_SORT(&ranked, compare_longest_first);
     VECTOR_FOR_EACH (phase, &ranked)
-        add_phase(sheet, phases, *phase, analysis);
+        add_phase(table, phases, *phase, analysis);
     VECTOR_DEINIT(&ranked);
-    sheet_add_note(sheet, "Categories and sites are shares of their phase. Next: --phase NAME");
+    view_table_add_note(table,
+                        "Categories and sites are shares of their phase. Next: --phase NAME");
 }
 
 static void deinit(void *state)

@@ -30,12 +30,12 @@ static const struct column columns[] = {
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     struct processes *processes = state;
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "processes", "Processes", columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "processes", "Processes", columns);
     VECTOR_FOR_EACH (each, &analysis->processes) {
         const struct known_process *process = *each;
         const struct process_shares *shares = VECTOR_AT(&processes->by_id, process->id);
-        struct row *row = SHEET_ADD_ROW(
-            sheet, COUNT_CELL(process->pid), TEXT_CELL(process->host), TEXT_CELL(process->name),
+        struct row *row = VIEW_TABLE_ADD_ROW(
+            table, COUNT_CELL(process->pid), TEXT_CELL(process->host), TEXT_CELL(process->name),
             process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank));
         struct cell *cell = &row->cells[FIRST_CATEGORY];
         for (enum category category = 0; category < CATEGORY_COUNT; category++)

@@ -26,9 +26,9 @@ struct group {
 
 struct stacks {
     struct tally groups;
-    struct table readings;               /* the frames as they read -> the first such stack */
-    VECTOR(const struct stack *) alikes; /* that stack, by any stack's id */
-    VECTOR(struct group *) latest;       /* by thread slot */
+    struct table readings;                  /* the frames as they read -> the first such stack */
+    VECTOR(const struct stack *) canonical; /* that stack, by any stack's id */
+    VECTOR(struct group *) latest;          /* by thread slot */
 };
 
 /* Stacks that differ only in addresses within the same lines read the same, and are one. */
@@ -36,9 +36,9 @@ static const struct stack *first_alike(struct stacks *stacks, const struct stack
 {
     if (!stack)
         return NULL;
-    const struct stack **alike = VECTOR_AT(&stacks->alikes, stack->id);
-    if (*alike)
-        return *alike;
+    const struct stack **canonical = VECTOR_AT(&stacks->canonical, stack->id);
+    if (*canonical)
+        return *canonical;
     size_t length = 0;
     AUTO_FREE uintptr_t *key = xcalloc(5 * stack->depth + 1, sizeof *key);
     for (uint32_t i = 0; i < stack->depth; i++) {
@@ -54,7 +54,7 @@ static const struct stack *first_alike(struct stacks *stacks, const struct stack
         table_get(&stacks->readings, key, length * sizeof *key, sizeof *first, NULL);
     if (!*first)
         *first = stack;
-    return *alike = *first;
+    return *canonical = *first;
 }
 
 static void add_member(struct group *group, const struct observation *seen, bool first_shot)
@@ -166,14 +166,14 @@ static const struct column columns[] = {
 
 static const struct column member_columns[] = {{.key = "pid"}, {.key = "tid"}, {.key = "name"}};
 
-static void add_group(struct sheet *sheet, const struct group *group,
+static void add_group(struct view_table *table, const struct group *group,
                       const struct analysis *analysis)
 {
     const struct stack *stack = group->stack;
     const struct verdict *verdict = &group->verdict;
     AUTO_FREE char *rule = xasprintf("%s:%u", verdict->rule->source, verdict->rule->line);
-    struct row *row = SHEET_ADD_ROW(
-        sheet, COUNT_CELL(group->share.samples), CATEGORY_CELL(verdict->category),
+    struct row *row = VIEW_TABLE_ADD_ROW(
+        table, COUNT_CELL(group->share.samples), CATEGORY_CELL(verdict->category),
         TEXT_CELL(verdict->kind), ESTIMATE_CELL(analysis_estimate(analysis, &group->share)),
         TEXT_CELL(rule), FLAG_CELL(stack && stack->end == STACK_ROOT),
         TEXT_CELL(stack ? stack_end_name(stack->end) : "no-stack"), FLAG_CELL(group->more_members),
@@ -183,19 +183,19 @@ static void add_group(struct sheet *sheet, const struct group *group,
         AUTO_FREE char *reason = quote_rule(verdict->rule);
         text_append(&row->heading, "\n", reason);
     }
-    struct sheet *members = SHEETS_ADD(&row->nested, "threads", NULL, member_columns);
+    struct view_table *members = VIEW_TABLES_ADD(&row->nested, "threads", NULL, member_columns);
     VECTOR_FOR_EACH (member, &group->members)
-        SHEET_ADD_ROW(members, COUNT_CELL(member->process->pid), COUNT_CELL(member->tid),
-                      TEXT_CELL(member->name));
+        VIEW_TABLE_ADD_ROW(members, COUNT_CELL(member->process->pid), COUNT_CELL(member->tid),
+                           TEXT_CELL(member->name));
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     struct stacks *stacks = state;
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "stacks", "", columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "stacks", "", columns);
     tally_rank(&stacks->groups);
     VECTOR_FOR_EACH (group, &stacks->groups.ranked)
-        add_group(sheet, *group, analysis);
+        add_group(table, *group, analysis);
 }
 
 static void deinit(void *state)
@@ -208,7 +208,7 @@ static void deinit(void *state)
     }
     tally_deinit(&stacks->groups);
     table_deinit(&stacks->readings);
-    VECTOR_DEINIT(&stacks->alikes);
+    VECTOR_DEINIT(&stacks->canonical);
     VECTOR_DEINIT(&stacks->latest);
 }
 

@@ -68,7 +68,7 @@ static void gather(void *state, const struct observed_shot *shot)
 /* The same rank of two launches counts twice. */
 static char *name_job(const struct analysis *analysis, const char *program)
 {
-    struct table hosts = {0}, seats = {0};
+    struct table hosts = {0}, seen_ranks = {0};
     int32_t size = 0;
     bool others = false;
     VECTOR_FOR_EACH (each, &analysis->processes) {
@@ -76,24 +76,24 @@ static char *name_job(const struct analysis *analysis, const char *program)
         if (process->rank == NO_RANK)
             continue;
         table_intern(&hosts, process->host ? process->host : "one host");
-        uint64_t seat[] = {(uintptr_t)process->job, process->launch, process->rank};
-        table_get(&seats, seat, sizeof seat, 0, NULL);
+        uint64_t key[] = {(uintptr_t)process->job, process->launch, process->rank};
+        table_get(&seen_ranks, key, sizeof key, 0, NULL);
         size = process->ranks > size ? process->ranks : size;
         others |= process->name != program;
     }
-    size_t ranks = table_count(&seats);
+    size_t ranks = table_count(&seen_ranks);
     AUTO_FREE char *of = (size_t)size > ranks ? xasprintf(" of %d", size) : xstrdup("");
     AUTO_FREE char *where = table_count(&hosts) == 1 ? xstrdup(table_key(table_first(&hosts)))
                                                      : xasprintf("%zu hosts", table_count(&hosts));
     table_deinit(&hosts);
-    table_deinit(&seats);
+    table_deinit(&seen_ranks);
     return xasprintf("%s%s (%zu%s rank%s on %s)", program, others ? " and others" : "", ranks, of,
                      ranks == 1 && !*of ? "" : "s", where);
 }
 
 static char *name_target(const struct analysis *analysis)
 {
-    size_t count = analysis->processes.count, namesakes = 0;
+    size_t count = analysis->processes.count, same_name = 0;
     if (!count)
         return xstrdup("no process");
     const struct known_process *busiest = analysis->processes.items[0];
@@ -104,12 +104,12 @@ static char *name_target(const struct analysis *analysis)
     if (busiest->rank != NO_RANK)
         return name_job(analysis, busiest->name);
     VECTOR_FOR_EACH (process, &analysis->processes)
-        namesakes += (*process)->name == busiest->name;
+        same_name += (*process)->name == busiest->name;
     if (count == 1 && !busiest->pid)
         return xstrdup(busiest->name);
     if (count == 1)
         return xasprintf("%s (%d)", busiest->name, busiest->pid);
-    if (namesakes == count)
+    if (same_name == count)
         return xasprintf("%s (%zu processes)", busiest->name, count);
     return xasprintf("%s and %zu more", busiest->name, count - 1);
 }
@@ -133,7 +133,7 @@ static char *headline(const struct analysis *analysis)
     return text;
 }
 
-static void add_category(struct sheet *sheet, const struct analysis *analysis,
+static void add_category(struct view_table *table, const struct analysis *analysis,
                          enum category category)
 {
     struct estimate share = analysis_category(analysis, category);
@@ -142,8 +142,8 @@ static void add_category(struct sheet *sheet, const struct analysis *analysis,
         memset(bar, '.', BAR_WIDTH);
         memset(bar, '#', (size_t)lround(fmin(fmax(share.fraction, 0), 1) * BAR_WIDTH));
     }
-    SHEET_ADD_ROW(sheet, CATEGORY_CELL(category), ESTIMATE_CELL(share), TEXT_CELL(bar),
-                  NUMBER_CELL(share.threads));
+    VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(category), ESTIMATE_CELL(share), TEXT_CELL(bar),
+                       NUMBER_CELL(share.threads));
 }
 
 static void add_categories(struct view_result *result, const struct analysis *analysis)
@@ -156,28 +156,29 @@ static void add_categories(struct view_result *result, const struct analysis *an
     static const struct column of_active[] = COLUMNS("active time");
     static const struct column of_all[] = COLUMNS("thread time");
     bool active = analysis_saw_activity(analysis), all = analysis->options.include_idle;
-    struct sheet *sheet = sheets_add(&result->sheets, "summary", "",
-                                     all || !active ? of_all : of_active, ARRAY_LENGTH(of_all));
+    struct view_table *table = view_tables_add(
+        &result->tables, "summary", "", all || !active ? of_all : of_active, ARRAY_LENGTH(of_all));
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (active || all || category == CATEGORY_IDLE)
-            add_category(sheet, analysis, category);
+            add_category(table, analysis, category);
 
     if (analysis->snapshots.series.count > 1) {
         AUTO_FREE char *span = duration_text(analysis->snapshots.span_s);
-        sheet_add_note(sheet, "%" PRIu64 " snapshots over %s; the intervals cover the gaps too",
-                       analysis->snapshots.series.count, span);
+        view_table_add_note(table,
+                            "%" PRIu64 " snapshots over %s; the intervals cover the gaps too",
+                            analysis->snapshots.series.count, span);
     }
     const struct bias *bias = &analysis->bias;
     double runs = analysis->snapshots.concurrency, seconds = analysis->sampling.run_s / runs;
     if (!analysis->options.filter->any && seconds >= SHORTEST_COUNTED &&
         bias->user + bias->system + bias->queued > 0)
-        sheet_add_note(sheet,
-                       "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
-                       "for a CPU",
-                       bias->user / seconds, bias->system / seconds, bias->queued / seconds);
+        view_table_add_note(table,
+                            "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
+                            "for a CPU",
+                            bias->user / seconds, bias->system / seconds, bias->queued / seconds);
     AUTO_FREE char *left_out = roles_left_out_text(&analysis->roles);
     if (left_out)
-        sheet_add_note(sheet, "Left out, being no ranks: %s", left_out);
+        view_table_add_note(table, "Left out, being no ranks: %s", left_out);
 }
 
 static void add_sites(struct view_result *result, struct summary *summary,
@@ -191,18 +192,18 @@ static void add_sites(struct view_result *result, struct summary *summary,
     };
     const char *waits = analysis->options.filter->any ? "All of this part is idle. It waits in:"
                                                       : "Nothing was active. The threads wait in:";
-    struct sheet *sheet =
-        SHEETS_ADD(&result->sheets, "sites", summary->activity ? "" : waits, columns);
+    struct view_table *table =
+        VIEW_TABLES_ADD(&result->tables, "sites", summary->activity ? "" : waits, columns);
     tally_rank(&summary->sites);
     VECTOR_FOR_EACH (entry, &summary->sites.ranked) {
         const struct site_share *site = *entry;
         struct estimate share = analysis_estimate(analysis, &site->share);
         bool idle = site->category == CATEGORY_IDLE;
-        bool small = share.fraction < SMALLEST_SITE && sheet->rows.count;
-        if (sheet->rows.count == SITES_SHOWN || small || (idle && summary->activity))
+        bool small = share.fraction < SMALLEST_SITE && table->rows.count;
+        if (table->rows.count == SITES_SHOWN || small || (idle && summary->activity))
             break;
-        SHEET_ADD_ROW(sheet, CATEGORY_CELL(site->category), ESTIMATE_CELL(share),
-                      TEXT_CELL(idle ? site->kind : NULL), PLACE_CELL(site->place));
+        VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(site->category), ESTIMATE_CELL(share),
+                           TEXT_CELL(idle ? site->kind : NULL), PLACE_CELL(site->place));
     }
 }
 
@@ -240,13 +241,14 @@ static bool is_worth_a_look(const struct view *view, const struct analysis *anal
     return view != view_by_name("summary");
 }
 
-static void add_other_views(struct sheet *sheet, const char *next, const struct analysis *analysis)
+static void add_other_views(struct view_table *table, const char *next,
+                            const struct analysis *analysis)
 {
     AUTO_FREE char *names = NULL;
     for (size_t i = 0; i < view_count; i++)
         if (is_worth_a_look(views[i], analysis) && views[i] != view_by_name(next))
             text_append(&names, ", ", views[i]->name);
-    sheet_add_note(sheet, "Other views: %s", names);
+    view_table_add_note(table, "Other views: %s", names);
 }
 
 static void add_conclusion(struct view_result *result, const struct analysis *analysis)
@@ -255,20 +257,20 @@ static void add_conclusion(struct view_result *result, const struct analysis *an
         [CATEGORY_LOCK] = "locks",     [CATEGORY_SPIN] = "polls",  [CATEGORY_SYSCALL] = "syscalls",
         [CATEGORY_USER] = "functions", [CATEGORY_IDLE] = "stacks",
     };
-    struct sheet *sheet = sheets_add(&result->sheets, NULL, "", NULL, 0);
+    struct view_table *table = view_tables_add(&result->tables, NULL, "", NULL, 0);
     double fraction;
     enum category leader = leading_category(analysis, &fraction);
     VECTOR_FOR_EACH (finding, result->findings)
         if (!finding->alarm && (finding->always || finding->category == leader))
-            sheet_add_note(sheet, "%s", finding->text);
+            view_table_add_note(table, "%s", finding->text);
     const char *next = view_by_name(explainers[leader]) ? explainers[leader] : "stacks";
     if (leader == CATEGORY_IDLE)
-        sheet_add_note(sheet, "Next: stackshot --show %s", next);
+        view_table_add_note(table, "Next: stackshot --show %s", next);
     else
-        sheet_add_note(sheet, "%s active time is %s. Next: stackshot --show %s",
-                       fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
-                       next);
-    add_other_views(sheet, next, analysis);
+        view_table_add_note(table, "%s active time is %s. Next: stackshot --show %s",
+                            fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
+                            next);
+    add_other_views(table, next, analysis);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
@@ -276,7 +278,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     if (analysis_passed_nothing(analysis))
         return;
     AUTO_FREE char *title = headline(analysis);
-    sheets_add(&result->sheets, NULL, title, NULL, 0);
+    view_tables_add(&result->tables, NULL, title, NULL, 0);
     if (scope_sums(&analysis->scope, BASIS_ALL).sum <= 0)
         return;
     add_categories(result, analysis);

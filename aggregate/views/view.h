@@ -1,11 +1,11 @@
 /*
- * A view gathers from classified shots, then gives its result as sheets. To add one, write a file
+ * A view gathers from classified shots, then gives its result as tables. To add one, write a file
  * that defines a `struct view`, and name it in the list in view.c.
  */
 #pragma once
 
 #include "aggregate/analysis/analysis.h"
-#include "aggregate/views/sheet.h"
+#include "aggregate/views/view_table.h"
 
 /* One sentence from a view, for the summary to quote. */
 struct finding {
@@ -22,7 +22,7 @@ struct findings {
 };
 
 struct view_result {
-    struct sheets sheets;
+    struct view_tables tables;
     struct findings *findings; /* of all the views so far; takes over the texts pushed to it */
     struct warnings *warnings; /* the report's */
     /* For a view that compares: the baseline, and the state that the same view gathered from it. */

@@ -58,11 +58,11 @@ static void lines_deinit(struct lines *lines)
 }
 
 /* Without its notes, which mostly tell of options. */
-static void put_sheet(const struct page *page, const struct sheet *sheet, size_t limit)
+static void put_table(const struct page *page, const struct view_table *table, size_t limit)
 {
-    if (!sheet || !grid_is_visible(sheet))
+    if (!table || !grid_is_visible(table))
         return;
-    struct sheet part = *sheet;
+    struct view_table part = *table;
     part.limit = limit;
     part.notes.count = part.rows.count ? 0 : part.notes.count;
     if (part.width && part.rows.count && ftell(page->out))
@@ -70,21 +70,21 @@ static void put_sheet(const struct page *page, const struct sheet *sheet, size_t
     grid_write(page, &part, 0);
 }
 
-static const struct sheets *sheets_of(const struct document *document, enum page_kind kind)
+static const struct view_tables *tables_of(const struct document *document, enum page_kind kind)
 {
     const struct section *section = document->sections.items;
     while (strcmp(section->view->name, page_name(kind)) != 0)
         section++;
-    return &section->sheets;
+    return &section->tables;
 }
 
 static void put_heading(const struct page *page, const struct document *document)
 {
-    const struct sheets *summary = sheets_of(document, PAGE_OVERVIEW);
+    const struct view_tables *summary = tables_of(document, PAGE_OVERVIEW);
     AUTO_FREE char *filters = filter_text(document->analysis->options.filter);
     AUTO_FREE char *only = filters ? xasprintf("Only %s", filters) : NULL;
     if (summary->count)
-        put_sheet(page, summary->items[0], 0);
+        put_table(page, summary->items[0], 0);
     if (only)
         page_say(page, COLOUR_BOLD, only, 0);
     VECTOR_FOR_EACH (finding, &document->findings)
@@ -94,15 +94,15 @@ static void put_heading(const struct page *page, const struct document *document
 
 static void put_overview(const struct page *page, const struct document *document)
 {
-    put_sheet(page, document_sheet(document, "summary"), 0);
-    put_sheet(page, document_sheet(document, "sites"), 4);
-    const struct sheet *locks = document_sheet(document, "locks");
+    put_table(page, document_table(document, "summary"), 0);
+    put_table(page, document_table(document, "sites"), 4);
+    const struct view_table *locks = document_table(document, "locks");
     if (locks && locks->rows.count)
-        put_sheet(page, locks, 1);
+        put_table(page, locks, 1);
     /* Pools, if there are any, and else threads. */
-    VECTOR_FOR_EACH (sheet, sheets_of(document, PAGE_THREADS)) {
-        if (grid_is_visible(*sheet)) {
-            put_sheet(page, *sheet, (*sheet)->limit);
+    VECTOR_FOR_EACH (table, tables_of(document, PAGE_THREADS)) {
+        if (grid_is_visible(*table)) {
+            put_table(page, *table, (*table)->limit);
             break;
         }
     }
@@ -110,10 +110,10 @@ static void put_overview(const struct page *page, const struct document *documen
         page_say(page, COLOUR_WARNING, *warning, 0);
 }
 
-static struct lines one_stack(const struct document *document, const struct sheet *stacks,
+static struct lines one_stack(const struct document *document, const struct view_table *stacks,
                               size_t index, unsigned columns)
 {
-    struct sheet part = *stacks;
+    struct view_table part = *stacks;
     part.rows.items += index;
     part.rows.count = 1;
     struct draft draft;
@@ -129,23 +129,23 @@ static void put_stacks(const struct page *page, const struct document *document,
                                             {"category", .title = ""},
                                             {"kind", .title = ""},
                                             {"site", .title = ""}};
-    const struct sheet *stacks = document_sheet(document, "stacks");
-    struct sheets sheets = {0};
-    struct sheet *list =
-        SHEETS_ADD(&sheets, NULL,
-                   document->analysis->options.include_idle
-                       ? "Stacks, as shares of all thread time"
-                       : "Stacks, as shares of active time; idle ones, of all thread time",
-                   columns);
+    const struct view_table *stacks = document_table(document, "stacks");
+    struct view_tables tables = {0};
+    struct view_table *list =
+        VIEW_TABLES_ADD(&tables, NULL,
+                        document->analysis->options.include_idle
+                            ? "Stacks, as shares of all thread time"
+                            : "Stacks, as shares of active time; idle ones, of all thread time",
+                        columns);
     for (size_t i = 0; stacks && i < stacks->rows.count && i < STACKS_LISTED; i++) {
         struct cell cells[ARRAY_LENGTH(columns)];
         for (size_t c = 0; c < ARRAY_LENGTH(columns); c++)
-            cells[c] = *sheet_cell(stacks, stacks->rows.items[i], columns[c].key);
-        sheet_add_row(list, cells, ARRAY_LENGTH(cells));
+            cells[c] = *view_table_cell(stacks, stacks->rows.items[i], columns[c].key);
+        view_table_add_row(list, cells, ARRAY_LENGTH(cells));
         VECTOR_PUSH(&text->stacks, one_stack(document, stacks, i, page->width));
     }
-    put_sheet(page, list, 0);
-    sheets_deinit(&sheets);
+    put_table(page, list, 0);
+    view_tables_deinit(&tables);
 }
 
 void page_text_init(struct page_text *text, enum page_kind kind, struct report *report,
@@ -158,7 +158,7 @@ void page_text_init(struct page_text *text, enum page_kind kind, struct report *
     }
     const char *wanted[] = {"summary", page_name(kind), kind == PAGE_OVERVIEW ? "locks" : NULL,
                             "threads", NULL};
-    const struct document *document = report_glance(report, wanted);
+    const struct document *document = report_preview(report, wanted);
     struct draft draft;
     draft_init(&draft, document, columns);
     put_heading(&draft.page, document);
@@ -167,8 +167,8 @@ void page_text_init(struct page_text *text, enum page_kind kind, struct report *
     else if (kind == PAGE_STACKS)
         put_stacks(&draft.page, document, text);
     else
-        VECTOR_FOR_EACH (sheet, sheets_of(document, kind))
-            put_sheet(&draft.page, *sheet, (*sheet)->limit);
+        VECTOR_FOR_EACH (table, tables_of(document, kind))
+            put_table(&draft.page, *table, (*table)->limit);
     text->lines = draft_finish(&draft);
 }
 

@@ -1,4 +1,4 @@
-/* The pages of the live view: lines of text, laid out from a report's sheets. */
+/* The pages of the live view: lines of text, laid out from a report's tables. */
 #pragma once
 
 #include "aggregate/report/report.h"

@@ -1,4 +1,5 @@
-/* Its threads and functions have names that mean something to a page, a sheet or a terminal. */
+/* Its threads and functions have names that mean something to a page, a spreadsheet or a terminal.
+ */
 #include "tests/targets/target.h"
 
 static pthread_barrier_t named;

@@ -1,6 +1,6 @@
 /* The functions, tree and threads views, and the filters, on runs whose every sample is known. */
 #include "aggregate/formats/fit.h"
-#include "aggregate/views/threads/census.h"
+#include "aggregate/views/threads/thread_stats.h"
 #include "base/text.h"
 #include "tests/unit/support/scene.h"
 #include "tests/unit/support/unit.h"
@@ -167,13 +167,13 @@ TEST(threads_have_their_own_shares_and_form_pools)
 TEST(threads_that_come_and_go_are_bounded_and_all_in_their_pool)
 {
     struct scene *scene = SCENE(.views = "threads");
-    int count = 2 * CENSUS_THREADS + 10;
+    int count = 2 * MOST_THREADS_KEPT + 10;
     for (int i = 0; i < count; i++) {
         scene->threads[0].tid = 200 + i % 7;
         SCENE_SHOT(scene, i == 3000 ? RUNS("job") : BLOCKS("nanosleep", "job"));
         scene_send(scene, (struct event){EVENT_THREAD_END, .thread = &scene->threads[0]});
     }
-    assert_rows(scene, "threads", CENSUS_THREADS + 10);
+    assert_rows(scene, "threads", MOST_THREADS_KEPT + 10);
     assert_at(scene->json, "threads.0.categories.user.fraction", 1);
     assert_at(scene->json, "pools.0.members", count);
     assert_at(scene->json, "pools.0.categories.idle.samples", count - 1);

@@ -85,23 +85,23 @@ static void put_threads(struct writer *writer, const struct analysis *analysis,
     close_value(writer, ']');
 }
 
-static void put_activities(struct writer *writer, struct glossary *glossary,
+static void put_activities(struct writer *writer, struct id_table *ids,
                            const struct history *history)
 {
     open_value(writer, "activities", '[');
     TABLE_FOR_EACH (struct activity, activity, &history->activities) {
         struct place place = verdict_place(&activity->verdict);
         open_value(writer, NULL, '[');
-        put_count(writer, NULL, glossary_stack(glossary, activity->stack));
+        put_count(writer, NULL, id_table_stack(ids, activity->stack));
         put_count(writer, NULL, activity->verdict.category);
-        put_count(writer, NULL, glossary_text(glossary, activity->verdict.kind));
+        put_count(writer, NULL, id_table_text(ids, activity->verdict.kind));
         put_count(writer, NULL, (int64_t)activity->samples);
         put_number(writer, NULL, activity->seconds);
-        put_count(writer, NULL, glossary_text(glossary, place.call));
-        put_count(writer, NULL, glossary_text(glossary, place.function));
-        put_count(writer, NULL, glossary_text(glossary, place.file));
+        put_count(writer, NULL, id_table_text(ids, place.call));
+        put_count(writer, NULL, id_table_text(ids, place.function));
+        put_count(writer, NULL, id_table_text(ids, place.file));
         put_count(writer, NULL, place.line);
-        put_count(writer, NULL, glossary_text(glossary, place.caller));
+        put_count(writer, NULL, id_table_text(ids, place.caller));
         close_value(writer, ']');
     }
     close_value(writer, ']');
@@ -119,18 +119,18 @@ void payload_write(const struct document *document, FILE *out)
 {
     const struct history *history = history_of(document);
     struct writer writer = {.out = out, .first = true};
-    struct glossary glossary = {0};
+    struct id_table ids = {0};
     open_value(&writer, NULL, '{');
     put_overview(&writer, document->analysis);
     put_remarks(&writer, document);
-    tables_write(document, &glossary, &writer);
+    tables_write(document, &ids, &writer);
     put_threads(&writer, document->analysis, history);
-    put_activities(&writer, &glossary, history);
+    put_activities(&writer, &ids, history);
     put_number(&writer, "stride", ldexp(1, (int)history->halvings));
     put_count(&writer, "originUs", history->first_ns / MICROSECOND);
-    glossary_write(&glossary, &writer);
+    id_table_write(&ids, &writer);
     close_value(&writer, '}');
-    glossary_deinit(&glossary);
+    id_table_deinit(&ids);
     fputc(0, out);
     columns_write(history, out);
 }

@@ -1,9 +1,8 @@
-/* Writes the views' sheets for a page, which renders them all alike. */
+/* Writes the views' tables for a page, which renders them all alike. */
 #pragma once
 
 #include "aggregate/formats/format.h"
-#include "aggregate/formats/html/glossary.h"
+#include "aggregate/formats/html/id_table.h"
 
 /* Writes "views", and "changes" if the document compares two runs. */
-void tables_write(const struct document *document, struct glossary *glossary,
-                  struct writer *writer);
+void tables_write(const struct document *document, struct id_table *ids, struct writer *writer);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregate/analysis/observation.h"
-#include "aggregate/views/sheet.h"
+#include "aggregate/views/view_table.h"
 
 /* A copy that outlasts the run. Equal strings in such copies are the same pointer. */
 struct descriptor described_keep(struct catalog *catalog, const struct descriptor *descriptor);

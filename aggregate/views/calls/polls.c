@@ -57,16 +57,16 @@ static struct cell rank_cell(const struct known_process *process)
 static char *add_processes(struct row *row, const struct spinner *spinner)
 {
     static const struct column columns[] = {{.key = "pid"}, {.key = "host"}, {.key = "rank"}};
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "processes", NULL, columns);
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "processes", NULL, columns);
     VECTOR(const struct known_process *) members = {0};
     TABLE_FOR_EACH (void, member, &spinner->processes)
         VECTOR_PUSH(&members, *(const struct known_process *const *)table_key(member));
     VECTOR_SORT(&members, compare_members);
     char *text = NULL;
     VECTOR_FOR_EACH (member, &members) {
-        SHEET_ADD_ROW(sheet, COUNT_CELL((*member)->pid), TEXT_CELL((*member)->host),
-                      rank_cell(*member));
-        if (sheet->rows.count > MEMBERS_NAMED)
+        VIEW_TABLE_ADD_ROW(table, COUNT_CELL((*member)->pid), TEXT_CELL((*member)->host),
+                           rank_cell(*member));
+        if (table->rows.count > MEMBERS_NAMED)
             continue;
         AUTO_FREE char *name = process_text(*member);
         text_append(&text, ", ", name);
@@ -83,14 +83,14 @@ static void add_calls(struct row *row, struct spinner *spinner, const struct ana
 {
     static const struct column columns[] = {
         {"share", .title = ""}, {.key = "syscall"}, {.title = ""}};
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "calls", "", columns);
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "calls", "", columns);
     tally_rank(&spinner->calls);
     VECTOR_FOR_EACH (entry, &spinner->calls.ranked) {
         const struct polling_call *call = *entry;
         AUTO_FREE char *text =
             call->name ? xasprintf("in the system call %s", call->name) : xstrdup("in user space");
-        SHEET_ADD_ROW(sheet, ESTIMATE_CELL(analysis_estimate(analysis, &call->share)),
-                      TEXT_CELL(call->name), TEXT_CELL(text));
+        VIEW_TABLE_ADD_ROW(table, ESTIMATE_CELL(analysis_estimate(analysis, &call->share)),
+                           TEXT_CELL(call->name), TEXT_CELL(text));
     }
 }
 
@@ -106,8 +106,8 @@ static void add_descriptors(struct row *row, const struct spinner *spinner, cons
         {.key = "samples"},
         DESCRIBED_COLUMNS(NULL),
     };
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "descriptors", "", columns);
-    sheet->limit = DESCRIPTORS_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "descriptors", "", columns);
+    table->limit = DESCRIPTORS_SHOWN;
     size_t longest = 0, run = 0;
     VECTOR_FOR_EACH (item, list) {
         const struct known_process *process = (*item)->process;
@@ -116,17 +116,17 @@ static void add_descriptors(struct row *row, const struct spinner *spinner, cons
         AUTO_FREE char *peer = described_peer(descriptor, process->pid);
         AUTO_FREE char *owner =
             process->rank == NO_RANK ? xasprintf("%d", process->pid) : process_text(process);
-        SHEET_ADD_ROW(sheet, COUNT_CELL(process->pid), rank_cell(process),
-                      TEXT_CELL(table_count(&spinner->processes) > 1 ? owner : NULL),
-                      descriptor->number < 0 ? NO_CELL : COUNT_CELL(descriptor->number),
-                      TEXT_CELL(text), TEXT_CELL(peer), COUNT_CELL((*item)->samples),
-                      DESCRIBED_CELLS(descriptor));
+        VIEW_TABLE_ADD_ROW(table, COUNT_CELL(process->pid), rank_cell(process),
+                           TEXT_CELL(table_count(&spinner->processes) > 1 ? owner : NULL),
+                           descriptor->number < 0 ? NO_CELL : COUNT_CELL(descriptor->number),
+                           TEXT_CELL(text), TEXT_CELL(peer), COUNT_CELL((*item)->samples),
+                           DESCRIBED_CELLS(descriptor));
         run = item > list->items && item[-1]->process == process ? run + 1 : 1;
         longest = run > longest ? run : longest;
     }
     if (spinner->most_watched > longest || spinner->unlisted)
-        sheet_add_note(sheet, "It watches up to %u at once; not all are described.",
-                       spinner->most_watched);
+        view_table_add_note(table, "It watches up to %u at once; not all are described.",
+                            spinner->most_watched);
 }
 
 static const char *gap_reason(enum origin_gap gap)
@@ -147,7 +147,7 @@ struct origin_group {
     VECTOR(int64_t) numbers;
 };
 
-static void add_origin(struct sheet *sheet, const struct origin_group *group)
+static void add_origin(struct view_table *table, const struct origin_group *group)
 {
     const struct stack *stack = group->first->origin;
     const char *reason = stack ? NULL : gap_reason(group->first->origin_gap);
@@ -156,8 +156,9 @@ static void add_origin(struct sheet *sheet, const struct origin_group *group)
         AUTO_FREE char *digits = xasprintf("%d", (int)*number);
         text_append(&numbers, ", ", digits);
     }
-    struct row *row = SHEET_ADD_ROW(sheet, COUNTS_CELL(group->numbers.items, group->numbers.count),
-                                    TEXT_CELL(reason), stack ? STACK_CELL(stack) : NO_CELL);
+    struct row *row =
+        VIEW_TABLE_ADD_ROW(table, COUNTS_CELL(group->numbers.items, group->numbers.count),
+                           TEXT_CELL(reason), stack ? STACK_CELL(stack) : NO_CELL);
     row->heading = stack ? xasprintf("fd %s made by:", numbers)
                          : xasprintf("fd %s of unknown origin: %s.", numbers, reason);
 }
@@ -179,8 +180,8 @@ static void add_origins(struct row *row, const polled_list *list)
 {
     static const struct column columns[] = {
         {.key = "fds"}, {.key = "unknown_because"}, {"frames", .title = ""}};
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "origins", "", columns);
-    sheet->limit = ORIGINS_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "origins", "", columns);
+    table->limit = ORIGINS_SHOWN;
     struct table groups = {0};
     VECTOR_FOR_EACH (item, list) {
         const struct descriptor *descriptor = &(*item)->descriptor;
@@ -195,21 +196,21 @@ static void add_origins(struct row *row, const polled_list *list)
             VECTOR_PUSH(&group->numbers, descriptor->number);
     }
     TABLE_FOR_EACH (struct origin_group, group, &groups) {
-        add_origin(sheet, group);
+        add_origin(table, group);
         VECTOR_DEINIT(&group->numbers);
     }
     table_deinit(&groups);
 }
 
 /* `said` has the advice of the rows above, which people need not read twice. */
-static void add_spinner(struct sheet *sheet, struct spinner *spinner,
+static void add_spinner(struct view_table *table, struct spinner *spinner,
                         const struct analysis *analysis, struct table *said)
 {
     struct estimate share = analysis_estimate(analysis, &spinner->share);
     AUTO_FREE char *advice = advice_for(spinner);
-    struct row *row = SHEET_ADD_ROW(sheet, ESTIMATE_CELL(share), TEXT_CELL(spinner->kind),
-                                    PLACE_CELL(spinner->place), COUNT_CELL(spinner->most_watched),
-                                    TEXT_CELL(advice));
+    struct row *row = VIEW_TABLE_ADD_ROW(table, ESTIMATE_CELL(share), TEXT_CELL(spinner->kind),
+                                         PLACE_CELL(spinner->place),
+                                         COUNT_CELL(spinner->most_watched), TEXT_CELL(advice));
     AUTO_FREE char *members = add_processes(row, spinner);
     AUTO_FREE char *place = calling_place_text(&spinner->place);
     if (spinner->place.caller)
@@ -228,7 +229,7 @@ static void add_spinner(struct sheet *sheet, struct spinner *spinner,
     if (advice)
         table_get(said, advice, strlen(advice), 0, &fresh);
     if (fresh)
-        sheet_add_note(sheets_add(&row->nested, NULL, "", NULL, 0), "Advice: %s", advice);
+        view_table_add_note(view_tables_add(&row->nested, NULL, "", NULL, 0), "Advice: %s", advice);
     add_origins(row, &list);
     VECTOR_DEINIT(&list);
 }
@@ -262,22 +263,23 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
                                       analysis->options.include_idle ? "all thread" : "active",
                                       100 * analysis->options.confidence);
     bool any = spinners->places.ranked.count;
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "polls", any ? title : "", columns);
-    sheet->limit = tally_count_notable(&spinners->places, MINOR_SPINNER, SPINNERS_SHOWN);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "polls", any ? title : "", columns);
+    table->limit = tally_count_notable(&spinners->places, MINOR_SPINNER, SPINNERS_SHOWN);
     if (!any) {
-        sheet_add_note(sheet, "No thread was seen to spin. For blocking polls: --show syscalls");
+        view_table_add_note(table,
+                            "No thread was seen to spin. For blocking polls: --show syscalls");
         return;
     }
     struct table said = {0};
     VECTOR_FOR_EACH (spinner, &spinners->places.ranked)
-        add_spinner(sheet, *spinner, analysis, &said);
+        add_spinner(table, *spinner, analysis, &said);
     table_deinit(&said);
     VECTOR_PUSH(result->findings,
                 (struct finding){.text = finding_of(spinners->places.ranked.items[0], analysis),
                                  .category = CATEGORY_SPIN});
     AUTO_FREE char *imbalance = advice_on_imbalance(spinners, analysis);
     if (imbalance)
-        sheet_add_note(sheets_add(&result->sheets, NULL, "", NULL, 0), "%s", imbalance);
+        view_table_add_note(view_tables_add(&result->tables, NULL, "", NULL, 0), "%s", imbalance);
 }
 
 static void deinit(void *state)

@@ -49,18 +49,19 @@ static void add_uses(struct row *row, struct kernel_call *call, const struct ana
         {"share", "", .brief = true}, {"site", .title = ""},           {.key = "description"},
         {.key = "watched"},           DESCRIBED_COLUMNS("descriptor"),
     };
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "sites", "", columns);
-    sheet->limit = USES_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "sites", "", columns);
+    table->limit = USES_SHOWN;
     tally_rank(&call->uses);
     VECTOR_FOR_EACH (entry, &call->uses.ranked) {
         const struct call_use *use = *entry;
         AUTO_FREE char *object = object_text(use);
-        struct row *added = SHEET_ADD_ROW(
-            sheet, ESTIMATE_CELL(analysis_estimate(analysis, &use->share)), PLACE_CELL(use->place),
+        struct row *added = VIEW_TABLE_ADD_ROW(
+            table, ESTIMATE_CELL(analysis_estimate(analysis, &use->share)), PLACE_CELL(use->place),
             TEXT_CELL(object), use->watched ? COUNT_CELL(use->watched) : NO_CELL,
             DESCRIBED_CELLS(&use->descriptor));
         if (object)
-            sheet_add_note(sheets_add(&added->nested, NULL, "", NULL, 0), "      on %s", object);
+            view_table_add_note(view_tables_add(&added->nested, NULL, "", NULL, 0), "      on %s",
+                                object);
     }
 }
 
@@ -74,8 +75,8 @@ static struct cell part_cell(const struct analysis *analysis, const struct kerne
                                                         analysis->options.confidence));
 }
 
-static struct sheet *add_calls(struct view_result *result, struct kernel_time *time,
-                               const struct analysis *analysis, bool idle)
+static struct view_table *add_calls(struct view_result *result, struct kernel_time *time,
+                                    const struct analysis *analysis, bool idle)
 {
 #define COLUMNS(basis)                                                          \
     {                                                                           \
@@ -85,24 +86,24 @@ static struct sheet *add_calls(struct view_result *result, struct kernel_time *t
     }
     static const struct column of_active[] = COLUMNS("active time");
     static const struct column of_all[] = COLUMNS("thread time");
-    struct sheet *sheet = sheets_add(&result->sheets, idle ? "idle_syscalls" : "syscalls",
-                                     idle ? "Idle waits" : "System calls and page faults",
-                                     idle || analysis->options.include_idle ? of_all : of_active,
-                                     ARRAY_LENGTH(of_all));
-    sheet->limit = idle ? IDLE_CALLS_SHOWN : CALLS_SHOWN;
+    struct view_table *table = view_tables_add(
+        &result->tables, idle ? "idle_syscalls" : "syscalls",
+        idle ? "Idle waits" : "System calls and page faults",
+        idle || analysis->options.include_idle ? of_all : of_active, ARRAY_LENGTH(of_all));
+    table->limit = idle ? IDLE_CALLS_SHOWN : CALLS_SHOWN;
     VECTOR_FOR_EACH (entry, &time->calls.ranked) {
         struct kernel_call *call = *entry;
         if ((call->category == CATEGORY_IDLE) != idle)
             continue;
         bool states = !analysis->sampling.dumped;
         struct row *row =
-            SHEET_ADD_ROW(sheet, TEXT_CELL(call->name), CATEGORY_CELL(call->category),
-                          part_cell(analysis, call, &call->share),
-                          states ? part_cell(analysis, call, &call->running) : NO_CELL,
-                          states ? part_cell(analysis, call, &call->blocked) : NO_CELL);
+            VIEW_TABLE_ADD_ROW(table, TEXT_CELL(call->name), CATEGORY_CELL(call->category),
+                               part_cell(analysis, call, &call->share),
+                               states ? part_cell(analysis, call, &call->running) : NO_CELL,
+                               states ? part_cell(analysis, call, &call->blocked) : NO_CELL);
         add_uses(row, call, analysis);
     }
-    return sheet;
+    return table;
 }
 
 static void add_uninterruptible(struct view_result *result, struct kernel_time *time,
@@ -110,14 +111,14 @@ static void add_uninterruptible(struct view_result *result, struct kernel_time *
 {
     static const struct column columns[] = {
         {"call", .title = "call"}, {"wchan", .title = "waits in"}, {"share", .title = "share"}};
-    struct sheet *sheet =
-        SHEETS_ADD(&result->sheets, "uninterruptible", "Uninterruptible waits (state D)", columns);
-    sheet->limit = CALLS_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "uninterruptible",
+                                               "Uninterruptible waits (state D)", columns);
+    table->limit = CALLS_SHOWN;
     tally_rank(&time->uninterruptible);
     VECTOR_FOR_EACH (entry, &time->uninterruptible.ranked) {
         struct kernel_call *call = *entry;
-        add_uses(SHEET_ADD_ROW(sheet, TEXT_CELL(call->name), TEXT_CELL(call->wchan),
-                               ESTIMATE_CELL(analysis_estimate(analysis, &call->share))),
+        add_uses(VIEW_TABLE_ADD_ROW(table, TEXT_CELL(call->name), TEXT_CELL(call->wchan),
+                                    ESTIMATE_CELL(analysis_estimate(analysis, &call->share))),
                  call, analysis);
     }
 }
@@ -150,15 +151,15 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct syscalls *syscalls = state;
     struct kernel_time *time = &syscalls->time;
     tally_rank(&time->calls);
-    struct sheet *active = add_calls(result, time, analysis, false);
+    struct view_table *active = add_calls(result, time, analysis, false);
     if (!active->rows.count)
-        sheet_add_note(active, "No active thread was seen in the kernel.");
+        view_table_add_note(active, "No active thread was seen in the kernel.");
     if (syscalls->minor_faults || syscalls->major_faults)
-        sheet_add_note(active,
-                       "By the kernel's count, page faults: %" PRIu64 " minor, %" PRIu64 " major",
-                       syscalls->minor_faults, syscalls->major_faults);
-    SHEET_ADD_ROW(SHEETS_ADD(&result->sheets, "page_faults", NULL, fault_columns),
-                  COUNT_CELL(syscalls->minor_faults), COUNT_CELL(syscalls->major_faults));
+        view_table_add_note(
+            active, "By the kernel's count, page faults: %" PRIu64 " minor, %" PRIu64 " major",
+            syscalls->minor_faults, syscalls->major_faults);
+    VIEW_TABLE_ADD_ROW(VIEW_TABLES_ADD(&result->tables, "page_faults", NULL, fault_columns),
+                       COUNT_CELL(syscalls->minor_faults), COUNT_CELL(syscalls->major_faults));
     add_uninterruptible(result, time, analysis);
     add_calls(result, time, analysis, true);
     VECTOR_FOR_EACH (entry, &time->calls.ranked) {

@@ -2,11 +2,11 @@
 
 #define LONGEST_CYCLE 32
 
-static const struct spot callers_unknown = {.function = "[callers unknown]"};
-static const struct spot overflow = {.function = "[too many branches]"};
+static const struct location callers_unknown = {.function = "[callers unknown]"};
+static const struct location overflow = {.function = "[too many branches]"};
 
 struct step {
-    struct spot spot;
+    struct location location;
     bool recursive;
 };
 
@@ -18,19 +18,19 @@ struct path {
 static bool ends_twice_alike(const struct path *path, size_t length)
 {
     for (size_t i = path->count - length; i < path->count; i++)
-        if (!spot_equals(&path->items[i].spot, &path->items[i - length].spot))
+        if (!location_equals(&path->items[i].location, &path->items[i - length].location))
             return false;
     return true;
 }
 
 /* a b a b a c becomes a b a c: each call that is left did happen, and no function is lost. */
-static void extend(struct path *path, struct spot spot)
+static void extend(struct path *path, struct location location)
 {
-    VECTOR_PUSH(path, (struct step){spot, false});
+    VECTOR_PUSH(path, (struct step){location, false});
     for (size_t length = 1; length <= LONGEST_CYCLE && 2 * length <= path->count; length++) {
         if (ends_twice_alike(path, length)) {
             path->count -= length;
-            path->items[path->count - length].recursive = spot.function != NULL;
+            path->items[path->count - length].recursive = location.function != NULL;
             return;
         }
     }
@@ -44,25 +44,25 @@ static struct path path_of(const struct stack *stack, const struct analysis_opti
         extend(&path, callers_unknown);
     for (uint32_t i = 0; i < stack->depth; i++)
         extend(&path,
-               spot_of(stack->frames[options->invert ? i : stack->depth - 1 - i], options->by));
+               location_of(stack->frames[options->invert ? i : stack->depth - 1 - i], options->by));
     if (cut && options->invert)
         extend(&path, callers_unknown);
     return path;
 }
 
 /* NULL if it is not there and may not be added. */
-static struct node *child_of(struct call_tree *tree, struct node *parent, struct spot spot,
+static struct node *child_of(struct call_tree *tree, struct node *parent, struct location location,
                              bool may_add)
 {
     struct {
         const struct node *parent;
-        struct spot spot;
-    } key = {parent, spot};
+        struct location location;
+    } key = {parent, location};
     struct node *node = table_find(&tree->nodes, &key, sizeof key);
     if (node || !may_add)
         return node;
     node = table_get(&tree->nodes, &key, sizeof key, sizeof *node, NULL);
-    *node = (struct node){.spot = spot, .parent = parent};
+    *node = (struct node){.location = location, .parent = parent};
     VECTOR_PUSH(&parent->children, node);
     return node;
 }
@@ -72,7 +72,7 @@ static struct node *follow(struct call_tree *tree, const struct path *path)
     struct node *node = &tree->root;
     VECTOR_FOR_EACH (step, path) {
         struct node *child =
-            child_of(tree, node, step->spot, table_count(&tree->nodes) < CALL_TREE_NODES);
+            child_of(tree, node, step->location, table_count(&tree->nodes) < CALL_TREE_NODES);
         if (!child)
             return child_of(tree, node, overflow, true);
         child->recursive |= step->recursive;
@@ -85,7 +85,7 @@ static struct node *end_of(struct call_tree *tree, const struct stack *stack,
                            const struct analysis_options *options)
 {
     if (!stack)
-        return child_of(tree, &tree->root, spot_no_stack, true);
+        return child_of(tree, &tree->root, location_no_stack, true);
     struct node **end = VECTOR_AT(&tree->ends, stack->id);
     if (!*end) {
         struct path path = path_of(stack, options);
@@ -111,7 +111,7 @@ static int compare_nodes(const void *left, const void *right, void *basis)
     double time_b = share_sums(&b->total, *(enum basis *)basis).sum;
     if (time_compare(time_a, time_b))
         return time_compare(time_a, time_b);
-    return spot_compare(&a->spot, &b->spot);
+    return location_compare(&a->location, &b->location);
 }
 
 static void sort_children(struct node *node, enum basis basis)

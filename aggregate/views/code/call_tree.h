@@ -1,13 +1,13 @@
 /* Stacks merged by their common callers, or callees, with each recursion kept once. */
 #pragma once
 
-#include "aggregate/views/code/spot.h"
+#include "aggregate/views/code/location.h"
 
 /* Past this many nodes, new branches end in a node that says so. */
 #define CALL_TREE_NODES 200000
 
 struct node {
-    struct spot spot;
+    struct location location;
     struct node *parent;
     VECTOR(struct node *) children;
     struct share total, self; /* `self` is of the stacks that end here */
@@ -17,7 +17,7 @@ struct node {
 /* A zeroed tree is empty. */
 struct call_tree {
     struct node root;
-    struct table nodes;         /* by parent and spot */
+    struct table nodes;         /* by parent and location */
     VECTOR(struct node *) ends; /* by stack id */
 };
 

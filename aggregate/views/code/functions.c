@@ -1,5 +1,5 @@
 /* Self and total time of each function, line or module, split by category. */
-#include "aggregate/views/code/spot.h"
+#include "aggregate/views/code/location.h"
 
 #define ROWS_SHOWN 15
 
@@ -16,7 +16,7 @@ struct split {
 };
 
 struct entry {
-    struct spot spot;
+    struct location location;
     struct split splits[MEASURES];
     const struct stack *listed_for;
     uint32_t height; /* the fewest frames seen beneath it */
@@ -28,10 +28,11 @@ struct functions {
     VECTOR(struct entry **) lists;
 };
 
-static struct entry *entry_of(struct functions *functions, struct spot spot)
+static struct entry *entry_of(struct functions *functions, struct location location)
 {
-    struct entry *entry = table_get(&functions->entries, &spot, sizeof spot, sizeof *entry, NULL);
-    entry->spot = spot;
+    struct entry *entry =
+        table_get(&functions->entries, &location, sizeof location, sizeof *entry, NULL);
+    entry->location = location;
     return entry;
 }
 
@@ -44,7 +45,7 @@ static struct entry **list_of(struct functions *functions, const struct stack *s
     struct entry **entries = xcalloc(stack->depth + 1, sizeof *entries);
     size_t count = 0;
     for (uint32_t i = 0; i < stack->depth; i++) {
-        struct entry *entry = entry_of(functions, spot_of(stack->frames[i], grain));
+        struct entry *entry = entry_of(functions, location_of(stack->frames[i], grain));
         if (!entry->listed_for || i < entry->height)
             entry->height = i;
         if (entry->listed_for != stack)
@@ -67,9 +68,9 @@ static void gather(void *state, const struct observed_shot *shot)
 {
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
-        if (!spot_counts(seen, shot))
+        if (!location_counts(seen, shot))
             continue;
-        struct entry *lone[] = {seen->stack ? NULL : entry_of(state, spot_no_stack), NULL};
+        struct entry *lone[] = {seen->stack ? NULL : entry_of(state, location_no_stack), NULL};
         struct entry **list = seen->stack ? list_of(state, seen->stack, shot->options->by) : lone;
         for (struct entry **entry = list; *entry; entry++) {
             if (entry == list)
@@ -79,41 +80,41 @@ static void gather(void *state, const struct observed_shot *shot)
     }
 }
 
-struct standing {
+struct ranked_entry {
     const struct entry *entry;
     double first, second;
 };
 
-struct standings {
-    struct standing *items;
+struct ranking {
+    struct ranked_entry *items;
     size_t count, capacity;
 };
 
-static int compare_standings(const void *left, const void *right)
+static int compare_ranked(const void *left, const void *right)
 {
-    const struct standing *a = left, *b = right;
+    const struct ranked_entry *a = left, *b = right;
     int order = time_compare(a->first, b->first);
     order = order ? order : time_compare(a->second, b->second);
     if (order)
         return order;
     if (a->entry->height != b->entry->height)
         return a->entry->height < b->entry->height ? -1 : 1;
-    return spot_compare(&a->entry->spot, &b->entry->spot);
+    return location_compare(&a->entry->location, &b->entry->location);
 }
 
 /* Of functions with the same total, the innermost says the most. */
-static struct standings rank(const struct functions *functions, enum measure by, enum basis basis)
+static struct ranking rank(const struct functions *functions, enum measure by, enum basis basis)
 {
-    struct standings standings = {0};
+    struct ranking ranking = {0};
     TABLE_FOR_EACH (struct entry, entry, &functions->entries) {
         double self = share_sums(&entry->splits[SELF].whole, basis).sum;
         double total = share_sums(&entry->splits[TOTAL].whole, basis).sum;
         if (total > 0)
-            VECTOR_PUSH(&standings, (struct standing){entry, by == SELF ? self : total,
-                                                      by == SELF ? total : self});
+            VECTOR_PUSH(&ranking, (struct ranked_entry){entry, by == SELF ? self : total,
+                                                        by == SELF ? total : self});
     }
-    VECTOR_SORT(&standings, compare_standings);
-    return standings;
+    VECTOR_SORT(&ranking, compare_ranked);
+    return ranking;
 }
 
 /* Fills the cells of the whole and of each category. People get no cell for an empty one. */
@@ -131,11 +132,11 @@ static void fill_split(struct cell *cells, const struct split *split,
     }
 }
 
-static void add_data(struct sheets *sheets, const struct functions *functions,
+static void add_data(struct view_tables *tables, const struct functions *functions,
                      const struct analysis *analysis)
 {
     static const struct column columns[] = {
-        SPOT_COLUMNS,
+        LOCATION_COLUMNS,
         {.key = "self"},
         CATEGORY_COLUMNS("self_categories"),
         {.key = "total"},
@@ -145,19 +146,19 @@ static void add_data(struct sheets *sheets, const struct functions *functions,
         SPLIT_WIDTH = 1 + CATEGORY_COUNT,
         FIRST_SPLIT = ARRAY_LENGTH(columns) - (size_t)MEASURES * SPLIT_WIDTH
     };
-    struct sheet *sheet = SHEETS_ADD(sheets, "functions", NULL, columns);
-    struct standings standings = rank(functions, SELF, analysis_shown_basis(analysis));
-    VECTOR_FOR_EACH (standing, &standings) {
-        const struct entry *entry = standing->entry;
-        struct row *row = SHEET_ADD_ROW(sheet, SPOT_CELLS(&entry->spot));
+    struct view_table *table = VIEW_TABLES_ADD(tables, "functions", NULL, columns);
+    struct ranking ranking = rank(functions, SELF, analysis_shown_basis(analysis));
+    VECTOR_FOR_EACH (ranked, &ranking) {
+        const struct entry *entry = ranked->entry;
+        struct row *row = VIEW_TABLE_ADD_ROW(table, LOCATION_CELLS(&entry->location));
         for (enum measure measure = 0; measure < MEASURES; measure++)
             fill_split(&row->cells[FIRST_SPLIT + measure * SPLIT_WIDTH], &entry->splits[measure],
                        analysis, false);
     }
-    VECTOR_DEINIT(&standings);
+    VECTOR_DEINIT(&ranking);
 }
 
-static void add_leaders(struct sheets *sheets, const struct functions *functions,
+static void add_leaders(struct view_tables *tables, const struct functions *functions,
                         const struct analysis *analysis, enum measure measure)
 {
     static const struct column columns[MEASURES][CATEGORY_COUNT + 2] = {
@@ -168,28 +169,28 @@ static void add_leaders(struct sheets *sheets, const struct functions *functions
     AUTO_FREE char *title = xasprintf("%s each %s, as a share of %s time",
                                       measure == SELF ? "Time in" : "Time in or under",
                                       grain_name(analysis->options.by), basis_name(basis));
-    struct sheet *sheet = SHEETS_ADD(sheets, NULL, title, columns[measure]);
-    sheet->limit = ROWS_SHOWN;
-    struct standings standings = rank(functions, measure, basis);
-    VECTOR_FOR_EACH (standing, &standings) {
-        if (standing->first <= 0)
+    struct view_table *table = VIEW_TABLES_ADD(tables, NULL, title, columns[measure]);
+    table->limit = ROWS_SHOWN;
+    struct ranking ranking = rank(functions, measure, basis);
+    VECTOR_FOR_EACH (ranked, &ranking) {
+        if (ranked->first <= 0)
             break;
         struct cell cells[ARRAY_LENGTH(columns[0])];
-        fill_split(cells, &standing->entry->splits[measure], analysis, true);
-        cells[ARRAY_LENGTH(cells) - 1] = spot_label(&standing->entry->spot);
-        sheet_add_row(sheet, cells, ARRAY_LENGTH(cells));
+        fill_split(cells, &ranked->entry->splits[measure], analysis, true);
+        cells[ARRAY_LENGTH(cells) - 1] = location_label(&ranked->entry->location);
+        view_table_add_row(table, cells, ARRAY_LENGTH(cells));
     }
-    if (measure == TOTAL && standings.count)
-        sheet_add_note(sheet, "Next: %s--show tree, or --within FUNCTION",
-                       analysis->options.by == GRAIN_LINE ? "" : "--by line, ");
-    VECTOR_DEINIT(&standings);
+    if (measure == TOTAL && ranking.count)
+        view_table_add_note(table, "Next: %s--show tree, or --within FUNCTION",
+                            analysis->options.by == GRAIN_LINE ? "" : "--by line, ");
+    VECTOR_DEINIT(&ranking);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
-    add_data(&result->sheets, state, analysis);
-    add_leaders(&result->sheets, state, analysis, SELF);
-    add_leaders(&result->sheets, state, analysis, TOTAL);
+    add_data(&result->tables, state, analysis);
+    add_leaders(&result->tables, state, analysis, SELF);
+    add_leaders(&result->tables, state, analysis, TOTAL);
 }
 
 static void deinit(void *state)

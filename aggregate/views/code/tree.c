@@ -16,7 +16,7 @@ struct drawing {
 static void gather(void *state, const struct observed_shot *shot)
 {
     for (size_t i = 0; i < shot->count; i++)
-        if (spot_counts(shot->observations[i], shot))
+        if (location_counts(shot->observations[i], shot))
             call_tree_add(state, shot->observations[i], shot->options);
 }
 
@@ -32,24 +32,24 @@ static struct cell share_cell(const struct drawing *drawing, const struct share 
 
 /* A flat list, since few JSON readers take a nesting of a thousand. */
 static const struct column data_columns[] = {
-    {.key = "id"},        {.key = "parent"}, {.key = "depth"}, SPOT_COLUMNS,
+    {.key = "id"},        {.key = "parent"}, {.key = "depth"}, LOCATION_COLUMNS,
     {.key = "recursive"}, {.key = "total"},  {.key = "self"},
 };
 
-static void list_children(const struct drawing *drawing, struct sheet *sheet,
+static void list_children(const struct drawing *drawing, struct view_table *table,
                           const struct node *node, size_t depth)
 {
-    struct cell parent = depth ? COUNT_CELL(sheet->rows.count - 1) : NO_CELL;
+    struct cell parent = depth ? COUNT_CELL(table->rows.count - 1) : NO_CELL;
     VECTOR_FOR_EACH (each, &node->children) {
         const struct node *child = *each;
         if (time_of(drawing, &child->total) <= 0)
             break;
-        SHEET_ADD_ROW(sheet, COUNT_CELL(sheet->rows.count), parent, COUNT_CELL(depth),
-                      SPOT_CELLS(&child->spot), FLAG_CELL(child->recursive),
-                      share_cell(drawing, &child->total),
-                      drawing->analysis->options.invert ? NO_CELL
-                                                        : share_cell(drawing, &child->self));
-        list_children(drawing, sheet, child, depth + 1);
+        VIEW_TABLE_ADD_ROW(table, COUNT_CELL(table->rows.count), parent, COUNT_CELL(depth),
+                           LOCATION_CELLS(&child->location), FLAG_CELL(child->recursive),
+                           share_cell(drawing, &child->total),
+                           drawing->analysis->options.invert ? NO_CELL
+                                                             : share_cell(drawing, &child->self));
+        list_children(drawing, table, child, depth + 1);
     }
 }
 
@@ -81,14 +81,14 @@ static size_t chain_length(const struct drawing *drawing, const struct node *nod
 
 /* Where the next row goes. Past the deepest indentation, a column gives its depth instead. */
 struct pen {
-    struct sheet *sheet;
+    struct view_table *table;
     size_t depth, indent;
 };
 
 static void draw_row(const struct pen *pen, struct cell total, struct cell self, struct cell label)
 {
-    SHEET_ADD_ROW(pen->sheet, total, self,
-                  pen->indent == DEEPEST_INDENT ? COUNT_CELL(pen->depth) : NO_CELL, label);
+    VIEW_TABLE_ADD_ROW(pen->table, total, self,
+                       pen->indent == DEEPEST_INDENT ? COUNT_CELL(pen->depth) : NO_CELL, label);
 }
 
 /* Moves beneath the latest row. */
@@ -96,8 +96,8 @@ static struct pen beneath(struct pen pen, size_t levels)
 {
     pen.depth += levels;
     if (pen.indent < DEEPEST_INDENT) {
-        struct row *latest = pen.sheet->rows.items[pen.sheet->rows.count - 1];
-        pen.sheet = SHEETS_ADD(&latest->nested, NULL, "", columns);
+        struct row *latest = pen.table->rows.items[pen.table->rows.count - 1];
+        pen.table = VIEW_TABLES_ADD(&latest->nested, NULL, "", columns);
         pen.indent++;
     }
     return pen;
@@ -106,9 +106,9 @@ static struct pen beneath(struct pen pen, size_t levels)
 static void draw_node(const struct drawing *drawing, const struct pen *pen, const struct node *node)
 {
     bool has_self = !drawing->analysis->options.invert && time_of(drawing, &node->self) > 0;
-    struct cell label = spot_label(&node->spot);
+    struct cell label = location_label(&node->location);
     AUTO_FREE char *marked =
-        node->recursive ? xasprintf("%s [recursive]", node->spot.function) : NULL;
+        node->recursive ? xasprintf("%s [recursive]", node->location.function) : NULL;
     draw_row(pen, share_cell(drawing, &node->total),
              has_self ? share_cell(drawing, &node->self) : NO_CELL,
              marked ? TEXT_CELL(marked) : label);
@@ -168,13 +168,13 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct drawing drawing = {analysis, basis,
                               SMALLEST_BRANCH * scope_sums(&analysis->scope, basis).sum};
     call_tree_sort(tree, basis);
-    list_children(&drawing, SHEETS_ADD(&result->sheets, "tree", NULL, data_columns), &tree->root,
-                  0);
+    list_children(&drawing, VIEW_TABLES_ADD(&result->tables, "tree", NULL, data_columns),
+                  &tree->root, 0);
     AUTO_FREE char *title = xasprintf("%s, as shares of %s time",
                                       analysis->options.invert ? "Leaves and their callers"
                                                                : "Callers and what they call",
                                       basis_name(basis));
-    struct pen pen = {.sheet = SHEETS_ADD(&result->sheets, NULL, title, columns)};
+    struct pen pen = {.table = VIEW_TABLES_ADD(&result->tables, NULL, title, columns)};
     if (drawing.smallest > 0)
         draw_children(&drawing, pen, &tree->root);
 }

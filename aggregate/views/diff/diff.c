@@ -63,7 +63,7 @@ static void compare(struct comparison *comparison, const struct subjects *before
         NUMBER_CELL((pair)->difference.fraction), NUMBER_CELL((pair)->difference.low), \
         NUMBER_CELL((pair)->difference.high), FLAG_CELL((pair)->difference.beyond_noise)
 
-static void add_data(struct sheets *sheets, const struct comparison *comparison)
+static void add_data(struct view_tables *tables, const struct comparison *comparison)
 {
     static const struct column source[] = {
         {.key = "source"}, {.key = "shots"}, {.key = "duration_s"}, {.key = "basis"}};
@@ -71,24 +71,24 @@ static void add_data(struct sheets *sheets, const struct comparison *comparison)
     static const struct column locks[] = {{.key = "name"}, {.key = "kind"}, PAIR_COLUMNS};
     static const struct column functions[] = {{.key = "function"}, {.key = "time"}, PAIR_COLUMNS};
     const struct sides *sides = &comparison->sides;
-    SHEET_ADD_ROW(
-        SHEETS_ADD(sheets, "diff_baseline", NULL, source),
+    VIEW_TABLE_ADD_ROW(
+        VIEW_TABLES_ADD(tables, "diff_baseline", NULL, source),
         TEXT_CELL(sides->after->options.baseline), COUNT_CELL(sides->before->sampling.shots),
         sides->before->sampling.dumped ? NO_CELL
                                        : DURATION_CELL(sides->before->sampling.duration_s),
         TEXT_CELL(sides->basis == BASIS_ALL ? "all" : "active"));
-    struct sheet *sheet = SHEETS_ADD(sheets, "diff_categories", NULL, categories);
+    struct view_table *table = VIEW_TABLES_ADD(tables, "diff_categories", NULL, categories);
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        SHEET_ADD_ROW(sheet, CATEGORY_CELL(category),
-                      PAIR_CELLS(&comparison->categories[category]));
-    sheet = SHEETS_ADD(sheets, "diff_locks", NULL, locks);
+        VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(category),
+                           PAIR_CELLS(&comparison->categories[category]));
+    table = VIEW_TABLES_ADD(tables, "diff_locks", NULL, locks);
     VECTOR_FOR_EACH (pair, &comparison->locks)
-        SHEET_ADD_ROW(sheet, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
-                      PAIR_CELLS(pair));
-    sheet = SHEETS_ADD(sheets, "diff_functions", NULL, functions);
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
+                           PAIR_CELLS(pair));
+    table = VIEW_TABLES_ADD(tables, "diff_functions", NULL, functions);
     VECTOR_FOR_EACH (pair, &comparison->functions)
-        SHEET_ADD_ROW(sheet, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
-                      PAIR_CELLS(pair));
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(pair->subject->name), TEXT_CELL(pair->subject->kind),
+                           PAIR_CELLS(pair));
 }
 
 static char *movement(const char *what, const struct pair *pair, enum basis basis)
@@ -149,14 +149,14 @@ static char *extent(const struct analysis *analysis)
                      analysis->sampling.shots == 1 ? "" : "s", duration);
 }
 
-static void add_headline(struct sheets *sheets, const struct comparison *comparison)
+static void add_headline(struct view_tables *tables, const struct comparison *comparison)
 {
     const struct sides *sides = &comparison->sides;
     AUTO_FREE char *title = verdict(comparison);
     AUTO_FREE char *before = extent(sides->before);
     AUTO_FREE char *after = extent(sides->after);
-    sheet_add_note(sheets_add(sheets, NULL, title, NULL, 0), "Baseline %s: %s. Now: %s.",
-                   sides->after->options.baseline, before, after);
+    view_table_add_note(view_tables_add(tables, NULL, title, NULL, 0), "Baseline %s: %s. Now: %s.",
+                        sides->after->options.baseline, before, after);
 }
 
 static char *difference_text(const struct difference *difference)
@@ -166,17 +166,17 @@ static char *difference_text(const struct difference *difference)
                      100 * difference->high, difference->beyond_noise ? " *" : "");
 }
 
-static void add_categories(struct sheets *sheets, const struct comparison *comparison)
+static void add_categories(struct view_tables *tables, const struct comparison *comparison)
 {
     static const struct column columns[] = {PEOPLE_COLUMNS, {.title = "threads"}};
-    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
+    struct view_table *table = VIEW_TABLES_ADD(tables, NULL, "", columns);
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         const struct pair *pair = &comparison->categories[category];
         AUTO_FREE char *difference = difference_text(&pair->difference);
         AUTO_FREE char *threads =
             xasprintf("%.1f -> %.1f", pair->before.threads, pair->after.threads);
-        SHEET_ADD_ROW(sheet, CATEGORY_CELL(category), ESTIMATE_CELL(pair->before),
-                      ESTIMATE_CELL(pair->after), TEXT_CELL(difference), TEXT_CELL(threads));
+        VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(category), ESTIMATE_CELL(pair->before),
+                           ESTIMATE_CELL(pair->after), TEXT_CELL(difference), TEXT_CELL(threads));
     }
 }
 
@@ -189,7 +189,7 @@ static bool echoes(const struct pair *pair, const struct pairs *pairs)
            pair->after.samples == previous->after.samples;
 }
 
-static void add_marked(struct sheet *sheet, const struct pairs *pairs, const char *what,
+static void add_marked(struct view_table *table, const struct pairs *pairs, const char *what,
                        size_t most)
 {
     size_t count = 0;
@@ -197,33 +197,34 @@ static void add_marked(struct sheet *sheet, const struct pairs *pairs, const cha
         if (!pair->difference.beyond_noise || echoes(pair, pairs) || ++count > most)
             continue;
         AUTO_FREE char *difference = difference_text(&pair->difference);
-        SHEET_ADD_ROW(sheet, TEXT_CELL(what ? what : pair->subject->kind),
-                      ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
-                      TEXT_CELL(difference),
-                      PLACE_CELL((struct place){.function = pair->subject->name}));
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(what ? what : pair->subject->kind),
+                           ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
+                           TEXT_CELL(difference),
+                           PLACE_CELL((struct place){.function = pair->subject->name}));
     }
     if (count > most)
-        sheet_add_note(sheet, "... and %zu more for %s; -f csv lists all", count - most,
-                       what ? "locks" : "functions");
+        view_table_add_note(table, "... and %zu more for %s; -f csv lists all", count - most,
+                            what ? "locks" : "functions");
 }
 
-static void add_details(struct sheets *sheets, const struct comparison *comparison)
+static void add_details(struct view_tables *tables, const struct comparison *comparison)
 {
     static const struct column columns[] = {PEOPLE_COLUMNS, {.title = ""}};
-    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "", columns);
-    add_marked(sheet, &comparison->locks, "lock", LOCKS_SHOWN);
-    add_marked(sheet, &comparison->functions, NULL, ROWS_SHOWN - sheet->rows.count);
+    struct view_table *table = VIEW_TABLES_ADD(tables, NULL, "", columns);
+    add_marked(table, &comparison->locks, "lock", LOCKS_SHOWN);
+    add_marked(table, &comparison->functions, NULL, ROWS_SHOWN - table->rows.count);
 }
 
-static void add_footnote(struct sheets *sheets, const struct sides *sides)
+static void add_footnote(struct view_tables *tables, const struct sides *sides)
 {
-    struct sheet *sheet = sheets_add(sheets, NULL, "", NULL, 0);
-    sheet_add_note(sheet, "* beyond noise: the intervals hold all together, at %g%%.",
-                   100 * sides->after->options.confidence);
-    sheet_add_note(sheet,
-                   "These are shares of %s time, not throughput: when one falls, others rise. To "
-                   "know that it got faster, time the program.",
-                   basis_name(sides->basis));
+    struct view_table *table = view_tables_add(tables, NULL, "", NULL, 0);
+    view_table_add_note(table, "* beyond noise: the intervals hold all together, at %g%%.",
+                        100 * sides->after->options.confidence);
+    view_table_add_note(
+        table,
+        "These are shares of %s time, not throughput: when one falls, others rise. To "
+        "know that it got faster, time the program.",
+        basis_name(sides->basis));
 }
 
 static bool has_few_snapshots(const struct analysis *analysis)
@@ -258,11 +259,11 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct comparison comparison = {0};
     sides_init(&comparison.sides, result->baseline, analysis);
     compare(&comparison, result->baseline_state, state);
-    add_headline(&result->sheets, &comparison);
-    add_categories(&result->sheets, &comparison);
-    add_details(&result->sheets, &comparison);
-    add_footnote(&result->sheets, &comparison.sides);
-    add_data(&result->sheets, &comparison);
+    add_headline(&result->tables, &comparison);
+    add_categories(&result->tables, &comparison);
+    add_details(&result->tables, &comparison);
+    add_footnote(&result->tables, &comparison.sides);
+    add_data(&result->tables, &comparison);
     warn(&comparison, result->warnings);
     VECTOR_DEINIT(&comparison.locks);
     VECTOR_DEINIT(&comparison.functions);

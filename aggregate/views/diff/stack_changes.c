@@ -60,11 +60,11 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     sides_init(&sides, result->baseline, analysis);
     pairs_match(&pairs, &before->subjects, &after->subjects);
     pairs_judge(&pairs, &sides);
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, STACK_CHANGES_KEY, NULL, columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, STACK_CHANGES_KEY, NULL, columns);
     VECTOR_FOR_EACH (pair, &pairs) {
         const struct subject *subject = pair->subject;
-        SHEET_ADD_ROW(
-            sheet, STACK_CELL(subject->stack), CATEGORY_CELL(subject->category),
+        VIEW_TABLE_ADD_ROW(
+            table, STACK_CELL(subject->stack), CATEGORY_CELL(subject->category),
             NUMBER_CELL(share_sums(pair->shares[1], BASIS_ALL).sum),
             NUMBER_CELL(share_sums(pair->shares[0], BASIS_ALL).sum),
             FLAG_CELL(pair->difference.beyond_noise && can_match(&sides, subject->stack)));

@@ -1,5 +1,5 @@
 /*
- * The sheet from which the HTML report draws a differential flame graph.
+ * The table from which the HTML report draws a differential flame graph.
  *
  * It has a row for each stack and category of either run, which may
  * be idle:
@@ -12,7 +12,7 @@
  *
  * The page divides each time by its own run's total. The flame graph then opens coloured by the
  * change in each frame's share. A frame is in full colour, and marked, if at least half of its
- * change comes from rows that are beyond noise; the others are pale. Any other sheet of the
+ * change comes from rows that are beyond noise; the others are pale. Any other table of the
  * comparison is shown as a table.
  */
 #pragma once

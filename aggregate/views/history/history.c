@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 /* SplitMix64's finaliser. */
-static uint64_t scramble(uint64_t bits)
+static uint64_t mix_bits(uint64_t bits)
 {
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
@@ -17,7 +17,7 @@ static uint64_t scramble(uint64_t bits)
 static bool survives(uint64_t number, unsigned halvings)
 {
     for (unsigned round = 0; round < halvings; round++, number >>= 1)
-        if ((number ^ scramble((number >> 1) * 64 + round + 1)) & 1)
+        if ((number ^ mix_bits((number >> 1) * 64 + round + 1)) & 1)
             return false;
     return true;
 }

@@ -14,9 +14,9 @@ struct wait_edge {
     const struct observation *waiter;
     uint32_t holder; /* its slot, or NO_SLOT if it has exited */
     int32_t holder_tid;
-    uint32_t walk;         /* that came here first, counting from 1 */
-    struct deadlock *fate; /* that it is in, or waits for */
-    uint64_t still_shots;  /* in a row with this edge, and without running */
+    uint32_t walk;               /* that came here first, counting from 1 */
+    struct deadlock *blocked_by; /* that it is in, or waits for */
+    uint64_t still_shots;        /* in a row with this edge, and without running */
 };
 
 static void deadlock_deinit(struct deadlock *deadlock)
@@ -38,7 +38,7 @@ static void clear(struct table *deadlocks)
 void cycles_deinit(struct cycles *cycles)
 {
     holders_deinit(&cycles->holders);
-    clear(&cycles->standing);
+    clear(&cycles->ongoing);
     clear(&cycles->found);
     VECTOR_DEINIT(&cycles->edges);
     VECTOR_DEINIT(&cycles->waiting);
@@ -58,7 +58,7 @@ static void keep(struct cycles *cycles, struct deadlock *deadlock)
         }
     }
     deadlock_deinit(deadlock);
-    table_remove(&cycles->standing, deadlock);
+    table_remove(&cycles->ongoing, deadlock);
 }
 
 static bool involves(const struct deadlock *deadlock, const struct process *process)
@@ -74,12 +74,12 @@ void cycles_event(struct cycles *cycles, const struct event *event)
     holders_event(&cycles->holders, event);
     if (event->type != EVENT_RUN_END && event->type != EVENT_PROCESS_END)
         return;
-    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->standing)
+    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->ongoing)
         if (event->type == EVENT_RUN_END ? deadlock->last_shot == cycles->shot
                                          : involves(deadlock, event->process))
             keep(cycles, deadlock);
     if (event->type == EVENT_RUN_END) {
-        clear(&cycles->standing);
+        clear(&cycles->ongoing);
         VECTOR_DEINIT(&cycles->edges);
         cycles->first_shot = 0;
     }
@@ -163,7 +163,7 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
         VECTOR_PUSH(&key, (uint32_t)edge->holder_tid);
         still &= edge->still_shots >= STILL_SHOTS;
     }
-    struct deadlock *deadlock = table_get(&cycles->standing, key.items,
+    struct deadlock *deadlock = table_get(&cycles->ongoing, key.items,
                                           key.count * sizeof *key.items, sizeof *deadlock, NULL);
     VECTOR_DEINIT(&key);
     if (!deadlock->steps.count)
@@ -180,7 +180,7 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
     deadlock->confirmed |= still || cycles->shot - deadlock->first_shot + 1 >= needed;
     deadlock->suspected = !deadlock->confirmed && deadlock->first_shot == cycles->first_shot;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge))
-        edge->fate = deadlock;
+        edge->blocked_by = deadlock;
     return deadlock;
 }
 
@@ -203,16 +203,16 @@ static void walk_from(struct cycles *cycles, const struct observed_shot *shot,
         edge->walk = walk;
         last = edge;
     }
-    struct deadlock *fate = edge ? edge->fate : NULL;
+    struct deadlock *blocked_by = edge ? edge->blocked_by : NULL;
     if (edge && edge->walk == walk) {
-        fate = note(cycles, shot, edge);
+        blocked_by = note(cycles, shot, edge);
     } else if (last && last->holder == NO_SLOT) {
         struct wait_edge *first = first_abandoned(cycles, last);
-        fate = first->fate ? first->fate : note(cycles, shot, first);
+        blocked_by = first->blocked_by ? first->blocked_by : note(cycles, shot, first);
     }
-    for (edge = start; fate && edge && !edge->fate; edge = next_edge(cycles, edge)) {
-        edge->fate = fate;
-        fate->behind++;
+    for (edge = start; blocked_by && edge && !edge->blocked_by; edge = next_edge(cycles, edge)) {
+        edge->blocked_by = blocked_by;
+        blocked_by->behind++;
     }
 }
 
@@ -232,10 +232,10 @@ void cycles_shot(struct cycles *cycles, const struct observed_shot *shot)
     for (uint32_t i = 0; i < cycles->waiting.count; i++)
         walk_from(cycles, shot, &cycles->edges.items[cycles->waiting.items[i]], i + 1);
     table_deinit(&cycles->abandoned);
-    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->standing) {
+    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->ongoing) {
         if (deadlock->last_shot + GRACE_SHOTS < cycles->shot) {
             deadlock_deinit(deadlock);
-            table_remove(&cycles->standing, deadlock);
+            table_remove(&cycles->ongoing, deadlock);
         }
     }
 }
@@ -244,7 +244,7 @@ void cycles_list(const struct cycles *cycles, deadlock_list *list)
 {
     TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->found)
         VECTOR_PUSH(list, deadlock);
-    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->standing)
+    TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->ongoing)
         if (deadlock->confirmed && deadlock->last_shot == cycles->shot)
             VECTOR_PUSH(list, deadlock);
 }

@@ -33,8 +33,8 @@ struct deadlock {
 /* A zeroed one is ready. */
 struct cycles {
     struct holders holders;
-    struct table standing; /* struct deadlock, by its waits: those of the latest shots */
-    struct table found;    /* struct deadlock, by its threads: those that lasted to their end */
+    struct table ongoing; /* struct deadlock, by its waits: those of the latest shots */
+    struct table found;   /* struct deadlock, by its threads: those that lasted to their end */
     VECTOR(struct wait_edge) edges; /* by thread slot */
     VECTOR(uint32_t) waiting;       /* the slots with an edge in this shot */
     struct table abandoned;    /* within a shot: the first edge of each lock whose owner exited */

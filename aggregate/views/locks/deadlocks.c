@@ -57,7 +57,7 @@ static char *tell(char *opening, const struct deadlock *deadlock, const struct a
     return opening;
 }
 
-static void add_row(struct sheet *sheet, const struct deadlock *deadlock)
+static void add_row(struct view_table *table, const struct deadlock *deadlock)
 {
     static const struct column columns[] = {
         {.key = "tid"}, {.key = "pid"}, {.key = "name"}, {.key = "lock"}, {.key = "site"},
@@ -67,15 +67,15 @@ static void add_row(struct sheet *sheet, const struct deadlock *deadlock)
     for (size_t i = 0; i < count; i++)
         tids[i] = deadlock->steps.items[i].tid;
     const char *kind = deadlock->abandoned ? "owner-exited" : count == 1 ? "relock" : "cycle";
-    struct row *row =
-        SHEET_ADD_ROW(sheet, COUNTS_CELL(tids, count), TEXT_CELL(kind), TEXT_CELL(deadlock->host),
-                      deadlock->exited_tid ? COUNT_CELL(deadlock->exited_tid) : NO_CELL,
-                      COUNT_CELL(deadlock->behind),
-                      DURATION_CELL((double)(deadlock->last_ns - deadlock->first_ns) / SECOND));
-    struct sheet *waits = SHEETS_ADD(&row->nested, "waits", NULL, columns);
+    struct row *row = VIEW_TABLE_ADD_ROW(
+        table, COUNTS_CELL(tids, count), TEXT_CELL(kind), TEXT_CELL(deadlock->host),
+        deadlock->exited_tid ? COUNT_CELL(deadlock->exited_tid) : NO_CELL,
+        COUNT_CELL(deadlock->behind),
+        DURATION_CELL((double)(deadlock->last_ns - deadlock->first_ns) / SECOND));
+    struct view_table *waits = VIEW_TABLES_ADD(&row->nested, "waits", NULL, columns);
     VECTOR_FOR_EACH (step, &deadlock->steps)
-        SHEET_ADD_ROW(waits, COUNT_CELL(step->tid), COUNT_CELL(step->pid), TEXT_CELL(step->thread),
-                      TEXT_CELL(step->lock), PLACE_CELL(step->place));
+        VIEW_TABLE_ADD_ROW(waits, COUNT_CELL(step->tid), COUNT_CELL(step->pid),
+                           TEXT_CELL(step->thread), TEXT_CELL(step->lock), PLACE_CELL(step->place));
 }
 
 static char *opening_of(const struct deadlock *deadlock, const struct analysis *analysis)
@@ -104,15 +104,16 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         {.key = "threads"},      {.key = "kind"},           {.key = "host"},
         {.key = "exited_owner"}, {.key = "threads_behind"}, {.key = "seen_s"},
     };
-    struct sheet *confirmed = SHEETS_ADD(&result->sheets, "deadlocks", NULL, columns);
-    struct sheet *suspected = SHEETS_ADD(&result->sheets, "possible_deadlocks", NULL, columns);
+    struct view_table *confirmed = VIEW_TABLES_ADD(&result->tables, "deadlocks", NULL, columns);
+    struct view_table *suspected =
+        VIEW_TABLES_ADD(&result->tables, "possible_deadlocks", NULL, columns);
     deadlock_list deadlocks = {0};
     cycles_list(state, &deadlocks);
     VECTOR_FOR_EACH (entry, &deadlocks) {
         const struct deadlock *deadlock = *entry;
-        struct sheet *sheet = deadlock->confirmed ? confirmed : suspected;
-        add_row(sheet, deadlock);
-        if (sheet->rows.count <= DEADLOCKS_TOLD)
+        struct view_table *table = deadlock->confirmed ? confirmed : suspected;
+        add_row(table, deadlock);
+        if (table->rows.count <= DEADLOCKS_TOLD)
             raise_alarm(result, tell(opening_of(deadlock, analysis), deadlock, analysis),
                         !deadlock->confirmed);
     }

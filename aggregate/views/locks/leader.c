@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* One lock of a program, of which each of its processes may have a copy. */
-struct namesakes {
-    VECTOR(struct lock_account *) accounts; /* the busiest first */
+struct lock_group {
+    VECTOR(struct lock_entry *) locks; /* the busiest first */
     double fraction, waiting_s;
 };
 
@@ -36,20 +36,20 @@ char *lock_holder_text(const struct lock_detail *hold)
     }
 }
 
-static struct namesakes *namesakes_of(struct table *groups, const struct lock_account *account)
+static struct lock_group *group_of(struct table *groups, const struct lock_entry *lock)
 {
-    bool own = account->name && account->process;
-    AUTO_FREE char *key = own ? xasprintf("%p %s %s", (const void *)account->process->name,
-                                          account->kind, account->name)
-                              : xasprintf("%p", (const void *)account);
-    return table_get(groups, key, strlen(key), sizeof(struct namesakes), NULL);
+    bool own = lock->name && lock->process;
+    AUTO_FREE char *key =
+        own ? xasprintf("%p %s %s", (const void *)lock->process->name, lock->kind, lock->name)
+            : xasprintf("%p", (const void *)lock);
+    return table_get(groups, key, strlen(key), sizeof(struct lock_group), NULL);
 }
 
-static size_t count_processes(const struct namesakes *group)
+static size_t count_processes(const struct lock_group *group)
 {
     struct table seen = {0};
-    VECTOR_FOR_EACH (account, &group->accounts) {
-        uintptr_t key = (uintptr_t)(*account)->process;
+    VECTOR_FOR_EACH (lock, &group->locks) {
+        uintptr_t key = (uintptr_t)(*lock)->process;
         table_get(&seen, &key, sizeof key, 0, NULL);
     }
     size_t count = table_count(&seen);
@@ -57,11 +57,11 @@ static size_t count_processes(const struct namesakes *group)
     return count;
 }
 
-static double time_in_same_function(const struct namesakes *group, const struct lock_detail *like)
+static double time_in_same_function(const struct lock_group *group, const struct lock_detail *like)
 {
     double seconds = 0;
-    VECTOR_FOR_EACH (account, &group->accounts) {
-        VECTOR_FOR_EACH (entry, &(*account)->holds.ranked) {
+    VECTOR_FOR_EACH (lock, &group->locks) {
+        VECTOR_FOR_EACH (entry, &(*lock)->holds.ranked) {
             const struct lock_detail *hold = *entry;
             if (hold->status == like->status && hold->name == like->name &&
                 hold->place.function == like->place.function &&
@@ -73,12 +73,12 @@ static double time_in_same_function(const struct namesakes *group, const struct 
 }
 
 /* By the function with the most time, and its leading line: work spreads over many lines. */
-static char *describe_holder(const struct namesakes *group)
+static char *describe_holder(const struct lock_group *group)
 {
     const struct lock_detail *best = NULL;
     double part = 0;
-    for (size_t i = 0; !best && i < group->accounts.count; i++) {
-        VECTOR_FOR_EACH (entry, &group->accounts.items[i]->holds.ranked) {
+    for (size_t i = 0; !best && i < group->locks.count; i++) {
+        VECTOR_FOR_EACH (entry, &group->locks.items[i]->holds.ranked) {
             const struct lock_detail *hold = *entry;
             if (hold->status == HOLDER_UNKNOWN || hold->status == HOLDER_NOBODY)
                 continue;
@@ -99,9 +99,9 @@ static char *describe_holder(const struct namesakes *group)
                      who ? ", " : "", who ? who : "", who ? "," : "", place);
 }
 
-static char *describe(const struct namesakes *group)
+static char *describe(const struct lock_group *group)
 {
-    const struct lock_account *first = group->accounts.items[0];
+    const struct lock_entry *first = group->locks.items[0];
     if (!first->name && !strcmp(first->kind, "database"))
         return xasprintf("The database's own locks, such as row locks, lead at %.1f%%. Only its "
                          "own tables can tell which, and who holds them.",
@@ -116,24 +116,24 @@ static char *describe(const struct namesakes *group)
                      100 * group->fraction, summed, holder);
 }
 
-char *leader_describe(const struct ledger *ledger, const struct analysis *analysis)
+char *leader_describe(const struct lock_stats *stats, const struct analysis *analysis)
 {
     struct table groups = {0};
-    const struct namesakes *leader = NULL;
-    VECTOR_FOR_EACH (entry, &ledger->accounts.ranked) {
-        struct lock_account *account = *entry;
-        if (account->condition)
+    const struct lock_group *leader = NULL;
+    VECTOR_FOR_EACH (entry, &stats->locks.ranked) {
+        struct lock_entry *lock = *entry;
+        if (lock->condition)
             continue;
-        struct namesakes *group = namesakes_of(&groups, account);
-        VECTOR_PUSH(&group->accounts, account);
-        group->fraction += analysis_estimate(analysis, &account->share).fraction;
-        group->waiting_s += account->waiting_s;
+        struct lock_group *group = group_of(&groups, lock);
+        VECTOR_PUSH(&group->locks, lock);
+        group->fraction += analysis_estimate(analysis, &lock->share).fraction;
+        group->waiting_s += lock->waiting_s;
         if (!leader || group->fraction > leader->fraction)
             leader = group;
     }
     char *text = leader ? describe(leader) : NULL;
-    TABLE_FOR_EACH (struct namesakes, group, &groups)
-        VECTOR_DEINIT(&group->accounts);
+    TABLE_FOR_EACH (struct lock_group, group, &groups)
+        VECTOR_DEINIT(&group->locks);
     table_deinit(&groups);
     return text;
 }

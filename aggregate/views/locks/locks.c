@@ -23,12 +23,12 @@ static const char *const status_names[] = {
 
 static void gather(void *state, const struct observed_shot *shot)
 {
-    ledger_shot(state, shot);
+    lock_stats_shot(state, shot);
 }
 
 static void take_event(void *state, const struct event *event)
 {
-    ledger_event(state, event);
+    lock_stats_event(state, event);
 }
 
 static struct cell id_cell(int32_t id)
@@ -42,26 +42,25 @@ static struct cell words_as_place(const char *words)
     return PLACE_CELL(((struct place){.function = words}));
 }
 
-static void add_waits(struct row *row, struct lock_account *account,
-                      const struct analysis *analysis)
+static void add_waits(struct row *row, struct lock_entry *lock, const struct analysis *analysis)
 {
     static const struct column columns[] = {
         {.title = ""},     {"share", "", .brief = true}, {.title = ""}, {.key = "site"},
         {.key = "waking"},
     };
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "waits", "", columns);
-    sheet->limit = DETAILS_SHOWN;
-    tally_rank(&account->waits);
-    VECTOR_FOR_EACH (entry, &account->waits.ranked) {
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "waits", "", columns);
+    table->limit = DETAILS_SHOWN;
+    tally_rank(&lock->waits);
+    VECTOR_FOR_EACH (entry, &lock->waits.ranked) {
         const struct lock_detail *wait = *entry;
-        SHEET_ADD_ROW(sheet, TEXT_CELL(wait->waking ? "waking" : "waiter"),
-                      ESTIMATE_CELL(analysis_estimate(analysis, &wait->share)),
-                      wait->rest ? words_as_place("all others") : PLACE_CELL(wait->place),
-                      wait->rest ? NO_CELL : PLACE_CELL(wait->place), FLAG_CELL(wait->waking));
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(wait->waking ? "waking" : "waiter"),
+                           ESTIMATE_CELL(analysis_estimate(analysis, &wait->share)),
+                           wait->rest ? words_as_place("all others") : PLACE_CELL(wait->place),
+                           wait->rest ? NO_CELL : PLACE_CELL(wait->place), FLAG_CELL(wait->waking));
     }
 }
 
-static void add_holds(struct row *row, struct ledger *ledger, struct lock_account *account,
+static void add_holds(struct row *row, struct lock_stats *stats, struct lock_entry *lock,
                       const struct analysis *analysis)
 {
     static const struct column columns[] = {
@@ -69,19 +68,19 @@ static void add_holds(struct row *row, struct ledger *ledger, struct lock_accoun
         {.key = "holder"}, {.key = "category"},          {.key = "site"}, {.key = "tid"},
         {.key = "pid"},    {.key = "process"},
     };
-    struct sheet *sheet = SHEETS_ADD(&row->nested, "holders", "", columns);
-    sheet->limit = DETAILS_SHOWN;
-    tally_rank(&account->holds);
-    VECTOR_FOR_EACH (entry, &account->holds.ranked) {
+    struct view_table *table = VIEW_TABLES_ADD(&row->nested, "holders", "", columns);
+    table->limit = DETAILS_SHOWN;
+    tally_rank(&lock->holds);
+    VECTOR_FOR_EACH (entry, &lock->holds.ranked) {
         const struct lock_detail *hold = *entry;
         bool seen = hold->status == HOLDER_THREAD;
         AUTO_FREE char *who = lock_holder_text(hold);
         AUTO_FREE char *doing = seen ? xasprintf("%s%s%s", category_label(hold->category),
                                                  who ? ", " : "", who ? who : "")
                                      : NULL;
-        SHEET_ADD_ROW(
-            sheet, TEXT_CELL("holder"), ESTIMATE_CELL(analysis_estimate(analysis, &hold->share)),
-            seen ? PLACE_CELL(hold->place) : words_as_place(table_intern(&ledger->strings, who)),
+        VIEW_TABLE_ADD_ROW(
+            table, TEXT_CELL("holder"), ESTIMATE_CELL(analysis_estimate(analysis, &hold->share)),
+            seen ? PLACE_CELL(hold->place) : words_as_place(table_intern(&stats->strings, who)),
             TEXT_CELL(doing), TEXT_CELL(status_names[hold->status]),
             seen ? CATEGORY_CELL(hold->category) : NO_CELL,
             seen ? PLACE_CELL(hold->place) : NO_CELL, id_cell(hold->tid), id_cell(hold->pid),
@@ -89,63 +88,62 @@ static void add_holds(struct row *row, struct ledger *ledger, struct lock_accoun
     }
 }
 
-static struct cell held_cell(const struct lock_account *account, const struct analysis *analysis)
+static struct cell held_cell(const struct lock_entry *lock, const struct analysis *analysis)
 {
-    if (!account->watched.units)
+    if (!lock->watched.units)
         return NO_CELL;
     struct estimate held =
-        ratio_estimate(&account->held, &account->watched, analysis->options.confidence);
-    held.samples = account->held_shots;
+        ratio_estimate(&lock->held, &lock->watched, analysis->options.confidence);
+    held.samples = lock->held_shots;
     held.threads = held.fraction;
     return ESTIMATE_CELL(held);
 }
 
 /* A heading and not columns, which would leave no room for a name such as `pool.shards[3].mutex`.
  */
-static char *heading_of(const struct sheet *sheet, const struct row *row,
-                        const struct lock_account *account, const struct analysis *analysis)
+static char *heading_of(const struct view_table *table, const struct row *row,
+                        const struct lock_entry *lock, const struct analysis *analysis)
 {
-    const struct estimate *share = &sheet_cell(sheet, row, "share")->estimate;
-    const struct cell *held = sheet_cell(sheet, row, "held");
-    AUTO_FREE char *where = account->process && analysis->processes.count > 1
-                                ? xasprintf(", process %d", account->process->pid)
+    const struct estimate *share = &view_table_cell(table, row, "share")->estimate;
+    const struct cell *held = view_table_cell(table, row, "held");
+    AUTO_FREE char *where = lock->process && analysis->processes.count > 1
+                                ? xasprintf(", process %d", lock->process->pid)
                                 : xstrdup("");
-    char *text =
-        xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.2f, peak %u",
-                  100 * share->fraction, 100 * share->low, 100 * share->high,
-                  account->name ? account->name : "locks of unknown address", account->kind, where,
-                  sheet_cell(sheet, row, "mean_waiters")->number, account->peak);
+    char *text = xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.2f, peak %u",
+                           100 * share->fraction, 100 * share->low, 100 * share->high,
+                           lock->name ? lock->name : "locks of unknown address", lock->kind, where,
+                           view_table_cell(table, row, "mean_waiters")->number, lock->peak);
     if (held->type == CELL_ESTIMATE) {
         AUTO_FREE char *part =
             xasprintf("held %.0f%% [%.0f, %.0f] of the time", 100 * held->estimate.fraction,
                       100 * held->estimate.low, 100 * held->estimate.high);
         text_append(&text, "; ", part);
     }
-    if (account->longest_ns) {
-        AUTO_FREE char *longest = duration_text((double)account->longest_ns / SECOND);
+    if (lock->longest_ns) {
+        AUTO_FREE char *longest = duration_text((double)lock->longest_ns / SECOND);
         text_append(&text, "; longest wait ", longest);
     }
     return text;
 }
 
-static void add_account(struct sheet *sheet, struct ledger *ledger, struct lock_account *account,
-                        const struct analysis *analysis)
+static void add_lock(struct view_table *table, struct lock_stats *stats, struct lock_entry *lock,
+                     const struct analysis *analysis)
 {
-    const struct known_process *process = account->process;
-    bool addressed = account->located && process && account->home != HOME_FILE;
-    AUTO_FREE char *address = addressed ? xasprintf("0x%" PRIx64, account->address) : NULL;
-    struct row *row = SHEET_ADD_ROW(
-        sheet, TEXT_CELL(account->name), id_cell(process ? process->pid : 0),
-        TEXT_CELL(account->kind), ESTIMATE_CELL(analysis_estimate(analysis, &account->share)),
-        NUMBER_CELL(analysis_threads(analysis, account->waiting_s)), COUNT_CELL(account->peak),
-        held_cell(account, analysis),
-        account->longest_ns ? DURATION_CELL((double)account->longest_ns / SECOND) : NO_CELL,
+    const struct known_process *process = lock->process;
+    bool addressed = lock->located && process && lock->home != HOME_FILE;
+    AUTO_FREE char *address = addressed ? xasprintf("0x%" PRIx64, lock->address) : NULL;
+    struct row *row = VIEW_TABLE_ADD_ROW(
+        table, TEXT_CELL(lock->name), id_cell(process ? process->pid : 0), TEXT_CELL(lock->kind),
+        ESTIMATE_CELL(analysis_estimate(analysis, &lock->share)),
+        NUMBER_CELL(analysis_threads(analysis, lock->waiting_s)), COUNT_CELL(lock->peak),
+        held_cell(lock, analysis),
+        lock->longest_ns ? DURATION_CELL((double)lock->longest_ns / SECOND) : NO_CELL,
         TEXT_CELL(process ? process->host : NULL),
-        TEXT_CELL(account->located ? home_names[account->home] : NULL), TEXT_CELL(address));
-    row->heading = heading_of(sheet, row, account, analysis);
-    add_waits(row, account, analysis);
-    if (!account->condition)
-        add_holds(row, ledger, account, analysis);
+        TEXT_CELL(lock->located ? home_names[lock->home] : NULL), TEXT_CELL(address));
+    row->heading = heading_of(table, row, lock, analysis);
+    add_waits(row, lock, analysis);
+    if (!lock->condition)
+        add_holds(row, stats, lock, analysis);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
@@ -158,46 +156,46 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         {.key = "host"},         {.key = "home"},
         {.key = "address"},
     };
-    struct ledger *ledger = state;
+    struct lock_stats *stats = state;
     double level = 100 * analysis->options.confidence;
     AUTO_FREE char *title =
         xasprintf("Locks, as shares of %s time with %g%% intervals",
                   analysis->options.include_idle ? "all thread" : "active", level);
-    struct sheet *locks = SHEETS_ADD(&result->sheets, "locks", title, columns);
-    struct sheet *conditions =
-        SHEETS_ADD(&result->sheets, "conditions",
-                   "Condition variables (idle), as shares of all thread time", columns);
-    tally_rank(&ledger->accounts);
-    locks->limit = tally_count_notable(&ledger->accounts, MINOR_LOCK, LOCKS_SHOWN);
-    VECTOR_FOR_EACH (entry, &ledger->accounts.ranked) {
-        struct lock_account *account = *entry;
-        add_account(account->condition ? conditions : locks, ledger, account, analysis);
+    struct view_table *locks = VIEW_TABLES_ADD(&result->tables, "locks", title, columns);
+    struct view_table *conditions =
+        VIEW_TABLES_ADD(&result->tables, "conditions",
+                        "Condition variables (idle), as shares of all thread time", columns);
+    tally_rank(&stats->locks);
+    locks->limit = tally_count_notable(&stats->locks, MINOR_LOCK, LOCKS_SHOWN);
+    VECTOR_FOR_EACH (entry, &stats->locks.ranked) {
+        struct lock_entry *lock = *entry;
+        add_lock(lock->condition ? conditions : locks, stats, lock, analysis);
     }
     /* Idle waits must not push the locks off the screen. */
     conditions->limit = locks->rows.count ? CONDITIONS_BESIDE_LOCKS : LOCKS_SHOWN / 2;
-    char *leader = leader_describe(ledger, analysis);
+    char *leader = leader_describe(stats, analysis);
     if (leader)
         VECTOR_PUSH(result->findings, (struct finding){leader, .category = CATEGORY_LOCK});
     if (!locks->rows.count)
-        sheet_add_note(locks, "No thread was seen waiting for a lock.");
-    if (ledger->forgotten_s > 0)
+        view_table_add_note(locks, "No thread was seen waiting for a lock.");
+    if (stats->forgotten_s > 0)
         warnings_add(result->warnings,
                      "there were too many locks to keep: %" PRIu64
                      " of the least used, with %.1f%% "
                      "of active time, are missing from --show locks; --show stacks has their waits",
-                     ledger->forgotten,
-                     100 * ledger->forgotten_s / scope_sums(&analysis->scope, BASIS_ACTIVE).sum);
+                     stats->forgotten,
+                     100 * stats->forgotten_s / scope_sums(&analysis->scope, BASIS_ACTIVE).sum);
 }
 
 static void deinit(void *state)
 {
-    ledger_deinit(state);
+    lock_stats_deinit(state);
 }
 
 const struct view locks_view = {
     .name = "locks",
     .finds = true,
-    .state_size = sizeof(struct ledger),
+    .state_size = sizeof(struct lock_stats),
     .shot = gather,
     .event = take_event,
     .finish = finish,

@@ -131,13 +131,13 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct jobs *jobs = state;
     name_programs(jobs, analysis);
     warn_of_mixture(jobs, result->warnings);
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "jobs", "Jobs", columns);
-    sheet->limit = JOBS_SHOWN;
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "jobs", "Jobs", columns);
+    table->limit = JOBS_SHOWN;
     TABLE_FOR_EACH (struct job, job, &jobs->by_name) {
         const char *name = table_key(job);
         snapshots_finish(&job->snapshots, NULL);
-        struct row *row = SHEET_ADD_ROW(
-            sheet, TEXT_CELL(name), TEXT_CELL(job->busiest ? job->busiest->name : name),
+        struct row *row = VIEW_TABLE_ADD_ROW(
+            table, TEXT_CELL(name), TEXT_CELL(job->busiest ? job->busiest->name : name),
             COUNT_CELL(job->begin_ns / SECOND),
             DURATION_CELL((double)(job->end_ns - job->begin_ns) / SECOND), COUNT_CELL(job->shots));
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {

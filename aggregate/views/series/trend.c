@@ -222,7 +222,7 @@ static void choose_columns(struct trend *trend, const struct course *rows)
     trend->columns[MARK + 1] = (struct column){.key = "changed"};
 }
 
-static void add_row(struct sheet *sheet, const struct course *rows, size_t index)
+static void add_row(struct view_table *table, const struct course *rows, size_t index)
 {
     const struct stretch *row = &rows->list.items[index];
     AUTO_FREE char *from = time_text(rows, row->begin_ns);
@@ -240,10 +240,11 @@ static void add_row(struct sheet *sheet, const struct course *rows, size_t index
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         cells[FIRST_CATEGORY + category] =
             ESTIMATE_CELL(stretch_estimate(row, analysis, category, analysis->options.confidence));
-    sheet_add_row(sheet, cells, WIDTH);
+    view_table_add_row(table, cells, WIDTH);
 }
 
-static void add_changes(struct sheet *trend, struct sheet *changes, const struct course *rows)
+static void add_changes(struct view_table *trend, struct view_table *changes,
+                        const struct course *rows)
 {
     const struct analysis *analysis = rows->analysis;
     for (size_t first = 0, at; (at = next_change(rows, first)) < rows->list.count; first = at) {
@@ -253,14 +254,14 @@ static void add_changes(struct sheet *trend, struct sheet *changes, const struct
         double from = stretch_estimate(&before, analysis, category, CERTAINTY).fraction;
         double to = stretch_estimate(&after, analysis, category, CERTAINTY).fraction;
         AUTO_FREE char *when = time_text(rows, after.begin_ns);
-        sheet_add_note(trend, "* %s: %s went from %.0f%% to %.0f%%", when, category_label(category),
-                       100 * from, 100 * to);
-        SHEET_ADD_ROW(changes, COUNT_CELL(after.begin_ns / SECOND),
-                      DURATION_CELL(seconds_into(rows, after.begin_ns)), CATEGORY_CELL(category),
-                      NUMBER_CELL(from), NUMBER_CELL(to));
+        view_table_add_note(trend, "* %s: %s went from %.0f%% to %.0f%%", when,
+                            category_label(category), 100 * from, 100 * to);
+        VIEW_TABLE_ADD_ROW(changes, COUNT_CELL(after.begin_ns / SECOND),
+                           DURATION_CELL(seconds_into(rows, after.begin_ns)),
+                           CATEGORY_CELL(category), NUMBER_CELL(from), NUMBER_CELL(to));
     }
     if (rows->list.count && !changes->rows.count)
-        sheet_add_note(trend, "No change stands out from chance.");
+        view_table_add_note(trend, "No change stands out from chance.");
 }
 
 static void course_deinit(struct course *course)
@@ -287,10 +288,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         AUTO_FREE char *since = local_time(rows.list.items[0].begin_ns, "%F %T %Z");
         text_append(&title, " since ", since);
     }
-    struct sheet *sheet = SHEETS_ADD(&result->sheets, "trend", title, trend->columns);
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "trend", title, trend->columns);
     for (size_t i = 0; i < rows.list.count; i++)
-        add_row(sheet, &rows, i);
-    add_changes(sheet, SHEETS_ADD(&result->sheets, "changes", NULL, change_columns), &rows);
+        add_row(table, &rows, i);
+    add_changes(table, VIEW_TABLES_ADD(&result->tables, "changes", NULL, change_columns), &rows);
     course_deinit(&fine);
     course_deinit(&rows);
 }

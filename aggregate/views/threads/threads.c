@@ -1,5 +1,5 @@
 /* How each thread and each pool of threads spent its time, by the samples and by the kernel. */
-#include "aggregate/views/threads/census.h"
+#include "aggregate/views/threads/thread_stats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -28,29 +28,30 @@ static struct estimate own_share(const struct analysis *analysis, const struct a
 /* clang-format on */
 #define ACTIVITY_WIDTH ARRAY_LENGTH(((struct column[]){ACTIVITY_COLUMNS}))
 
-#define TIME_CELLS(account)                                                                        \
-    DURATION_CELL((account)->wall), DURATION_CELL((account)->cpu), DURATION_CELL((account)->user), \
-        DURATION_CELL((account)->system), DURATION_CELL((account)->queued)
-#define EVENT_CELLS(account)                                                                \
-    COUNT_CELL((account)->voluntary_switches), COUNT_CELL((account)->involuntary_switches), \
-        COUNT_CELL((account)->migrations), COUNT_CELL((account)->minor_faults),             \
-        COUNT_CELL((account)->major_faults)
+#define TIME_CELLS(counters)                                                \
+    DURATION_CELL((counters)->wall), DURATION_CELL((counters)->cpu),        \
+        DURATION_CELL((counters)->user), DURATION_CELL((counters)->system), \
+        DURATION_CELL((counters)->queued)
+#define EVENT_CELLS(counters)                                                                 \
+    COUNT_CELL((counters)->voluntary_switches), COUNT_CELL((counters)->involuntary_switches), \
+        COUNT_CELL((counters)->migrations), COUNT_CELL((counters)->minor_faults),             \
+        COUNT_CELL((counters)->major_faults)
 
 /* Fills the ACTIVITY_COLUMNS, which end the row. */
-static void fill_activity(const struct sheet *sheet, struct row *row,
+static void fill_activity(const struct view_table *table, struct row *row,
                           const struct activity *activity, const struct analysis *analysis)
 {
-    struct cell *cell = &row->cells[sheet->width - ACTIVITY_WIDTH];
+    struct cell *cell = &row->cells[table->width - ACTIVITY_WIDTH];
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         *cell++ = ESTIMATE_CELL(own_share(analysis, activity, category));
     *cell++ = DURATION_CELL(scope_sums(&activity->scope, BASIS_ALL).sum);
-    struct cell account[] = {TIME_CELLS(&activity->account), EVENT_CELLS(&activity->account)};
-    if (activity->account.wall > 0)
-        memcpy(cell, account, sizeof account);
+    struct cell counters[] = {TIME_CELLS(&activity->counters), EVENT_CELLS(&activity->counters)};
+    if (activity->counters.wall > 0)
+        memcpy(cell, counters, sizeof counters);
 }
 
-static void add_data(struct sheets *sheets, const struct census *census, const struct pools *pools,
-                     const struct analysis *analysis)
+static void add_data(struct view_tables *tables, const struct thread_stats *stats,
+                     const struct pools *pools, const struct analysis *analysis)
 {
     static const struct column thread_columns[] = {
         {.key = "host"}, {.key = "pid"},   {.key = "rank"},  {.key = "tid"},
@@ -59,22 +60,23 @@ static void add_data(struct sheets *sheets, const struct census *census, const s
     static const struct column pool_columns[] = {
         {.key = "program"}, {.key = "name"}, {.key = "entry"}, {.key = "members"}, ACTIVITY_COLUMNS,
     };
-    struct sheet *sheet = SHEETS_ADD(sheets, "threads", NULL, thread_columns);
-    VECTOR_FOR_EACH (each, &census->threads) {
+    struct view_table *table = VIEW_TABLES_ADD(tables, "threads", NULL, thread_columns);
+    VECTOR_FOR_EACH (each, &stats->threads) {
         const struct known_process *process = (*each)->process;
         const struct activity *own = &(*each)->activity;
-        struct row *row = SHEET_ADD_ROW(
-            sheet, TEXT_CELL(process->host), COUNT_CELL(process->pid),
+        struct row *row = VIEW_TABLE_ADD_ROW(
+            table, TEXT_CELL(process->host), COUNT_CELL(process->pid),
             process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank),
             COUNT_CELL((*each)->activity.tid), TEXT_CELL(own->name), TEXT_CELL(own->entry));
-        fill_activity(sheet, row, own, analysis);
+        fill_activity(table, row, own, analysis);
     }
-    sheet = SHEETS_ADD(sheets, "pools", NULL, pool_columns);
+    table = VIEW_TABLES_ADD(tables, "pools", NULL, pool_columns);
     VECTOR_FOR_EACH (pool, pools) {
         const struct activity *own = &(*pool)->activity;
-        struct row *row = SHEET_ADD_ROW(sheet, TEXT_CELL((*pool)->program), TEXT_CELL(own->name),
-                                        TEXT_CELL(own->entry), COUNT_CELL((*pool)->threads));
-        fill_activity(sheet, row, own, analysis);
+        struct row *row =
+            VIEW_TABLE_ADD_ROW(table, TEXT_CELL((*pool)->program), TEXT_CELL(own->name),
+                               TEXT_CELL(own->entry), COUNT_CELL((*pool)->threads));
+        fill_activity(table, row, own, analysis);
     }
 }
 
@@ -95,7 +97,7 @@ static char *thread_label(const struct counted_thread *thread)
 }
 
 /* Five intervals do not fit on a line, so it has the one margin that covers them all. */
-static void add_shares(struct sheet *sheet, struct cell first, const char *label,
+static void add_shares(struct view_table *table, struct cell first, const char *label,
                        const struct activity *activity, const struct analysis *analysis)
 {
     struct cell cells[CATEGORY_COUNT + 3] = {first};
@@ -107,44 +109,46 @@ static void add_shares(struct sheet *sheet, struct cell first, const char *label
     }
     cells[CATEGORY_COUNT + 1] = NUMBER_CELL(ceil(1000 * margin) / 10);
     cells[CATEGORY_COUNT + 2] = TEXT_CELL(label);
-    sheet_add_row(sheet, cells, ARRAY_LENGTH(cells));
+    view_table_add_row(table, cells, ARRAY_LENGTH(cells));
 }
 
-static void add_pools(struct sheets *sheets, const struct pools *pools,
+static void add_pools(struct view_tables *tables, const struct pools *pools,
                       const struct analysis *analysis)
 {
     static const struct column columns[] = {
         {.title = "threads"}, CATEGORY_COLUMNS(NULL), {.title = "+/-"}, {.title = ""}};
-    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "Pools, as shares of their own time", columns);
-    sheet->limit = ROWS_SHOWN;
+    struct view_table *table =
+        VIEW_TABLES_ADD(tables, NULL, "Pools, as shares of their own time", columns);
+    table->limit = ROWS_SHOWN;
     VECTOR_FOR_EACH (pool, pools) {
         const struct activity *own = &(*pool)->activity;
         const char *label = label_of(own, (*pool)->program);
         AUTO_FREE char *both =
             own->entry && label != own->entry ? xasprintf("%s (%s)", label, own->entry) : NULL;
-        add_shares(sheet, COUNT_CELL((*pool)->threads), both ? both : label, own, analysis);
+        add_shares(table, COUNT_CELL((*pool)->threads), both ? both : label, own, analysis);
     }
 }
 
-static void add_threads(struct sheets *sheets, const struct census *census,
+static void add_threads(struct view_tables *tables, const struct thread_stats *stats,
                         const struct analysis *analysis)
 {
     static const struct column columns[] = {
         {.title = "tid"}, CATEGORY_COLUMNS(NULL), {.title = "+/-"}, {.title = ""}};
-    struct sheet *sheet = SHEETS_ADD(sheets, NULL, "Threads, as shares of their own time", columns);
-    sheet->limit = ROWS_SHOWN;
-    VECTOR_FOR_EACH (thread, &census->threads) {
+    struct view_table *table =
+        VIEW_TABLES_ADD(tables, NULL, "Threads, as shares of their own time", columns);
+    table->limit = ROWS_SHOWN;
+    VECTOR_FOR_EACH (thread, &stats->threads) {
         AUTO_FREE char *label = thread_label(*thread);
-        add_shares(sheet, COUNT_CELL((*thread)->activity.tid), label, &(*thread)->activity,
+        add_shares(table, COUNT_CELL((*thread)->activity.tid), label, &(*thread)->activity,
                    analysis);
     }
-    if (sheet->rows.count)
-        sheet_add_note(sheet, "Each share's %g%% interval lies within +/- that many points.",
-                       100 * analysis->options.confidence);
+    if (table->rows.count)
+        view_table_add_note(table, "Each share's %g%% interval lies within +/- that many points.",
+                            100 * analysis->options.confidence);
 }
 
-static void add_accounts(struct sheets *sheets, const struct census *census,
-                         const struct analysis *analysis)
+static void add_counter_table(struct view_tables *tables, const struct thread_stats *stats,
+                              const struct analysis *analysis)
 {
     static const struct column time_columns[] = {
         {.title = "tid"},    {.title = "wall"},      {.title = "CPU"}, {.title = "user"},
@@ -155,65 +159,66 @@ static void add_accounts(struct sheets *sheets, const struct census *census,
         {.title = "migrations"}, {.title = "faults"}, {.title = "major"},
         {.title = ""},
     };
-    struct sheet *times = SHEETS_ADD(sheets, NULL, "By the kernel's count", time_columns);
-    struct sheet *events = SHEETS_ADD(sheets, NULL, "", event_columns);
+    struct view_table *times = VIEW_TABLES_ADD(tables, NULL, "By the kernel's count", time_columns);
+    struct view_table *events = VIEW_TABLES_ADD(tables, NULL, "", event_columns);
     times->limit = events->limit = ROWS_SHOWN;
-    VECTOR_FOR_EACH (thread, &census->threads) {
-        const struct account *account = &(*thread)->activity.account;
-        if (account->wall <= 0)
+    VECTOR_FOR_EACH (thread, &stats->threads) {
+        const struct kernel_counters *counters = &(*thread)->activity.counters;
+        if (counters->wall <= 0)
             continue;
         AUTO_FREE char *label = thread_label(*thread);
-        SHEET_ADD_ROW(times, COUNT_CELL((*thread)->activity.tid), TIME_CELLS(account),
-                      TEXT_CELL(label));
-        SHEET_ADD_ROW(events, COUNT_CELL((*thread)->activity.tid), EVENT_CELLS(account),
-                      TEXT_CELL(label));
+        VIEW_TABLE_ADD_ROW(times, COUNT_CELL((*thread)->activity.tid), TIME_CELLS(counters),
+                           TEXT_CELL(label));
+        VIEW_TABLE_ADD_ROW(events, COUNT_CELL((*thread)->activity.tid), EVENT_CELLS(counters),
+                           TEXT_CELL(label));
     }
     if (events->rows.count && analysis->sampling.interrupts)
-        sheet_add_note(events,
-                       "A shot that interrupts a thread adds to its waits and preemptions.");
+        view_table_add_note(events,
+                            "A shot that interrupts a thread adds to its waits and preemptions.");
     char *const *given = analysis->options.filter->given;
     if (events->rows.count && (given[FILTER_WITHIN] || given[FILTER_CATEGORY]))
-        sheet_add_note(events, "The kernel's counts also cover what --within and --category omit.");
+        view_table_add_note(events,
+                            "The kernel's counts also cover what --within and --category omit.");
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
-    struct census *census = state;
+    struct thread_stats *stats = state;
     struct pools pools = {0};
-    TABLE_FOR_EACH (struct pool, pool, &census->pools)
+    TABLE_FOR_EACH (struct pool, pool, &stats->pools)
         VECTOR_PUSH(&pools, pool);
     VECTOR_SORT(&pools, activity_compare);
-    VECTOR_SORT(&census->threads, activity_compare);
-    add_data(&result->sheets, census, &pools, analysis);
-    if (pools.count < census->seen)
-        add_pools(&result->sheets, &pools, analysis);
-    add_threads(&result->sheets, census, analysis);
-    add_accounts(&result->sheets, census, analysis);
-    if (census->dropped)
+    VECTOR_SORT(&stats->threads, activity_compare);
+    add_data(&result->tables, stats, &pools, analysis);
+    if (pools.count < stats->seen)
+        add_pools(&result->tables, &pools, analysis);
+    add_threads(&result->tables, stats, analysis);
+    add_counter_table(&result->tables, stats, analysis);
+    if (stats->dropped)
         warnings_add(result->warnings,
                      "%" PRIu64 " of the least active threads count only in their pools",
-                     census->dropped);
+                     stats->dropped);
     VECTOR_DEINIT(&pools);
 }
 
 static void gather(void *state, const struct observed_shot *shot)
 {
-    census_add_shot(state, shot);
+    thread_stats_add_shot(state, shot);
 }
 
 static void accept_event(void *state, const struct event *event)
 {
-    census_accept(state, event);
+    thread_stats_accept(state, event);
 }
 
 static void deinit(void *state)
 {
-    census_deinit(state);
+    thread_stats_deinit(state);
 }
 
 const struct view threads_view = {
     .name = "threads",
-    .state_size = sizeof(struct census),
+    .state_size = sizeof(struct thread_stats),
     .shot = gather,
     .event = accept_event,
     .finish = finish,

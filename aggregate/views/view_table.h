@@ -58,7 +58,7 @@ struct cell {
 #define STACK_CELL(value) ((struct cell){CELL_STACK, .stack = (value)})
 #define COUNTS_CELL(array, length) ((struct cell){CELL_COUNTS, .counts = {(array), (length)}})
 
-/* A column or a sheet without a key is only for people; one without a title, only for programs. */
+/* A column or a table without a key is only for people; one without a title, only for programs. */
 struct column {
     const char *key;
     const char *title; /* may be "" */
@@ -74,18 +74,18 @@ struct column {
     {"idle", "idle", (group), true}
 /* clang-format on */
 
-struct sheets {
-    struct sheet **items;
+struct view_tables {
+    struct view_table **items;
     size_t count, capacity;
 };
 
 struct row {
     char *heading; /* if set, people get it in place of the cells, though still with any stack */
-    struct sheets nested; /* one with this sheet's columns makes a tree */
+    struct view_tables nested; /* one with this table's columns makes a tree */
     struct cell cells[];
 };
 
-struct sheet {
+struct view_table {
     const char *key;
     char *title; /* may be "" */
     const struct column *columns;
@@ -96,21 +96,22 @@ struct sheet {
 };
 
 /* `key` and `columns` must last; the title is copied. */
-struct sheet *sheets_add(struct sheets *sheets, const char *key, const char *title,
-                         const struct column *columns, size_t width);
-#define SHEETS_ADD(sheets, key, title, columns) \
-    sheets_add((sheets), (key), (title), (columns), ARRAY_LENGTH(columns))
-void sheets_deinit(struct sheets *sheets);
+struct view_table *view_tables_add(struct view_tables *tables, const char *key, const char *title,
+                                   const struct column *columns, size_t width);
+#define VIEW_TABLES_ADD(tables, key, title, columns) \
+    view_tables_add((tables), (key), (title), (columns), ARRAY_LENGTH(columns))
+void view_tables_deinit(struct view_tables *tables);
 
 /* Copies texts and counts. Columns past the cells given are left unknown. */
-struct row *sheet_add_row(struct sheet *sheet, const struct cell *cells, size_t count);
-#define SHEET_ADD_ROW(sheet, ...)                        \
-    sheet_add_row((sheet), (struct cell[]){__VA_ARGS__}, \
-                  sizeof((struct cell[]){__VA_ARGS__}) / sizeof(struct cell))
+struct row *view_table_add_row(struct view_table *table, const struct cell *cells, size_t count);
+#define VIEW_TABLE_ADD_ROW(table, ...)                        \
+    view_table_add_row((table), (struct cell[]){__VA_ARGS__}, \
+                       sizeof((struct cell[]){__VA_ARGS__}) / sizeof(struct cell))
 
 /* A sentence for people, beneath the rows. */
-PRINTF_LIKE(2, 3) void sheet_add_note(struct sheet *sheet, const char *format, ...);
+PRINTF_LIKE(2, 3) void view_table_add_note(struct view_table *table, const char *format, ...);
 
 /* These return NULL if there is no such key. */
-const struct sheet *sheets_find(const struct sheets *sheets, const char *key);
-const struct cell *sheet_cell(const struct sheet *sheet, const struct row *row, const char *key);
+const struct view_table *view_tables_find(const struct view_tables *tables, const char *key);
+const struct cell *view_table_cell(const struct view_table *table, const struct row *row,
+                                   const char *key);

@@ -1,4 +1,4 @@
-#include "aggregate/dumps/stock.h"
+#include "aggregate/dumps/intern_pool.h"
 
 #include "aggregate/dumps/calls.h"
 #include "aggregate/dumps/names.h"
@@ -9,43 +9,43 @@
 
 #define ENTRY_BYTES 96 /* that a table takes for each entry, about */
 
-void stock_deinit(struct stock *stock)
+void intern_pool_deinit(struct intern_pool *pool)
 {
-    table_deinit(&stock->strings);
-    table_deinit(&stock->names);
-    table_deinit(&stock->modules);
-    table_deinit(&stock->frames);
-    table_deinit(&stock->stacks);
-    table_deinit(&stock->homes);
+    table_deinit(&pool->strings);
+    table_deinit(&pool->names);
+    table_deinit(&pool->modules);
+    table_deinit(&pool->frames);
+    table_deinit(&pool->stacks);
+    table_deinit(&pool->homes);
 }
 
-static void *keep(struct stock *stock, struct table *table, const void *key, size_t key_size,
+static void *keep(struct intern_pool *pool, struct table *table, const void *key, size_t key_size,
                   size_t value_size, bool *added)
 {
     void *value = table_get(table, key, key_size, value_size, added);
-    stock->bytes += *added ? ENTRY_BYTES + key_size + value_size : 0;
+    pool->bytes += *added ? ENTRY_BYTES + key_size + value_size : 0;
     return value;
 }
 
-const char *stock_text(struct stock *stock, const char *text)
+const char *intern_pool_text(struct intern_pool *pool, const char *text)
 {
     if (!text)
         return NULL;
     AUTO_FREE char *clean = text_clean(text);
     bool added;
-    return table_key(keep(stock, &stock->strings, clean, strlen(clean), 0, &added));
+    return table_key(keep(pool, &pool->strings, clean, strlen(clean), 0, &added));
 }
 
-static void tidy_name(struct stock *stock, struct printed_frame *frame)
+static void tidy_name(struct intern_pool *pool, struct printed_frame *frame)
 {
     if (!frame->function)
         return;
     bool added;
     const char **name =
-        keep(stock, &stock->names, frame->function, strlen(frame->function), sizeof *name, &added);
+        keep(pool, &pool->names, frame->function, strlen(frame->function), sizeof *name, &added);
     if (added) {
         AUTO_FREE char *tidy = name_tidy(frame->function);
-        *name = stock_text(stock, tidy);
+        *name = intern_pool_text(pool, tidy);
     }
     free(frame->function);
     frame->function = **name ? xstrdup(*name) : NULL;
@@ -91,36 +91,36 @@ static bool may_be_root(const struct printed_frame *frame)
     return root;
 }
 
-static const struct module *keep_module(struct stock *stock, const char *printed)
+static const struct module *keep_module(struct intern_pool *pool, const char *printed)
 {
     if (!printed)
         return NULL;
-    const char *path = stock_text(stock, text_starts_with(printed, "[vdso") ? "[vdso]" : printed);
+    const char *path =
+        intern_pool_text(pool, text_starts_with(printed, "[vdso") ? "[vdso]" : printed);
     bool added;
-    struct module *module =
-        keep(stock, &stock->modules, &path, sizeof path, sizeof *module, &added);
+    struct module *module = keep(pool, &pool->modules, &path, sizeof path, sizeof *module, &added);
     if (added)
         *module =
-            (struct module){table_count(&stock->modules) - 1, path, text_base_name(path), NULL};
+            (struct module){table_count(&pool->modules) - 1, path, text_base_name(path), NULL};
     return module;
 }
 
-static const struct frame *keep_frame(struct stock *stock, const struct printed_frame *printed)
+static const struct frame *keep_frame(struct intern_pool *pool, const struct printed_frame *printed)
 {
-    struct frame frame = {.id = table_count(&stock->frames),
-                          .module = keep_module(stock, printed->module),
+    struct frame frame = {.id = table_count(&pool->frames),
+                          .module = keep_module(pool, printed->module),
                           .address = printed->address,
-                          .file = stock_text(stock, printed->file),
+                          .file = intern_pool_text(pool, printed->file),
                           .line = printed->line,
                           .flags = printed->flags};
     const char *name = printed->function;
     if (name) {
         frame.function =
-            stock_text(stock, frame.flags & FRAME_INLINE ? name : call_public_name(name));
+            intern_pool_text(pool, frame.flags & FRAME_INLINE ? name : call_public_name(name));
     } else {
         /* Neither the function's start nor the module's is known, so there is no offset to give. */
         AUTO_FREE char *label = xasprintf("[%s]", frame.module ? frame.module->name : "unknown");
-        frame.function = stock_text(stock, label);
+        frame.function = intern_pool_text(pool, label);
         frame.flags |= FRAME_NAMELESS;
     }
     uint64_t key[] = {(uintptr_t)frame.module,
@@ -130,49 +130,49 @@ static const struct frame *keep_frame(struct stock *stock, const struct printed_
                       frame.line,
                       frame.flags};
     bool added;
-    struct frame *kept = keep(stock, &stock->frames, key, sizeof key, sizeof *kept, &added);
+    struct frame *kept = keep(pool, &pool->frames, key, sizeof key, sizeof *kept, &added);
     if (added)
         *kept = frame;
     return kept;
 }
 
 /* `frames` has room for one more. */
-static const struct stack *keep_stack(struct stock *stock, const struct frame **frames,
+static const struct stack *keep_stack(struct intern_pool *pool, const struct frame **frames,
                                       uint32_t depth, enum stack_end end)
 {
     frames[depth] = (const struct frame *)(uintptr_t)end;
     bool added;
     struct stack *kept =
-        keep(stock, &stock->stacks, frames, (depth + 1) * sizeof *frames, sizeof *kept, &added);
+        keep(pool, &pool->stacks, frames, (depth + 1) * sizeof *frames, sizeof *kept, &added);
     if (added)
-        *kept = (struct stack){table_count(&stock->stacks) - 1, end, depth, table_key(kept)};
+        *kept = (struct stack){table_count(&pool->stacks) - 1, end, depth, table_key(kept)};
     return kept;
 }
 
-const struct stack *stock_cut(struct stock *stock, const struct stack *stack)
+const struct stack *intern_pool_cut(struct intern_pool *pool, const struct stack *stack)
 {
     AUTO_FREE const struct frame **frames =
         xmemdup(stack->frames, (stack->depth + 1) * sizeof *frames);
-    return keep_stack(stock, frames, stack->depth, STACK_UNFINISHED);
+    return keep_stack(pool, frames, stack->depth, STACK_UNFINISHED);
 }
 
-static const struct lock_home *keep_home(struct stock *stock, const char *variable)
+static const struct lock_home *keep_home(struct intern_pool *pool, const char *variable)
 {
-    const char *name = stock_text(stock, variable);
+    const char *name = intern_pool_text(pool, variable);
     bool added;
-    struct lock_home *home = keep(stock, &stock->homes, &name, sizeof name, sizeof *home, &added);
+    struct lock_home *home = keep(pool, &pool->homes, &name, sizeof name, sizeof *home, &added);
     if (added)
-        *home = (struct lock_home){.id = table_count(&stock->homes) - 1,
+        *home = (struct lock_home){.id = table_count(&pool->homes) - 1,
                                    .kind = name ? HOME_STATIC : HOME_UNKNOWN,
                                    .name = name,
                                    .variable = name};
     return home;
 }
 
-struct error *stock_sample(struct stock *stock, printed_frames *frames, enum stack_end end,
-                           struct sample *sample)
+struct error *intern_pool_sample(struct intern_pool *pool, printed_frames *frames,
+                                 enum stack_end end, struct sample *sample)
 {
-    if (stock->bytes > LIMIT_DEFINITION_BYTES)
+    if (pool->bytes > LIMIT_DEFINITION_BYTES)
         return error_create(
             ERROR_FORMAT, "its distinct stacks take more than the limit of %d MiB; split the file",
             LIMIT_DEFINITION_BYTES >> 20);
@@ -182,16 +182,16 @@ struct error *stock_sample(struct stock *stock, printed_frames *frames, enum sta
         return NULL;
     }
     VECTOR_FOR_EACH (frame, frames)
-        tidy_name(stock, frame);
+        tidy_name(pool, frame);
     mark_inline(frames);
     if (end == STACK_ROOT && !may_be_root(&frames->items[frames->count - 1]))
         end = STACK_UNFINISHED;
-    AUTO_FREE char *variable = call_infer(frames, &stock->strings, sample);
+    AUTO_FREE char *variable = call_infer(frames, &pool->strings, sample);
     if (sample->lock.address)
-        sample->lock.home = keep_home(stock, variable);
+        sample->lock.home = keep_home(pool, variable);
     AUTO_FREE const struct frame **kept = xcalloc(frames->count + 1, sizeof *kept);
     for (size_t i = 0; i < frames->count; i++)
-        kept[i] = keep_frame(stock, &frames->items[i]);
-    sample->stack = keep_stack(stock, kept, frames->count, end);
+        kept[i] = keep_frame(pool, &frames->items[i]);
+    sample->stack = keep_stack(pool, kept, frames->count, end);
     return NULL;
 }

@@ -4,12 +4,12 @@
 #include "aggregate/views/view.h"
 
 /* Of the threads that are no longer sampled, at least this many of the busiest are kept. */
-#define CENSUS_THREADS 2000
+#define MOST_THREADS_KEPT 2000
 /* Further pools are counted as one, which has no name. */
-#define CENSUS_POOLS 1000
+#define MOST_POOLS_KEPT 1000
 
-/* The kernel's account. Times are in seconds. */
-struct account {
+/* The kernel's counters. Times are in seconds. */
+struct kernel_counters {
     double wall, cpu, user, system, queued;
     uint64_t voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
 };
@@ -20,7 +20,7 @@ struct activity {
     const char *entry; /* the function that it began in, or NULL */
     struct scope scope;
     struct share categories[CATEGORY_COUNT];
-    struct account account;
+    struct kernel_counters counters;
     int32_t tid; /* 0 for a pool */
 };
 
@@ -39,8 +39,8 @@ struct counted_thread {
     bool present; /* it has a slot in the current run */
 };
 
-/* A zeroed census is empty. */
-struct census {
+/* A zeroed one is empty. */
+struct thread_stats {
     VECTOR(struct counted_thread *) threads;
     VECTOR(struct counted_thread *) slots;
     struct table by_tid; /* those not known to have ended, which a later run may see again */
@@ -49,9 +49,9 @@ struct census {
     uint64_t seen, dropped;
 };
 
-void census_add_shot(struct census *census, const struct observed_shot *shot);
-void census_accept(struct census *census, const struct event *event);
-void census_deinit(struct census *census);
+void thread_stats_add_shot(struct thread_stats *stats, const struct observed_shot *shot);
+void thread_stats_accept(struct thread_stats *stats, const struct event *event);
+void thread_stats_deinit(struct thread_stats *stats);
 
 /* For sorting pointers to threads or pools: the most active time first. */
 int activity_compare(const void *left, const void *right);

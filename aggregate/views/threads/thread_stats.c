@@ -1,4 +1,4 @@
-#include "aggregate/views/threads/census.h"
+#include "aggregate/views/threads/thread_stats.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -20,17 +20,16 @@ static char *pattern_of(const char *name)
     return pattern;
 }
 
-static void join_pool(struct census *census, struct counted_thread *thread)
+static void join_pool(struct thread_stats *stats, struct counted_thread *thread)
 {
     const struct activity *own = &thread->activity;
     AUTO_FREE char *pattern = pattern_of(own->name);
     AUTO_FREE char *key =
         xasprintf("%s\n%s\n%s", thread->process->name, pattern, own->entry ? own->entry : "");
     bool room =
-        table_count(&census->pools) < CENSUS_POOLS || table_find(&census->pools, key, strlen(key));
+        table_count(&stats->pools) < MOST_POOLS_KEPT || table_find(&stats->pools, key, strlen(key));
     bool added;
-    struct pool *pool =
-        table_get(&census->pools, key, room ? strlen(key) : 0, sizeof *pool, &added);
+    struct pool *pool = table_get(&stats->pools, key, room ? strlen(key) : 0, sizeof *pool, &added);
     if (added && room) {
         pool->program = thread->process->name;
         pool->activity.entry = own->entry;
@@ -43,42 +42,42 @@ static void join_pool(struct census *census, struct counted_thread *thread)
     thread->pool = pool;
 }
 
-static struct counted_thread **find_by_tid(struct census *census,
+static struct counted_thread **find_by_tid(struct thread_stats *stats,
                                            const struct known_process *process, int32_t tid)
 {
     uintptr_t key[] = {(uintptr_t)process, (uint32_t)tid};
-    return table_get(&census->by_tid, key, sizeof key, sizeof(struct counted_thread *), NULL);
+    return table_get(&stats->by_tid, key, sizeof key, sizeof(struct counted_thread *), NULL);
 }
 
-static void forget_tid(struct census *census, const struct counted_thread *thread)
+static void forget_tid(struct thread_stats *stats, const struct counted_thread *thread)
 {
-    struct counted_thread **known = find_by_tid(census, thread->process, thread->activity.tid);
+    struct counted_thread **known = find_by_tid(stats, thread->process, thread->activity.tid);
     if (!*known || *known == thread)
-        table_remove(&census->by_tid, known);
+        table_remove(&stats->by_tid, known);
 }
 
-static struct counted_thread *enter(struct census *census, const struct observation *seen)
+static struct counted_thread *enter(struct thread_stats *stats, const struct observation *seen)
 {
     int32_t tid = seen->sample->thread->tid;
-    struct counted_thread **known = find_by_tid(census, seen->process, tid);
+    struct counted_thread **known = find_by_tid(stats, seen->process, tid);
     if (!*known || (*known)->present) {
         *known = NEW(struct counted_thread);
         **known = (struct counted_thread){.activity.tid = tid, .process = seen->process};
-        census->seen++;
-        VECTOR_PUSH(&census->threads, *known);
+        stats->seen++;
+        VECTOR_PUSH(&stats->threads, *known);
     }
     (*known)->present = true;
-    census->present++;
+    stats->present++;
     return *known;
 }
 
-static struct counted_thread *identify(struct census *census, const struct observation *seen)
+static struct counted_thread *identify(struct thread_stats *stats, const struct observation *seen)
 {
     const struct thread *now = seen->sample->thread;
-    struct counted_thread **slot = VECTOR_AT(&census->slots, now->slot);
+    struct counted_thread **slot = VECTOR_AT(&stats->slots, now->slot);
     bool changed = !*slot || (*slot)->renames != now->renames;
     if (!*slot)
-        *slot = enter(census, seen);
+        *slot = enter(stats, seen);
     struct counted_thread *thread = *slot;
     const struct site *site = seen->verdict.site;
     if (!thread->activity.entry && site && site->entry) {
@@ -89,7 +88,7 @@ static struct counted_thread *identify(struct census *census, const struct obser
         free(thread->activity.name);
         thread->activity.name = xstrdup(now->name);
         thread->renames = now->renames;
-        join_pool(census, thread);
+        join_pool(stats, thread);
     }
     return thread;
 }
@@ -105,33 +104,33 @@ static void add_to_category(struct activity *activity, const struct observation 
     share_add(&activity->categories[seen->verdict.category], &activity->scope, seen->active);
 }
 
-void census_add_shot(struct census *census, const struct observed_shot *shot)
+void thread_stats_add_shot(struct thread_stats *stats, const struct observed_shot *shot)
 {
     for (size_t i = 0; i < shot->count; i++) {
-        struct counted_thread *thread = identify(census, shot->observations[i]);
+        struct counted_thread *thread = identify(stats, shot->observations[i]);
         add_to_scope(&thread->activity, shot->observations[i]);
         add_to_scope(&thread->pool->activity, shot->observations[i]);
     }
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
-        struct counted_thread *thread = census->slots.items[seen->sample->thread->slot];
+        struct counted_thread *thread = stats->slots.items[seen->sample->thread->slot];
         add_to_category(&thread->activity, seen);
         add_to_category(&thread->pool->activity, seen);
     }
 }
 
-static void account_add(struct account *account, const struct usage *usage)
+static void counters_add(struct kernel_counters *counters, const struct usage *usage)
 {
-    account->wall += (double)usage->wall_ns / SECOND;
-    account->cpu += (double)usage->cpu_ns / SECOND;
-    account->user += (double)usage->user_ns / SECOND;
-    account->system += (double)usage->system_ns / SECOND;
-    account->queued += (double)usage->queued_ns / SECOND;
-    account->voluntary_switches += usage->voluntary_switches;
-    account->involuntary_switches += usage->involuntary_switches;
-    account->migrations += usage->migrations;
-    account->minor_faults += usage->minor_faults;
-    account->major_faults += usage->major_faults;
+    counters->wall += (double)usage->wall_ns / SECOND;
+    counters->cpu += (double)usage->cpu_ns / SECOND;
+    counters->user += (double)usage->user_ns / SECOND;
+    counters->system += (double)usage->system_ns / SECOND;
+    counters->queued += (double)usage->queued_ns / SECOND;
+    counters->voluntary_switches += usage->voluntary_switches;
+    counters->involuntary_switches += usage->involuntary_switches;
+    counters->migrations += usage->migrations;
+    counters->minor_faults += usage->minor_faults;
+    counters->major_faults += usage->major_faults;
 }
 
 int activity_compare(const void *left, const void *right)
@@ -155,62 +154,62 @@ static void thread_destroy(struct counted_thread *thread)
     free(thread);
 }
 
-static void prune(struct census *census)
+static void prune(struct thread_stats *stats)
 {
-    if (census->threads.count - census->present < (size_t)2 * CENSUS_THREADS)
+    if (stats->threads.count - stats->present < (size_t)2 * MOST_THREADS_KEPT)
         return;
-    VECTOR_SORT(&census->threads, activity_compare);
+    VECTOR_SORT(&stats->threads, activity_compare);
     size_t kept = 0, absent = 0;
-    VECTOR_FOR_EACH (thread, &census->threads) {
-        if ((*thread)->present || ++absent <= CENSUS_THREADS) {
-            census->threads.items[kept++] = *thread;
+    VECTOR_FOR_EACH (thread, &stats->threads) {
+        if ((*thread)->present || ++absent <= MOST_THREADS_KEPT) {
+            stats->threads.items[kept++] = *thread;
         } else {
-            forget_tid(census, *thread);
+            forget_tid(stats, *thread);
             thread_destroy(*thread);
-            census->dropped++;
+            stats->dropped++;
         }
     }
-    census->threads.count = kept;
+    stats->threads.count = kept;
 }
 
-static void leave(struct census *census, struct counted_thread **slot)
+static void leave(struct thread_stats *stats, struct counted_thread **slot)
 {
     (*slot)->present = false;
-    census->present--;
+    stats->present--;
     *slot = NULL;
 }
 
-void census_accept(struct census *census, const struct event *event)
+void thread_stats_accept(struct thread_stats *stats, const struct event *event)
 {
     if (event->type == EVENT_USAGE && event->usage->thread) {
-        struct counted_thread *thread = *VECTOR_AT(&census->slots, event->usage->thread->slot);
+        struct counted_thread *thread = *VECTOR_AT(&stats->slots, event->usage->thread->slot);
         if (thread) {
-            account_add(&thread->activity.account, event->usage);
-            account_add(&thread->pool->activity.account, event->usage);
+            counters_add(&thread->activity.counters, event->usage);
+            counters_add(&thread->pool->activity.counters, event->usage);
         }
     } else if (event->type == EVENT_THREAD_END) {
-        struct counted_thread **slot = VECTOR_AT(&census->slots, event->thread->slot);
+        struct counted_thread **slot = VECTOR_AT(&stats->slots, event->thread->slot);
         if (*slot) {
-            forget_tid(census, *slot);
-            leave(census, slot);
-            prune(census);
+            forget_tid(stats, *slot);
+            leave(stats, slot);
+            prune(stats);
         }
     } else if (event->type == EVENT_RUN_BEGIN) {
-        VECTOR_FOR_EACH (slot, &census->slots)
+        VECTOR_FOR_EACH (slot, &stats->slots)
             if (*slot)
-                leave(census, slot);
-        prune(census);
+                leave(stats, slot);
+        prune(stats);
     }
 }
 
-void census_deinit(struct census *census)
+void thread_stats_deinit(struct thread_stats *stats)
 {
-    VECTOR_FOR_EACH (thread, &census->threads)
+    VECTOR_FOR_EACH (thread, &stats->threads)
         thread_destroy(*thread);
-    TABLE_FOR_EACH (struct pool, pool, &census->pools)
+    TABLE_FOR_EACH (struct pool, pool, &stats->pools)
         free(pool->activity.name);
-    VECTOR_DEINIT(&census->threads);
-    VECTOR_DEINIT(&census->slots);
-    table_deinit(&census->by_tid);
-    table_deinit(&census->pools);
+    VECTOR_DEINIT(&stats->threads);
+    VECTOR_DEINIT(&stats->slots);
+    table_deinit(&stats->by_tid);
+    table_deinit(&stats->pools);
 }

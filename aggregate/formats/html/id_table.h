@@ -5,14 +5,14 @@
 #include "base/table.h"
 
 /* A zeroed one is empty. What it is given must last as long as it does. */
-struct glossary {
+struct id_table {
     struct table texts, frames, stacks;
 };
 
 /* These give -1 for NULL. */
-int64_t glossary_text(struct glossary *glossary, const char *text);
-int64_t glossary_stack(struct glossary *glossary, const struct stack *stack);
+int64_t id_table_text(struct id_table *ids, const char *text);
+int64_t id_table_stack(struct id_table *ids, const struct stack *stack);
 
 /* Writes "stacks", "frames" and "texts", after everything that refers to them. */
-void glossary_write(struct glossary *glossary, struct writer *writer);
-void glossary_deinit(struct glossary *glossary);
+void id_table_write(struct id_table *ids, struct writer *writer);
+void id_table_deinit(struct id_table *ids);

@@ -6,17 +6,17 @@
 #include "base/table.h"
 
 /* A zeroed one is empty. */
-struct stock {
+struct intern_pool {
     struct table strings, names, modules, frames, stacks, homes;
     size_t bytes;
 };
 
-void stock_deinit(struct stock *stock);
+void intern_pool_deinit(struct intern_pool *pool);
 
 /* A lasting, clean copy. NULL stays NULL. */
-const char *stock_text(struct stock *stock, const char *text);
+const char *intern_pool_text(struct intern_pool *pool, const char *text);
 /* All but the sample's thread. Tidies `frames`; without any, the thread is unreadable. */
-MUST_CHECK struct error *stock_sample(struct stock *stock, printed_frames *frames,
-                                      enum stack_end end, struct sample *sample);
+MUST_CHECK struct error *intern_pool_sample(struct intern_pool *pool, printed_frames *frames,
+                                            enum stack_end end, struct sample *sample);
 /* The same frames, with callers missing. */
-const struct stack *stock_cut(struct stock *stock, const struct stack *stack);
+const struct stack *intern_pool_cut(struct intern_pool *pool, const struct stack *stack);

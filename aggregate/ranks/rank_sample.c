@@ -1,12 +1,12 @@
-#include "aggregate/ranks/glance.h"
+#include "aggregate/ranks/rank_sample.h"
 
 #include "base/digest.h"
 #include "base/text.h"
 
-void glances_deinit(struct glances *glances)
+void rank_samples_deinit(struct rank_samples *rank_samples)
 {
-    VECTOR_DEINIT(&glances->all);
-    VECTOR_DEINIT(&glances->positions);
+    VECTOR_DEINIT(&rank_samples->all);
+    VECTOR_DEINIT(&rank_samples->positions);
 }
 
 static const char *routine_of(const struct observation *seen)
@@ -45,7 +45,7 @@ char *place_phrase(const struct place *place)
     return text ? text : xstrdup("an unknown place");
 }
 
-static int standing(const struct observation *seen)
+static int lead_priority(const struct observation *seen)
 {
     const struct thread *thread = seen->sample->thread;
     bool main = thread->tid == thread->process->pid;
@@ -56,47 +56,48 @@ static int standing(const struct observation *seen)
     return main;
 }
 
-static void add_wait(struct glance *glance, const struct observation *seen)
+static void add_wait(struct rank_sample *rank_sample, const struct observation *seen)
 {
     struct place place = observation_place(seen);
     /* A loop that spins in the program's own code covers several lines. */
     bool spins = !place.call && seen->verdict.site && !seen->verdict.site->index;
     uint64_t words[] = {(uintptr_t)place.call, (uintptr_t)place.function, spins ? 0 : place.line,
                         (uintptr_t)place.caller};
-    bool known = seen->sample->callers && (glance->callers || !glance->places);
-    glance->callers = known ? glance->callers + seen->sample->callers : 0;
-    glance->places += digest_bytes(DIGEST_START, words, sizeof words);
+    bool known = seen->sample->callers && (rank_sample->callers || !rank_sample->places);
+    rank_sample->callers = known ? rank_sample->callers + seen->sample->callers : 0;
+    rank_sample->places += digest_bytes(DIGEST_START, words, sizeof words);
 }
 
-static struct glance *glance_of(struct glances *glances, const struct observation *seen)
+static struct rank_sample *rank_sample_of(struct rank_samples *rank_samples,
+                                          const struct observation *seen)
 {
-    size_t *position = VECTOR_AT(&glances->positions, seen->sample->thread->process->slot);
-    if (*position >= glances->all.count ||
-        glances->all.items[*position].lead->process != seen->process) {
-        *position = glances->all.count;
-        VECTOR_PUSH(&glances->all, (struct glance){.lead = seen});
+    size_t *position = VECTOR_AT(&rank_samples->positions, seen->sample->thread->process->slot);
+    if (*position >= rank_samples->all.count ||
+        rank_samples->all.items[*position].lead->process != seen->process) {
+        *position = rank_samples->all.count;
+        VECTOR_PUSH(&rank_samples->all, (struct rank_sample){.lead = seen});
     }
-    return &glances->all.items[*position];
+    return &rank_samples->all.items[*position];
 }
 
-void glances_take(struct glances *glances, const struct observed_shot *shot)
+void rank_samples_take(struct rank_samples *rank_samples, const struct observed_shot *shot)
 {
-    glances->all.count = 0;
+    rank_samples->all.count = 0;
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
         if (seen->process->rank == NO_RANK)
             continue;
-        struct glance *glance = glance_of(glances, seen);
-        if (standing(seen) > standing(glance->lead))
-            glance->lead = seen;
-        glance->working |= observation_works(seen);
+        struct rank_sample *rank_sample = rank_sample_of(rank_samples, seen);
+        if (lead_priority(seen) > lead_priority(rank_sample->lead))
+            rank_sample->lead = seen;
+        rank_sample->working |= observation_works(seen);
         if (routine_of(seen))
-            add_wait(glance, seen);
+            add_wait(rank_sample, seen);
     }
-    VECTOR_FOR_EACH (glance, &glances->all) {
-        glance->mpi = routine_of(glance->lead);
-        glance->waiting = glance->mpi && !glance->working;
-        if (!glance->mpi)
-            add_wait(glance, glance->lead);
+    VECTOR_FOR_EACH (rank_sample, &rank_samples->all) {
+        rank_sample->mpi = routine_of(rank_sample->lead);
+        rank_sample->waiting = rank_sample->mpi && !rank_sample->working;
+        if (!rank_sample->mpi)
+            add_wait(rank_sample, rank_sample->lead);
     }
 }

@@ -18,7 +18,7 @@ struct lock_detail {
     const char *name; /* of a process other than the waiter's */
 };
 
-struct lock_account {
+struct lock_entry {
     struct share share;
     char *name;
     bool named_well; /* by the best kind of home that it has had */
@@ -36,21 +36,21 @@ struct lock_account {
     struct ratio_part held;
     uint64_t held_shots;
     struct tally waits, holds;
-    bool doomed;
+    bool evicted;
 };
 
-/* A zeroed ledger is empty. */
-struct ledger {
+/* A zeroed one is empty. */
+struct lock_stats {
     struct holders holders;
-    struct tally accounts;
-    struct table aliases;               /* accounts, by the process's slot and the address */
+    struct tally locks;
+    struct table aliases;               /* locks, by the process's slot and the address */
     VECTOR(struct recent_entry) recent; /* by thread slot */
     struct table strings;
     size_t details;
-    uint64_t forgotten; /* accounts dropped to make room */
+    uint64_t forgotten; /* locks dropped to make room */
     double forgotten_s; /* their active thread time */
 };
 
-void ledger_deinit(struct ledger *ledger);
-void ledger_event(struct ledger *ledger, const struct event *event);
-void ledger_shot(struct ledger *ledger, const struct observed_shot *shot);
+void lock_stats_deinit(struct lock_stats *stats);
+void lock_stats_event(struct lock_stats *stats, const struct event *event);
+void lock_stats_shot(struct lock_stats *stats, const struct observed_shot *shot);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "aggregate/analysis/observation.h"
-#include "aggregate/views/sheet.h"
+#include "aggregate/views/view_table.h"
 
-struct glance {
+struct rank_sample {
     /* The thread that speaks for the rank: the main one, unless that only waits for another. */
     const struct observation *lead;
     const char *mpi; /* the routine that it is in, or NULL */
@@ -16,14 +16,14 @@ struct glance {
 };
 
 /* A zeroed one is empty. */
-struct glances {
-    VECTOR(struct glance) all;
+struct rank_samples {
+    VECTOR(struct rank_sample) all;
     VECTOR(size_t) positions; /* by the process's slot */
 };
 
-void glances_deinit(struct glances *glances);
+void rank_samples_deinit(struct rank_samples *rank_samples);
 /* Replaces `all`. */
-void glances_take(struct glances *glances, const struct observed_shot *shot);
+void rank_samples_take(struct rank_samples *rank_samples, const struct observed_shot *shot);
 
 bool observation_works(const struct observation *seen);
 /* The MPI routine, if any, and the line of the program. */

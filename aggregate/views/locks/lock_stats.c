@@ -1,0 +1,251 @@
+#include "aggregate/views/locks/lock_stats.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+#define MOST_LOCKS 4096 /* then the lesser half is forgotten */
+#define MOST_DETAILS 40000
+#define MOST_DETAILS_OF_ONE 512
+#define MOST_ALIASES 100000
+
+/* Where a thread's previous sample was counted. */
+struct recent_entry {
+    struct lock_entry *lock;
+    struct lock_detail *wait;
+};
+
+struct alias {
+    struct lock_entry *lock;
+};
+
+static void close_lock(struct lock_stats *stats, struct lock_entry *lock)
+{
+    stats->details -= table_count(&lock->waits.entries) + table_count(&lock->holds.entries);
+    tally_deinit(&lock->waits);
+    tally_deinit(&lock->holds);
+    free(lock->name);
+    table_remove(&stats->locks.entries, lock);
+}
+
+void lock_stats_deinit(struct lock_stats *stats)
+{
+    TABLE_FOR_EACH (struct lock_entry, lock, &stats->locks.entries)
+        close_lock(stats, lock);
+    tally_deinit(&stats->locks);
+    holders_deinit(&stats->holders);
+    table_deinit(&stats->aliases);
+    table_deinit(&stats->strings);
+    VECTOR_DEINIT(&stats->recent);
+}
+
+void lock_stats_event(struct lock_stats *stats, const struct event *event)
+{
+    holders_event(&stats->holders, event);
+    if (event->type == EVENT_RUN_BEGIN) {
+        table_deinit(&stats->aliases);
+    } else if (event->type == EVENT_PROCESS_END) {
+        TABLE_FOR_EACH (struct alias, alias, &stats->aliases)
+            if (*(const uint64_t *)table_key(alias) == event->process->slot)
+                table_remove(&stats->aliases, alias);
+    }
+}
+
+static void make_room(struct lock_stats *stats)
+{
+    tally_rank(&stats->locks);
+    struct lock_entry **ranked = (struct lock_entry **)stats->locks.ranked.items;
+    size_t count = stats->locks.ranked.count;
+    for (size_t i = MOST_LOCKS / 2; i < count; i++)
+        ranked[i]->evicted = true;
+    TABLE_FOR_EACH (struct alias, alias, &stats->aliases)
+        if (alias->lock->evicted)
+            table_remove(&stats->aliases, alias);
+    VECTOR_FOR_EACH (recent, &stats->recent)
+        if (recent->lock && recent->lock->evicted)
+            *recent = (struct recent_entry){0};
+    for (size_t i = MOST_LOCKS / 2; i < count; i++) {
+        stats->forgotten++;
+        stats->forgotten_s += share_sums(&ranked[i]->share, BASIS_ACTIVE).sum;
+        close_lock(stats, ranked[i]);
+    }
+    stats->locks.ranked.count = 0;
+}
+
+static bool is_condition_wait(const struct observation *seen)
+{
+    return seen->verdict.category == CATEGORY_IDLE && seen->sample->lock.home &&
+           !strcmp(seen->verdict.kind, "condvar");
+}
+
+/* These runtimes park each waiter on a futex of its own, whose address tells nothing. */
+static bool is_located(const struct observation *seen)
+{
+    const char *kind = seen->verdict.kind;
+    return seen->sample->lock.home && strcmp(kind, "database") != 0 &&
+           strcmp(kind, "monitor") != 0 && strcmp(kind, "gil") != 0;
+}
+
+static struct lock_entry *find_lock(struct lock_stats *stats, const struct observation *seen)
+{
+    const struct lock_use *use = &seen->sample->lock;
+    const struct known_process *process = seen->process;
+    bool condition = !seen->active;
+    if (!is_located(seen))
+        return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)seen->verdict.kind,
+                         (uintptr_t)process->name);
+    if (!use->home->object)
+        return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)process, use->address,
+                         condition);
+    /* Files come and go too, so the key holds the text and not a lasting copy of it. */
+    AUTO_FREE char *key =
+        xasprintf("%d %d %s %jx %p", condition, use->home->kind, use->home->object,
+                  (uintmax_t)use->offset, (const void *)process->host);
+    return tally_add(&stats->locks, key, strlen(key), sizeof(struct lock_entry), seen);
+}
+
+/* A stack is known only once it has been walked, and a waker may have skipped the DWARF. */
+static void describe(struct lock_entry *lock, const struct observation *seen)
+{
+    const struct lock_use *use = &seen->sample->lock;
+    if (lock->share.samples == 1) {
+        lock->kind = seen->verdict.kind;
+        lock->located = is_located(seen);
+        lock->condition = !seen->active;
+        lock->address = use->address;
+        lock->process = seen->process;
+    }
+    if (lock->process != seen->process)
+        lock->process = NULL;
+    if (!lock->located || lock->named_well)
+        return;
+    bool waits = sample_awaits_lock(seen->sample);
+    if (lock->name && (!waits || use->home->kind == HOME_HEAP))
+        return;
+    free(lock->name);
+    lock->name = lock_label(use);
+    lock->kind = seen->verdict.kind;
+    lock->home = use->home->kind;
+    lock->named_well = use->home->kind != HOME_HEAP && waits &&
+                       (lock->condition || use->state.form != LOCK_OPAQUE);
+}
+
+static struct lock_detail *add_detail(struct lock_stats *stats, struct tally *tally,
+                                      const struct lock_detail *detail,
+                                      const struct observation *seen)
+{
+    const struct place *place = &detail->place;
+    uintptr_t key[] = {(uintptr_t)place->call,   (uintptr_t)place->function,
+                       (uintptr_t)place->file,   place->line,
+                       (uintptr_t)place->caller, detail->waking,
+                       detail->status,           detail->category,
+                       (uintptr_t)detail->name};
+    bool full =
+        (stats->details >= MOST_DETAILS || table_count(&tally->entries) >= MOST_DETAILS_OF_ONE) &&
+        !table_find(&tally->entries, key, sizeof key);
+    struct lock_detail *entry = tally_add(tally, key, full ? 1 : sizeof key, sizeof *entry, seen);
+    if (entry->share.samples == 1) {
+        struct share share = entry->share;
+        *entry = full ? (struct lock_detail){.rest = true} : *detail;
+        entry->share = share;
+        stats->details++;
+    }
+    if (entry->tid != detail->tid)
+        entry->tid = 0;
+    if (entry->pid != detail->pid)
+        entry->pid = 0;
+    return entry;
+}
+
+static void add_holder(struct lock_stats *stats, struct lock_entry *lock,
+                       const struct observation *seen)
+{
+    struct holder holder = holders_find(&stats->holders, seen->sample);
+    /* An imputed sample does not show what the thread did while it had the lock. */
+    if (holder.seen && (holder.seen->sample->flags & SAMPLE_STATE_UNSEEN))
+        holder = (struct holder){.status = HOLDER_UNKNOWN};
+    struct lock_detail detail = {.status = holder.status, .tid = holder.tid, .pid = holder.pid};
+    if (holder.seen) {
+        detail.place = verdict_place(&holder.seen->verdict);
+        detail.category = holder.seen->verdict.category;
+        detail.name = holder.seen->process == seen->process ? NULL : holder.seen->process->name;
+    } else if (table_count(&stats->strings) < MOST_DETAILS) {
+        detail.name = table_intern(&stats->strings, holder.name);
+    }
+    add_detail(stats, &lock->holds, &detail, seen);
+}
+
+static void add_waiter(struct lock_stats *stats, struct lock_entry *lock,
+                       const struct observation *seen)
+{
+    if (lock->shot != seen->scope->shot)
+        lock->waiters = 0;
+    lock->shot = seen->scope->shot;
+    if (++lock->waiters > lock->peak)
+        lock->peak = lock->waiters;
+    lock->waiting_s += seen->scope->weight;
+    int64_t waited_ns = holders_waited_ns(&stats->holders, seen->sample);
+    if (waited_ns > lock->longest_ns)
+        lock->longest_ns = waited_ns;
+    if (lock->located && !lock->condition)
+        add_holder(stats, lock, seen);
+}
+
+static struct recent_entry enter(struct lock_stats *stats, const struct observation *seen)
+{
+    struct lock_entry *lock = find_lock(stats, seen);
+    describe(lock, seen);
+    uint64_t key[] = {seen->sample->thread->process->slot, seen->sample->lock.address};
+    if (lock->located && !lock->condition && table_count(&stats->aliases) < MOST_ALIASES)
+        *(struct alias *)table_get(&stats->aliases, key, sizeof key, sizeof(struct alias), NULL) =
+            (struct alias){lock};
+    struct lock_detail wait = {.place = verdict_place(&seen->verdict),
+                               .waking = !sample_awaits_lock(seen->sample)};
+    return (struct recent_entry){lock, add_detail(stats, &lock->waits, &wait, seen)};
+}
+
+static void add_sample(struct lock_stats *stats, const struct observation *seen)
+{
+    struct recent_entry *recent = VECTOR_AT(&stats->recent, seen->sample->thread->slot);
+    if (seen->repeated && recent->lock) {
+        share_add(&recent->lock->share, seen->scope, seen->active);
+        share_add(&recent->wait->share, seen->scope, seen->active);
+    } else if (seen->verdict.category == CATEGORY_LOCK || is_condition_wait(seen)) {
+        *recent = enter(stats, seen);
+    } else {
+        *recent = (struct recent_entry){0};
+        return;
+    }
+    if (recent->lock->condition || sample_awaits_lock(seen->sample))
+        add_waiter(stats, recent->lock, seen);
+}
+
+/* Before the shot's samples: the one that shows a lock first would always find it held. */
+static void add_readings(struct lock_stats *stats, const struct observed_shot *shot)
+{
+    TABLE_FOR_EACH (struct reading, reading, &stats->holders.readings) {
+        uint64_t key[] = {reading->process->slot, reading->address};
+        struct alias *alias = table_find(&stats->aliases, key, sizeof key);
+        if (!alias || alias->lock->held_shot == shot->number)
+            continue;
+        struct lock_entry *lock = alias->lock;
+        double weight = (double)shot->shot->weight_ns / SECOND;
+        lock->held_shot = shot->number;
+        ratio_whole_add(&lock->watched, weight);
+        if (lock_is_held(&reading->lock)) {
+            ratio_part_add(&lock->held, weight, weight);
+            lock->held_shots++;
+        }
+    }
+}
+
+void lock_stats_shot(struct lock_stats *stats, const struct observed_shot *shot)
+{
+    /* In one shot there can be as many as there are threads, which must not be dropped in each. */
+    if (table_count(&stats->locks.entries) > MOST_LOCKS + shot->count)
+        make_room(stats);
+    holders_shot(&stats->holders, shot);
+    add_readings(stats, shot);
+    for (size_t i = 0; i < shot->count; i++)
+        add_sample(stats, shot->observations[i]);
+}
