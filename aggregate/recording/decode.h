@@ -1,8 +1,8 @@
 /* Fills structs from untrusted JSON by their schema, and owns what one run has defined. */
 #pragma once
 
+#include "aggregate/json/value.h"
 #include "aggregate/recording/schema.h"
-#include "aggregate/recording/value.h"
 #include "base/table.h"
 #include "base/vector.h"
 

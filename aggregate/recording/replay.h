@@ -1,7 +1,7 @@
 /* Turns the records of one run back into its events, and refuses those that break its rules. */
 #pragma once
 
-#include "aggregate/recording/value.h"
+#include "aggregate/json/value.h"
 #include "base/sink.h"
 
 struct replay;

@@ -30,8 +30,8 @@ struct recording_writer {
     struct sink sink;
     char *label;
     struct member_writer *members;
-    struct json_text text;    /* records that are not yet compressed */
-    struct json_text samples; /* the changed ones of the shot being written */
+    struct json_writer json;    /* records that are not yet compressed */
+    struct json_writer samples; /* the changed ones of the shot being written */
     struct written_run run;
     int failure; /* an errno value */
     const struct schema *past_limit;
@@ -51,8 +51,8 @@ static void written_run_deinit(struct written_run *run)
 static void compress_text(struct recording_writer *writer)
 {
     if (!writer->failure && !writer->past_limit)
-        member_add(writer->members, writer->text.items, writer->text.count);
-    writer->text.count = 0;
+        member_add(writer->members, writer->json.text.items, writer->json.text.count);
+    json_truncate(&writer->json, 0);
 }
 
 static void finish_member(struct recording_writer *writer)
@@ -65,20 +65,20 @@ static void finish_member(struct recording_writer *writer)
 
 static void begin_record(struct recording_writer *writer, enum record_type type)
 {
-    encode_raw(&writer->text, "{\"type\":\"");
-    encode_raw(&writer->text, schemas[type].name);
-    encode_raw(&writer->text, "\"");
+    json_begin(&writer->json, NULL, '{');
+    json_put_text(&writer->json, "type", schemas[type].name);
 }
 
 static void add_fields(struct recording_writer *writer, enum record_type type, const void *object)
 {
-    encode_fields(&writer->text, &schemas[type], object, NULL, writer->run.ids);
+    encode_fields(&writer->json, &schemas[type], object, NULL, writer->run.ids);
 }
 
 static void end_record(struct recording_writer *writer)
 {
-    encode_raw(&writer->text, "}\n");
-    if (writer->text.count < COMPRESS_STEP)
+    json_end(&writer->json, '}');
+    json_end_line(&writer->json);
+    if (writer->json.text.count < COMPRESS_STEP)
         return;
     compress_text(writer);
     if (member_text_size(writer->members) >= MEMBER_TEXT)
@@ -138,8 +138,7 @@ static uint32_t define(struct recording_writer *writer, enum record_type type, c
     uint32_t id = take_id(writer, type);
     map->by_source.items[source] = id + 1;
     begin_record(writer, type);
-    encode_raw(&writer->text, ",\"id\":");
-    encode_integer(&writer->text, id);
+    json_put_integer(&writer->json, "id", id);
     add_fields(writer, type, object);
     end_record(writer);
     if (type == RECORD_THREAD)
@@ -171,12 +170,8 @@ static void write_end_of(struct recording_writer *writer, enum record_type recor
 
 static void add_samples(struct recording_writer *writer)
 {
-    if (!writer->samples.count)
-        return;
-    encode_raw(&writer->text, ",\"samples\":[");
-    encode_bytes(&writer->text, writer->samples.items, writer->samples.count);
-    encode_raw(&writer->text, "]");
-    writer->samples.count = 0;
+    if (writer->samples.text.count)
+        json_put_items(&writer->json, "samples", &writer->samples);
 }
 
 static void note_sample(struct recording_writer *writer, uint32_t id, const struct sample *sample)
@@ -191,20 +186,20 @@ static void note_sample(struct recording_writer *writer, uint32_t id, const stru
     define_references(writer, &sample_schema, sample);
     history = &writer->run.threads.items[id];
 
-    struct json_text *out = &writer->samples;
-    size_t start = out->count;
-    encode_raw(out, start ? ",{\"thread\":" : "{\"thread\":");
-    encode_integer(out, id);
-    size_t bare = out->count;
+    struct json_writer *out = &writer->samples;
+    size_t start = out->text.count;
+    json_begin(out, NULL, '{');
+    json_put_integer(out, "thread", id);
+    size_t bare = out->text.count;
     encode_fields(out, &sample_schema, sample, &history->last, writer->run.ids);
-    if (history->sampled && out->count == bare)
-        out->count = start;
-    else
-        encode_raw(out, "}");
+    bool unchanged = history->sampled && out->text.count == bare;
+    json_end(out, '}');
+    if (unchanged)
+        json_truncate(out, start);
     history->sampled = true;
     memcpy(&history->last, sample, sizeof *sample);
 
-    if (out->count >= SAMPLES_TEXT) {
+    if (out->text.count >= SAMPLES_TEXT) {
         begin_record(writer, RECORD_SAMPLES);
         add_samples(writer);
         end_record(writer);
@@ -214,23 +209,23 @@ static void note_sample(struct recording_writer *writer, uint32_t id, const stru
 /* Consecutive ids are written as [first,last]. */
 static void add_roster(struct recording_writer *writer)
 {
-    struct json_text *out = &writer->text;
+    struct json_writer *out = &writer->json;
     const uint32_t *ids = writer->run.roster.items;
     size_t count = writer->run.roster.count;
-    encode_raw(out, ",\"threads\":[");
+    json_begin(out, "threads", '[');
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && ids[last + 1] == ids[last] + 1;)
             last++;
-        encode_raw(out, first ? "," : "");
-        encode_raw(out, last > first ? "[" : "");
-        encode_integer(out, ids[first]);
-        if (last > first) {
-            encode_raw(out, ",");
-            encode_integer(out, ids[last]);
-            encode_raw(out, "]");
+        if (last == first) {
+            json_put_integer(out, NULL, ids[first]);
+            continue;
         }
+        json_begin(out, NULL, '[');
+        json_put_integer(out, NULL, ids[first]);
+        json_put_integer(out, NULL, ids[last]);
+        json_end(out, ']');
     }
-    encode_raw(out, "]");
+    json_end(out, ']');
 }
 
 static void write_shot(struct recording_writer *writer, struct shot shot)
@@ -265,8 +260,8 @@ static void write_header(struct recording_writer *writer, const struct run *run)
 {
     written_run_deinit(&writer->run);
     begin_record(writer, RECORD_RUN);
-    encode_raw(&writer->text, ",\"format\":\"" FORMAT_NAME "\",\"version\":");
-    encode_integer(&writer->text, RECORDING_VERSION);
+    json_put_text(&writer->json, "format", FORMAT_NAME);
+    json_put_integer(&writer->json, "version", RECORDING_VERSION);
     add_fields(writer, RECORD_RUN, run);
     end_record(writer);
     finish_member(writer);
@@ -342,8 +337,8 @@ void recording_writer_destroy(struct recording_writer *writer)
     if (!writer)
         return;
     written_run_deinit(&writer->run);
-    VECTOR_DEINIT(&writer->text);
-    VECTOR_DEINIT(&writer->samples);
+    json_writer_deinit(&writer->json);
+    json_writer_deinit(&writer->samples);
     member_writer_destroy(writer->members);
     free(writer->label);
     free(writer);

@@ -1,5 +1,5 @@
 /* The reader's shortcut for compact JSON must agree with Jansson on every line. */
-#include "aggregate/recording/value.h"
+#include "aggregate/json/value.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
 /* Chrome's trace events: on each thread, a slice for each call, for as long as it was seen. */
 #include "aggregate/formats/format.h"
-#include "aggregate/formats/json_writer.h"
+#include "aggregate/json/writer.h"
 #include "aggregate/views/exports/tracks.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -10,27 +10,27 @@
 #define BEYOND_PIDS (1 << 22) /* the kernel's PID_MAX_LIMIT */
 
 struct tracer {
-    struct writer writer;
+    struct json_writer writer;
     int64_t origin_ns;
     int64_t pid, tid;
 };
 
 static void open_event(struct tracer *tracer, const char *phase, const char *name)
 {
-    open_value(&tracer->writer, NULL, '{');
-    put_text(&tracer->writer, "ph", phase);
-    put_text(&tracer->writer, "name", name);
-    put_count(&tracer->writer, "pid", tracer->pid);
-    put_count(&tracer->writer, "tid", tracer->tid);
+    json_begin(&tracer->writer, NULL, '{');
+    json_put_text(&tracer->writer, "ph", phase);
+    json_put_text(&tracer->writer, "name", name);
+    json_put_integer(&tracer->writer, "pid", tracer->pid);
+    json_put_integer(&tracer->writer, "tid", tracer->tid);
 }
 
 static void put_name(struct tracer *tracer, const char *what, const char *name)
 {
     open_event(tracer, "M", what);
-    open_value(&tracer->writer, "args", '{');
-    put_text(&tracer->writer, "name", name);
-    close_value(&tracer->writer, '}');
-    close_value(&tracer->writer, '}');
+    json_begin(&tracer->writer, "args", '{');
+    json_put_text(&tracer->writer, "name", name);
+    json_end(&tracer->writer, '}');
+    json_end(&tracer->writer, '}');
 }
 
 static uint32_t depth_of(const struct stretch *stretch)
@@ -52,9 +52,9 @@ static void put_edge(struct tracer *tracer, const char *phase, const struct stre
     AUTO_FREE char *verdict =
         frame ? NULL : xasprintf("[%s%s%s]", category, *stretch->kind ? "/" : "", stretch->kind);
     open_event(tracer, phase, frame ? frame->function : verdict);
-    put_text(&tracer->writer, "cat", frame ? "call" : category);
-    put_count(&tracer->writer, "ts", (time_ns - tracer->origin_ns) / MICROSECOND);
-    close_value(&tracer->writer, '}');
+    json_put_text(&tracer->writer, "cat", frame ? "call" : category);
+    json_put_integer(&tracer->writer, "ts", (time_ns - tracer->origin_ns) / MICROSECOND);
+    json_end(&tracer->writer, '}');
 }
 
 static uint32_t shared_levels(const struct stretch *a, const struct stretch *b)
@@ -120,23 +120,23 @@ static void write_trace(const struct document *document,
                         const struct format_style *style __attribute__((unused)), FILE *out)
 {
     const struct tracks *tracks = document_state(document, "tracks");
-    struct tracer tracer = {{.out = out, .first = true}, .origin_ns = INT64_MAX};
+    struct tracer tracer = {{.out = out, .indented = true}, .origin_ns = INT64_MAX};
     TABLE_FOR_EACH (struct track, track, &tracks->all)
         if (track->stretches.items[0].begin_ns < tracer.origin_ns)
             tracer.origin_ns = track->stretches.items[0].begin_ns;
     struct table owners = {0};
-    open_value(&tracer.writer, NULL, '{');
-    open_value(&tracer.writer, "traceEvents", '[');
+    json_begin(&tracer.writer, NULL, '{');
+    json_begin(&tracer.writer, "traceEvents", '[');
     TABLE_FOR_EACH (struct track, track, &tracks->all) {
         tracer.tid = track->tid;
         enter_process(&tracer, &owners, track->process);
         put_name(&tracer, "thread_name", track->name);
         put_track(&tracer, track);
     }
-    close_value(&tracer.writer, ']');
-    put_text(&tracer.writer, "displayTimeUnit", "ms");
-    close_value(&tracer.writer, '}');
-    fputc('\n', out);
+    json_end(&tracer.writer, ']');
+    json_put_text(&tracer.writer, "displayTimeUnit", "ms");
+    json_end(&tracer.writer, '}');
+    json_end_line(&tracer.writer);
     table_deinit(&owners);
 }
 

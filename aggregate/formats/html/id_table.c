@@ -28,40 +28,41 @@ int64_t id_table_stack(struct id_table *ids, const struct stack *stack)
     return number_of(&ids->stacks, stack);
 }
 
-static void put_stack(struct id_table *ids, struct writer *writer, const struct stack *stack)
+static void put_stack(struct id_table *ids, struct json_writer *writer, const struct stack *stack)
 {
-    open_value(writer, NULL, '[');
-    put_count(writer, NULL, id_table_text(ids, stack->end ? stack_end_reason(stack->end) : NULL));
+    json_begin(writer, NULL, '[');
+    json_put_integer(writer, NULL,
+                     id_table_text(ids, stack->end ? stack_end_reason(stack->end) : NULL));
     for (uint32_t i = stack->depth; i-- > 0;)
-        put_count(writer, NULL, number_of(&ids->frames, stack->frames[i]));
-    close_value(writer, ']');
+        json_put_integer(writer, NULL, number_of(&ids->frames, stack->frames[i]));
+    json_end(writer, ']');
 }
 
-static void put_frame(struct id_table *ids, struct writer *writer, const struct frame *frame)
+static void put_frame(struct id_table *ids, struct json_writer *writer, const struct frame *frame)
 {
-    open_value(writer, NULL, '[');
-    put_count(writer, NULL, id_table_text(ids, frame->function));
-    put_count(writer, NULL, id_table_text(ids, frame->file));
-    put_count(writer, NULL, frame->line);
-    put_count(writer, NULL, id_table_text(ids, frame->module ? frame->module->name : NULL));
-    put_count(writer, NULL, !!(frame->flags & FRAME_INLINE));
-    close_value(writer, ']');
+    json_begin(writer, NULL, '[');
+    json_put_integer(writer, NULL, id_table_text(ids, frame->function));
+    json_put_integer(writer, NULL, id_table_text(ids, frame->file));
+    json_put_integer(writer, NULL, frame->line);
+    json_put_integer(writer, NULL, id_table_text(ids, frame->module ? frame->module->name : NULL));
+    json_put_integer(writer, NULL, !!(frame->flags & FRAME_INLINE));
+    json_end(writer, ']');
 }
 
-void id_table_write(struct id_table *ids, struct writer *writer)
+void id_table_write(struct id_table *ids, struct json_writer *writer)
 {
-    open_value(writer, "stacks", '[');
+    json_begin(writer, "stacks", '[');
     TABLE_FOR_EACH (struct entry, entry, &ids->stacks)
         put_stack(ids, writer, entry->thing);
-    close_value(writer, ']');
-    open_value(writer, "frames", '[');
+    json_end(writer, ']');
+    json_begin(writer, "frames", '[');
     TABLE_FOR_EACH (struct entry, entry, &ids->frames)
         put_frame(ids, writer, entry->thing);
-    close_value(writer, ']');
-    open_value(writer, "texts", '[');
+    json_end(writer, ']');
+    json_begin(writer, "texts", '[');
     TABLE_FOR_EACH (struct entry, entry, &ids->texts)
-        put_text(writer, NULL, entry->thing);
-    close_value(writer, ']');
+        json_put_text(writer, NULL, entry->thing);
+    json_end(writer, ']');
 }
 
 void id_table_deinit(struct id_table *ids)

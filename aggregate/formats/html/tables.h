@@ -5,4 +5,5 @@
 #include "aggregate/formats/html/id_table.h"
 
 /* Writes "views", and "changes" if the document compares two runs. */
-void tables_write(const struct document *document, struct id_table *ids, struct writer *writer);
+void tables_write(const struct document *document, struct id_table *ids,
+                  struct json_writer *writer);

@@ -1,7 +1,7 @@
 /*
- * A line of JSON as a tree that costs no allocation. Jansson's trees would take two thirds of the
- * time of merging a large job, so plain compact lines, as nearly all are, are scanned here.
- * Jansson parses, and judges, all others.
+ * A line of JSON as a tree that costs no allocation. Merging a large job takes over twice the time
+ * with Jansson alone (tests/bench/merge.py), so plain compact lines, as nearly all are, are scanned
+ * here. Jansson parses, and judges, all others.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "aggregate/recording/value.h"
+#include "aggregate/json/value.h"
 
 #include "base/vector.h"
 
