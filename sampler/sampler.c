@@ -6,6 +6,7 @@
 #include "sampler/pipeline/delivery.h"
 #include "sampler/pipeline/walker.h"
 #include "sampler/proc/access.h"
+#include "sampler/proc/descriptor_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,13 +16,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define KEPT_FREE_MEMORY (4 << 20)
-#define DESCRIPTORS_FOR_OTHERS 200
-#define DESCRIPTORS_AT_MOST 4096 /* each open file of /proc holds a page of kernel memory */
 
 struct sampler {
     struct walker walker;
@@ -101,22 +99,6 @@ static struct error *find_founders(struct walker *walker)
     return NULL;
 }
 
-/* Growing the table of descriptors takes many milliseconds once a process has threads. */
-static long reserve_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit))
-        return 0;
-    rlim_t wanted = limit.rlim_max < DESCRIPTORS_AT_MOST ? limit.rlim_max : DESCRIPTORS_AT_MOST;
-    if (limit.rlim_cur < wanted &&
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}))
-        wanted = limit.rlim_cur;
-    AUTO_CLOSE int any = open("/", O_PATH | O_CLOEXEC);
-    int highest = fcntl(any, F_DUPFD_CLOEXEC, (int)wanted - 1);
-    cleanup_close(&highest);
-    return (long)wanted * 3 / 4 - DESCRIPTORS_FOR_OTHERS;
-}
-
 static const char *keep(struct sampler *sampler, const char *bytes)
 {
     AUTO_FREE char *clean = text_clean(bytes);
@@ -150,6 +132,8 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
 
 struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
 {
+    long spare_descriptors;
+    TRY(descriptor_limit_reserve(&spare_descriptors));
     struct sampler *sampler = NEW(struct sampler);
     struct walker *walker = &sampler->walker;
     walker->options = options;
@@ -159,7 +143,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
         sampler_destroy(sampler);
         return error;
     }
-    walker->spare_descriptors = reserve_descriptors();
+    walker->spare_descriptors = spare_descriptors;
     /* Pages given back after each batch would be faulted in again while the target is paused. */
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
     sampler->images = image_cache_create();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "sampler/target/target.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -38,7 +39,7 @@ static inline void allowance_end(struct allowance *allowance)
 
 /* Who asks, through which of its threads, and when. No search is made twice in a batch. */
 struct inquiry {
-    pid_t pid, tid;
+    struct target_reader target;
     unsigned batch; /* counts from 1 */
     struct allowance *allowance;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sampler/descriptors/epoll_set.h"
+#include "sampler/target/live.h"
 
 #include <string.h>
 
@@ -164,7 +165,7 @@ static const struct watched_set *watch_of_epoll(const struct job *job)
 void describer_prime(struct describer *describer, struct process_files *files,
                      const struct task *task)
 {
-    struct inquiry inquiry = {task->target->pid, task->tid, describer->batch, NULL};
+    struct inquiry inquiry = {target_live(task->target->pid, task->tid), describer->batch, NULL};
     for (int number = 0; number < PRIMED_NUMBERS; number++)
         open_files_check(&files->open, &inquiry, number);
 }
@@ -186,8 +187,8 @@ void describer_fill(struct describer *describer, struct process_files *files, st
                       files,
                       space,
                       capture,
-                      {capture->task->target->pid, capture->task->tid, describer->batch,
-                       waiting ? &describer->for_waits : &describer->for_work},
+                      {target_live(capture->task->target->pid, capture->task->tid),
+                       describer->batch, waiting ? &describer->for_waits : &describer->for_work},
                       waiting};
     if (capture->task->target->untouchable || !sample->syscall)
         return;

@@ -28,7 +28,7 @@ static void read_set(struct epoll_set *set, const struct inquiry *inquiry, int n
 {
     char line[256];
     snprintf(line, sizeof line, "fdinfo/%d", number);
-    FILE *in = proc_open_stream(inquiry->pid, inquiry->tid, line);
+    FILE *in = proc_open_stream(inquiry->target.pid, inquiry->target.tid, line);
     while (in && fgets(line, sizeof line, in))
         if (text_starts_with(line, "tfd:"))
             add_member(set, line);
@@ -44,8 +44,9 @@ void epoll_set_update(struct epoll_set *set, const struct inquiry *inquiry, int 
     int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     uint64_t size;
     *set = (struct epoll_set){0};
-    if (if_large || (proc_read_status(inquiry->pid, inquiry->tid, "FDSize", 10, &size) &&
-                     size <= SMALL_TABLE)) {
+    if (if_large ||
+        (proc_read_status(inquiry->target.pid, inquiry->target.tid, "FDSize", 10, &size) &&
+         size <= SMALL_TABLE)) {
         set->batch = inquiry->batch;
         read_set(set, inquiry, number);
     }

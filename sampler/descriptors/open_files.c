@@ -53,7 +53,7 @@ static bool read_link(const struct inquiry *inquiry, int number, char link[PATH_
 {
     char name[32];
     snprintf(name, sizeof name, "fd/%d", number);
-    return proc_read_link(inquiry->pid, inquiry->tid, name, link, PATH_MAX);
+    return proc_read_link(inquiry->target.pid, inquiry->target.tid, name, link, PATH_MAX);
 }
 
 struct open_file *open_files_check(struct open_files *files, const struct inquiry *inquiry,
@@ -98,7 +98,7 @@ static enum descriptor_kind kind_of(const struct open_file *file, const struct i
             return prefixes[i].kind;
     if (file->link[0] != '/')
         return DESCRIPTOR_OTHER;
-    return proc_is_fifo(inquiry->pid, inquiry->tid, file->number) &&
+    return proc_is_fifo(inquiry->target.pid, inquiry->target.tid, file->number) &&
                    open_file_is_current(file, inquiry)
                ? DESCRIPTOR_PIPE
                : DESCRIPTOR_FILE;
@@ -123,9 +123,10 @@ static const struct descriptor *study(const struct open_file *file, struct file_
 {
     char path[64], protocol[32] = {0};
     struct held held;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", inquiry->pid, inquiry->tid, file->number);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", inquiry->target.pid, inquiry->target.tid,
+             file->number);
     if (descriptor_store_is_full(&sources->store) ||
-        !held_by(inquiry->pid, inquiry->tid, file->number, file->link, &held) ||
+        !held_by(inquiry->target.pid, inquiry->target.tid, file->number, file->link, &held) ||
         (held.kind == HELD_SOCKET &&
          getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) <= 0) ||
         !open_file_is_current(file, inquiry))

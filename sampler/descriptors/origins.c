@@ -1,7 +1,6 @@
 #include "sampler/descriptors/origins.h"
 
 #include "base/text.h"
-#include "sampler/proc/files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,27 +14,26 @@
 
 _Static_assert(ORIGIN_REGISTERS == REGISTER_COUNT, "the library stores every register");
 
-static uint64_t find_magic(pid_t tid, uint64_t start)
+static uint64_t find_magic(const struct target_reader *target, uint64_t start)
 {
     uint64_t words[HEADER_REACH / sizeof(uint64_t)];
-    size_t count = proc_read_memory(tid, start, words, sizeof words) / sizeof *words;
+    size_t count = target_read(target, start, words, sizeof words) / sizeof *words;
     for (size_t i = 0; i < count; i++)
         if (words[i] == ORIGIN_MAGIC)
             return start + i * sizeof *words;
     return 0;
 }
 
-static uint64_t find_header(const struct inquiry *inquiry)
+static uint64_t find_header(const struct target_reader *target)
 {
-    FILE *maps = proc_open_stream(inquiry->pid, inquiry->tid, "maps");
-    if (!maps)
+    struct maps maps;
+    if (!target_read_maps(target, MAPS_ALL, &maps))
         return 0;
     uint64_t header = 0;
-    AUTO_FREE char *line = NULL;
-    for (size_t size = 0; !header && getline(&line, &size, maps) > 0;)
-        if (strstr(line, "/" ORIGIN_LIBRARY) && strstr(line, " rw-p "))
-            header = find_magic(inquiry->tid, strtoull(line, NULL, 16));
-    fclose(maps);
+    VECTOR_FOR_EACH (mapping, &maps.mappings)
+        if (!header && mapping->writable && strstr(mapping->path, "/" ORIGIN_LIBRARY))
+            header = find_magic(target, mapping->start);
+    maps_deinit(&maps);
     return header;
 }
 
@@ -45,12 +43,12 @@ static bool read_header(struct origin_source *source, const struct inquiry *inqu
     int64_t now = clock_now();
     if (!source->header && now >= source->next_search_ns) {
         int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        source->header = find_header(inquiry);
+        source->header = find_header(&inquiry->target);
         source->next_search_ns =
             now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * SEARCH_THRIFT;
     }
     return source->header &&
-           proc_read_memory(inquiry->tid, source->header, header, sizeof *header) ==
+           target_read(&inquiry->target, source->header, header, sizeof *header) ==
                sizeof *header &&
            header->magic == ORIGIN_MAGIC;
 }
@@ -61,7 +59,8 @@ static bool is_same_file(const struct inquiry *inquiry, int number,
 {
     char path[64];
     struct statx status;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", inquiry->pid, inquiry->tid, number);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", inquiry->target.pid, inquiry->target.tid,
+             number);
     return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
            status.stx_ino == stamp->inode &&
            makedev(status.stx_dev_major, status.stx_dev_minor) == stamp->device;
@@ -91,9 +90,10 @@ static void walk_entry(const struct origin_entry *entry, struct unwinder *unwind
     origin->end = walk->end;
 }
 
-static bool read_stamp(pid_t tid, uint64_t address, struct origin_stamp *stamp)
+static bool read_stamp(const struct target_reader *target, uint64_t address,
+                       struct origin_stamp *stamp)
 {
-    return proc_read_memory(tid, address, stamp, sizeof *stamp) == sizeof *stamp && stamp->open &&
+    return target_read(target, address, stamp, sizeof *stamp) == sizeof *stamp && stamp->open &&
            stamp->sequence % 2 == 0;
 }
 
@@ -116,7 +116,7 @@ bool origin_update(struct origin *origin, struct origin_source *source,
         return set_gap(origin, ORIGIN_PAST_LIMIT);
     uint64_t address = header.entries + (uint64_t)number * sizeof(struct origin_entry);
     struct origin_stamp stamp, after;
-    if (!header.entries || !read_stamp(inquiry->tid, address, &stamp))
+    if (!header.entries || !read_stamp(&inquiry->target, address, &stamp))
         return set_gap(origin, header.stood_down ? ORIGIN_SANDBOXED : ORIGIN_UNSEEN);
     if (origin->locations && stamp.sequence == origin->stamp.sequence)
         return false;
@@ -124,8 +124,8 @@ bool origin_update(struct origin *origin, struct origin_source *source,
     set_gap(origin, ORIGIN_UNSEEN);
     AUTO_FREE struct origin_entry *entry = xmalloc(sizeof *entry);
     if (is_same_file(inquiry, number, &stamp) &&
-        proc_read_memory(inquiry->tid, address, entry, sizeof *entry) == sizeof *entry &&
-        read_stamp(inquiry->tid, address, &after) && after.sequence == stamp.sequence &&
+        target_read(&inquiry->target, address, entry, sizeof *entry) == sizeof *entry &&
+        read_stamp(&inquiry->target, address, &after) && after.sequence == stamp.sequence &&
         entry->stack_size <= sizeof entry->stack)
         walk_entry(entry, unwinder, space, origin);
     if (origin->locations) {

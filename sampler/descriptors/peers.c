@@ -98,7 +98,7 @@ static void search(struct peers *peers, const struct inquiry *inquiry)
 {
     peers_deinit(peers);
     pid_list pids = {0};
-    pid_t centre = inquiry->pid;
+    pid_t centre = inquiry->target.pid;
     if (proc_list(0, &pids) && pids.count)
         qsort_r(pids.items, pids.count, sizeof *pids.items, compare_nearness, &centre);
     size_t done = 0;
@@ -150,11 +150,11 @@ static const struct process *identify(struct peers *peers, pid_t pid)
 const struct process *peers_find(struct peers *peers, const struct inquiry *inquiry,
                                  struct held held, bool *shared)
 {
-    pid_t pid = choose(peers, inquiry->pid, held, shared);
+    pid_t pid = choose(peers, inquiry->target.pid, held, shared);
     if (!pid && peers->batch != inquiry->batch && allowance_begin(inquiry->allowance)) {
         search(peers, inquiry);
         allowance_end(inquiry->allowance);
-        pid = choose(peers, inquiry->pid, held, shared);
+        pid = choose(peers, inquiry->target.pid, held, shared);
     }
     return identify(peers, pid);
 }

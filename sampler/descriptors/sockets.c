@@ -49,7 +49,7 @@ static struct listing *listing_of(struct sockets *sockets, const struct inquiry 
                                   const char *file)
 {
     char namespace[64];
-    proc_read_link(inquiry->pid, inquiry->tid, "ns/net", namespace, sizeof namespace);
+    proc_read_link(inquiry->target.pid, inquiry->target.tid, "ns/net", namespace, sizeof namespace);
     AUTO_FREE char *key = xasprintf("%s %s", namespace, file);
     return table_get(&sockets->listings, key, strlen(key), sizeof(struct listing), NULL);
 }
@@ -72,7 +72,7 @@ static void refresh(struct listing *listing, const struct inquiry *inquiry, cons
 {
     if (listing->batch == inquiry->batch || !allowance_begin(inquiry->allowance))
         return;
-    FILE *in = proc_open_stream(inquiry->pid, inquiry->tid, file);
+    FILE *in = proc_open_stream(inquiry->target.pid, inquiry->target.tid, file);
     listing->batch = inquiry->batch;
     if (in) {
         listing_clear(listing);
@@ -136,7 +136,7 @@ static void describe(struct sockets *sockets, const struct inquiry *inquiry,
     facts->local = xstrdup(line.path);
     if (line.listener || !allowance_begin(inquiry->allowance))
         return;
-    facts->peer = unix_peer(inquiry->pid, inquiry->tid, inode);
+    facts->peer = unix_peer(inquiry->target.pid, inquiry->target.tid, inode);
     allowance_end(inquiry->allowance);
     if (facts->peer && !line_of(listing, facts->peer))
         refresh(listing, inquiry, protocol->file);

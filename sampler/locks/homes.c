@@ -1,6 +1,7 @@
 #include "sampler/locks/homes.h"
 
 #include "base/clock.h"
+#include "sampler/target/live.h"
 
 #define LARGEST_STACK (64 << 20) /* past this, a walk has changed stacks on its way */
 /* Reading the maps of a large process holds up its mmap calls. */
@@ -57,7 +58,7 @@ const struct mapping *homes_find_shared(struct homes *homes, pid_t tid, unsigned
     if (homes->batch != batch &&
         (!homes->read_ns || clock_now() - homes->read_ns > MAPS_LIFETIME ||
          !maps_find(&homes->maps, address)) &&
-        maps_read_all(tid, &maps)) {
+        target_read_maps(LIVE_TARGET(tid, tid), MAPS_ALL, &maps)) {
         maps_deinit(&homes->maps);
         homes->maps = maps;
         homes->read_ns = clock_now();

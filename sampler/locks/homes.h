@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "sampler/unwind/maps.h"
+#include "sampler/target/maps.h"
 
 /* Zeroed at first. */
 struct homes {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sampler/proc/files.h"
+#include "sampler/target/live.h"
 
 #include <string.h>
 
@@ -161,7 +162,7 @@ static bool maps_too(struct neighbours *neighbours, pid_t tid, const struct mapp
     uint64_t key[] = {(uint64_t)tid, stat.start_ticks, shared->device, shared->inode};
     if (table_find(&neighbours->sharers, key, sizeof key))
         return true;
-    if (!maps_read_all(tid, &maps))
+    if (!target_read_maps(LIVE_TARGET(tid, tid), MAPS_ALL, &maps))
         return false;
     bool found = false;
     VECTOR_FOR_EACH (mapping, &maps.mappings)

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "sampler/capture/lock_word.h"
-#include "sampler/unwind/maps.h"
+#include "sampler/target/maps.h"
 
 /* What is known of the processes that share locks, for all of a run's. Zeroed at first. */
 struct neighbours {

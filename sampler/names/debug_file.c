@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "sampler/names/debuginfod.h"
 #include "sampler/names/elf/inflate.h"
+#include "sampler/target/files.h"
 
+#include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -66,22 +68,24 @@ void debug_file_close(struct debug_file *file)
 }
 
 /* One search for one file. */
-struct hunt {
+struct lookup {
     struct debug_search *search;
     const struct image *image;
     struct span build_id;
     bool has_crc;
     uint32_t crc;
-    char *stranger; /* a file in the right place, of another build */
+    char *other_build; /* a file in the right place, of another build */
+    char *forbidden;   /* a place that is closed to the target's user */
     struct debug_file *file;
 };
 
-static bool is_right_build(const struct hunt *hunt, const struct debug_file *file)
+static bool is_right_build(const struct lookup *lookup, const struct debug_file *file)
 {
     struct span id = sections_build_id(file->elf);
-    if (id.size && hunt->build_id.size)
-        return id.size == hunt->build_id.size && !memcmp(id.bytes, hunt->build_id.bytes, id.size);
-    return hunt->has_crc && crc32_z(0, file->mapped.bytes, file->mapped.size) == hunt->crc;
+    if (id.size && lookup->build_id.size)
+        return id.size == lookup->build_id.size &&
+               !memcmp(id.bytes, lookup->build_id.bytes, id.size);
+    return lookup->has_crc && crc32_z(0, file->mapped.bytes, file->mapped.size) == lookup->crc;
 }
 
 static bool has_debug_information(Elf *elf)
@@ -94,101 +98,119 @@ static bool has_debug_information(Elf *elf)
     return false;
 }
 
-static void try_in_root(struct hunt *hunt, int root_fd, const char *path)
+static void try_file(struct lookup *lookup, struct file_access access, const char *path)
 {
-    struct debug_file *file = hunt->file;
-    if (file->elf || !elf_file_open(root_fd, path, &file->mapped))
+    struct debug_file *file = lookup->file;
+    if (file->elf)
+        return;
+    int fd = file_open(access, path);
+    if (fd < 0 && errno == EACCES && !lookup->forbidden && lookup->has_crc)
+        lookup->forbidden = xstrdup(path);
+    if (!elf_file_map(fd, &file->mapped))
         return;
     file->elf = sections_open(file->mapped.bytes, file->mapped.size);
     if (has_debug_information(file->elf)) {
-        if (is_right_build(hunt, file)) {
+        if (is_right_build(lookup, file)) {
             file->path = xstrdup(path);
             return;
         }
-        if (!hunt->stranger && (hunt->build_id.size || hunt->has_crc))
-            hunt->stranger = xstrdup(path);
+        if (!lookup->other_build && (lookup->build_id.size || lookup->has_crc))
+            lookup->other_build = xstrdup(path);
     }
     debug_file_close(file);
 }
 
-enum roots {
-    OUR_ROOT,
-    BOTH_ROOTS,
+enum place {
+    GIVEN_DIRECTORY, /* by --debuginfo-dir */
+    STANDARD_PLACE,  /* in the target's root, then in ours */
 };
 
-static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum roots roots, const char *format, ...)
+static PRINTF_LIKE(3, 4) void try_path(struct lookup *lookup, enum place place, const char *format,
+                                       ...)
 {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *path = xvasprintf(format, arguments);
     va_end(arguments);
-    if (roots == BOTH_ROOTS && hunt->image->root_fd >= 0)
-        try_in_root(hunt, hunt->image->root_fd, path);
-    try_in_root(hunt, -1, path);
+    const struct image *image = lookup->image;
+    if (place == STANDARD_PLACE && image->root_fd >= 0)
+        try_file(lookup, (struct file_access){.root_fd = image->root_fd, .user = &image->user},
+                 path);
+    /* Our user has offered what is in the directory, but not what the target can point at. */
+    if (place == GIVEN_DIRECTORY && !strstr(path, "/../"))
+        try_file(lookup, (struct file_access){.root_fd = -1, .trusted_links_only = true}, path);
+    try_file(lookup, (struct file_access){.root_fd = -1, .user = &image->user}, path);
 }
 
-static void try_build_id(struct hunt *hunt, enum roots roots, const char *directory)
+static void try_build_id(struct lookup *lookup, enum place place, const char *directory)
 {
-    AUTO_FREE char *id = span_hex(hunt->build_id);
+    AUTO_FREE char *id = span_hex(lookup->build_id);
     if (id)
-        try_path(hunt, roots, "%s/.build-id/%.2s/%s.debug", directory, id, id + 2);
+        try_path(lookup, place, "%s/.build-id/%.2s/%s.debug", directory, id, id + 2);
 }
 
 /* Asks debuginfod as the last resort, and says what went wrong. */
-static void finish(struct hunt *hunt)
+static void finish(struct lookup *lookup)
 {
     AUTO_FREE char *fetched = NULL;
-    if (!hunt->file->elf && hunt->search->fetcher && hunt->build_id.size)
-        check_fetcher(hunt->search, fetcher_fetch(hunt->search->fetcher, hunt->build_id, &fetched));
+    if (!lookup->file->elf && lookup->search->fetcher && lookup->build_id.size)
+        check_fetcher(lookup->search,
+                      fetcher_fetch(lookup->search->fetcher, lookup->build_id, &fetched));
     AUTO_FREE char *absolute = fetched ? realpath(fetched, NULL) : NULL;
     if (absolute)
-        try_in_root(hunt, -1, absolute);
-    if (!hunt->file->elf && hunt->stranger)
-        debug_search_warn(hunt->search,
+        try_file(lookup, (struct file_access){.root_fd = -1}, absolute);
+    if (!lookup->file->elf && lookup->other_build)
+        debug_search_warn(lookup->search,
                           "ignored %s, which is not of the build of %s that is running: give the "
                           "right file's folder with --debuginfo-dir",
-                          hunt->stranger, hunt->image->path);
-    free(hunt->stranger);
+                          lookup->other_build, lookup->image->path);
+    else if (!lookup->file->elf && lookup->forbidden)
+        debug_search_warn(lookup->search,
+                          "did not look at %s, which the target's user may not read: give the "
+                          "debug file's folder with --debuginfo-dir",
+                          lookup->forbidden);
+    free(lookup->other_build);
+    free(lookup->forbidden);
 }
 
 /* The section holds a file name, padding to a multiple of 4 bytes, and the file's CRC. */
-static const char *read_debug_link(Elf *elf, struct hunt *hunt)
+static const char *read_debug_link(Elf *elf, struct lookup *lookup)
 {
     struct section link;
     const char *name =
         section_named(elf, ".gnu_debuglink", &link) ? span_string(link.contents, 0) : NULL;
     size_t crc_offset = name ? (strlen(name) + 4) & ~(size_t)3 : 0;
-    if (!name || strchr(name, '/') || crc_offset + sizeof hunt->crc > link.contents.size)
+    if (!name || strchr(name, '/') || crc_offset + sizeof lookup->crc > link.contents.size)
         return NULL;
-    memcpy(&hunt->crc, link.contents.bytes + crc_offset, sizeof hunt->crc);
-    hunt->has_crc = true;
+    memcpy(&lookup->crc, link.contents.bytes + crc_offset, sizeof lookup->crc);
+    lookup->has_crc = true;
     return name;
 }
 
 void debug_file_find(struct debug_search *search, const struct image *image, Elf *elf,
                      struct debug_file *file)
 {
-    struct hunt hunt = {search, image, {image->build_id, image->build_id_size}, .file = file};
+    struct lookup lookup = {search, image, {image->build_id, image->build_id_size}, .file = file};
     const char *name = text_base_name(image->path);
     AUTO_FREE char *folder = xstrndup(image->path, name - image->path);
     AUTO_FREE char *usual_link = xasprintf("%s.debug", name);
-    const char *link = read_debug_link(elf, &hunt);
+    const char *link = read_debug_link(elf, &lookup);
     if (!link)
         link = usual_link;
     VECTOR_FOR_EACH (directory, &search->directories) {
-        try_build_id(&hunt, OUR_ROOT, *directory);
-        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, link);
-        try_path(&hunt, OUR_ROOT, "%s/%s%s", *directory, folder, link);
-        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, name); /* an unstripped copy */
+        try_build_id(&lookup, GIVEN_DIRECTORY, *directory);
+        try_path(&lookup, GIVEN_DIRECTORY, "%s/%s", *directory, link);
+        try_path(&lookup, GIVEN_DIRECTORY, "%s/%s%s", *directory, folder, link);
+        try_path(&lookup, GIVEN_DIRECTORY, "%s/%s", *directory, name); /* an unstripped copy */
     }
-    try_build_id(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY);
+    try_build_id(&lookup, STANDARD_PLACE, STANDARD_DIRECTORY);
     if (folder[0] == '/') {
         if (strcmp(link, name) != 0)
-            try_path(&hunt, BOTH_ROOTS, "%s%s", folder, link);
-        try_path(&hunt, BOTH_ROOTS, "%s.debug/%s", folder, link);
-        try_path(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY "%s%s", folder, link);
+            try_path(&lookup, STANDARD_PLACE, "%s%s", folder, link);
+        try_path(&lookup, STANDARD_PLACE, "%s.debug/%s", folder, link);
+        try_path(&lookup, STANDARD_PLACE, STANDARD_DIRECTORY "%s%s", folder, link);
     }
-    finish(&hunt);
+    finish(&lookup);
 }
 
 void debug_file_find_shared(struct debug_search *search, const struct image *image, Elf *elf,
@@ -201,17 +223,18 @@ void debug_file_find_shared(struct debug_search *search, const struct image *ima
         return;
     size_t skipped = strnlen(name, link.contents.size - 1) + 1;
     struct span id = {link.contents.bytes + skipped, link.contents.size - skipped};
-    struct hunt hunt = {search, image, id, .file = file};
+    struct lookup lookup = {search, image, id, .file = file};
     VECTOR_FOR_EACH (directory, &search->directories) {
-        try_build_id(&hunt, OUR_ROOT, *directory);
-        try_path(&hunt, OUR_ROOT, "%s/%s", *directory, text_base_name(name));
+        try_build_id(&lookup, GIVEN_DIRECTORY, *directory);
+        try_path(&lookup, GIVEN_DIRECTORY, "%s/%s", *directory, text_base_name(name));
         if (text_starts_with(name, STANDARD_DIRECTORY "/")) /* a debug package, unpacked there */
-            try_path(&hunt, OUR_ROOT, "%s%s", *directory, name + strlen(STANDARD_DIRECTORY));
+            try_path(&lookup, GIVEN_DIRECTORY, "%s%s", *directory,
+                     name + strlen(STANDARD_DIRECTORY));
     }
-    try_build_id(&hunt, BOTH_ROOTS, STANDARD_DIRECTORY);
+    try_build_id(&lookup, STANDARD_PLACE, STANDARD_DIRECTORY);
     int folder_length = name[0] == '/' ? 0 : (int)(text_base_name(path) - path);
-    try_path(&hunt, BOTH_ROOTS, "%.*s%s", folder_length, path, name);
-    finish(&hunt);
+    try_path(&lookup, STANDARD_PLACE, "%.*s%s", folder_length, path, name);
+    finish(&lookup);
     if (!file->elf)
         debug_search_warn(search,
                           "%s lacks some inline frames without %s: give its folder with "

@@ -1,8 +1,8 @@
 #include "sampler/names/perf_map.h"
 
 #include "base/limits.h"
+#include "sampler/target/files.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -24,15 +24,14 @@ void perf_map_deinit(struct perf_map *map)
 /* Anyone can put a file in /tmp, so only a regular one of the target's owner or root counts. */
 static int open_map(const struct image *image, struct stat *status)
 {
-    const int look = O_PATH | O_NOFOLLOW | O_CLOEXEC;
-    AUTO_FREE char *name = xasprintf("perf-%d.map", image->inner_pid);
-    AUTO_CLOSE int folder = openat(image->root_fd, image->root_fd < 0 ? "/tmp" : "tmp", look);
-    AUTO_CLOSE int file = openat(folder, name, look);
-    if (file < 0 || fstat(file, status) || !S_ISREG(status->st_mode) ||
-        (status->st_uid != image->owner && status->st_uid != 0))
-        return -1;
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", file);
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", image->inner_pid);
+    struct file_access access = {
+        .root_fd = image->root_fd, .user = &image->user, .trusted_links_only = true};
+    int fd = file_open(access, path);
+    if (fd >= 0 && !fstat(fd, status) && (status->st_uid == image->user.uid || !status->st_uid))
+        return fd;
+    cleanup_close(&fd);
+    return -1;
 }
 
 /* START SIZE NAME, the numbers in hexadecimal. */

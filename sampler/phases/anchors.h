@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "sampler/phases/reader.h"
-#include "sampler/unwind/maps.h"
+#include "sampler/target/maps.h"
 
 /* For one program, and the walker alone. A zeroed one is empty. */
 struct anchors {

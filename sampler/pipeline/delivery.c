@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "sampler/descriptors/store.h"
 #include "sampler/locks/naming.h"
+#include "sampler/proc/descriptor_limit.h"
 #include "sampler/proc/identity.h"
 
 #include <string.h>
@@ -262,6 +263,9 @@ struct error *delivery_handle(struct delivery *delivery, struct message *message
     case MESSAGE_WARNING:
         return warn(delivery, owned);
     case MESSAGE_END:
+        owned = descriptor_limit_take_warning();
+        if (owned)
+            TRY(warn(delivery, owned));
         return send(delivery, (struct event){EVENT_RUN_END, .end = &message->end});
     case MESSAGE_LAST:
         break;

@@ -9,6 +9,7 @@
 #include "sampler/pipeline/meter.h"
 #include "sampler/proc/access.h"
 #include "sampler/proc/identity.h"
+#include "sampler/target/live.h"
 
 #include <errno.h>
 #include <string.h>
@@ -151,7 +152,7 @@ static void begin_program(struct follower *follower, struct followed_process *pr
     space_destroy(process->space);
     call_sites_deinit(&process->call_sites);
     process_files_deinit(&process->files);
-    process->space = space_create(follower->images, pid, tid);
+    process->space = space_create(follower->images, LIVE_TARGET(pid, tid));
     anchors_deinit(&process->anchors);
     find_anchors(process, tid);
     lock_tracker_destroy(process->locks);
@@ -213,7 +214,7 @@ static struct followed_process *follow_process(struct follower *follower,
         process->program = program;
         begin_program(follower, process, capture->task->tid, capture->stat.name);
     } else if (process->batch != follower->batch) {
-        space_begin_batch(process->space, capture->task->tid);
+        space_begin_batch(process->space, LIVE_TARGET(process->target->pid, capture->task->tid));
     }
     process->batch = follower->batch;
     return process;

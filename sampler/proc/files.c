@@ -1,5 +1,7 @@
 #include "sampler/proc/files.h"
 
+#include "sampler/proc/descriptor_limit.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,13 +29,16 @@ static struct path path_of(pid_t pid, pid_t tid, const char *file)
 int proc_open(pid_t pid, pid_t tid, const char *file)
 {
     struct path path = path_of(pid, tid, file);
-    return open(path.text, O_RDONLY | O_CLOEXEC);
+    return descriptor_limit_watch(open(path.text, O_RDONLY | O_CLOEXEC));
 }
 
 FILE *proc_open_stream(pid_t pid, pid_t tid, const char *file)
 {
-    struct path path = path_of(pid, tid, file);
-    return fopen(path.text, "re");
+    int fd = proc_open(pid, tid, file);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!stream)
+        cleanup_close(&fd);
+    return stream;
 }
 
 bool proc_reread(int fd, char *text, size_t size)
@@ -92,8 +97,10 @@ bool proc_list(pid_t pid, pid_list *list)
     list->count = 0;
     struct path path = path_of(pid, 0, "task");
     DIR *directory = opendir(pid ? path.text : "/proc");
-    if (!directory)
+    if (!directory) {
+        descriptor_limit_watch(-1);
         return false;
+    }
     for (struct dirent *entry; (entry = readdir(directory));) {
         pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
         if (number > 0)

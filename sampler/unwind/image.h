@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sampler/arch/code.h"
+#include "sampler/target/credentials.h"
 
 #include <elf.h>
 #include <stdbool.h>
@@ -31,7 +32,7 @@ struct image {
 
     int root_fd;     /* the target's root directory, where its debug files are; or -1 */
     pid_t inner_pid; /* for [anon]: the pid as the target sees it, which names perf-PID.map */
-    uid_t owner;     /* of the process that first mapped it */
+    struct credentials user; /* of the process that first mapped it */
 };
 
 enum location_flag {

@@ -1,7 +1,5 @@
 #include "sampler/unwind/image_cache.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,39 +53,42 @@ void image_cache_destroy(struct image_cache *cache)
     free(cache);
 }
 
-void image_cache_admit(struct image_cache *cache, struct viewer *viewer)
+void requester_init(struct requester *requester, const struct target_reader *target)
 {
-    char path[64];
-    struct stat process, mounts, root;
-    snprintf(path, sizeof path, "/proc/%d", viewer->tid);
-    AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
-    if (folder < 0 || fstat(folder, &process) || fstatat(folder, "ns/mnt", &mounts, 0) ||
-        fstatat(folder, "root", &root, 0))
-        return;
-    uint64_t key[] = {mounts.st_ino, root.st_dev, root.st_ino};
-    int *shared = table_find(&cache->roots, key, sizeof key);
-    if (!shared && table_count(&cache->roots) < MAX_ROOTS) {
-        int fd = openat(folder, "root", O_PATH | O_CLOEXEC);
-        if (fd < 0)
-            return;
-        shared = table_get(&cache->roots, key, sizeof key, sizeof *shared, NULL);
-        *shared = fd;
-    }
-    viewer->owner = process.st_uid;
-    viewer->root_fd = shared ? *shared : -1;
+    *requester = (struct requester){.target = *target, .root_fd = -1};
+    credentials_init_unknown(&requester->identity.user);
 }
 
-static struct cached_image *cached_image_create(const char *path, const struct viewer *viewer)
+void requester_update(struct requester *requester, struct image_cache *cache)
+{
+    struct target_identity *identity = &requester->identity;
+    if (!target_identify(&requester->target, identity) || !identity->root[0])
+        return;
+    int *shared = table_find(&cache->roots, identity->root, sizeof identity->root);
+    if (!shared && table_count(&cache->roots) < MAX_ROOTS) {
+        int fd = target_open_root(&requester->target);
+        if (fd < 0)
+            return;
+        shared =
+            table_get(&cache->roots, identity->root, sizeof identity->root, sizeof *shared, NULL);
+        *shared = fd;
+    }
+    requester->root_fd = shared ? *shared : -1;
+}
+
+static struct cached_image *cached_image_create(const char *path, const struct requester *requester)
 {
     struct cached_image *cached = NEW(struct cached_image);
-    cached->image =
-        (struct image){.path = xstrdup(path), .root_fd = viewer->root_fd, .owner = viewer->owner};
+    cached->image = (struct image){
+        .path = xstrdup(path), .root_fd = requester->root_fd, .user = requester->identity.user};
     return cached;
 }
 
-/* Keeps a file that was just opened only if it is the mapped one. */
-static bool keep_if_mapped(struct elf_file *file, const struct mapping *mapping)
+/* Takes over `fd`, and keeps the file only if it is the mapped one. */
+static bool map_if_same(int fd, const struct mapping *mapping, struct elf_file *file)
 {
+    if (!elf_file_map(fd, file))
+        return false;
     /* On overlayfs and btrfs, stat and maps give different numbers for one file. */
     if ((file->device == mapping->device && file->inode == mapping->inode) ||
         maps_same_file(file->bytes, mapping))
@@ -96,25 +97,38 @@ static bool keep_if_mapped(struct elf_file *file, const struct mapping *mapping)
     return false;
 }
 
-static bool open_mapped(const struct viewer *viewer, const struct mapping *mapping,
-                        struct elf_file *file)
+static bool open_by_path(struct file_access access, const struct mapping *mapping,
+                         struct elf_file *file)
 {
     /* Paths in maps start from our own root where they can, as for a target in a chroot. */
-    const int roots[] = {viewer->root_fd, -1};
-    for (size_t i = 0; i < ARRAY_LENGTH(roots) && !mapping->deleted; i++)
-        if (elf_file_open(roots[i], mapping->path, file) && keep_if_mapped(file, mapping))
+    const int roots[] = {access.root_fd, -1};
+    for (size_t i = 0; i < ARRAY_LENGTH(roots) && !mapping->deleted; i++) {
+        access.root_fd = roots[i];
+        if (map_if_same(file_open(access, mapping->path), mapping, file))
             return true;
-    char link[96];
-    snprintf(link, sizeof link, "/proc/%d/map_files/%jx-%jx", viewer->tid,
-             (uintmax_t)mapping->start, (uintmax_t)mapping->end);
-    if (elf_file_open_link(link, file) && keep_if_mapped(file, mapping))
-        return true;
-    snprintf(link, sizeof link, "/proc/%d/exe", viewer->tid);
-    return elf_file_open_link(link, file) && keep_if_mapped(file, mapping);
+    }
+    return false;
 }
 
-static bool place_file(struct cached_image *cached, pid_t tid, const struct mapping *mapping,
-                       uint64_t *bias, bool must_match)
+static struct file_access access_of(const struct requester *requester)
+{
+    return (struct file_access){.root_fd = requester->root_fd, .user = &requester->identity.user};
+}
+
+/* A daemon that has given up root may no longer reach its own files. We may, but no others. */
+static bool open_mapped(const struct requester *requester, const struct mapping *mapping,
+                        struct elf_file *file)
+{
+    struct stat mapped = {.st_dev = mapping->device, .st_ino = mapping->inode};
+    struct file_access only_it = {
+        .root_fd = requester->root_fd, .trusted_links_only = true, .expected = &mapped};
+    return open_by_path(access_of(requester), mapping, file) ||
+           map_if_same(target_open_mapped(&requester->target, mapping), mapping, file) ||
+           open_by_path(only_it, mapping, file);
+}
+
+static bool place_file(struct cached_image *cached, const struct target_reader *target,
+                       const struct mapping *mapping, uint64_t *bias, bool must_match)
 {
     struct image *image = &cached->image;
     if (cached->file.bytes) {
@@ -126,7 +140,7 @@ static bool place_file(struct cached_image *cached, pid_t tid, const struct mapp
         image->build_id = cached->fingerprint.bytes;
         image->build_id_size = cached->fingerprint.size;
     }
-    enum match match = remote_place(tid, mapping, image, &cached->fingerprint, bias);
+    enum match match = remote_place(target, mapping, image, &cached->fingerprint, bias);
     return must_match ? match == MATCH_YES && image->build_id : match != MATCH_NO;
 }
 
@@ -138,26 +152,26 @@ enum source {
     SOURCE_COUNT
 };
 
-static bool load_from(enum source source, struct cached_image *cached, const struct viewer *viewer,
-                      const struct mapping *mapping)
+static bool load_from(enum source source, struct cached_image *cached,
+                      const struct requester *requester, const struct mapping *mapping)
 {
     if (source == SOURCE_MEMORY)
-        return remote_copy_image(viewer->tid, mapping, &cached->image);
+        return remote_copy_image(&requester->target, mapping, &cached->image);
     if (mapping->kind != MAPPING_FILE)
         return false;
     if (source == SOURCE_SAME_BUILD) /* reinstalled since the process started */
-        return elf_file_open(viewer->root_fd, mapping->path, &cached->file);
-    return open_mapped(viewer, mapping, &cached->file);
+        return elf_file_map(file_open(access_of(requester), mapping->path), &cached->file);
+    return open_mapped(requester, mapping, &cached->file);
 }
 
-static struct cached_image *load(struct image_cache *cache, const struct viewer *viewer,
+static struct cached_image *load(struct image_cache *cache, const struct requester *requester,
                                  const struct mapping *mapping, uint64_t *bias)
 {
     enum source limit = cache->copied < MAX_COPIED ? SOURCE_COUNT : SOURCE_MEMORY;
     for (enum source source = 0; source < limit && cache->images.count < MAX_IMAGES; source++) {
-        struct cached_image *cached = cached_image_create(mapping->path, viewer);
-        if (load_from(source, cached, viewer, mapping) &&
-            place_file(cached, viewer->tid, mapping, bias, source == SOURCE_SAME_BUILD)) {
+        struct cached_image *cached = cached_image_create(mapping->path, requester);
+        if (load_from(source, cached, requester, mapping) &&
+            place_file(cached, &requester->target, mapping, bias, source == SOURCE_SAME_BUILD)) {
             cache->copied += source == SOURCE_MEMORY ? cached->image.size : 0;
             VECTOR_PUSH(&cache->images, cached);
             return cached;
@@ -176,7 +190,7 @@ static bool holds_unchanged_file(const struct cached_image *cached, const struct
            memcmp(now, print->bytes, print->size) == 0;
 }
 
-struct cached_image *image_cache_load(struct image_cache *cache, const struct viewer *viewer,
+struct cached_image *image_cache_load(struct image_cache *cache, const struct requester *requester,
                                       const struct mapping *mapping, uint64_t *bias)
 {
     uint64_t key[] = {mapping->device, mapping->inode};
@@ -184,14 +198,14 @@ struct cached_image *image_cache_load(struct image_cache *cache, const struct vi
     if (known) {
         struct cached_image *cached = *known;
         enum match match =
-            remote_place(viewer->tid, mapping, &cached->image, &cached->fingerprint, bias);
+            remote_place(&requester->target, mapping, &cached->image, &cached->fingerprint, bias);
         bool same_file = match != MATCH_YES && holds_unchanged_file(cached, mapping);
         if (match == MATCH_YES || (match == MATCH_UNKNOWN && same_file))
             return cached;
         if (same_file)
             return NULL;
     }
-    struct cached_image *cached = load(cache, viewer, mapping, bias);
+    struct cached_image *cached = load(cache, requester, mapping, bias);
     if (cached) {
         known = table_get(&cache->by_file, key, sizeof key, sizeof *known, NULL);
         *known = cached;
@@ -206,38 +220,20 @@ struct cached_image *image_cache_opaque(struct image_cache *cache, const char *p
     struct cached_image **known =
         table_get(&cache->by_path, path, strlen(path), sizeof *known, NULL);
     if (!*known) {
-        *known = cached_image_create(path, &(struct viewer){.root_fd = -1});
+        *known = cached_image_create(path, &(struct requester){.root_fd = -1});
         VECTOR_PUSH(&cache->images, *known);
     }
     return *known;
 }
 
-/* NStgid lists the pid in each namespace, the innermost last. */
-static pid_t read_inner_pid(pid_t tid)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/status", tid);
-    FILE *status = fopen(path, "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    pid_t pid = 0;
-    while (status && getline(&line, &capacity, status) > 0) {
-        const char *last = strrchr(line, '\t');
-        if (last && (strncmp(line, "Tgid:", 5) == 0 || strncmp(line, "NStgid:", 7) == 0))
-            pid = (pid_t)strtol(last, NULL, 10);
-    }
-    if (status)
-        fclose(status);
-    return pid;
-}
-
-struct cached_image *image_cache_anonymous(struct image_cache *cache, const struct viewer *viewer)
+struct cached_image *image_cache_anonymous(struct image_cache *cache,
+                                           const struct requester *requester)
 {
     if (cache->anonymous == MAX_ANONYMOUS)
         return image_cache_opaque(cache, "[anon]");
     cache->anonymous++;
-    struct cached_image *cached = cached_image_create("[anon]", viewer);
-    cached->image.inner_pid = read_inner_pid(viewer->tid);
+    struct cached_image *cached = cached_image_create("[anon]", requester);
+    cached->image.inner_pid = requester->identity.inner_pid;
     VECTOR_PUSH(&cache->images, cached);
     return cached;
 }

@@ -15,20 +15,21 @@ struct cached_image {
 };
 
 /* The process on whose behalf an image is looked for. */
-struct viewer {
-    pid_t tid;
-    uid_t owner;
+struct requester {
+    struct target_reader target;
+    struct target_identity identity;
     int root_fd; /* belongs to the cache */
 };
 
-/* Sets `owner` and `root_fd`, unless the process has ended. */
-void image_cache_admit(struct image_cache *cache, struct viewer *viewer);
+void requester_init(struct requester *requester, const struct target_reader *target);
+/* Brings `identity` and `root_fd` up to date, unless the process has ended. */
+void requester_update(struct requester *requester, struct image_cache *cache);
 
 /* The ELF image that is loaded at `mapping`, or NULL. */
-struct cached_image *image_cache_load(struct image_cache *cache, const struct viewer *viewer,
+struct cached_image *image_cache_load(struct image_cache *cache, const struct requester *requester,
                                       const struct mapping *mapping, uint64_t *bias);
 /* An image without bytes, for a mapped file that image_cache_load cannot make sense of. */
 NEVER_NULL struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
 /* A new [anon] image. Past a limit, processes share one that has no `inner_pid`. */
 NEVER_NULL struct cached_image *image_cache_anonymous(struct image_cache *cache,
-                                                      const struct viewer *viewer);
+                                                      const struct requester *requester);

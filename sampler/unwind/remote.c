@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
 
 enum {
     PAGE = 4096,
@@ -10,13 +9,13 @@ enum {
     MAX_COPY = 512 << 20, /* bytes of an image that is copied from memory */
 };
 
-static enum match read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+static enum match read_memory(const struct target_reader *target, uint64_t address, void *bytes,
+                              size_t size)
 {
-    struct iovec local = {bytes, size}, remote = {(void *)address, size};
-    ssize_t done = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-    if (done < 0 && errno != EFAULT)
-        return MATCH_UNKNOWN;
-    return done == (ssize_t)size ? MATCH_YES : MATCH_NO;
+    size_t done = target_read(target, address, bytes, size);
+    if (done == size)
+        return MATCH_YES;
+    return done || errno == EFAULT ? MATCH_NO : MATCH_UNKNOWN;
 }
 
 static bool take_fingerprint(struct fingerprint *fingerprint, const struct image *image,
@@ -56,12 +55,13 @@ void fingerprint_deinit(struct fingerprint *fingerprint)
     *fingerprint = (struct fingerprint){0};
 }
 
-enum match remote_match(pid_t tid, const struct fingerprint *fingerprint, uint64_t bias)
+enum match remote_match(const struct target_reader *target, const struct fingerprint *fingerprint,
+                        uint64_t bias)
 {
     uint8_t bytes[FINGERPRINT_SIZE];
     if (!fingerprint->size)
         return MATCH_NO;
-    enum match read = read_memory(tid, fingerprint->address + bias, bytes, fingerprint->size);
+    enum match read = read_memory(target, fingerprint->address + bias, bytes, fingerprint->size);
     if (read != MATCH_YES)
         return read;
     return memcmp(bytes, fingerprint->bytes, fingerprint->size) == 0 ? MATCH_YES : MATCH_NO;
@@ -80,8 +80,9 @@ static uint64_t bias_of(const Elf64_Phdr *segment, const struct mapping *mapping
 }
 
 /* lld and mold pack segments into shared file pages, so several can fit one mapping's offset. */
-enum match remote_place(pid_t tid, const struct mapping *mapping, const struct image *image,
-                        const struct fingerprint *fingerprint, uint64_t *bias)
+enum match remote_place(const struct target_reader *target, const struct mapping *mapping,
+                        const struct image *image, const struct fingerprint *fingerprint,
+                        uint64_t *bias)
 {
     unsigned unchecked = 0;
     Elf64_Phdr segment;
@@ -89,7 +90,7 @@ enum match remote_place(pid_t tid, const struct mapping *mapping, const struct i
         if (!holds_code_of(&segment, mapping))
             continue;
         *bias = bias_of(&segment, mapping);
-        enum match match = remote_match(tid, fingerprint, *bias);
+        enum match match = remote_match(target, fingerprint, *bias);
         if (match == MATCH_YES)
             return MATCH_YES;
         unchecked += match == MATCH_UNKNOWN;
@@ -142,14 +143,15 @@ static bool measure(const struct image *head, const struct mapping *mapping, siz
     return placed && copied <= MAX_COPY;
 }
 
-static bool copy_segments(pid_t tid, const struct image *head, uint64_t bias, uint8_t *bytes)
+static bool copy_segments(const struct target_reader *target, const struct image *head,
+                          uint64_t bias, uint8_t *bytes)
 {
     Elf64_Phdr segment;
     for (size_t i = 0; image_segment(head, i, &segment); i++) {
         if (!is_copied(&segment))
             continue;
         uint8_t *place = bytes + segment.p_offset;
-        if (read_memory(tid, segment.p_vaddr + bias, place, segment.p_filesz) != MATCH_YES)
+        if (read_memory(target, segment.p_vaddr + bias, place, segment.p_filesz) != MATCH_YES)
             return false;
         if (segment.p_type == PT_DYNAMIC)
             restore_dynamic(place, segment.p_filesz, bias);
@@ -161,21 +163,22 @@ static bool copy_segments(pid_t tid, const struct image *head, uint64_t bias, ui
     return true;
 }
 
-bool remote_copy_image(pid_t tid, const struct mapping *mapping, struct image *image)
+bool remote_copy_image(const struct target_reader *target, const struct mapping *mapping,
+                       struct image *image)
 {
     uint8_t page[PAGE];
     struct image head = {.bytes = page, .size = sizeof page};
     size_t size;
     uint64_t bias = 0;
-    if (read_memory(tid, mapping->header, page, sizeof page) != MATCH_YES ||
+    if (read_memory(target, mapping->header, page, sizeof page) != MATCH_YES ||
         memcmp(page, ELFMAG, SELFMAG) != 0 || !measure(&head, mapping, &size, &bias))
         return false;
     bool whole = mapping->kind == MAPPING_VDSO; /* which is mapped with its sections */
     if (whole && (size = mapping->end - mapping->start) > MAX_COPY)
         return false;
     uint8_t *bytes = xcalloc(1, size);
-    if (whole ? read_memory(tid, mapping->start, bytes, size) != MATCH_YES
-              : !copy_segments(tid, &head, bias, bytes)) {
+    if (whole ? read_memory(target, mapping->start, bytes, size) != MATCH_YES
+              : !copy_segments(target, &head, bias, bytes)) {
         free(bytes);
         return false;
     }

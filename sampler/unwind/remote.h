@@ -1,9 +1,8 @@
-/* Reads code out of a live process: for images whose file is out of reach, and to check the rest.
- */
+/* Reads code out of a target: for images whose file is out of reach, and to check the rest. */
 #pragma once
 
+#include "sampler/target/target.h"
 #include "sampler/unwind/image.h"
-#include "sampler/unwind/maps.h"
 
 enum {
     FINGERPRINT_SIZE = 4096
@@ -28,10 +27,13 @@ enum match {
 };
 
 /* `bias` is an address in the process minus the same address as linked. */
-enum match remote_match(pid_t tid, const struct fingerprint *fingerprint, uint64_t bias);
+enum match remote_match(const struct target_reader *target, const struct fingerprint *fingerprint,
+                        uint64_t bias);
 /* Finds the bias at which `mapping` is a part of the image. */
-enum match remote_place(pid_t tid, const struct mapping *mapping, const struct image *image,
-                        const struct fingerprint *fingerprint, uint64_t *bias);
+enum match remote_place(const struct target_reader *target, const struct mapping *mapping,
+                        const struct image *image, const struct fingerprint *fingerprint,
+                        uint64_t *bias);
 
 /* Sets the image's `bytes`, which the caller frees, and its `size`. */
-bool remote_copy_image(pid_t tid, const struct mapping *mapping, struct image *image);
+bool remote_copy_image(const struct target_reader *target, const struct mapping *mapping,
+                       struct image *image);

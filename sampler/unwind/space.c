@@ -3,11 +3,6 @@
 #include "base/clock.h"
 #include "sampler/unwind/image_cache.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
 /* Code without a fingerprint can only be checked by reading the maps, which is done this often. */
 #define MAPS_LIFETIME (250 * MILLISECOND)
 /* Code that changes twice within this time may well change, and change back, between two checks. */
@@ -34,8 +29,7 @@ struct change {
 
 struct space {
     struct image_cache *cache;
-    pid_t pid;
-    struct viewer viewer;
+    struct requester requester;
     struct maps maps;
     struct binding *bindings; /* one for each mapping */
     struct cached_image *anonymous;
@@ -105,11 +99,11 @@ static struct cached_image *bind_image(struct space *space, const struct mapping
     struct binding *binding = binding_of(space, mapping);
     if (mapping->kind == MAPPING_ANONYMOUS) {
         if (!space->anonymous)
-            space->anonymous = image_cache_anonymous(space->cache, &space->viewer);
+            space->anonymous = image_cache_anonymous(space->cache, &space->requester);
         *binding = (struct binding){.cached = space->anonymous};
         return binding->cached;
     }
-    binding->cached = image_cache_load(space->cache, &space->viewer, mapping, &binding->bias);
+    binding->cached = image_cache_load(space->cache, &space->requester, mapping, &binding->bias);
     if (!binding->cached)
         *binding = (struct binding){.cached = image_cache_opaque(space->cache, mapping->path)};
     return binding->cached;
@@ -143,15 +137,11 @@ static bool refresh(struct space *space)
     space->maps_batch = space->batch;
     space->maps_time = clock_now();
     struct maps maps;
-    space->ended = !maps_read(space->viewer.tid, &maps);
-    if (space->ended && space->viewer.tid != space->pid) {
-        space->viewer.tid = space->pid;
-        space->ended = !maps_read(space->pid, &maps);
-    }
+    space->ended = !target_read_maps(&space->requester.target, MAPS_CODE, &maps);
     if (space->ended)
         return false;
     adopt_maps(space, &maps);
-    image_cache_admit(space->cache, &space->viewer);
+    requester_update(&space->requester, space->cache);
     /* Other files can still be opened after the process has ended; these may not be. The program
      * itself comes first, and a build or a test often deletes it at once. */
     VECTOR_FOR_EACH (mapping, &space->maps.mappings)
@@ -162,11 +152,11 @@ static bool refresh(struct space *space)
     return true;
 }
 
-struct space *space_create(struct image_cache *cache, pid_t pid, pid_t tid)
+struct space *space_create(struct image_cache *cache, const struct target_reader *target)
 {
     struct space *space = NEW(struct space);
-    *space = (struct space){
-        .cache = cache, .pid = pid, .viewer = {.tid = tid, .root_fd = -1}, .batch = 1};
+    *space = (struct space){.cache = cache, .batch = 1};
+    requester_init(&space->requester, target);
     refresh(space);
     return space;
 }
@@ -181,9 +171,9 @@ void space_destroy(struct space *space)
     free(space);
 }
 
-void space_begin_batch(struct space *space, pid_t tid)
+void space_begin_batch(struct space *space, const struct target_reader *target)
 {
-    space->viewer.tid = tid;
+    space->requester.target = *target;
     space->batch++;
     forget_old_changes(space);
 }
@@ -192,18 +182,6 @@ const struct maps *space_maps(const struct space *space, uint64_t *generation)
 {
     *generation = space->maps_batch;
     return &space->maps;
-}
-
-/* Anyone who may read the maps may read these links, though only root may follow them. */
-static bool has_same_path(const struct space *space, const struct mapping *mapping)
-{
-    char link[96], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/map_files/%jx-%jx", space->viewer.tid,
-             (uintmax_t)mapping->start, (uintmax_t)mapping->end);
-    size_t length = strlen(mapping->path);
-    return readlink(link, path, sizeof path) ==
-               (ssize_t)(length + (mapping->deleted ? strlen(" (deleted)") : 0)) &&
-           memcmp(path, mapping->path, length) == 0;
 }
 
 /* Returns false if the maps were read again, which leaves `mapping` dangling. */
@@ -218,7 +196,7 @@ static bool check(struct space *space, const struct mapping *mapping)
         suspect = (first && mapping->kind != MAPPING_ANONYMOUS) ||
                   clock_now() - space->maps_time > MAPS_LIFETIME;
     } else {
-        enum match match = remote_match(space->viewer.tid, fingerprint, binding->bias);
+        enum match match = remote_match(&space->requester.target, fingerprint, binding->bias);
         if (match == MATCH_NO) {
             note_change(space, mapping);
             binding->cached = NULL;
@@ -226,7 +204,7 @@ static bool check(struct space *space, const struct mapping *mapping)
         /* Two small libraries without build ids can have the same first page. */
         suspect =
             match != MATCH_YES || (!fingerprint->is_build_id && mapping->kind == MAPPING_FILE &&
-                                   !has_same_path(space, mapping));
+                                   !target_still_maps(&space->requester.target, mapping));
     }
     if (suspect && refresh(space))
         return false;

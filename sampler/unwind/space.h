@@ -1,20 +1,20 @@
 /* The code that one process has mapped. A space, like its image cache, is for one thread. */
 #pragma once
 
+#include "sampler/target/target.h"
 #include "sampler/unwind/image.h"
-#include "sampler/unwind/maps.h"
 
-/* Reads the maps through `tid`, which is any live thread of the process. Never NULL. */
-struct space *space_create(struct image_cache *cache, pid_t pid, pid_t tid);
+/* Keeps a copy of `target`, and reads its maps. Never NULL. */
+struct space *space_create(struct image_cache *cache, const struct target_reader *target);
 void space_destroy(struct space *space);
 
 /*
  * Call before each batch of walks, which all come from copies taken since the previous call. It
  * costs next to nothing: the space then checks each image as walks first meet it, and reads the
  * maps again when one has changed or an address is unknown. After the process has ended, it goes
- * on with what it knew.
+ * on with what it knew. `target` is the same process, by way of any thread that lives.
  */
-void space_begin_batch(struct space *space, pid_t tid);
+void space_begin_batch(struct space *space, const struct target_reader *target);
 
 /* As last read. `generation` is never 0, and changes when they are read again. */
 const struct maps *space_maps(const struct space *space, uint64_t *generation);

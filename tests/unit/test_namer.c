@@ -7,6 +7,7 @@
 #include "tests/unit/support/unit.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static void load(struct library *library, const char *compiler, const char *sour
     assert_int_equal(system(command), 0);
     struct elf_file file;
     struct link_map *map;
-    assert_true(elf_file_open(-1, path, &file));
+    assert_true(elf_file_map(open(path, O_RDONLY), &file));
     void *handle = dlopen(path, RTLD_NOW);
     unlink(path);
     assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);

@@ -1,6 +1,7 @@
 /* The maps parser, and opening files at paths that a hostile user controls. */
+#include "sampler/target/files.h"
+#include "sampler/target/maps.h"
 #include "sampler/unwind/elf_file.h"
-#include "sampler/unwind/maps.h"
 #include "tests/unit/support/unit.h"
 
 #include <fcntl.h>
@@ -19,7 +20,7 @@ TEST(maps_keep_code_and_undo_the_kernels_marks)
                        "4000-5000 rwxp 00000000 00:00 0 \n"
                        "5000-6000 r-xs 00000000 00:01 9       /dev/zero (deleted)\n"
                        "7000-8000 r-xp 00000000 00:00 0       [vdso]\n"),
-               &maps);
+               MAPS_CODE, &maps);
     assert_int_equal(maps.mappings.count, 4);
     const struct mapping *file = maps_find(&maps, 0x2fff);
     assert_string_equal(file->path, "/a b/new\nline");
@@ -39,7 +40,7 @@ static int root;
 static bool opens(const char *path)
 {
     struct elf_file file;
-    bool opened = elf_file_open(root, path, &file);
+    bool opened = elf_file_map(file_open((struct file_access){.root_fd = root}, path), &file);
     elf_file_close(&file);
     return opened;
 }

@@ -142,9 +142,9 @@ TEST(a_process_that_has_ended_is_still_walked)
 {
     void *library = capture_under(BUILT_DIR "/plugin_a.so", "plugin_a");
     pid_t child = start_twin();
-    struct space *space = space_create(walker.cache, child, child);
+    struct space *space = space_create(walker.cache, LIVE_TARGET(child, child));
     end_twin(child);
-    space_begin_batch(space, child);
+    space_begin_batch(space, LIVE_TARGET(child, child));
     unwinder_walk(walker.unwinder, space, &stack.registers, &stack.piece, 1, &walker.walk);
     assert_int_equal(walker.walk.end, STACK_ROOT);
     assert_true(has_symbol(walker.walk.frames[2].image, "plugin_a"));
@@ -168,7 +168,7 @@ TEST(processes_share_images_and_descriptors)
     const struct image *own = own_walk(&walker, &stack, ALL_REGISTERS)->frames[0].image;
     int descriptors = count_descriptors();
     pid_t child = start_twin();
-    struct space *space = space_create(walker.cache, child, child);
+    struct space *space = space_create(walker.cache, LIVE_TARGET(child, child));
     unwinder_walk(walker.unwinder, space, &stack.registers, &stack.piece, 1, &walker.walk);
     end_twin(child);
     assert_int_equal(walker.walk.end, STACK_ROOT);

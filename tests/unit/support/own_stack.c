@@ -24,7 +24,7 @@ __attribute__((noinline)) void own_stack_capture(struct own_stack *stack)
 void own_walker_init(struct own_walker *walker)
 {
     walker->cache = image_cache_create();
-    walker->space = space_create(walker->cache, getpid(), getpid());
+    walker->space = space_create(walker->cache, LIVE_TARGET(getpid(), getpid()));
     walker->unwinder = unwinder_create();
 }
 
@@ -40,7 +40,7 @@ const struct walk *own_walk(struct own_walker *walker, const struct own_stack *s
 {
     struct registers registers = stack->registers;
     registers.known &= known;
-    space_begin_batch(walker->space, getpid());
+    space_begin_batch(walker->space, LIVE_TARGET(getpid(), getpid()));
     unwinder_walk(walker->unwinder, walker->space, &registers, &stack->piece, 1, &walker->walk);
     return &walker->walk;
 }

@@ -1,6 +1,7 @@
 /* Walks copies of the test's own stack. */
 #pragma once
 
+#include "sampler/target/live.h"
 #include "sampler/unwind/unwind.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* The executable mappings of a process, from /proc/PID/maps. */
+/* The mappings of a process, in the terms of /proc/PID/maps. */
 #pragma once
 
 #include "base/vector.h"
@@ -20,7 +20,7 @@ struct mapping {
     uint64_t header; /* where the file's first page is mapped, at or below `start`; or 0 */
     const char *path;
     bool deleted;
-    bool shared;
+    bool writable, shared;
 };
 
 struct maps {
@@ -28,12 +28,15 @@ struct maps {
     char *text;                      /* holds the paths */
 };
 
+enum maps_filter {
+    MAPS_CODE, /* only what is executable */
+    MAPS_ALL,
+};
+
 /* Takes over `text`, an allocated string. Lines that make no sense are left out. */
-void maps_parse(char *text, struct maps *maps);
-/* Fails if the thread has ended or is closed to us. */
-bool maps_read(pid_t tid, struct maps *maps);
-/* The same, with the mappings of data too. */
-bool maps_read_all(pid_t tid, struct maps *maps);
+void maps_parse(char *text, enum maps_filter filter, struct maps *maps);
+/* Parses an open file. Fails if it is empty, as it is once the thread has exited. */
+bool maps_read(int fd, enum maps_filter filter, struct maps *maps);
 void maps_deinit(struct maps *maps);
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);

@@ -1,7 +1,8 @@
-#include "sampler/unwind/maps.h"
+#include "sampler/target/maps.h"
+
+#include "sampler/proc/descriptor_limit.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -58,6 +59,7 @@ static bool parse_line(char *line, struct mapping *mapping, bool *executable)
         !take_number(&line, 16, ' ', &mapping->end) || strnlen(line, 5) < 5)
         return false;
     *executable = line[2] == 'x';
+    mapping->writable = line[1] == 'w';
     mapping->shared = line[3] == 's';
     line += 5;
     if (!take_number(&line, 16, ' ', &mapping->offset) ||
@@ -71,7 +73,7 @@ static bool parse_line(char *line, struct mapping *mapping, bool *executable)
     return mapping->start < mapping->end;
 }
 
-static void parse(char *text, bool code_only, struct maps *maps)
+static void parse(char *text, enum maps_filter filter, struct maps *maps)
 {
     *maps = (struct maps){.text = text};
     struct mapping first = {0};
@@ -86,7 +88,7 @@ static void parse(char *text, bool code_only, struct maps *maps)
             first = mapping;
         if (first.device == mapping.device && first.inode == mapping.inode)
             mapping.header = first.start;
-        if (executable || !code_only) {
+        if (executable || filter == MAPS_ALL) {
             VECTOR_PUSH(&maps->mappings, mapping);
             previous_end = mapping.end;
         }
@@ -109,15 +111,14 @@ static void keep_only_paths(struct maps *maps)
     maps->text = paths;
 }
 
-void maps_parse(char *text, struct maps *maps)
+void maps_parse(char *text, enum maps_filter filter, struct maps *maps)
 {
-    parse(text, true, maps);
+    parse(text, filter, maps);
     keep_only_paths(maps);
 }
 
-static char *read_text(const char *path)
+static char *read_text(int fd)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     VECTOR(char) text = {0};
     ssize_t size = fd < 0 ? -1 : 1;
     while (size > 0 && text.count < MAX_TEXT) {
@@ -130,26 +131,12 @@ static char *read_text(const char *path)
     return text.items;
 }
 
-static bool read_maps(pid_t tid, bool code_only, struct maps *maps)
+bool maps_read(int fd, enum maps_filter filter, struct maps *maps)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/maps", tid);
-    char *text = read_text(path);
-    if (!text)
-        return false;
-    parse(text, code_only, maps);
-    keep_only_paths(maps);
-    return true;
-}
-
-bool maps_read(pid_t tid, struct maps *maps)
-{
-    return read_maps(tid, true, maps);
-}
-
-bool maps_read_all(pid_t tid, struct maps *maps)
-{
-    return read_maps(tid, false, maps);
+    char *text = read_text(fd);
+    if (text)
+        maps_parse(text, filter, maps);
+    return text;
 }
 
 void maps_deinit(struct maps *maps)
@@ -177,7 +164,8 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 bool maps_same_file(const void *bytes, const struct mapping *mapping)
 {
     struct maps own;
-    parse(read_text("/proc/self/maps"), false, &own);
+    AUTO_CLOSE int fd = descriptor_limit_watch(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+    parse(read_text(fd), MAPS_ALL, &own);
     const struct mapping *ours = maps_find(&own, (uintptr_t)bytes);
     bool same = ours && ours->device == mapping->device && ours->inode == mapping->inode;
     maps_deinit(&own);
