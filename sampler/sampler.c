@@ -26,6 +26,7 @@ struct sampler {
     struct image_cache *images;
     struct run run;
     struct table strings; /* of the run */
+    atomic_bool interrupted;
 };
 
 static void add_once(pid_list *pids, pid_t pid)
@@ -209,8 +210,9 @@ struct error *sampler_run(struct sampler *sampler, struct sink *sink)
     int failure = start_walker(&sampler->walker, &thread);
     if (failure)
         return error_from_errno(failure, "cannot start a thread (see ulimit -u)");
-    struct namer *namer = namer_create(&(struct namer_options){
-        options->debuginfo_dirs, options->debuginfo_dir_count, options->debuginfod});
+    struct namer *namer =
+        namer_create(&(struct namer_options){options->debuginfo_dirs, options->debuginfo_dir_count,
+                                             options->debuginfod, &sampler->interrupted});
     struct delivery *delivery = delivery_create(&sampler->run, namer, sink);
     struct error *error = deliver_all(sampler, delivery);
     pthread_join(thread, NULL);
@@ -222,6 +224,8 @@ struct error *sampler_run(struct sampler *sampler, struct sink *sink)
 void sampler_finish(struct sampler *sampler, enum end_reason reason)
 {
     int none = 0;
+    if (reason == END_INTERRUPTED)
+        sampler->interrupted = true;
     atomic_compare_exchange_strong(&sampler->walker.requested_end, &none, (int)reason + 1);
     if (sampler->walker.has_shot)
         crew_dismiss(sampler->walker.crew);

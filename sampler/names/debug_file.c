@@ -31,7 +31,8 @@ void debug_search_add_directory(struct debug_search *search, const char *directo
         debug_search_warn(search, "cannot look for debug files in %s: %m", directory);
 }
 
-/* Ends the use of debuginfod at its first failure: a dead server would cost 90 s an image. */
+/* Ends the use of debuginfod at its first failure: a dead server would cost a timeout for each
+ * image. */
 static void check_fetcher(struct debug_search *search, struct error *error)
 {
     if (!error)
@@ -42,9 +43,9 @@ static void check_fetcher(struct debug_search *search, struct error *error)
     search->fetcher = NULL;
 }
 
-void debug_search_use_debuginfod(struct debug_search *search)
+void debug_search_use_debuginfod(struct debug_search *search, const atomic_bool *interrupted)
 {
-    check_fetcher(search, fetcher_create(&search->fetcher));
+    check_fetcher(search, fetcher_create(interrupted, &search->fetcher));
 }
 
 void debug_search_deinit(struct debug_search *search)

@@ -6,6 +6,8 @@
 #include "sampler/unwind/elf_file.h"
 #include "sampler/unwind/image.h"
 
+#include <stdatomic.h>
+
 /* Where to look, and what the user should hear about it. A zeroed one has the standard places. */
 struct debug_search {
     VECTOR(char *) directories; /* absolute */
@@ -14,7 +16,7 @@ struct debug_search {
 };
 
 void debug_search_add_directory(struct debug_search *search, const char *directory);
-void debug_search_use_debuginfod(struct debug_search *search);
+void debug_search_use_debuginfod(struct debug_search *search, const atomic_bool *interrupted);
 PRINTF_LIKE(2, 3) void debug_search_warn(struct debug_search *search, const char *format, ...);
 void debug_search_deinit(struct debug_search *search);
 

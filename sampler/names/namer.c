@@ -38,7 +38,7 @@ struct namer *namer_create(const struct namer_options *options)
     for (size_t i = 0; i < options->debuginfo_dir_count; i++)
         debug_search_add_directory(&namer->search, options->debuginfo_dirs[i]);
     if (options->debuginfod)
-        debug_search_use_debuginfod(&namer->search);
+        debug_search_use_debuginfod(&namer->search, options->interrupted);
     return namer;
 }
 

@@ -8,6 +8,7 @@ struct namer_options {
     const char *const *debuginfo_dirs; /* searched before the standard places */
     size_t debuginfo_dir_count;
     bool debuginfod;
+    const _Atomic bool *interrupted; /* ends the waiting for debuginfod; may be NULL */
 };
 
 /* Owns the modules, frames and stacks that it returns. Destroy it before the images. */

@@ -1,9 +1,12 @@
 """Names, inline frames and lines are right, wherever the debug information is kept."""
 import http.server
+import json
 import lzma
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import threading
 import time
@@ -271,6 +274,33 @@ class Debuginfod(Case):
         self.assertIn("middle", functions(result["stacks"][0]))
         self.assertEqual(result["shots"], 10)
         self.assertLess(result["duration_s"], 2)
+
+    def silent_server(self):
+        """Returns a program without names, and a socket on loopback that never answers."""
+        program, _ = self.served_program()
+        server = socket.create_server(("127.0.0.1", 0))
+        self.addCleanup(server.close)
+        server.settimeout(harness.PATIENCE)
+        self.environment["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.getsockname()[1]}"
+        return program, server
+
+    def test_a_silent_server_is_given_up_and_not_remembered(self):
+        program, _ = self.silent_server()
+        self.environment.pop("DEBUGINFOD_TIMEOUT", None)
+        self.assert_nameless(program, options=["--debuginfod"])
+        self.assertIn("silent or too slow", self.warnings)
+        self.assertEqual(list(self.directory.glob("cache/*/debuginfo")), [])
+
+    def test_an_interrupt_ends_the_wait_and_gives_the_report(self):
+        program, server = self.silent_server()
+        self.environment["DEBUGINFOD_TIMEOUT"] = "1000"
+        sampler = self.spawn(harness.stackshot_path(), "-p", self.start(program).pid, "-n", 1,
+                             "-f", "json", "--debuginfod")
+        with server.accept()[0]:
+            sampler.send_signal(signal.SIGINT)
+            result = json.loads(sampler.communicate(timeout=harness.PATIENCE)[0])
+        self.assertEqual(result["shots"], 1)
+        self.assertIn("interrupted while waiting", str(result["warnings"]))
 
     def test_says_when_there_is_no_server(self):
         self.environment.pop("DEBUGINFOD_URLS", None)
