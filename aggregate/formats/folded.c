@@ -45,6 +45,6 @@ static void write_folded(const struct document *document,
 const struct format folded_format = {
     .name = "folded",
     .suffix = ".folded",
-    .needs = (const char *const[]){"stacks", NULL},
+    .needs = VIEW_LIST(&stacks_view),
     .write = write_folded,
 };

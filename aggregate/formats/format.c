@@ -68,20 +68,15 @@ const struct view_table *document_table(const struct document *document, const c
     return NULL;
 }
 
-const void *document_state(const struct document *document, const char *view)
+const struct view_tables *document_tables(const struct document *document, const struct view *view)
 {
-    VECTOR_FOR_EACH (section, &document->sections)
-        if (!strcmp(section->view->name, view))
-            return section->state;
-    return NULL;
+    const struct section *section = document->sections.items;
+    while (section->view != view)
+        section++;
+    return &section->tables;
 }
 
 bool format_needs(const struct format *format, const struct view *view)
 {
-    if (format->every_view && !view->hidden)
-        return true;
-    for (const char *const *name = format->needs; name && *name; name++)
-        if (!strcmp(*name, view->name))
-            return true;
-    return false;
+    return (format->every_view && !view->hidden) || view_list_has(format->needs, view);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "aggregate/views/view.h"
+#include "aggregate/views/list.h"
 
 #include <stdio.h>
 
@@ -18,19 +18,19 @@ struct section {
     const struct view *view;
     bool shown; /* named by --show */
     struct view_tables tables;
-    const void *state; /* for a format that draws on more of a hidden view than tables can hold */
 };
 
 struct document {
     const struct analysis *analysis;
     VECTOR(struct section) sections; /* of the views that gathered, in the order shown */
+    struct view_data data;
     struct findings findings;
     struct warnings warnings;
 };
 
 struct format {
     const char *name, *suffix;
-    const char *const *needs; /* NULL, or the views that it always draws on and then NULL */
+    const struct view *const *needs; /* NULL, or a VIEW_LIST of those that it always draws on */
     bool shows_views; /* it renders those that --show names, with the findings and warnings */
     bool only_tables; /* but has no place for the warnings */
     bool every_view;  /* it renders all that are not hidden, whatever --show names */
@@ -51,5 +51,5 @@ bool format_needs(const struct format *format, const struct view *view);
 
 /* The table of any section that has this key, or NULL. */
 const struct view_table *document_table(const struct document *document, const char *key);
-/* The state of the view with this name, or NULL if it did not gather. */
-const void *document_state(const struct document *document, const char *view);
+/* The tables of a view, which must have gathered. */
+const struct view_tables *document_tables(const struct document *document, const struct view *view);

@@ -132,7 +132,7 @@ static void write_json(const struct document *document,
 const struct format json_format = {
     .name = "json",
     .suffix = ".json",
-    .needs = (const char *const[]){"processes", "stacks", NULL},
+    .needs = VIEW_LIST(&processes_view, &stacks_view),
     .shows_views = true,
     .write = write_json,
 };

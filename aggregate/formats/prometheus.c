@@ -78,6 +78,6 @@ const struct format prometheus_format = {
     .name = "prometheus",
     .timed = true,
     .suffix = ".prom",
-    .needs = (const char *const[]){"jobs", NULL},
+    .needs = VIEW_LIST(&jobs_view),
     .write = write_prometheus,
 };

@@ -146,10 +146,8 @@ static void gather_stacks(struct graph *graph, const struct document *document)
 
 static void put_heading(const struct document *document, const struct graph *graph, FILE *out)
 {
-    const char *title = "No samples";
-    VECTOR_FOR_EACH (section, &document->sections)
-        if (section->view == view_by_name("summary") && section->tables.count)
-            title = section->tables.items[0]->title;
+    const struct view_tables *summary = document_tables(document, &summary_view);
+    const char *title = summary->count ? summary->items[0]->title : "No samples";
     fprintf(out, "<text x='%d' y='24' font-size='15' font-weight='bold'>", MARGIN);
     put_escaped(title, out);
     fprintf(out, "</text>\n<text x='%d' y='44'>Widths are shares of %s time. Callers are above.",
@@ -185,6 +183,6 @@ static void write_svg(const struct document *document,
 const struct format svg_format = {
     .name = "svg",
     .suffix = ".svg",
-    .needs = (const char *const[]){"summary", "stacks", NULL},
+    .needs = VIEW_LIST(&summary_view, &stacks_view),
     .write = write_svg,
 };

@@ -207,10 +207,10 @@ void hangs_report(struct stalls *stalls, const struct worlds *worlds, struct vie
         struct hang hang = {.until_ns = INT64_MAX};
         bool found = is_hung(stalls, world, &hang);
         if (found && world->ranks_seen == world->ranks) {
-            add_alarm(&hang, world->members[0], result->findings);
+            add_alarm(&hang, world->members[0], &result->findings);
             add_row(table, &hang, world->members[0]);
         } else if (found) {
-            add_suspicion(&hang, world, result->findings);
+            add_suspicion(&hang, world, &result->findings);
         }
         hang_deinit(&hang);
     }

@@ -49,10 +49,9 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     char *const *given = analysis->options.filter->given;
     if (!given[FILTER_THREAD] && !given[FILTER_WITHIN] && !given[FILTER_CATEGORY])
         worlds_init(&worlds, analysis);
-    size_t before = result->findings->count;
     hangs_report(&job->stalls, &worlds, result);
-    if (worlds.all.count == 1 && result->findings->count == before)
-        add_blame(result->findings, job, &worlds.all.items[0]);
+    if (worlds.all.count == 1 && !result->findings.count)
+        add_blame(&result->findings, job, &worlds.all.items[0]);
     add_left_out(result, &analysis->roles);
     worlds_deinit(&worlds);
 }

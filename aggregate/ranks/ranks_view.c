@@ -208,7 +208,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         paths_report(&ranks->paths, world, tables);
     }
     if (worlds.all.count > 1)
-        warnings_add(result->warnings,
+        warnings_add(&result->warnings,
                      "the ranks are of %zu launches. Classes, imbalance and merged stacks are of "
                      "the one that was sampled most, with %zu ranks of %s",
                      worlds.all.count, worlds.all.items[0].ranks_seen,
@@ -226,8 +226,17 @@ static void deinit(void *state)
     tally_deinit(&ranks->calls);
 }
 
+static bool has_ranks(const struct analysis *analysis)
+{
+    VECTOR_FOR_EACH (process, &analysis->processes)
+        if ((*process)->rank != NO_RANK)
+            return true;
+    return false;
+}
+
 const struct view ranks_view = {
     .name = "ranks",
+    .applies = has_ranks,
     .state_size = sizeof(struct ranks),
     .shot = gather,
     .finish = finish,

@@ -3,7 +3,7 @@
 #include "aggregate/analysis/window.h"
 
 /* How each run ended for one rank. */
-struct history {
+struct stall_history {
     VECTOR(struct stall) earlier;
     struct stall current;
     uint64_t run;        /* of `current`, or 0 */
@@ -52,7 +52,7 @@ static size_t join(const struct stall *stalls, size_t count, struct stall *joine
 }
 
 /* What lies before the latest progress can never matter again. */
-static void file_current(struct history *history)
+static void file_current(struct stall_history *history)
 {
     VECTOR_PUSH(&history->earlier, history->current);
     if (history->earlier.count < history->earlier.capacity)
@@ -84,7 +84,8 @@ static bool is_telling(const struct rank_sample *rank_sample)
            (lead->stack && (lead->stack->end == STACK_ROOT || lead->verdict.site->mpi));
 }
 
-static void observe(struct history *history, const struct rank_sample *rank_sample, int64_t now_ns)
+static void observe(struct stall_history *history, const struct rank_sample *rank_sample,
+                    int64_t now_ns)
 {
     struct stall *stall = &history->current;
     if (!rank_sample->mpi && observation_works(rank_sample->lead)) {
@@ -110,12 +111,12 @@ void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,
                 const struct observed_shot *shot)
 {
     const struct observation *lead = rank_sample->lead;
-    struct history *history = VECTOR_AT(&stalls->histories, lead->process->id);
+    struct stall_history *history = VECTOR_AT(&stalls->histories, lead->process->id);
     *VECTOR_AT(&stalls->ids, lead->sample->thread->process->slot) = lead->process->id + 1;
     if (history->run != stalls->run) {
         if (history->run)
             file_current(history);
-        *history = (struct history){history->earlier, .run = stalls->run};
+        *history = (struct stall_history){history->earlier, .run = stalls->run};
     }
     int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
     /* An imputed sample may be from before a hang began, or from before it ended. */
@@ -128,7 +129,7 @@ void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,
     history->current.last_ns = now_ns;
 }
 
-static struct history *history_in_slot(struct stalls *stalls, const struct process *process)
+static struct stall_history *history_in_slot(struct stalls *stalls, const struct process *process)
 {
     uint32_t id = *VECTOR_AT(&stalls->ids, process->slot);
     return id ? &stalls->histories.items[id - 1] : NULL;
@@ -140,13 +141,13 @@ void stalls_accept(struct stalls *stalls, const struct event *event)
         stalls->run++;
         VECTOR_DEINIT(&stalls->ids);
     } else if (event->type == EVENT_PROCESS_END) {
-        struct history *history = history_in_slot(stalls, event->process);
+        struct stall_history *history = history_in_slot(stalls, event->process);
         if (history)
             history->current.ended = true;
         stalls->ids.items[event->process->slot] = 0;
     } else if (event->type == EVENT_USAGE) {
         const struct usage *usage = event->usage;
-        struct history *history = history_in_slot(stalls, usage->process);
+        struct stall_history *history = history_in_slot(stalls, usage->process);
         if (!history || !usage->thread || usage->thread->tid != usage->process->pid)
             return;
         history->current.wakes += history->usage_is_stale ? 0 : usage->voluntary_switches;
@@ -156,7 +157,7 @@ void stalls_accept(struct stalls *stalls, const struct event *event)
 
 struct stall stalls_latest(struct stalls *stalls, const struct known_process *process)
 {
-    const struct history *history = VECTOR_AT(&stalls->histories, process->id);
+    const struct stall_history *history = VECTOR_AT(&stalls->histories, process->id);
     VECTOR(struct stall) all = {0};
     VECTOR_PUSH(&all, history->current);
     VECTOR_FOR_EACH (stall, &history->earlier)

@@ -22,8 +22,8 @@ struct stall {
 
 /* A zeroed one is empty. */
 struct stalls {
-    VECTOR(struct history) histories; /* by the process's id */
-    VECTOR(uint32_t) ids;             /* plus 1, by its slot in the current run */
+    VECTOR(struct stall_history) histories; /* by the process's id */
+    VECTOR(uint32_t) ids;                   /* plus 1, by its slot in the current run */
     uint64_t run;
 };
 

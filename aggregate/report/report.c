@@ -82,7 +82,7 @@ static void add_section(struct report *report, const struct view *view, bool sho
 static void choose_comparison(struct report *report, const struct view *view,
                               const struct format *const *formats, size_t format_count)
 {
-    bool shown = view == view_by_name("diff"), wanted = shown;
+    bool shown = view == &diff_view, wanted = shown;
     for (size_t f = 0; f < format_count; f++)
         wanted |= formats[f]->every_view;
     if (wanted && report->baseline) {
@@ -95,7 +95,7 @@ static struct error *choose_views(struct report *report, const char *names,
                                   const struct format *const *formats, size_t format_count)
 {
     AUTO_FREE bool *shown = xcalloc(view_count, sizeof *shown);
-    AUTO_FREE char *list = xstrdup(names || report->baseline ? names : "summary");
+    AUTO_FREE char *list = xstrdup(names || report->baseline ? names : summary_view.name);
     for (char *rest = list; rest;)
         TRY(mark_view(strsep(&rest, ","), shown));
     for (size_t i = 0; i < view_count; i++) {
@@ -167,6 +167,7 @@ static void clear_results(struct document *document)
         free(finding->text);
     VECTOR_DEINIT(&document->findings);
     warnings_deinit(&document->warnings);
+    document->data = (struct view_data){0};
 }
 
 void report_destroy(struct report *report)
@@ -232,32 +233,49 @@ static void offer_baseline(const struct report *baseline, const struct view *vie
             result->baseline_state = baseline->states.items[i];
 }
 
-static bool is_named(const char *const *names, const struct view *view)
+/* Takes over what the view gave. */
+static void add_result(struct document *document, struct section *section,
+                       struct view_result *result)
 {
-    while (*names && strcmp(*names, view->name) != 0)
-        names++;
-    return *names;
+    section->tables = result->tables;
+    VECTOR_FOR_EACH (finding, &result->findings)
+        VECTOR_PUSH(&document->findings, *finding);
+    VECTOR_DEINIT(&result->findings);
+    VECTOR_FOR_EACH (text, &result->warnings.texts)
+        warnings_add(&document->warnings, "%s", *text);
+    warnings_deinit(&result->warnings);
+}
+
+static bool is_wanted(const struct view *const *only, const struct view *view)
+{
+    return !only || view->alarms || view_list_has(only, view);
 }
 
 /* `only` is NULL for all views. */
-static const struct document *finish_views(struct report *report, const char *const *only)
+static const struct document *finish_views(struct report *report, const struct view *const *only)
 {
     struct document *document = &report->document;
+    struct section *sections = document->sections.items;
+    size_t count = document->sections.count;
     clear_results(document);
     analysis_finish(report->analysis, &document->warnings);
     if (report->baseline)
         finish_baseline(report);
-    for (size_t i = report->states.count; i-- > 0;) {
-        struct section *section = &document->sections.items[i];
-        struct view_result result = {.findings = &document->findings,
-                                     .warnings = &document->warnings};
+
+    AUTO_FREE struct view_result *results = xcalloc(count + 1, sizeof *results);
+    for (size_t i = 0; i < count; i++) {
+        results[i].data = &document->data;
         if (report->baseline)
-            offer_baseline(report->baseline, section->view, &result);
-        if (!only || section->view->alarms || is_named(only, section->view))
-            finish_view(section->view, report->states.items[i], report->analysis, &result);
-        section->tables = result.tables;
-        section->state = report->states.items[i];
+            offer_baseline(report->baseline, sections[i].view, &results[i]);
+        if (is_wanted(only, sections[i].view))
+            finish_view(sections[i].view, report->states.items[i], report->analysis, &results[i]);
     }
+    /* Findings and warnings are listed from the last view shown to the first. */
+    for (size_t i = count; i-- > 0;)
+        add_result(document, &sections[i], &results[i]);
+    VECTOR_FOR_EACH (section, &document->sections)
+        if (section->view->conclude && is_wanted(only, section->view))
+            section->view->conclude(report->analysis, &document->findings, &section->tables);
     report->finished = !only;
     return document;
 }
@@ -267,9 +285,9 @@ static const struct document *finish(struct report *report)
     return report->finished ? &report->document : finish_views(report, NULL);
 }
 
-const struct document *report_preview(struct report *report, const char *const *names)
+const struct document *report_preview(struct report *report, const struct view *const *only)
 {
-    return finish_views(report, names);
+    return finish_views(report, only);
 }
 
 struct sink *report_sink(struct report *report)

@@ -52,9 +52,9 @@ bool report_has_alarm(struct report *report);
 /* Alarms among them, for stderr as with warnings. They last until the report takes more. */
 const struct findings *report_findings(struct report *report);
 
-/* What is known so far, even within a run, from the views named before a NULL and those that raise
+/* What is known so far, even within a run, from a VIEW_LIST and the views that raise
  * alarms. It lasts until the report is used again. */
-const struct document *report_preview(struct report *report, const char *const *names);
+const struct document *report_preview(struct report *report, const struct view *const *only);
 
 /* Fails if the report is past a limit of the format. */
 MUST_CHECK struct error *report_check(struct report *report, const struct format *format);

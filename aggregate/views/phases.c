@@ -164,8 +164,14 @@ static void deinit(void *state)
     VECTOR_DEINIT(&phases->latest);
 }
 
+static bool has_phases(const struct analysis *analysis)
+{
+    return analysis->sampling.phased;
+}
+
 const struct view phases_view = {
     .name = "phases",
+    .applies = has_phases,
     .state_size = sizeof(struct phases),
     .shot = gather,
     .finish = finish,

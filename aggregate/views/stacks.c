@@ -214,6 +214,7 @@ static void deinit(void *state)
 
 const struct view stacks_view = {
     .name = "stacks",
+    .explains[CATEGORY_IDLE] = true,
     .state_size = sizeof(struct stacks),
     .shot = gather,
     .finish = finish,

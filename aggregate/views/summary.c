@@ -1,6 +1,6 @@
 /* The first screen: the five shares, the sites that lead, and what to look at next. */
 #include "aggregate/analysis/tally.h"
-#include "aggregate/views/view.h"
+#include "aggregate/views/list.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -222,54 +222,54 @@ static enum category leading_category(const struct analysis *analysis, double *f
     return leader;
 }
 
-/* Some views have nothing to tell of most runs. */
-static bool is_worth_a_look(const struct view *view, const struct analysis *analysis)
+static const struct view *explainer_of(enum category category)
 {
-    bool ranks = false, jobs = false;
-    VECTOR_FOR_EACH (process, &analysis->processes) {
-        ranks |= (*process)->rank != NO_RANK;
-        jobs |= (*process)->job != analysis->processes.items[0]->job;
-    }
-    if (view->hidden || (view->timed && analysis->sampling.dumped))
-        return false;
-    if (view == view_by_name("ranks"))
-        return ranks;
-    if (view == view_by_name("jobs"))
-        return jobs;
-    if (view == view_by_name("phases"))
-        return analysis->sampling.phased;
-    return view != view_by_name("summary");
+    size_t i = 0;
+    while (!views[i]->explains[category])
+        i++;
+    return views[i];
 }
 
-static void add_other_views(struct view_table *table, const char *next,
+static bool is_worth_a_look(const struct view *view, const struct analysis *analysis)
+{
+    if (view == &summary_view || view->hidden || (view->timed && analysis->sampling.dumped))
+        return false;
+    return !view->applies || view->applies(analysis);
+}
+
+static void add_other_views(struct view_table *table, const struct view *next,
                             const struct analysis *analysis)
 {
     AUTO_FREE char *names = NULL;
     for (size_t i = 0; i < view_count; i++)
-        if (is_worth_a_look(views[i], analysis) && views[i] != view_by_name(next))
+        if (is_worth_a_look(views[i], analysis) && views[i] != next)
             text_append(&names, ", ", views[i]->name);
     view_table_add_note(table, "Other views: %s", names);
 }
 
-static void add_conclusion(struct view_result *result, const struct analysis *analysis)
+static bool has_time(const struct analysis *analysis)
 {
-    static const char *const explainers[CATEGORY_COUNT] = {
-        [CATEGORY_LOCK] = "locks",     [CATEGORY_SPIN] = "polls",  [CATEGORY_SYSCALL] = "syscalls",
-        [CATEGORY_USER] = "functions", [CATEGORY_IDLE] = "stacks",
-    };
-    struct view_table *table = view_tables_add(&result->tables, NULL, "", NULL, 0);
+    return !analysis_passed_nothing(analysis) && scope_sums(&analysis->scope, BASIS_ALL).sum > 0;
+}
+
+static void conclude(const struct analysis *analysis, const struct findings *findings,
+                     struct view_tables *tables)
+{
+    if (!has_time(analysis))
+        return;
+    struct view_table *table = view_tables_add(tables, NULL, "", NULL, 0);
     double fraction;
     enum category leader = leading_category(analysis, &fraction);
-    VECTOR_FOR_EACH (finding, result->findings)
+    VECTOR_FOR_EACH (finding, findings)
         if (!finding->alarm && (finding->always || finding->category == leader))
             view_table_add_note(table, "%s", finding->text);
-    const char *next = view_by_name(explainers[leader]) ? explainers[leader] : "stacks";
+    const struct view *next = explainer_of(leader);
     if (leader == CATEGORY_IDLE)
-        view_table_add_note(table, "Next: stackshot --show %s", next);
+        view_table_add_note(table, "Next: stackshot --show %s", next->name);
     else
         view_table_add_note(table, "%s active time is %s. Next: stackshot --show %s",
                             fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
-                            next);
+                            next->name);
     add_other_views(table, next, analysis);
 }
 
@@ -279,11 +279,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         return;
     AUTO_FREE char *title = headline(analysis);
     view_tables_add(&result->tables, NULL, title, NULL, 0);
-    if (scope_sums(&analysis->scope, BASIS_ALL).sum <= 0)
+    if (!has_time(analysis))
         return;
     add_categories(result, analysis);
     add_sites(result, state, analysis);
-    add_conclusion(result, analysis);
 }
 
 static void deinit(void *state)
@@ -298,5 +297,6 @@ const struct view summary_view = {
     .state_size = sizeof(struct summary),
     .shot = gather,
     .finish = finish,
+    .conclude = conclude,
     .deinit = deinit,
 };

@@ -1,6 +1,6 @@
 /*
  * A view gathers from classified shots, then gives its result as tables. To add one, write a file
- * that defines a `struct view`, and name it in the list in view.c.
+ * that defines a `struct view`, and name it in list.h.
  */
 #pragma once
 
@@ -21,10 +21,19 @@ struct findings {
     size_t count, capacity;
 };
 
+/* For formats: results that no table can hold. Each is NULL unless its view gathered. */
+struct view_data {
+    const struct profile *profile;
+    const struct tracks *tracks;
+    const struct history *history;
+};
+
+/* What one view gives. It sees nothing of the others', so views may finish in any order. */
 struct view_result {
     struct view_tables tables;
-    struct findings *findings; /* of all the views so far; takes over the texts pushed to it */
-    struct warnings *warnings; /* the report's */
+    struct findings findings; /* takes over the texts pushed to it */
+    struct warnings warnings;
+    struct view_data *data; /* a view sets its own member, if it has one */
     /* For a view that compares: the baseline, and the state that the same view gathered from it. */
     const struct analysis *baseline;
     const void *baseline_state;
@@ -38,20 +47,21 @@ struct view {
     bool alarms;   /* may raise one, so it gathers for every report whatever its format */
     bool compares; /* gathers only under --diff, and then from the baseline too */
 
+    /* The summary sends the user here when such a category leads. Each has exactly one view. */
+    bool explains[CATEGORY_COUNT];
+    /* Optional: false if it has nothing to tell of this run, so that the summary omits it. */
+    bool (*applies)(const struct analysis *analysis);
+
     size_t state_size; /* the state starts zeroed */
     void (*shot)(void *state, const struct observed_shot *shot);
     void (*event)(void *state, const struct event *event); /* optional: every other event */
     /* Is called again if more runs arrive, so it leaves the sums as they are. Optional. */
     void (*finish)(void *state, const struct analysis *analysis, struct view_result *result);
+    /* Optional: adds to its tables once every view has finished, given the findings of all. */
+    void (*conclude)(const struct analysis *analysis, const struct findings *findings,
+                     struct view_tables *tables);
     void (*deinit)(void *state);
 };
-
-/* In the order shown. They finish in reverse, so the summary has the others' findings. */
-extern const struct view *const views[];
-extern const size_t view_count;
-
-/* NULL if there is none. */
-const struct view *view_by_name(const char *name);
 
 /* The sample's site, with the system call or MPI routine that it is in. */
 struct place verdict_place(const struct verdict *verdict);

@@ -9,17 +9,23 @@
 #define STACKS_LISTED 100
 #define LINES_KEPT 2000
 
-static const char *const views_drawn_on[] = {
-    [PAGE_OVERVIEW] = "summary", [PAGE_THREADS] = "threads", [PAGE_FUNCTIONS] = "functions",
-    [PAGE_LOCKS] = "locks",      [PAGE_POLLS] = "polls",     [PAGE_SYSCALLS] = "syscalls",
-    [PAGE_TREE] = "tree",        [PAGE_STACKS] = "stacks",   [PAGE_COUNT] = NULL,
+static const struct view *const views_drawn_on[] = {
+    [PAGE_OVERVIEW] = &summary_view,
+    [PAGE_THREADS] = &threads_view,
+    [PAGE_FUNCTIONS] = &functions_view,
+    [PAGE_LOCKS] = &locks_view,
+    [PAGE_POLLS] = &polls_view,
+    [PAGE_SYSCALLS] = &syscalls_view,
+    [PAGE_TREE] = &tree_view,
+    [PAGE_STACKS] = &stacks_view,
+    [PAGE_COUNT] = NULL,
 };
 
 const struct format pages_format = {.name = "live", .needs = views_drawn_on};
 
 const char *page_name(enum page_kind kind)
 {
-    return views_drawn_on[kind];
+    return views_drawn_on[kind]->name;
 }
 
 /* A page that is being written. */
@@ -70,17 +76,9 @@ static void put_table(const struct page *page, const struct view_table *table, s
     grid_write(page, &part, 0);
 }
 
-static const struct view_tables *tables_of(const struct document *document, enum page_kind kind)
-{
-    const struct section *section = document->sections.items;
-    while (strcmp(section->view->name, page_name(kind)) != 0)
-        section++;
-    return &section->tables;
-}
-
 static void put_heading(const struct page *page, const struct document *document)
 {
-    const struct view_tables *summary = tables_of(document, PAGE_OVERVIEW);
+    const struct view_tables *summary = document_tables(document, &summary_view);
     AUTO_FREE char *filters = filter_text(document->analysis->options.filter);
     AUTO_FREE char *only = filters ? xasprintf("Only %s", filters) : NULL;
     if (summary->count)
@@ -100,7 +98,7 @@ static void put_overview(const struct page *page, const struct document *documen
     if (locks && locks->rows.count)
         put_table(page, locks, 1);
     /* Pools, if there are any, and else threads. */
-    VECTOR_FOR_EACH (table, tables_of(document, PAGE_THREADS)) {
+    VECTOR_FOR_EACH (table, document_tables(document, &threads_view)) {
         if (grid_is_visible(*table)) {
             put_table(page, *table, (*table)->limit);
             break;
@@ -156,9 +154,10 @@ void page_text_init(struct page_text *text, enum page_kind kind, struct report *
         VECTOR_PUSH(&text->lines, xstrdup("Waiting for the first shot"));
         return;
     }
-    const char *wanted[] = {"summary", page_name(kind), kind == PAGE_OVERVIEW ? "locks" : NULL,
-                            "threads", NULL};
-    const struct document *document = report_preview(report, wanted);
+    const struct view *view = views_drawn_on[kind];
+    const struct document *document =
+        report_preview(report, VIEW_LIST(&summary_view, &threads_view,
+                                         kind == PAGE_OVERVIEW ? &locks_view : view));
     struct draft draft;
     draft_init(&draft, document, columns);
     put_heading(&draft.page, document);
@@ -167,7 +166,7 @@ void page_text_init(struct page_text *text, enum page_kind kind, struct report *
     else if (kind == PAGE_STACKS)
         put_stacks(&draft.page, document, text);
     else
-        VECTOR_FOR_EACH (table, tables_of(document, kind))
+        VECTOR_FOR_EACH (table, document_tables(document, view))
             put_table(&draft.page, *table, (*table)->limit);
     text->lines = draft_finish(&draft);
 }

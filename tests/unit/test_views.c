@@ -233,6 +233,18 @@ TEST(a_repeated_sample_that_enters_the_window_is_counted)
     scene_destroy(scene);
 }
 
+TEST(each_category_has_one_view_that_explains_it)
+{
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        int count = 0;
+        for (size_t i = 0; i < view_count; i++) {
+            count += views[i]->explains[category];
+            assert_false(views[i]->explains[category] && (views[i]->hidden || views[i]->timed));
+        }
+        assert_int_equal(count, 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +258,7 @@ int main(void)
         cmocka_unit_test(ranks_and_clock_times_pick_among_snapshots),
         cmocka_unit_test(within_takes_short_names_and_owns_up_to_cut_stacks),
         cmocka_unit_test(a_repeated_sample_that_enters_the_window_is_counted),
+        cmocka_unit_test(each_category_has_one_view_that_explains_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

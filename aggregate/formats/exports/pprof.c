@@ -201,7 +201,7 @@ static void add_overview(struct encoder *encoder, const struct document *documen
 static void write_pprof(const struct document *document,
                         const struct format_style *style __attribute__((unused)), FILE *out)
 {
-    const struct profile *profile = document_state(document, "profile");
+    const struct profile *profile = document->data.profile;
     struct proto_file *file = proto_file_create(out);
     struct encoder encoder = {0};
     add_overview(&encoder, document);
@@ -224,7 +224,7 @@ static void write_pprof(const struct document *document,
 
 static struct error *check_pprof(const struct document *document)
 {
-    const struct profile *profile = document_state(document, "profile");
+    const struct profile *profile = document->data.profile;
     return profile->overflowed
                ? error_create(ERROR_FAILED,
                               "a pprof profile holds at most %d pairs of a thread and a stack; "
@@ -236,7 +236,7 @@ static struct error *check_pprof(const struct document *document)
 const struct format pprof_format = {
     .name = "pprof",
     .suffix = ".pb.gz",
-    .needs = (const char *const[]){"profile", NULL},
+    .needs = VIEW_LIST(&profile_view),
     .binary = true,
     .check = check_pprof,
     .write = write_pprof,

@@ -33,31 +33,31 @@ static void put_name(struct tracer *tracer, const char *what, const char *name)
     json_end(&tracer->writer, '}');
 }
 
-static uint32_t depth_of(const struct stretch *stretch)
+static uint32_t depth_of(const struct track_span *span)
 {
-    return stretch->stack ? stretch->stack->depth : 0;
+    return span->stack ? span->stack->depth : 0;
 }
 
 /* Levels count from the root. Beneath the leaf, at level depth_of, lies the verdict. */
-static const struct frame *frame_at(const struct stretch *stretch, uint32_t level)
+static const struct frame *frame_at(const struct track_span *span, uint32_t level)
 {
-    return level < depth_of(stretch) ? stretch->stack->frames[depth_of(stretch) - 1 - level] : NULL;
+    return level < depth_of(span) ? span->stack->frames[depth_of(span) - 1 - level] : NULL;
 }
 
-static void put_edge(struct tracer *tracer, const char *phase, const struct stretch *stretch,
+static void put_edge(struct tracer *tracer, const char *phase, const struct track_span *span,
                      uint32_t level, int64_t time_ns)
 {
-    const struct frame *frame = frame_at(stretch, level);
-    const char *category = category_name(stretch->category);
+    const struct frame *frame = frame_at(span, level);
+    const char *category = category_name(span->category);
     AUTO_FREE char *verdict =
-        frame ? NULL : xasprintf("[%s%s%s]", category, *stretch->kind ? "/" : "", stretch->kind);
+        frame ? NULL : xasprintf("[%s%s%s]", category, *span->kind ? "/" : "", span->kind);
     open_event(tracer, phase, frame ? frame->function : verdict);
     json_put_text(&tracer->writer, "cat", frame ? "call" : category);
     json_put_integer(&tracer->writer, "ts", (time_ns - tracer->origin_ns) / MICROSECOND);
     json_end(&tracer->writer, '}');
 }
 
-static uint32_t shared_levels(const struct stretch *a, const struct stretch *b)
+static uint32_t shared_levels(const struct track_span *a, const struct track_span *b)
 {
     uint32_t level = 0;
     while (frame_at(a, level) && frame_at(b, level) &&
@@ -68,28 +68,27 @@ static uint32_t shared_levels(const struct stretch *a, const struct stretch *b)
     return level + same;
 }
 
-static void end_slices(struct tracer *tracer, const struct stretch *stretch, uint32_t kept,
+static void end_slices(struct tracer *tracer, const struct track_span *span, uint32_t kept,
                        int64_t time_ns)
 {
-    for (uint32_t level = depth_of(stretch) + 1; level-- > kept;)
-        put_edge(tracer, "E", stretch, level, time_ns);
+    for (uint32_t level = depth_of(span) + 1; level-- > kept;)
+        put_edge(tracer, "E", span, level, time_ns);
 }
 
 static void put_track(struct tracer *tracer, const struct track *track)
 {
-    const struct stretch *open = NULL;
-    VECTOR_FOR_EACH (stretch, &track->stretches) {
+    const struct track_span *open = NULL;
+    VECTOR_FOR_EACH (span, &track->spans) {
         /* Viewers cannot order the edges of slices that have no length. */
-        int64_t begin_ns =
-            open && open->end_ns > stretch->begin_ns ? open->end_ns : stretch->begin_ns;
-        if (stretch->end_ns - begin_ns < MICROSECOND)
+        int64_t begin_ns = open && open->end_ns > span->begin_ns ? open->end_ns : span->begin_ns;
+        if (span->end_ns - begin_ns < MICROSECOND)
             continue;
-        uint32_t kept = open && open->end_ns == begin_ns ? shared_levels(open, stretch) : 0;
+        uint32_t kept = open && open->end_ns == begin_ns ? shared_levels(open, span) : 0;
         if (open)
             end_slices(tracer, open, kept, open->end_ns);
-        for (uint32_t level = kept; level <= depth_of(stretch); level++)
-            put_edge(tracer, "B", stretch, level, begin_ns);
-        open = stretch;
+        for (uint32_t level = kept; level <= depth_of(span); level++)
+            put_edge(tracer, "B", span, level, begin_ns);
+        open = span;
     }
     if (open)
         end_slices(tracer, open, 0, open->end_ns);
@@ -119,11 +118,11 @@ static void enter_process(struct tracer *tracer, struct table *owners,
 static void write_trace(const struct document *document,
                         const struct format_style *style __attribute__((unused)), FILE *out)
 {
-    const struct tracks *tracks = document_state(document, "tracks");
+    const struct tracks *tracks = document->data.tracks;
     struct tracer tracer = {{.out = out, .indented = true}, .origin_ns = INT64_MAX};
     TABLE_FOR_EACH (struct track, track, &tracks->all)
-        if (track->stretches.items[0].begin_ns < tracer.origin_ns)
-            tracer.origin_ns = track->stretches.items[0].begin_ns;
+        if (track->spans.items[0].begin_ns < tracer.origin_ns)
+            tracer.origin_ns = track->spans.items[0].begin_ns;
     struct table owners = {0};
     json_begin(&tracer.writer, NULL, '{');
     json_begin(&tracer.writer, "traceEvents", '[');
@@ -142,19 +141,19 @@ static void write_trace(const struct document *document,
 
 static struct error *check_trace(const struct document *document)
 {
-    const struct tracks *tracks = document_state(document, "tracks");
+    const struct tracks *tracks = document->data.tracks;
     return tracks->overflowed
                ? error_create(ERROR_FAILED,
                               "a trace holds at most %d changes of stack; take a part with "
                               "--from and --to, --rank or --thread",
-                              LIMIT_STRETCHES)
+                              LIMIT_SPANS)
                : NULL;
 }
 
 const struct format trace_format = {
     .name = "trace",
     .suffix = ".trace.json",
-    .needs = (const char *const[]){"tracks", NULL},
+    .needs = VIEW_LIST(&tracks_view),
     .timed = true,
     .check = check_trace,
     .write = write_trace,

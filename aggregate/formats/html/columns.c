@@ -36,18 +36,18 @@ static void put_shots(const struct history *history, const struct kept_shot *sho
 static void put_samples(const struct history *history, const struct kept_shot *shots, size_t column,
                         FILE *out)
 {
-    int64_t before = 0, tracks = (int64_t)table_count(&history->tracks);
+    int64_t before = 0, threads = (int64_t)table_count(&history->threads);
     put_value((int64_t)history->samples.count, out);
     for (const struct kept_shot *shot = shots; shot < shots + history->shots.count; shot++) {
         for (uint32_t i = shot->first; i < shot->first + shot->count; i++) {
             const struct kept_sample *sample = &history->samples.items[i];
-            int64_t track = sample->track->id;
-            int64_t values[COLUMNS] = {track - before + (track < before ? tracks : 0),
+            int64_t thread = sample->thread->id;
+            int64_t values[COLUMNS] = {thread - before + (thread < before ? threads : 0),
                                        sample->activity, sample->cpu < 0 ? -1 : sample->cpu,
                                        (uint32_t)sample->holder,
                                        2 * sample->holder_status + sample->queued};
             put_value(values[column], out);
-            before = track;
+            before = thread;
         }
     }
 }

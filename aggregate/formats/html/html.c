@@ -75,7 +75,7 @@ static void write_html(const struct document *document,
 const struct format html_format = {
     .name = "html",
     .suffix = ".html",
-    .needs = (const char *const[]){"history", NULL},
+    .needs = VIEW_LIST(&history_view),
     .shows_views = true,
     .every_view = true,
     .write = write_html,

@@ -76,11 +76,11 @@ static void put_threads(struct json_writer *writer, const struct analysis *analy
     }
     json_end(writer, ']');
     json_begin(writer, "threads", '[');
-    TABLE_FOR_EACH (struct track, track, &history->tracks) {
+    TABLE_FOR_EACH (struct kept_thread, thread, &history->threads) {
         json_begin(writer, NULL, '{');
-        json_put_integer(writer, "process", track->process->id);
-        json_put_integer(writer, "tid", track->tid);
-        json_put_text(writer, "name", track->name);
+        json_put_integer(writer, "process", thread->process->id);
+        json_put_integer(writer, "tid", thread->tid);
+        json_put_text(writer, "name", thread->name);
         json_end(writer, '}');
     }
     json_end(writer, ']');
@@ -108,17 +108,9 @@ static void put_activities(struct json_writer *writer, struct id_table *ids,
     json_end(writer, ']');
 }
 
-static const struct history *history_of(const struct document *document)
-{
-    const struct section *section = document->sections.items;
-    while (section->view != view_by_name("history"))
-        section++;
-    return section->state;
-}
-
 void payload_write(const struct document *document, FILE *out)
 {
-    const struct history *history = history_of(document);
+    const struct history *history = document->data.history;
     struct json_writer writer = {.out = out, .indented = true};
     struct id_table ids = {0};
     json_begin(&writer, NULL, '{');

@@ -274,7 +274,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     VECTOR_FOR_EACH (spinner, &spinners->places.ranked)
         add_spinner(table, *spinner, analysis, &said);
     table_deinit(&said);
-    VECTOR_PUSH(result->findings,
+    VECTOR_PUSH(&result->findings,
                 (struct finding){.text = finding_of(spinners->places.ranked.items[0], analysis),
                                  .category = CATEGORY_SPIN});
     AUTO_FREE char *imbalance = advice_on_imbalance(spinners, analysis);
@@ -290,6 +290,7 @@ static void deinit(void *state)
 const struct view polls_view = {
     .name = "polls",
     .finds = true,
+    .explains[CATEGORY_SPIN] = true,
     .state_size = sizeof(struct spinners),
     .shot = gather,
     .finish = finish,

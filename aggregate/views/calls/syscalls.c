@@ -166,8 +166,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         const struct kernel_call *call = *entry;
         if (call->category != CATEGORY_SYSCALL)
             continue;
-        VECTOR_PUSH(result->findings, (struct finding){.text = finding_of(call, analysis),
-                                                       .category = CATEGORY_SYSCALL});
+        VECTOR_PUSH(&result->findings, (struct finding){.text = finding_of(call, analysis),
+                                                        .category = CATEGORY_SYSCALL});
         break;
     }
 }
@@ -180,6 +180,7 @@ static void deinit(void *state)
 const struct view syscalls_view = {
     .name = "syscalls",
     .finds = true,
+    .explains[CATEGORY_SYSCALL] = true,
     .state_size = sizeof(struct syscalls),
     .shot = gather,
     .event = count_faults,

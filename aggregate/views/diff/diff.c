@@ -252,7 +252,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 {
     bool has_baseline = scope_sums(&result->baseline->scope, BASIS_ALL).sum > 0;
     if (!has_baseline || scope_sums(&analysis->scope, BASIS_ALL).sum <= 0) {
-        warnings_add(result->warnings, "there is nothing to compare: %s has no samples",
+        warnings_add(&result->warnings, "there is nothing to compare: %s has no samples",
                      has_baseline ? "this run" : "the baseline");
         return;
     }
@@ -264,7 +264,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     add_details(&result->tables, &comparison);
     add_footnote(&result->tables, &comparison.sides);
     add_data(&result->tables, &comparison);
-    warn(&comparison, result->warnings);
+    warn(&comparison, &result->warnings);
     VECTOR_DEINIT(&comparison.locks);
     VECTOR_DEINIT(&comparison.functions);
     sides_deinit(&comparison.sides);

@@ -20,7 +20,5 @@ struct profile_entry {
 
 struct profile {
     struct table entries; /* struct profile_key -> struct profile_entry */
-    struct table names;
-    VECTOR(struct profile_entry *) latest; /* by thread slot */
-    bool overflowed;                       /* past the limit: there are no entries then */
+    bool overflowed;      /* past the limit: there are no entries then */
 };

@@ -7,6 +7,12 @@
 /* One instant in each period leaves under two between shots. A longer gap was not watched. */
 #define PERIODS_BRIDGED 3
 
+struct builder {
+    struct tracks tracks;
+    size_t span_count;
+    int64_t reach_ns; /* a shot until then goes on from the previous one */
+};
+
 static struct track *find_track(struct tracks *tracks, const struct observation *seen)
 {
     const struct thread *thread = seen->sample->thread;
@@ -23,10 +29,11 @@ static struct track *find_track(struct tracks *tracks, const struct observation 
 
 static void deinit(void *state)
 {
-    struct tracks *tracks = state;
+    struct builder *builder = state;
+    struct tracks *tracks = &builder->tracks;
     TABLE_FOR_EACH (struct track, track, &tracks->all) {
         free(track->name);
-        VECTOR_DEINIT(&track->stretches);
+        VECTOR_DEINIT(&track->spans);
     }
     table_deinit(&tracks->all);
 }
@@ -34,16 +41,17 @@ static void deinit(void *state)
 /* A sample stands for the time until the next shot, or for one period if none follows soon. */
 static void gather(void *state, const struct observed_shot *shot)
 {
-    struct tracks *tracks = state;
+    struct builder *builder = state;
+    struct tracks *tracks = &builder->tracks;
     int64_t now_ns = shot_unix_ns(shot->run, shot->shot), period_ns = shot->shot->weight_ns;
     for (size_t i = 0; i < shot->count && !tracks->overflowed; i++) {
         const struct observation *seen = shot->observations[i];
         struct track *track = find_track(tracks, seen);
-        struct stretch next = {now_ns, now_ns + period_ns, seen->stack, seen->verdict.kind,
-                               seen->verdict.category};
+        struct track_span next = {now_ns, now_ns + period_ns, seen->stack, seen->verdict.kind,
+                                  seen->verdict.category};
         bool follows =
-            track->stretches.count && track->shot + 1 == shot->number && now_ns <= tracks->reach_ns;
-        struct stretch *last = follows ? &track->stretches.items[track->stretches.count - 1] : NULL;
+            track->spans.count && track->shot + 1 == shot->number && now_ns <= builder->reach_ns;
+        struct track_span *last = follows ? &track->spans.items[track->spans.count - 1] : NULL;
         track->shot = shot->number;
         if (last && last->stack == next.stack && last->kind == next.kind &&
             last->category == next.category) {
@@ -52,37 +60,39 @@ static void gather(void *state, const struct observed_shot *shot)
         }
         if (last)
             last->end_ns = now_ns;
-        VECTOR_PUSH(&track->stretches, next);
-        tracks->overflowed = ++tracks->stretches > LIMIT_STRETCHES;
+        VECTOR_PUSH(&track->spans, next);
+        tracks->overflowed = ++builder->span_count > LIMIT_SPANS;
     }
-    tracks->reach_ns = now_ns + PERIODS_BRIDGED * period_ns;
+    builder->reach_ns = now_ns + PERIODS_BRIDGED * period_ns;
     if (tracks->overflowed)
-        deinit(tracks);
+        deinit(builder);
 }
 
 static void take_event(void *state, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN)
-        ((struct tracks *)state)->reach_ns = -1;
+        ((struct builder *)state)->reach_ns = -1;
 }
 
-static int compare_stretches(const void *left, const void *right)
+static int compare_spans(const void *left, const void *right)
 {
-    const struct stretch *a = left, *b = right;
+    const struct track_span *a = left, *b = right;
     return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
 }
 
-static void finish(void *state, const struct analysis *analysis, struct view_result *result)
+static void finish(void *state, const struct analysis *analysis __attribute__((unused)),
+                   struct view_result *result)
 {
-    (void)analysis, (void)result;
-    TABLE_FOR_EACH (struct track, track, &((struct tracks *)state)->all)
-        VECTOR_SORT(&track->stretches, compare_stretches);
+    struct builder *builder = state;
+    TABLE_FOR_EACH (struct track, track, &builder->tracks.all)
+        VECTOR_SORT(&track->spans, compare_spans);
+    result->data->tracks = &builder->tracks;
 }
 
 const struct view tracks_view = {
     .name = "tracks",
     .hidden = true,
-    .state_size = sizeof(struct tracks),
+    .state_size = sizeof(struct builder),
     .shot = gather,
     .event = take_event,
     .finish = finish,

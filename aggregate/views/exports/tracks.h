@@ -1,11 +1,11 @@
-/* A hidden view for traces: for each thread, the stretches of time that it spent in one stack. */
+/* A hidden view for traces: for each thread, the spans of time that it spent in one stack. */
 #pragma once
 
 #include "aggregate/views/view.h"
 
-#define LIMIT_STRETCHES 1000000
+#define LIMIT_SPANS 1000000
 
-struct stretch {
+struct track_span {
     int64_t begin_ns, end_ns;  /* since 1970 */
     const struct stack *stack; /* or NULL */
     const char *kind;
@@ -15,14 +15,12 @@ struct stretch {
 struct track {
     const struct known_process *process;
     int32_t tid;
-    char *name;                       /* the latest */
-    VECTOR(struct stretch) stretches; /* by their beginnings. Runs that overlap make them overlap */
-    uint64_t shot;                    /* the number of the latest that it was in */
+    char *name;                      /* the latest */
+    VECTOR(struct track_span) spans; /* by their beginnings. Runs that overlap make them overlap */
+    uint64_t shot;                   /* the number of the latest that it was in */
 };
 
 struct tracks {
     struct table all; /* of struct track */
-    size_t stretches;
     bool overflowed;  /* past the limit: there are no tracks then */
-    int64_t reach_ns; /* a shot until then goes on from the previous one */
 };

@@ -2,6 +2,14 @@
 
 #include "base/text.h"
 
+struct builder {
+    struct history history;
+    uint64_t offered; /* shots */
+    uint32_t runs;
+    struct holders holders;
+    VECTOR(struct activity *) latest; /* by thread slot */
+};
+
 /* SplitMix64's finaliser. */
 static uint64_t mix_bits(uint64_t bits)
 {
@@ -22,12 +30,12 @@ static bool survives(uint64_t number, unsigned halvings)
     return true;
 }
 
-static void release_track(struct history *history, struct track *track)
+static void release_thread(struct history *history, struct kept_thread *thread)
 {
-    if (--track->samples)
+    if (--thread->samples)
         return;
-    free(track->name);
-    table_remove(&history->tracks, track);
+    free(thread->name);
+    table_remove(&history->threads, thread);
 }
 
 static void halve(struct history *history)
@@ -40,7 +48,7 @@ static void halve(struct history *history)
             if (kept)
                 history->samples.items[samples++] = history->samples.items[i];
             else
-                release_track(history, history->samples.items[i].track);
+                release_thread(history, history->samples.items[i].thread);
         }
         shot->first = samples - shot->count;
         if (kept)
@@ -64,30 +72,32 @@ static struct activity *activity_of(struct history *history, const struct observ
     return activity;
 }
 
-static struct track *hold_track(struct history *history, const struct observation *seen)
+static struct kept_thread *hold_thread(struct history *history, const struct observation *seen)
 {
-    const struct thread *thread = seen->sample->thread;
-    uintptr_t key[] = {(uintptr_t)seen->process, (uint32_t)thread->tid};
-    struct track *track = table_get(&history->tracks, key, sizeof key, sizeof *track, NULL);
-    if (text_compare(track->name, thread->name)) {
-        free(track->name);
-        track->name = xstrdup(thread->name);
+    const struct thread *sampled = seen->sample->thread;
+    uintptr_t key[] = {(uintptr_t)seen->process, (uint32_t)sampled->tid};
+    struct kept_thread *thread =
+        table_get(&history->threads, key, sizeof key, sizeof *thread, NULL);
+    if (text_compare(thread->name, sampled->name)) {
+        free(thread->name);
+        thread->name = xstrdup(sampled->name);
     }
-    track->process = seen->process;
-    track->tid = thread->tid;
-    track->samples++;
-    return track;
+    thread->process = seen->process;
+    thread->tid = sampled->tid;
+    thread->samples++;
+    return thread;
 }
 
-static void keep_sample(struct history *history, const struct observation *seen)
+static void keep_sample(struct builder *builder, const struct observation *seen)
 {
+    struct history *history = &builder->history;
     const struct sample *sample = seen->sample;
     struct holder holder = {0};
     if (seen->verdict.category == CATEGORY_LOCK && sample_awaits_lock(sample))
-        holder = holders_find(&history->holders, sample);
+        holder = holders_find(&builder->holders, sample);
     VECTOR_PUSH(&history->samples, (struct kept_sample){
-                                       .track = hold_track(history, seen),
-                                       .activity = history->latest.items[sample->thread->slot]->id,
+                                       .thread = hold_thread(history, seen),
+                                       .activity = builder->latest.items[sample->thread->slot]->id,
                                        .cpu = sample->state == STATE_RUNNING ? sample->cpu : -1,
                                        .holder = holder.tid ? holder.tid : holder.pid,
                                        .holder_status = holder.status,
@@ -103,39 +113,41 @@ static uint64_t snapshot_of(const struct history *history, const struct observed
     return history->shots.count ? history->shots.items[history->shots.count - 1].snapshot : 1;
 }
 
-static void keep_shot(struct history *history, const struct observed_shot *shot, uint64_t number)
+static void keep_shot(struct builder *builder, const struct observed_shot *shot, uint64_t number)
 {
+    struct history *history = &builder->history;
     VECTOR_PUSH(&history->shots, (struct kept_shot){
                                      .number = number,
                                      .snapshot = snapshot_of(history, shot),
                                      .unix_ns = shot_unix_ns(shot->run, shot->shot),
                                      .weight_ns = shot->shot->weight_ns,
-                                     .run = history->runs,
+                                     .run = builder->runs,
                                      .first = history->samples.count,
                                      .count = shot->count,
                                  });
     for (size_t i = 0; i < shot->count; i++)
-        keep_sample(history, shot->observations[i]);
+        keep_sample(builder, shot->observations[i]);
 }
 
 static void gather(void *state, const struct observed_shot *shot)
 {
-    struct history *history = state;
-    holders_shot(&history->holders, shot);
+    struct builder *builder = state;
+    struct history *history = &builder->history;
+    holders_shot(&builder->holders, shot);
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
-        struct activity **latest = VECTOR_AT(&history->latest, seen->sample->thread->slot);
+        struct activity **latest = VECTOR_AT(&builder->latest, seen->sample->thread->slot);
         if (!seen->repeated)
             *latest = activity_of(history, seen);
         (*latest)->samples++;
         (*latest)->seconds += seen->scope->weight;
     }
-    uint64_t number = history->offered++;
+    uint64_t number = builder->offered++;
     int64_t unix_ns = shot_unix_ns(shot->run, shot->shot);
     if (!number || unix_ns < history->first_ns)
         history->first_ns = unix_ns;
     if (survives(number, history->halvings))
-        keep_shot(history, shot, number);
+        keep_shot(builder, shot, number);
     while (history->shots.count > 1 &&
            (history->samples.count > HISTORY_SAMPLES || history->shots.count > HISTORY_SAMPLES))
         halve(history);
@@ -143,37 +155,40 @@ static void gather(void *state, const struct observed_shot *shot)
 
 static void note_event(void *state, const struct event *event)
 {
-    struct history *history = state;
-    history->runs += event->type == EVENT_RUN_BEGIN;
-    holders_event(&history->holders, event);
+    struct builder *builder = state;
+    builder->runs += event->type == EVENT_RUN_BEGIN;
+    holders_event(&builder->holders, event);
 }
 
 static void finish(void *state, const struct analysis *analysis __attribute__((unused)),
-                   struct view_result *result __attribute__((unused)))
+                   struct view_result *result)
 {
-    struct history *history = state;
+    struct builder *builder = state;
+    struct history *history = &builder->history;
     uint32_t id = 0;
-    TABLE_FOR_EACH (struct track, track, &history->tracks)
-        track->id = id++;
+    TABLE_FOR_EACH (struct kept_thread, thread, &history->threads)
+        thread->id = id++;
+    result->data->history = history;
 }
 
 static void deinit(void *state)
 {
-    struct history *history = state;
-    TABLE_FOR_EACH (struct track, track, &history->tracks)
-        free(track->name);
-    table_deinit(&history->tracks);
+    struct builder *builder = state;
+    struct history *history = &builder->history;
+    TABLE_FOR_EACH (struct kept_thread, thread, &history->threads)
+        free(thread->name);
+    table_deinit(&history->threads);
     table_deinit(&history->activities);
-    holders_deinit(&history->holders);
+    holders_deinit(&builder->holders);
     VECTOR_DEINIT(&history->shots);
     VECTOR_DEINIT(&history->samples);
-    VECTOR_DEINIT(&history->latest);
+    VECTOR_DEINIT(&builder->latest);
 }
 
 const struct view history_view = {
     .name = "history",
     .hidden = true,
-    .state_size = sizeof(struct history),
+    .state_size = sizeof(struct builder),
     .shot = gather,
     .event = note_event,
     .finish = finish,

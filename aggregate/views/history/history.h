@@ -19,7 +19,7 @@ struct activity {
 };
 
 /* A thread of which some sample is kept. */
-struct track {
+struct kept_thread {
     uint32_t id; /* set when the view finishes */
     uint32_t samples;
     const struct known_process *process;
@@ -28,7 +28,7 @@ struct track {
 };
 
 struct kept_sample {
-    struct track *track;
+    struct kept_thread *thread;
     uint32_t activity;
     int32_t cpu;    /* -1 if unknown, or if the thread was not running */
     int32_t holder; /* the thread, or else the process, that holds the lock; or 0 */
@@ -44,14 +44,9 @@ struct kept_shot {
 };
 
 struct history {
-    struct table activities, tracks;
+    struct table activities, threads;
     VECTOR(struct kept_shot) shots; /* in the order read, which need not be that of time */
     VECTOR(struct kept_sample) samples;
     int64_t first_ns;  /* of the earliest shot, kept or not */
     unsigned halvings; /* one shot in 2 to this power is kept */
-
-    uint64_t offered; /* shots */
-    uint32_t runs;
-    struct holders holders;
-    VECTOR(struct activity *) latest; /* by thread slot */
 };

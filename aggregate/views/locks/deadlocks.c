@@ -94,7 +94,7 @@ static char *opening_of(const struct deadlock *deadlock, const struct analysis *
 
 static void raise_alarm(struct view_result *result, char *text, bool tentative)
 {
-    VECTOR_PUSH(result->findings,
+    VECTOR_PUSH(&result->findings,
                 (struct finding){text, CATEGORY_LOCK, .alarm = true, .tentative = tentative});
 }
 

@@ -175,11 +175,11 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     conditions->limit = locks->rows.count ? CONDITIONS_BESIDE_LOCKS : LOCKS_SHOWN / 2;
     char *leader = leader_describe(stats, analysis);
     if (leader)
-        VECTOR_PUSH(result->findings, (struct finding){leader, .category = CATEGORY_LOCK});
+        VECTOR_PUSH(&result->findings, (struct finding){leader, .category = CATEGORY_LOCK});
     if (!locks->rows.count)
         view_table_add_note(locks, "No thread was seen waiting for a lock.");
     if (stats->forgotten_s > 0)
-        warnings_add(result->warnings,
+        warnings_add(&result->warnings,
                      "there were too many locks to keep: %" PRIu64
                      " of the least used, with %.1f%% "
                      "of active time, are missing from --show locks; --show stacks has their waits",
@@ -195,6 +195,7 @@ static void deinit(void *state)
 const struct view locks_view = {
     .name = "locks",
     .finds = true,
+    .explains[CATEGORY_LOCK] = true,
     .state_size = sizeof(struct lock_stats),
     .shot = gather,
     .event = take_event,

@@ -130,7 +130,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 {
     struct jobs *jobs = state;
     name_programs(jobs, analysis);
-    warn_of_mixture(jobs, result->warnings);
+    warn_of_mixture(jobs, &result->warnings);
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, "jobs", "Jobs", columns);
     table->limit = JOBS_SHOWN;
     TABLE_FOR_EACH (struct job, job, &jobs->by_name) {
@@ -158,10 +158,19 @@ static void deinit(void *state)
     free(jobs->program);
 }
 
+static bool has_several_jobs(const struct analysis *analysis)
+{
+    VECTOR_FOR_EACH (process, &analysis->processes)
+        if ((*process)->job != analysis->processes.items[0]->job)
+            return true;
+    return false;
+}
+
 const struct view jobs_view = {
     .name = "jobs",
     .timed = true,
     .finds = true,
+    .applies = has_several_jobs,
     .state_size = sizeof(struct jobs),
     .shot = gather,
     .event = note_event,

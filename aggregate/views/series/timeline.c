@@ -37,7 +37,7 @@ static void join_sums(struct category_sums *into, const struct category_sums *fr
     }
 }
 
-void stretch_join(struct stretch *into, const struct stretch *from)
+void bucket_join(struct bucket *into, const struct bucket *from)
 {
     if (!into->shots || from->begin_ns < into->begin_ns)
         into->begin_ns = from->begin_ns;
@@ -52,10 +52,10 @@ void stretch_join(struct stretch *into, const struct stretch *from)
     join_sums(&into->by_snapshot, &from->by_snapshot);
 }
 
-static void add_to_slice(struct timeline *timeline, const struct stretch *stretch)
+static void add_to_slice(struct timeline *timeline, const struct bucket *bucket)
 {
-    int64_t key = stretch->begin_ns >> (NARROWEST_SLICE + timeline->doublings);
-    stretch_join(table_get(&timeline->slices, &key, sizeof key, sizeof *stretch, NULL), stretch);
+    int64_t key = bucket->begin_ns >> (NARROWEST_SLICE + timeline->doublings);
+    bucket_join(table_get(&timeline->slices, &key, sizeof key, sizeof *bucket, NULL), bucket);
 }
 
 static void widen_slices(struct timeline *timeline)
@@ -63,45 +63,45 @@ static void widen_slices(struct timeline *timeline)
     struct table narrow = timeline->slices;
     timeline->slices = (struct table){0};
     timeline->doublings++;
-    TABLE_FOR_EACH (struct stretch, slice, &narrow)
+    TABLE_FOR_EACH (struct bucket, slice, &narrow)
         add_to_slice(timeline, slice);
     table_deinit(&narrow);
 }
 
-static int compare_stretches(const void *left, const void *right)
+static int compare_buckets(const void *left, const void *right)
 {
-    const struct stretch *a = left, *b = right;
+    const struct bucket *a = left, *b = right;
     return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
 }
 
-static void join_pairs(stretch_list *list)
+static void join_pairs(bucket_list *list)
 {
-    VECTOR_SORT(list, compare_stretches);
+    VECTOR_SORT(list, compare_buckets);
     list->count /= 2;
     for (size_t i = 0; i < list->count; i++) {
-        struct stretch pair = list->items[2 * i];
-        stretch_join(&pair, &list->items[2 * i + 1]);
+        struct bucket pair = list->items[2 * i];
+        bucket_join(&pair, &list->items[2 * i + 1]);
         list->items[i] = pair;
     }
 }
 
-static struct stretch as_snapshot(struct stretch stretch)
+static struct bucket as_snapshot(struct bucket bucket)
 {
     double times[CATEGORY_COUNT];
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        times[category] = stretch_part(&stretch, category);
-    add_unit(&stretch.by_snapshot, times);
-    stretch.snapshots = 1;
-    return stretch;
+        times[category] = bucket_part(&bucket, category);
+    add_unit(&bucket.by_snapshot, times);
+    bucket.snapshots = 1;
+    return bucket;
 }
 
 static void close_snapshot(struct timeline *timeline)
 {
-    stretch_list *list = &timeline->snapshots;
-    struct stretch snapshot = as_snapshot(timeline->latest);
-    timeline->latest = (struct stretch){0};
+    bucket_list *list = &timeline->snapshots;
+    struct bucket snapshot = as_snapshot(timeline->latest);
+    timeline->latest = (struct bucket){0};
     if (list->count && list->items[list->count - 1].snapshots >> timeline->joinings == 0) {
-        stretch_join(&list->items[list->count - 1], &snapshot);
+        bucket_join(&list->items[list->count - 1], &snapshot);
         return;
     }
     if (list->count == MOST_SNAPSHOTS) {
@@ -117,7 +117,7 @@ void timeline_add(struct timeline *timeline, const struct observed_shot *shot)
         return;
     const struct scope *scope = shot->observations[0]->scope;
     int64_t now_ns = shot_unix_ns(shot->run, shot->shot);
-    struct stretch one = {now_ns, now_ns, .shots = 1, .seconds = scope->weight};
+    struct bucket one = {now_ns, now_ns, .shots = 1, .seconds = scope->weight};
     for (size_t i = 0; i < shot->count; i++)
         one.samples[shot->observations[i]->verdict.category]++;
     double times[CATEGORY_COUNT];
@@ -131,51 +131,51 @@ void timeline_add(struct timeline *timeline, const struct observed_shot *shot)
     if (timeline->latest.shots && timeline->latest_number != scope->series->latest)
         close_snapshot(timeline);
     timeline->latest_number = scope->series->latest;
-    stretch_join(&timeline->latest, &one);
+    bucket_join(&timeline->latest, &one);
 }
 
 void timeline_list(const struct timeline *timeline, const struct analysis *analysis,
-                   stretch_list *list)
+                   bucket_list *list)
 {
     uint64_t count = analysis->snapshots.series.count;
     bool few_long =
         count <= FEW_SNAPSHOTS && analysis->sampling.duration_s >= count * LONG_SNAPSHOT_S;
     if (count < 2 || few_long) {
-        TABLE_FOR_EACH (struct stretch, slice, &timeline->slices)
+        TABLE_FOR_EACH (struct bucket, slice, &timeline->slices)
             VECTOR_PUSH(list, *slice);
     } else if (timeline->latest.shots) {
         VECTOR_FOR_EACH (snapshot, &timeline->snapshots)
             VECTOR_PUSH(list, *snapshot);
         VECTOR_PUSH(list, as_snapshot(timeline->latest));
     }
-    VECTOR_SORT(list, compare_stretches);
+    VECTOR_SORT(list, compare_buckets);
 }
 
-double stretch_part(const struct stretch *stretch, enum category category)
+double bucket_part(const struct bucket *bucket, enum category category)
 {
-    return stretch->by_shot.parts[BASIS_ALL][category].sum;
+    return bucket->by_shot.parts[BASIS_ALL][category].sum;
 }
 
-double stretch_whole(const struct stretch *stretch, const struct analysis *analysis,
-                     enum category category)
+double bucket_whole(const struct bucket *bucket, const struct analysis *analysis,
+                    enum category category)
 {
-    return stretch->by_shot.wholes[analysis_basis(analysis, category)].sum;
+    return bucket->by_shot.wholes[analysis_basis(analysis, category)].sum;
 }
 
-struct estimate stretch_estimate(const struct stretch *stretch, const struct analysis *analysis,
-                                 enum category category, double confidence)
+struct estimate bucket_estimate(const struct bucket *bucket, const struct analysis *analysis,
+                                enum category category, double confidence)
 {
     enum basis basis = analysis_basis(analysis, category);
-    const struct category_sums *shots = &stretch->by_shot, *snapshots = &stretch->by_snapshot;
+    const struct category_sums *shots = &bucket->by_shot, *snapshots = &bucket->by_snapshot;
     struct estimate estimate =
         ratio_estimate(&shots->parts[basis][category], &shots->wholes[basis], confidence);
-    if (stretch->snapshots > 1)
+    if (bucket->snapshots > 1)
         estimate_widen(&estimate, snapshot_estimate(&analysis->snapshots.series,
                                                     snapshots->parts[basis][category],
                                                     snapshots->wholes[basis], confidence));
-    estimate.samples = stretch->samples[category];
-    if (stretch->seconds > 0)
+    estimate.samples = bucket->samples[category];
+    if (bucket->seconds > 0)
         estimate.threads =
-            stretch_part(stretch, category) / stretch->seconds * analysis->snapshots.concurrency;
+            bucket_part(bucket, category) / bucket->seconds * analysis->snapshots.concurrency;
     return analysis_allow_for_bias(analysis, estimate, category, basis);
 }

@@ -28,10 +28,10 @@ struct trend {
     struct column columns[WIDTH];
 };
 
-/* Stretches, each flagged if behaviour changed as it began. */
+/* Buckets, each flagged if behaviour changed as it began. */
 struct course {
     const struct analysis *analysis;
-    stretch_list list;
+    bucket_list list;
     VECTOR(bool) changed;
 };
 
@@ -40,27 +40,27 @@ static void gather(void *state, const struct observed_shot *shot)
     timeline_add(&((struct trend *)state)->timeline, shot);
 }
 
-static struct stretch joined(const struct course *course, size_t first, size_t end)
+static struct bucket joined(const struct course *course, size_t first, size_t end)
 {
-    struct stretch all = {0};
+    struct bucket all = {0};
     for (size_t i = first; i < end; i++)
-        stretch_join(&all, &course->list.items[i]);
+        bucket_join(&all, &course->list.items[i]);
     return all;
 }
 
 /* The category whose share differs the most. */
-static enum category most_changed(const struct analysis *analysis, const struct stretch *before,
-                                  const struct stretch *after)
+static enum category most_changed(const struct analysis *analysis, const struct bucket *before,
+                                  const struct bucket *after)
 {
     enum category leader = CATEGORY_IDLE;
     double most = -1;
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        double from = stretch_whole(before, analysis, category);
-        double to = stretch_whole(after, analysis, category);
+        double from = bucket_whole(before, analysis, category);
+        double to = bucket_whole(after, analysis, category);
         if (from <= 0 || to <= 0)
             continue;
         double size =
-            fabs(stretch_part(after, category) / to - stretch_part(before, category) / from);
+            fabs(bucket_part(after, category) / to - bucket_part(before, category) / from);
         if (size > most + SAME_SIZE) {
             most = size;
             leader = category;
@@ -69,7 +69,7 @@ static enum category most_changed(const struct analysis *analysis, const struct 
     return leader;
 }
 
-/* The detector works in batches, so it is off by up to one. This finds the stretch itself. */
+/* The detector works in batches, so it is off by up to one. This finds the bucket itself. */
 static size_t pinpoint(const struct course *course, enum category category, size_t first,
                        size_t end, size_t near, double before, double after)
 {
@@ -81,9 +81,9 @@ static size_t pinpoint(const struct course *course, enum category category, size
             most = gain;
             best = i;
         }
-        const struct stretch *stretch = &course->list.items[i];
-        gain += (before - after) * (stretch_part(stretch, category) -
-                                    middle * stretch_whole(stretch, course->analysis, category));
+        const struct bucket *bucket = &course->list.items[i];
+        gain += (before - after) * (bucket_part(bucket, category) -
+                                    middle * bucket_whole(bucket, course->analysis, category));
     }
     return best;
 }
@@ -96,8 +96,8 @@ static size_t find_change(const struct course *course, size_t first, size_t end)
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         struct change_detector detector = {0};
         for (size_t i = first; i < end; i++)
-            change_add(&detector, (int64_t)i, stretch_part(&course->list.items[i], category),
-                       stretch_whole(&course->list.items[i], course->analysis, category));
+            change_add(&detector, (int64_t)i, bucket_part(&course->list.items[i], category),
+                       bucket_whole(&course->list.items[i], course->analysis, category));
         struct change change;
         if (!change_find(&detector, &change) || fabs(change.after - change.before) <= largest)
             continue;
@@ -135,32 +135,32 @@ static size_t next_change(const struct course *course, size_t after)
     return after;
 }
 
-static bool lie_apart(const struct analysis *analysis, const struct stretch *one,
-                      const struct stretch *other)
+static bool lie_apart(const struct analysis *analysis, const struct bucket *one,
+                      const struct bucket *other)
 {
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        struct estimate a = stretch_estimate(one, analysis, category, CERTAINTY);
-        struct estimate b = stretch_estimate(other, analysis, category, CERTAINTY);
+        struct estimate a = bucket_estimate(one, analysis, category, CERTAINTY);
+        struct estimate b = bucket_estimate(other, analysis, category, CERTAINTY);
         if (fabs(a.fraction - b.fraction) >= SMALLEST_CHANGE && (a.low > b.high || b.low > a.high))
             return true;
     }
     return false;
 }
 
-/* No row spans a change. Neighbours that plainly differ are one too, however few the stretches. */
+/* No row spans a change. Neighbours that plainly differ are one too, however few the buckets. */
 static void make_rows(const struct course *fine, struct course *rows)
 {
     size_t count = fine->list.count;
-    struct stretch all = joined(fine, 0, count);
+    struct bucket all = joined(fine, 0, count);
     double wanted = all.snapshots ? ROWS : fmin(ROWS, (double)all.shots / FEWEST_SHOTS);
     for (size_t first = 0, end; first < count; first = end) {
         end = next_change(fine, first);
         size_t length = end - first;
         size_t parts = (size_t)fmin(fmax(round(wanted * length / count), 1), length);
         for (size_t i = 0; i < parts; i++) {
-            struct stretch row =
+            struct bucket row =
                 joined(fine, first + length * i / parts, first + length * (i + 1) / parts);
-            const struct stretch *previous = i ? &rows->list.items[rows->list.count - 1] : NULL;
+            const struct bucket *previous = i ? &rows->list.items[rows->list.count - 1] : NULL;
             VECTOR_PUSH(&rows->changed,
                         previous ? lie_apart(fine->analysis, previous, &row) : first > 0);
             VECTOR_PUSH(&rows->list, row);
@@ -202,10 +202,10 @@ static void choose_columns(struct trend *trend, const struct course *rows)
     double highest[CATEGORY_COUNT] = {0};
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         VECTOR_FOR_EACH (row, &rows->list)
-            if (stretch_part(row, category) > 0)
+            if (bucket_part(row, category) > 0)
                 highest[category] =
-                    fmax(highest[category], stretch_part(row, category) /
-                                                stretch_whole(row, rows->analysis, category));
+                    fmax(highest[category],
+                         bucket_part(row, category) / bucket_whole(row, rows->analysis, category));
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         int place = 0;
         for (enum category other = 0; other < CATEGORY_IDLE; other++)
@@ -224,7 +224,7 @@ static void choose_columns(struct trend *trend, const struct course *rows)
 
 static void add_row(struct view_table *table, const struct course *rows, size_t index)
 {
-    const struct stretch *row = &rows->list.items[index];
+    const struct bucket *row = &rows->list.items[index];
     AUTO_FREE char *from = time_text(rows, row->begin_ns);
     struct cell cells[WIDTH] = {
         TEXT_CELL(from),
@@ -239,7 +239,7 @@ static void add_row(struct view_table *table, const struct course *rows, size_t 
     const struct analysis *analysis = rows->analysis;
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         cells[FIRST_CATEGORY + category] =
-            ESTIMATE_CELL(stretch_estimate(row, analysis, category, analysis->options.confidence));
+            ESTIMATE_CELL(bucket_estimate(row, analysis, category, analysis->options.confidence));
     view_table_add_row(table, cells, WIDTH);
 }
 
@@ -248,11 +248,11 @@ static void add_changes(struct view_table *trend, struct view_table *changes,
 {
     const struct analysis *analysis = rows->analysis;
     for (size_t first = 0, at; (at = next_change(rows, first)) < rows->list.count; first = at) {
-        struct stretch before = joined(rows, first, at);
-        struct stretch after = joined(rows, at, next_change(rows, at));
+        struct bucket before = joined(rows, first, at);
+        struct bucket after = joined(rows, at, next_change(rows, at));
         enum category category = most_changed(analysis, &before, &after);
-        double from = stretch_estimate(&before, analysis, category, CERTAINTY).fraction;
-        double to = stretch_estimate(&after, analysis, category, CERTAINTY).fraction;
+        double from = bucket_estimate(&before, analysis, category, CERTAINTY).fraction;
+        double to = bucket_estimate(&after, analysis, category, CERTAINTY).fraction;
         AUTO_FREE char *when = time_text(rows, after.begin_ns);
         view_table_add_note(trend, "* %s: %s went from %.0f%% to %.0f%%", when,
                             category_label(category), 100 * from, 100 * to);

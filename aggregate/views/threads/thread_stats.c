@@ -22,7 +22,7 @@ static char *pattern_of(const char *name)
 
 static void join_pool(struct thread_stats *stats, struct counted_thread *thread)
 {
-    const struct activity *own = &thread->activity;
+    const struct thread_sums *own = &thread->sums;
     AUTO_FREE char *pattern = pattern_of(own->name);
     AUTO_FREE char *key =
         xasprintf("%s\n%s\n%s", thread->process->name, pattern, own->entry ? own->entry : "");
@@ -32,11 +32,11 @@ static void join_pool(struct thread_stats *stats, struct counted_thread *thread)
     struct pool *pool = table_get(&stats->pools, key, room ? strlen(key) : 0, sizeof *pool, &added);
     if (added && room) {
         pool->program = thread->process->name;
-        pool->activity.entry = own->entry;
-        pool->activity.name = xstrdup(own->name);
-    } else if (room && strcmp(pool->activity.name, own->name) != 0) {
-        free(pool->activity.name);
-        pool->activity.name = xstrdup(pattern);
+        pool->sums.entry = own->entry;
+        pool->sums.name = xstrdup(own->name);
+    } else if (room && strcmp(pool->sums.name, own->name) != 0) {
+        free(pool->sums.name);
+        pool->sums.name = xstrdup(pattern);
     }
     pool->threads += pool != thread->pool;
     thread->pool = pool;
@@ -51,7 +51,7 @@ static struct counted_thread **find_by_tid(struct thread_stats *stats,
 
 static void forget_tid(struct thread_stats *stats, const struct counted_thread *thread)
 {
-    struct counted_thread **known = find_by_tid(stats, thread->process, thread->activity.tid);
+    struct counted_thread **known = find_by_tid(stats, thread->process, thread->sums.tid);
     if (!*known || *known == thread)
         table_remove(&stats->by_tid, known);
 }
@@ -62,7 +62,7 @@ static struct counted_thread *enter(struct thread_stats *stats, const struct obs
     struct counted_thread **known = find_by_tid(stats, seen->process, tid);
     if (!*known || (*known)->present) {
         *known = NEW(struct counted_thread);
-        **known = (struct counted_thread){.activity.tid = tid, .process = seen->process};
+        **known = (struct counted_thread){.sums.tid = tid, .process = seen->process};
         stats->seen++;
         VECTOR_PUSH(&stats->threads, *known);
     }
@@ -80,42 +80,42 @@ static struct counted_thread *identify(struct thread_stats *stats, const struct 
         *slot = enter(stats, seen);
     struct counted_thread *thread = *slot;
     const struct site *site = seen->verdict.site;
-    if (!thread->activity.entry && site && site->entry) {
-        thread->activity.entry = site->entry->function;
+    if (!thread->sums.entry && site && site->entry) {
+        thread->sums.entry = site->entry->function;
         changed = true;
     }
     if (changed) {
-        free(thread->activity.name);
-        thread->activity.name = xstrdup(now->name);
+        free(thread->sums.name);
+        thread->sums.name = xstrdup(now->name);
         thread->renames = now->renames;
         join_pool(stats, thread);
     }
     return thread;
 }
 
-static void add_to_scope(struct activity *activity, const struct observation *seen)
+static void add_to_scope(struct thread_sums *sums, const struct observation *seen)
 {
-    scope_follow(&activity->scope, seen->scope);
-    scope_add_observation(&activity->scope, seen);
+    scope_follow(&sums->scope, seen->scope);
+    scope_add_observation(&sums->scope, seen);
 }
 
-static void add_to_category(struct activity *activity, const struct observation *seen)
+static void add_to_category(struct thread_sums *sums, const struct observation *seen)
 {
-    share_add(&activity->categories[seen->verdict.category], &activity->scope, seen->active);
+    share_add(&sums->categories[seen->verdict.category], &sums->scope, seen->active);
 }
 
 void thread_stats_add_shot(struct thread_stats *stats, const struct observed_shot *shot)
 {
     for (size_t i = 0; i < shot->count; i++) {
         struct counted_thread *thread = identify(stats, shot->observations[i]);
-        add_to_scope(&thread->activity, shot->observations[i]);
-        add_to_scope(&thread->pool->activity, shot->observations[i]);
+        add_to_scope(&thread->sums, shot->observations[i]);
+        add_to_scope(&thread->pool->sums, shot->observations[i]);
     }
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
         struct counted_thread *thread = stats->slots.items[seen->sample->thread->slot];
-        add_to_category(&thread->activity, seen);
-        add_to_category(&thread->pool->activity, seen);
+        add_to_category(&thread->sums, seen);
+        add_to_category(&thread->pool->sums, seen);
     }
 }
 
@@ -133,10 +133,10 @@ static void counters_add(struct kernel_counters *counters, const struct usage *u
     counters->major_faults += usage->major_faults;
 }
 
-int activity_compare(const void *left, const void *right)
+int thread_sums_compare(const void *left, const void *right)
 {
-    const struct activity *a = *(struct activity *const *)left;
-    const struct activity *b = *(struct activity *const *)right;
+    const struct thread_sums *a = *(struct thread_sums *const *)left;
+    const struct thread_sums *b = *(struct thread_sums *const *)right;
     for (enum basis basis = BASIS_ACTIVE; basis <= BASIS_ALL; basis++) {
         double time_a = scope_sums(&a->scope, basis).sum, time_b = scope_sums(&b->scope, basis).sum;
         if (time_compare(time_a, time_b))
@@ -150,7 +150,7 @@ int activity_compare(const void *left, const void *right)
 
 static void thread_destroy(struct counted_thread *thread)
 {
-    free(thread->activity.name);
+    free(thread->sums.name);
     free(thread);
 }
 
@@ -158,7 +158,7 @@ static void prune(struct thread_stats *stats)
 {
     if (stats->threads.count - stats->present < (size_t)2 * MOST_THREADS_KEPT)
         return;
-    VECTOR_SORT(&stats->threads, activity_compare);
+    VECTOR_SORT(&stats->threads, thread_sums_compare);
     size_t kept = 0, absent = 0;
     VECTOR_FOR_EACH (thread, &stats->threads) {
         if ((*thread)->present || ++absent <= MOST_THREADS_KEPT) {
@@ -184,8 +184,8 @@ void thread_stats_accept(struct thread_stats *stats, const struct event *event)
     if (event->type == EVENT_USAGE && event->usage->thread) {
         struct counted_thread *thread = *VECTOR_AT(&stats->slots, event->usage->thread->slot);
         if (thread) {
-            counters_add(&thread->activity.counters, event->usage);
-            counters_add(&thread->pool->activity.counters, event->usage);
+            counters_add(&thread->sums.counters, event->usage);
+            counters_add(&thread->pool->sums.counters, event->usage);
         }
     } else if (event->type == EVENT_THREAD_END) {
         struct counted_thread **slot = VECTOR_AT(&stats->slots, event->thread->slot);
@@ -207,7 +207,7 @@ void thread_stats_deinit(struct thread_stats *stats)
     VECTOR_FOR_EACH (thread, &stats->threads)
         thread_destroy(*thread);
     TABLE_FOR_EACH (struct pool, pool, &stats->pools)
-        free(pool->activity.name);
+        free(pool->sums.name);
     VECTOR_DEINIT(&stats->threads);
     VECTOR_DEINIT(&stats->slots);
     table_deinit(&stats->by_tid);

@@ -15,7 +15,7 @@ struct kernel_counters {
 };
 
 /* What a thread and a pool both have. */
-struct activity {
+struct thread_sums {
     char *name;
     const char *entry; /* the function that it began in, or NULL */
     struct scope scope;
@@ -26,13 +26,13 @@ struct activity {
 
 /* Threads of one program with one entry, whose names differ only in their numbers. */
 struct pool {
-    struct activity activity;
+    struct thread_sums sums;
     const char *program;
     uint64_t threads;
 };
 
 struct counted_thread {
-    struct activity activity;
+    struct thread_sums sums;
     const struct known_process *process;
     struct pool *pool;
     uint32_t renames;
@@ -54,4 +54,4 @@ void thread_stats_accept(struct thread_stats *stats, const struct event *event);
 void thread_stats_deinit(struct thread_stats *stats);
 
 /* For sorting pointers to threads or pools: the most active time first. */
-int activity_compare(const void *left, const void *right);
+int thread_sums_compare(const void *left, const void *right);

@@ -12,11 +12,11 @@ struct pools {
     size_t count, capacity;
 };
 
-static struct estimate own_share(const struct analysis *analysis, const struct activity *activity,
+static struct estimate own_share(const struct analysis *analysis, const struct thread_sums *sums,
                                  enum category category)
 {
-    return analysis_category_on(analysis, &activity->categories[category], &activity->scope,
-                                category, BASIS_ALL);
+    return analysis_category_on(analysis, &sums->categories[category], &sums->scope, category,
+                                BASIS_ALL);
 }
 
 /* clang-format off */
@@ -39,14 +39,14 @@ static struct estimate own_share(const struct analysis *analysis, const struct a
 
 /* Fills the ACTIVITY_COLUMNS, which end the row. */
 static void fill_activity(const struct view_table *table, struct row *row,
-                          const struct activity *activity, const struct analysis *analysis)
+                          const struct thread_sums *sums, const struct analysis *analysis)
 {
     struct cell *cell = &row->cells[table->width - ACTIVITY_WIDTH];
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        *cell++ = ESTIMATE_CELL(own_share(analysis, activity, category));
-    *cell++ = DURATION_CELL(scope_sums(&activity->scope, BASIS_ALL).sum);
-    struct cell counters[] = {TIME_CELLS(&activity->counters), EVENT_CELLS(&activity->counters)};
-    if (activity->counters.wall > 0)
+        *cell++ = ESTIMATE_CELL(own_share(analysis, sums, category));
+    *cell++ = DURATION_CELL(scope_sums(&sums->scope, BASIS_ALL).sum);
+    struct cell counters[] = {TIME_CELLS(&sums->counters), EVENT_CELLS(&sums->counters)};
+    if (sums->counters.wall > 0)
         memcpy(cell, counters, sizeof counters);
 }
 
@@ -63,16 +63,16 @@ static void add_data(struct view_tables *tables, const struct thread_stats *stat
     struct view_table *table = VIEW_TABLES_ADD(tables, "threads", NULL, thread_columns);
     VECTOR_FOR_EACH (each, &stats->threads) {
         const struct known_process *process = (*each)->process;
-        const struct activity *own = &(*each)->activity;
+        const struct thread_sums *own = &(*each)->sums;
         struct row *row = VIEW_TABLE_ADD_ROW(
             table, TEXT_CELL(process->host), COUNT_CELL(process->pid),
             process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank),
-            COUNT_CELL((*each)->activity.tid), TEXT_CELL(own->name), TEXT_CELL(own->entry));
+            COUNT_CELL((*each)->sums.tid), TEXT_CELL(own->name), TEXT_CELL(own->entry));
         fill_activity(table, row, own, analysis);
     }
     table = VIEW_TABLES_ADD(tables, "pools", NULL, pool_columns);
     VECTOR_FOR_EACH (pool, pools) {
-        const struct activity *own = &(*pool)->activity;
+        const struct thread_sums *own = &(*pool)->sums;
         struct row *row =
             VIEW_TABLE_ADD_ROW(table, TEXT_CELL((*pool)->program), TEXT_CELL(own->name),
                                TEXT_CELL(own->entry), COUNT_CELL((*pool)->threads));
@@ -81,29 +81,29 @@ static void add_data(struct view_tables *tables, const struct thread_stats *stat
 }
 
 /* A thread that was given no name has the first 15 bytes of its program's, which tell nothing. */
-static const char *label_of(const struct activity *activity, const char *program)
+static const char *label_of(const struct thread_sums *sums, const char *program)
 {
-    if (!activity->name)
+    if (!sums->name)
         return "[other pools]";
-    bool inherited = !strncmp(activity->name, program, 15);
-    return inherited && activity->entry ? activity->entry : activity->name;
+    bool inherited = !strncmp(sums->name, program, 15);
+    return inherited && sums->entry ? sums->entry : sums->name;
 }
 
 static char *thread_label(const struct counted_thread *thread)
 {
-    const char *label = label_of(&thread->activity, thread->process->name);
+    const char *label = label_of(&thread->sums, thread->process->name);
     int rank = thread->process->rank;
     return rank == NO_RANK ? xstrdup(label) : xasprintf("rank %d %s", rank, label);
 }
 
 /* Five intervals do not fit on a line, so it has the one margin that covers them all. */
 static void add_shares(struct view_table *table, struct cell first, const char *label,
-                       const struct activity *activity, const struct analysis *analysis)
+                       const struct thread_sums *sums, const struct analysis *analysis)
 {
     struct cell cells[CATEGORY_COUNT + 3] = {first};
     double margin = 0;
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        struct estimate share = own_share(analysis, activity, category);
+        struct estimate share = own_share(analysis, sums, category);
         margin = fmax(margin, fmax(share.high - share.fraction, share.fraction - share.low));
         cells[1 + category] = share.samples ? ESTIMATE_CELL(share) : NO_CELL;
     }
@@ -121,7 +121,7 @@ static void add_pools(struct view_tables *tables, const struct pools *pools,
         VIEW_TABLES_ADD(tables, NULL, "Pools, as shares of their own time", columns);
     table->limit = ROWS_SHOWN;
     VECTOR_FOR_EACH (pool, pools) {
-        const struct activity *own = &(*pool)->activity;
+        const struct thread_sums *own = &(*pool)->sums;
         const char *label = label_of(own, (*pool)->program);
         AUTO_FREE char *both =
             own->entry && label != own->entry ? xasprintf("%s (%s)", label, own->entry) : NULL;
@@ -139,8 +139,7 @@ static void add_threads(struct view_tables *tables, const struct thread_stats *s
     table->limit = ROWS_SHOWN;
     VECTOR_FOR_EACH (thread, &stats->threads) {
         AUTO_FREE char *label = thread_label(*thread);
-        add_shares(table, COUNT_CELL((*thread)->activity.tid), label, &(*thread)->activity,
-                   analysis);
+        add_shares(table, COUNT_CELL((*thread)->sums.tid), label, &(*thread)->sums, analysis);
     }
     if (table->rows.count)
         view_table_add_note(table, "Each share's %g%% interval lies within +/- that many points.",
@@ -163,13 +162,13 @@ static void add_counter_table(struct view_tables *tables, const struct thread_st
     struct view_table *events = VIEW_TABLES_ADD(tables, NULL, "", event_columns);
     times->limit = events->limit = ROWS_SHOWN;
     VECTOR_FOR_EACH (thread, &stats->threads) {
-        const struct kernel_counters *counters = &(*thread)->activity.counters;
+        const struct kernel_counters *counters = &(*thread)->sums.counters;
         if (counters->wall <= 0)
             continue;
         AUTO_FREE char *label = thread_label(*thread);
-        VIEW_TABLE_ADD_ROW(times, COUNT_CELL((*thread)->activity.tid), TIME_CELLS(counters),
+        VIEW_TABLE_ADD_ROW(times, COUNT_CELL((*thread)->sums.tid), TIME_CELLS(counters),
                            TEXT_CELL(label));
-        VIEW_TABLE_ADD_ROW(events, COUNT_CELL((*thread)->activity.tid), EVENT_CELLS(counters),
+        VIEW_TABLE_ADD_ROW(events, COUNT_CELL((*thread)->sums.tid), EVENT_CELLS(counters),
                            TEXT_CELL(label));
     }
     if (events->rows.count && analysis->sampling.interrupts)
@@ -187,15 +186,15 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct pools pools = {0};
     TABLE_FOR_EACH (struct pool, pool, &stats->pools)
         VECTOR_PUSH(&pools, pool);
-    VECTOR_SORT(&pools, activity_compare);
-    VECTOR_SORT(&stats->threads, activity_compare);
+    VECTOR_SORT(&pools, thread_sums_compare);
+    VECTOR_SORT(&stats->threads, thread_sums_compare);
     add_data(&result->tables, stats, &pools, analysis);
     if (pools.count < stats->seen)
         add_pools(&result->tables, &pools, analysis);
     add_threads(&result->tables, stats, analysis);
     add_counter_table(&result->tables, stats, analysis);
     if (stats->dropped)
-        warnings_add(result->warnings,
+        warnings_add(&result->warnings,
                      "%" PRIu64 " of the least active threads count only in their pools",
                      stats->dropped);
     VECTOR_DEINIT(&pools);
