@@ -28,7 +28,7 @@ enum lock_form {
     LOCK_WORD,   /* 0 is free, and no owner is kept */
     LOCK_MUTEX,  /* 0 is free but for the two top bits; glibc keeps the owner beside it */
     LOCK_RWLOCK, /* glibc's: the count of readers, above three flags */
-    LOCK_SPIN,   /* glibc's spinlock: 1 is free */
+    LOCK_SPIN,   /* glibc's spinlock, recorded so on every processor: 1 is free, less is held */
     LOCK_FILE,   /* it has no word, and its owner is a process */
 };
 

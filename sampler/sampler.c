@@ -7,6 +7,7 @@
 #include "sampler/pipeline/walker.h"
 #include "sampler/proc/access.h"
 #include "sampler/proc/descriptor_limit.h"
+#include "sampler/unwind/dwarf/self_test.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -133,6 +134,7 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
 
 struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
 {
+    TRY(unwind_self_test());
     long spare_descriptors;
     TRY(descriptor_limit_reserve(&spare_descriptors));
     struct sampler *sampler = NEW(struct sampler);

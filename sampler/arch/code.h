@@ -1,4 +1,4 @@
-/* What stackshot recognises in machine code. The bytes are untrusted. */
+/* Machine code, and what the functions of arch.h recognise in it. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,11 +33,6 @@ struct call {
     uint64_t address;
 };
 
-struct call code_call_before(struct code code, uint64_t return_address);
-
-/* The GOT slot that the PLT stub at `address` jumps through, or 0 if that is no stub. */
-uint64_t code_stub_slot(struct code code, uint64_t address);
-
 /* Code that a return address can lead to although tables do not say so. */
 enum trampoline {
     TRAMPOLINE_NONE,
@@ -45,15 +40,6 @@ enum trampoline {
     TRAMPOLINE_FIBRE,  /* where the function given to makecontext returns */
     TRAMPOLINE_THREAD, /* where the function given to musl's clone returns */
 };
-
-/* Whether this is where glibc's clone calls the kernel and forks. Its tables leave that out. */
-bool code_is_clone_return(struct code code, uint64_t address);
-
-enum trampoline code_trampoline(struct code code, uint64_t address);
-/* Where the kernel saves a register for a signal handler, from the trampoline's stack pointer. */
-int32_t code_signal_slot(unsigned register_number);
-/* Whether the code at `entry` runs straight on to `return_address`. */
-bool code_is_entry(struct code code, uint64_t entry, uint64_t return_address);
 
 /* How far the frame pointer can be above the stack pointer. */
 struct frame_span {
@@ -64,6 +50,3 @@ struct frame_span {
     } kind;
     uint32_t least, most; /* they differ in a function that aligns its stack */
 };
-
-/* The span when the function, which is all of `function`, has come to `address`. */
-struct frame_span code_frame_span(struct code function, uint64_t address);

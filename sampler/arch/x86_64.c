@@ -1,6 +1,7 @@
 #include "sampler/arch/arch.h"
 
 #include "base/memory.h"
+#include "sampler/arch/x86_64_code.h"
 
 #include <asm/perf_regs.h>
 #include <elf.h>
@@ -17,20 +18,16 @@ enum {
     RSP,
     R8,
     R9,
-    R10
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15
 };
 
 /* The processor sets this flag in what it saves for a fault, but not for an interrupt. */
 #define RESUME_FLAG (1U << 16)
-
-bool arch_is_native(const unsigned char *header, size_t size)
-{
-    Elf64_Ehdr elf;
-    if (size < sizeof elf)
-        return false;
-    memcpy(&elf, header, sizeof elf);
-    return elf.e_ident[EI_CLASS] == ELFCLASS64 && elf.e_machine == EM_X86_64;
-}
 
 static void set_all(struct registers *registers, const uint64_t values[REGISTER_COUNT])
 {
@@ -57,8 +54,8 @@ static void decode_call(const struct registers *registers, long number, bool fau
         call->arguments[i] = registers->value[argument_registers[i]];
 }
 
-void arch_decode_stop(const struct user_regs_struct *raw, struct registers *registers,
-                      struct system_call *call)
+static void decode_stop(const struct user_regs_struct *raw, struct registers *registers,
+                        struct system_call *call)
 {
     set_all(registers, (uint64_t[]){raw->rax, raw->rdx, raw->rcx, raw->rbx, raw->rsi, raw->rdi,
                                     raw->rbp, raw->rsp, raw->r8, raw->r9, raw->r10, raw->r11,
@@ -66,17 +63,13 @@ void arch_decode_stop(const struct user_regs_struct *raw, struct registers *regi
     decode_call(registers, (long)raw->orig_rax, raw->eflags & RESUME_FLAG, call);
 }
 
-void arch_set_result(struct user_regs_struct *raw, int64_t result)
+static void set_result(struct user_regs_struct *raw, int64_t result)
 {
     raw->rax = (uint64_t)result;
 }
 
-/* ax to flags, and r8 to r15: the segment registers between them cannot all be sampled. */
-const uint64_t arch_perf_register_mask =
-    ((UINT64_C(1) << PERF_REG_X86_CS) - 1) | (UINT64_C(0xff) << PERF_REG_X86_R8);
-
-void arch_decode_perf(const uint64_t *values, bool in_kernel, struct registers *registers,
-                      struct system_call *call)
+static void decode_perf(const uint64_t *values, bool in_kernel, struct registers *registers,
+                        struct system_call *call)
 {
     const uint64_t *high = values + PERF_REG_X86_CS;
     set_all(registers,
@@ -89,7 +82,7 @@ void arch_decode_perf(const uint64_t *values, bool in_kernel, struct registers *
                 call);
 }
 
-long arch_call_in_code(const uint8_t code[ARCH_CALL_CODE_SIZE], long expected)
+static long call_in_code(const uint8_t code[ARCH_CALL_CODE_SIZE], long expected)
 {
     enum {
         SYSCALL_AT = ARCH_CALL_CODE_SIZE - 2,
@@ -113,9 +106,52 @@ long arch_call_in_code(const uint8_t code[ARCH_CALL_CODE_SIZE], long expected)
 
 /* An interrupt sets the resume flag too in a repeated string instruction, whose faults come at
  * the first byte of a page. */
-bool arch_confirm_fault(const uint8_t code[ARCH_FAULT_CODE_SIZE], const struct registers *registers)
+static bool confirm_fault(const uint8_t code[ARCH_FAULT_CODE_SIZE],
+                          const struct registers *registers)
 {
     bool repeated = (code[0] == 0xf3 || code[0] == 0xf2) &&
                     ((code[1] & 0xf0) == 0xa0 || (code[1] & 0xf0) == 0x40);
     return !repeated || registers->value[RDI] % PAGE_SIZE == 0;
 }
+
+/* glibc counts down from 1 here, as LOCK_SPIN does. On other processors 0 is free. */
+static uint32_t decode_spinlock(uint32_t word)
+{
+    return word;
+}
+
+const struct architecture arch = {
+    .elf_machine = EM_X86_64,
+    .relocations = {.relative = R_X86_64_RELATIVE,
+                    .irelative = R_X86_64_IRELATIVE,
+                    .jump_slot = R_X86_64_JUMP_SLOT,
+                    .global_data = R_X86_64_GLOB_DAT},
+
+    .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BIT(R12) |
+                           REGISTER_BIT(R13) | REGISTER_BIT(R14) | REGISTER_BIT(R15),
+    .return_column = REGISTER_PC,
+    .call_pushes = 8,
+    .red_zone = 128,
+    .address_limit = UINT64_C(1) << 56, /* with 5-level paging */
+    .signal_slot = x86_64_signal_slot,
+
+    .decode_stop = decode_stop,
+    .set_result = set_result,
+    /* ax to flags, and r8 to r15: the segment registers between them cannot all be sampled. */
+    .perf_register_mask =
+        ((UINT64_C(1) << PERF_REG_X86_CS) - 1) | (UINT64_C(0xff) << PERF_REG_X86_R8),
+    .decode_perf = decode_perf,
+
+    .decode_spinlock = decode_spinlock,
+
+    .call_in_code = call_in_code,
+    .confirm_fault = confirm_fault,
+    .call_before = x86_64_call_before,
+    .stub_slot = x86_64_stub_slot,
+    .trampoline = x86_64_trampoline,
+    .is_clone_return = x86_64_is_clone_return,
+    .is_entry = x86_64_is_entry,
+    .frame_span = x86_64_frame_span,
+    .is_spin_wait = x86_64_is_spin_wait,
+    .spinlock_address = x86_64_spinlock_address,
+};

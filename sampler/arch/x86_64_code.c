@@ -1,4 +1,4 @@
-#include "sampler/arch/code.h"
+#include "sampler/arch/x86_64_code.h"
 
 #include "base/memory.h"
 #include "sampler/arch/registers.h"
@@ -38,7 +38,7 @@ static bool is_indirect_call(struct code code, size_t length)
 }
 
 /* Code cannot be decoded backwards for sure, so the likeliest reading comes first. */
-struct call code_call_before(struct code code, uint64_t return_address)
+struct call x86_64_call_before(struct code code, uint64_t return_address)
 {
     struct code direct = code_from(code, return_address - 5);
     struct code slot = code_from(code, return_address - 6);
@@ -53,7 +53,7 @@ struct call code_call_before(struct code code, uint64_t return_address)
     return (struct call){target ? CALL_DIRECT : CALL_NONE, target};
 }
 
-uint64_t code_stub_slot(struct code code, uint64_t address)
+uint64_t x86_64_stub_slot(struct code code, uint64_t address)
 {
     code = code_from(code, address);
     TAKE(&code, ENDBR64);
@@ -63,7 +63,7 @@ uint64_t code_stub_slot(struct code code, uint64_t address)
     return TAKE(&code, "\xff\x25") ? relative_target(code) : 0;
 }
 
-enum trampoline code_trampoline(struct code code, uint64_t address)
+enum trampoline x86_64_trampoline(struct code code, uint64_t address)
 {
     code = code_from(code, address);
     TAKE(&code, ENDBR64);
@@ -88,7 +88,7 @@ static bool is_clone_call(struct code code)
     return TAKE(&code, "\x74\x01\xc3");
 }
 
-bool code_is_clone_return(struct code code, uint64_t address)
+bool x86_64_is_clone_return(struct code code, uint64_t address)
 {
     static const unsigned instructions[] = {0, 2, 5, 7, 9};
     for (size_t i = 0; i < ARRAY_LENGTH(instructions); i++)
@@ -97,7 +97,7 @@ bool code_is_clone_return(struct code code, uint64_t address)
     return false;
 }
 
-int32_t code_signal_slot(unsigned register_number)
+int32_t x86_64_signal_slot(unsigned register_number)
 {
     static const int slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,

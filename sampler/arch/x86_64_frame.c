@@ -1,5 +1,6 @@
 /* Follows the stack pointer along every path through a function. */
 #include "base/vector.h"
+#include "sampler/arch/x86_64_code.h"
 #include "sampler/arch/x86_64_decode.h"
 
 enum {
@@ -224,7 +225,7 @@ static void follow_unreached(struct analysis *analysis)
     }
 }
 
-struct frame_span code_frame_span(struct code function, uint64_t address)
+struct frame_span x86_64_frame_span(struct code function, uint64_t address)
 {
     struct frame_span span = {.kind = SPAN_UNKNOWN};
     if (function.size > MAX_FUNCTION || !code_from(function, address).size)
@@ -240,7 +241,7 @@ struct frame_span code_frame_span(struct code function, uint64_t address)
     return span;
 }
 
-bool code_is_entry(struct code code, uint64_t entry, uint64_t return_address)
+bool x86_64_is_entry(struct code code, uint64_t entry, uint64_t return_address)
 {
     struct instruction in;
     for (code = code_from(code, entry); code.address < return_address;)

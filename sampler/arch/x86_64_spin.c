@@ -2,7 +2,7 @@
  * The bytes of `pause`, f3 90, also turn up as the end of one instruction and a padding nop. Only
  * the PC is known to start an instruction, so loops are found by following the code from there.
  */
-#include "sampler/arch/spin.h"
+#include "sampler/arch/x86_64_code.h"
 
 #include <string.h>
 
@@ -122,7 +122,7 @@ static bool could_end_instruction(struct code code, size_t at)
            byte_at(code, at - 3) == 0xc5 || byte_at(code, at - 4) == 0xc4;
 }
 
-bool spin_at(struct code code, uint64_t address)
+bool x86_64_is_spin_wait(struct code code, uint64_t address)
 {
     size_t pc = address - code.address;
     if (pc >= 2 && decode(code, pc - 2).pause && !could_end_instruction(code, pc - 2))
@@ -130,8 +130,8 @@ bool spin_at(struct code code, uint64_t address)
     return loops_back(code, pc, pc, false, LOOP_INSTRUCTIONS);
 }
 
-bool spin_lock_address(struct code code, uint64_t address, const struct registers *registers,
-                       uint64_t *lock)
+bool x86_64_spinlock_address(struct code code, uint64_t address, const struct registers *registers,
+                             uint64_t *lock)
 {
     enum {
         REGISTER_DI = 5,

@@ -21,16 +21,6 @@
         CALL_ON_DESCRIPTOR, FIRST(1) \
     }
 
-#ifndef SYS_io_pgetevents
-#define SYS_io_pgetevents 333
-#endif
-#ifndef SYS_io_uring_enter
-#define SYS_io_uring_enter 426
-#endif
-#ifndef SYS_epoll_pwait2
-#define SYS_epoll_pwait2 441
-#endif
-
 /* Where the members are given by position, the rest are meant to be 0. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 

@@ -32,7 +32,7 @@ static long number_of_call(const struct capture *draft)
     if (draft->call.number != SYSCALL_UNKNOWN ||
         proc_read_memory(draft->task->tid, start, code, sizeof code) != sizeof code)
         return draft->call.number;
-    return arch_call_in_code(code, SYSCALL_UNKNOWN);
+    return arch.call_in_code(code, SYSCALL_UNKNOWN);
 }
 
 void capture_fill(struct capture *draft, uint8_t *scratch)

@@ -30,13 +30,13 @@ void copy_stack(const struct copy_plan *plan, pid_t tid, uint64_t sp, uint8_t *s
                 struct stack_copy *copy)
 {
     copy->count = copy->size = 0;
-    uint64_t top = plan->top, low = sp - STACK_RED_ZONE;
+    uint64_t top = plan->top, low = sp - arch.red_zone;
     bool root_in_reach = top > sp && top - low <= COPY_FIRST_SIZE;
     size_t size = root_in_reach ? top - low : top ? 2 * COPY_WINDOW_SIZE : COPY_FIRST_SIZE;
     /* The red zone can lie on a page that the stack has not grown into yet. */
     if (!add_piece(tid, low, size, scratch, copy))
-        add_piece(tid, sp, size - STACK_RED_ZONE, scratch, copy);
-    bool whole = root_in_reach && copy->size + MARGIN + STACK_RED_ZONE >= size;
+        add_piece(tid, sp, size - arch.red_zone, scratch, copy);
+    bool whole = root_in_reach && copy->size + MARGIN + arch.red_zone >= size;
     for (size_t i = 0; i < COPY_WINDOWS && !whole; i++) {
         uint64_t window = plan->windows[i];
         if (window && !copy_find(copy, window, COPY_WINDOW_SIZE))
@@ -48,7 +48,7 @@ void copy_rehearse(const struct copy_plan *plan, pid_t tid, uint8_t *scratch)
 {
     uint64_t top = plan->top;
     if (top)
-        proc_read_memory(tid, top - PAGE_SIZE, scratch, PAGE_SIZE);
+        proc_read_memory(tid, top - arch_page_size(), scratch, arch_page_size());
 }
 
 bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const struct stack_copy *copy)
@@ -67,7 +67,7 @@ bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const stru
     bool stopped_at_top = top && copy->pieces[0].address + copy->pieces[0].size == top;
     if (stopped_at_top)
         plan->top = 0;
-    uint64_t window = walk->reach & ~(uint64_t)(PAGE_SIZE - 1);
+    uint64_t window = walk->reach & ~(uint64_t)(arch_page_size() - 1);
     for (size_t i = 0; i < COPY_WINDOWS; i++)
         if (plan->windows[i] == window)
             return stopped_at_top;

@@ -101,6 +101,8 @@ struct lock_word lock_word_decode(struct watch_spot spot, const uint8_t *bytes)
 {
     struct lock_word lock = {.address = spot.address, .form = spot.tag};
     memcpy(&lock.word, bytes, sizeof lock.word);
+    if (lock.form == LOCK_SPIN)
+        lock.word = arch.decode_spinlock(lock.word);
     if (lock.form == LOCK_MUTEX)
         decode_mutex(bytes, &lock);
     else if (lock.form == LOCK_RWLOCK)

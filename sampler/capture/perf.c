@@ -29,7 +29,7 @@ static int open_event(pid_t tid, int64_t period_ns, bool with_kernel)
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = (uint64_t)period_ns,
         .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = arch_perf_register_mask,
+        .sample_regs_user = arch.perf_register_mask,
         .sample_stack_user = STACK_SIZE,
         .exclude_kernel = !with_kernel,
         .exclude_hv = 1,
@@ -50,7 +50,7 @@ struct perf_ring *perf_ring_create(pid_t tid, int64_t period_ns, atomic_long *sp
     bool sees_kernel = fd >= 0;
     if (fd < 0 && (fd = open_event(tid, period_ns, false)) < 0)
         return NULL;
-    void *page = mmap(NULL, PAGE_SIZE + RING_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, arch_page_size() + RING_SIZE, PROT_READ, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED) {
         close(fd);
         errno = ENOMEM; /* its EPERM means that the user's share of locked memory is used up */
@@ -66,7 +66,7 @@ void perf_ring_destroy(struct perf_ring *ring)
 {
     if (!ring)
         return;
-    munmap(ring->page, PAGE_SIZE + RING_SIZE);
+    munmap(ring->page, arch_page_size() + RING_SIZE);
     close(ring->fd);
     ++*ring->spare_descriptors;
     free(ring);
@@ -75,7 +75,7 @@ void perf_ring_destroy(struct perf_ring *ring)
 /* Copies from the ring at `*at`, around its end if need be, and moves on. */
 static void take(const struct perf_ring *ring, uint64_t *at, void *out, size_t size)
 {
-    const uint8_t *data = (const uint8_t *)ring->page + PAGE_SIZE;
+    const uint8_t *data = (const uint8_t *)ring->page + arch_page_size();
     size_t offset = *at % RING_SIZE, first = size < RING_SIZE - offset ? size : RING_SIZE - offset;
     memcpy(out, data + offset, first);
     memcpy((uint8_t *)out + first, data, size - first);
@@ -118,17 +118,17 @@ enum perf_reading perf_ring_read(struct perf_ring *ring, uint8_t *scratch,
     if (take_number(ring, &at) != PERF_SAMPLE_REGS_ABI_64)
         return PERF_NOTHING;
     uint64_t values[64];
-    take(ring, &at, values, (size_t)__builtin_popcountll(arch_perf_register_mask) * sizeof *values);
+    take(ring, &at, values, (size_t)__builtin_popcountll(arch.perf_register_mask) * sizeof *values);
     uint64_t room = take_number(ring, &at), after_stack = at + room;
     uint64_t size = room ? take_number(ring, &after_stack) : 0;
     if (size > STACK_SIZE)
         return PERF_NOTHING;
     take(ring, &at, scratch, size);
-    if (head - head_of(ring) > STACK_SIZE + PAGE_SIZE)
+    if (head - head_of(ring) > STACK_SIZE + arch_page_size())
         return PERF_NOTHING; /* a second sample may have begun to overwrite this one */
 
     bool in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    arch_decode_perf(values, in_kernel, registers, call);
+    arch.decode_perf(values, in_kernel, registers, call);
     *copy = (struct stack_copy){1, size, {{registers->value[REGISTER_SP], size, scratch}}};
     return in_kernel ? PERF_KERNEL : PERF_USER;
 }

@@ -22,12 +22,12 @@ struct record {
     int64_t time_ns;
 };
 
-#define RECORDS (PAGE_SIZE / sizeof(struct record))
+#define RECORDS (arch_page_size() / sizeof(struct record))
+#define LOG_SIZE (2 * arch_page_size())
 
-/* The mapping itself. The kernel writes the records backwards, over the oldest. */
+/* The mapping itself. In its second page, the kernel writes records backwards over the oldest. */
 struct switch_log {
     struct perf_event_mmap_page page;
-    _Alignas(PAGE_SIZE) struct record records[RECORDS];
 };
 
 static atomic_size_t log_count;
@@ -58,14 +58,14 @@ struct switch_log *switch_log_create(pid_t tid)
         .context_switch = 1,
         .write_backward = 1,
         .watermark = 1,
-        .wakeup_watermark = PAGE_SIZE,
+        .wakeup_watermark = arch_page_size(),
     };
     if (!marks_preemptions())
         return NULL;
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return NULL;
-    void *log = mmap(NULL, sizeof(struct switch_log), PROT_READ, MAP_SHARED, fd, 0);
+    void *log = mmap(NULL, LOG_SIZE, PROT_READ, MAP_SHARED, fd, 0);
     close(fd);
     log_count += log != MAP_FAILED;
     return log == MAP_FAILED ? NULL : log;
@@ -75,7 +75,7 @@ void switch_log_destroy(struct switch_log *log)
 {
     if (!log)
         return;
-    munmap(log, sizeof *log);
+    munmap(log, LOG_SIZE);
     log_count--;
 }
 
@@ -83,7 +83,7 @@ bool switch_log_is_affordable(pid_t pid)
 {
     struct rlimit limit;
     return log_count < MOST_LOGS && prlimit(pid, RLIMIT_MEMLOCK, NULL, &limit) == 0 &&
-           (log_count + 1) * sizeof(struct switch_log) <= limit.rlim_cur / PARTS_OF_LIMIT;
+           (log_count + 1) * LOG_SIZE <= limit.rlim_cur / PARTS_OF_LIMIT;
 }
 
 static uint64_t records_written(const struct switch_log *log)
@@ -94,7 +94,7 @@ static uint64_t records_written(const struct switch_log *log)
 /* They are numbered from 1. False for one that has been overwritten, or is being. */
 static bool read_record(const struct switch_log *log, uint64_t number, struct record *record)
 {
-    *record = log->records[-number % RECORDS];
+    *record = ((const struct record *)log)[RECORDS + -number % RECORDS];
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return number && records_written(log) - number < RECORDS - 1;
 }

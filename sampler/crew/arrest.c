@@ -76,7 +76,7 @@ static unsigned repair_call(const struct task *task, const struct system_call *c
 {
     struct repair repair = call_repair(call);
     if (repair.restart || (repair.restart_if_filtered && task_is_filtered(task))) {
-        arch_set_result(raw, RESULT_RESTART_UNLESS_HANDLED);
+        arch.set_result(raw, RESULT_RESTART_UNLESS_HANDLED);
         hold_set_registers(task->tid, raw);
     }
     return repair.flags;
@@ -89,7 +89,7 @@ static void copy_stopped(struct suspect *suspect, const struct stop *stop, uint8
         return;
     struct capture draft = *suspect->capture;
     capture_discard(&draft);
-    arch_decode_stop(&raw, &draft.registers, &draft.call);
+    arch.decode_stop(&raw, &draft.registers, &draft.call);
     draft.flags |= SAMPLE_INTERRUPTED;
     if (stop->kind == STOP_GROUP)
         draft.state = STATE_STOPPED;

@@ -74,8 +74,8 @@ static bool is_in_library(const struct location *location)
 static void walk_entry(const struct origin_entry *entry, struct unwinder *unwinder,
                        struct space *space, struct origin *origin)
 {
-    struct registers registers = {.known =
-                                      REGISTERS_PRESERVED | 1U << REGISTER_SP | 1U << REGISTER_PC};
+    struct registers registers = {.known = arch.preserved_registers | REGISTER_BIT(REGISTER_SP) |
+                                           REGISTER_BIT(REGISTER_PC)};
     memcpy(registers.value, entry->registers, sizeof registers.value);
     struct stack_piece piece = {registers.value[REGISTER_SP], entry->stack_size, entry->stack};
     AUTO_FREE struct walk *walk = xmalloc(sizeof *walk);

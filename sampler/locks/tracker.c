@@ -1,7 +1,7 @@
 #include "sampler/locks/tracker.h"
 
 #include "base/text.h"
-#include "sampler/arch/spin.h"
+#include "sampler/arch/arch.h"
 #include "sampler/locks/homes.h"
 #include "sampler/unwind/image_cache.h"
 #include "sampler/unwind/space.h"
@@ -188,8 +188,8 @@ static struct lock_site take_spinlock(struct lock_tracker *tracker, const struct
                                       const struct location *leaf, struct sample *sample)
 {
     if (!leaf->image || !leaf->image->bytes ||
-        !spin_lock_address(image_code_at(leaf->image, leaf->address), leaf->address,
-                           &capture->registers, &sample->lock.address))
+        !arch.spinlock_address(image_code_at(leaf->image, leaf->address), leaf->address,
+                               &capture->registers, &sample->lock.address))
         return (struct lock_site){0};
     watch_request(&tracker->target->watch, lock_word_spot(sample->lock.address, LOCK_SPIN));
     return locate(tracker, true, &sample->lock);

@@ -104,7 +104,7 @@ static const char *slot_symbol(struct binary *binary, uint64_t slot)
 
 static const char *stub_symbol(struct binary *binary, uint64_t stub)
 {
-    return slot_symbol(binary, code_stub_slot(image_code_at(binary->image, stub), stub));
+    return slot_symbol(binary, arch.stub_slot(image_code_at(binary->image, stub), stub));
 }
 
 /* Goes by section: elsewhere, a jump through the GOT is some function's tail call. */
@@ -147,7 +147,7 @@ char *binary_function(struct binary *binary, const struct location *location)
 char *binary_callee(struct binary *binary, uint64_t return_address)
 {
     struct code code = image_code_at(binary->image, return_address - 1);
-    struct call call = code_call_before(code, return_address);
+    struct call call = arch.call_before(code, return_address);
     const char *symbol = NULL;
     if (call.kind == CALL_SLOT)
         symbol = slot_symbol(binary, call.address);

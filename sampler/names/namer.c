@@ -3,7 +3,7 @@
 #include "base/limits.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "sampler/arch/spin.h"
+#include "sampler/arch/arch.h"
 #include "sampler/names/binary.h"
 #include "sampler/names/perf_map.h"
 
@@ -125,7 +125,8 @@ static void read_code(struct namer *namer, struct binary *binary, const struct l
     if (location->flags & LOCATION_RETURN) {
         AUTO_FREE char *callee = binary_callee(binary, location->address);
         frame->callee = keep(namer, callee);
-    } else if (spin_at(image_code_at(location->image, location->address), location->address)) {
+    } else if (arch.is_spin_wait(image_code_at(location->image, location->address),
+                                 location->address)) {
         frame->flags |= FRAME_PAUSE;
     }
 }

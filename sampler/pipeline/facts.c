@@ -51,7 +51,7 @@ static long recover_number(struct call_site *site, const struct capture *capture
         site->has_code = proc_read_memory(capture->task->tid,
                                           capture->registers.value[REGISTER_PC] - sizeof site->code,
                                           site->code, sizeof site->code) == sizeof site->code;
-    long in_code = site->has_code ? arch_call_in_code(site->code, site->number) : SYSCALL_UNKNOWN;
+    long in_code = site->has_code ? arch.call_in_code(site->code, site->number) : SYSCALL_UNKNOWN;
     if (in_code != SYSCALL_UNKNOWN || number == SYSCALL_UNKNOWN)
         return in_code;
     /* Through syscall(2), whose number is not in the code. Few calls can be resumed. */
@@ -114,7 +114,7 @@ static bool is_running_fault(const struct capture *capture)
     uint8_t code[ARCH_FAULT_CODE_SIZE];
     return (capture->flags & SAMPLE_IN_KERNEL) ||
            (read_target(capture, capture->registers.value[REGISTER_PC], code, sizeof code) &&
-            arch_confirm_fault(code, &capture->registers));
+            arch.confirm_fault(code, &capture->registers));
 }
 
 void facts_derive(struct fact_store *store, struct call_sites *sites, const struct capture *capture,

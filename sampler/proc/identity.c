@@ -4,6 +4,7 @@
 #include "sampler/proc/files.h"
 #include "sampler/proc/rank.h"
 
+#include <elf.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -83,8 +84,9 @@ bool identity_matches(pid_t pid, const char *pattern)
 
 bool identity_is_native(pid_t pid, pid_t tid)
 {
-    unsigned char header[64];
+    Elf64_Ehdr header;
     AUTO_CLOSE int fd = proc_open(pid, tid, "exe");
-    ssize_t length = fd < 0 ? -1 : read(fd, header, sizeof header);
-    return length < 0 || arch_is_native(header, (size_t)length);
+    ssize_t length = fd < 0 ? -1 : read(fd, &header, sizeof header);
+    return length < 0 || (length == sizeof header && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+                          header.e_machine == arch.elf_machine);
 }

@@ -1,6 +1,6 @@
 #include "sampler/unwind/cfi.h"
 
-#include "sampler/arch/registers.h"
+#include "sampler/arch/arch.h"
 #include "sampler/unwind/dwarf/reader.h"
 
 #include <dwarf.h>
@@ -85,7 +85,7 @@ static bool parse_fde(const struct cfi_section *section, const Dwarf_CFI_Entry *
     unsigned encoding;
     *fde = (struct fde){0};
     if (dwarf_cfi_cie_p(entry) || !read_entry(section, entry->fde.CIE_pointer, &common) ||
-        !dwarf_cfi_cie_p(&common) || common.cie.return_address_register != REGISTER_PC ||
+        !dwarf_cfi_cie_p(&common) || common.cie.return_address_register != arch.return_column ||
         !read_augmentation(section, &common.cie, fde, &encoding))
         return false;
     struct reader reader = {.rest = part_of(section, entry->fde.start, entry->fde.end)};

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 static bool stop(struct cursor *cursor, enum stack_end end)
 {
     cursor->end = end;
@@ -50,7 +48,7 @@ bool cursor_locate(struct cursor *cursor)
     if (!location->image->bytes)
         return true;
     const struct rule *rule = cursor->rule =
-        rule_find(cursor->stepper, placement->cached, location->address, cursor->is_return);
+        rule_find(placement->cached, location->address, cursor->is_return);
     location->function_start = rule->function_start;
     if (rule->is_entered)
         location->flags = 0;
@@ -71,7 +69,8 @@ static bool explain(struct cursor *cursor, const uint64_t *callee, uint64_t know
     for (const struct recovery *recovery = rule->recoveries;
          recovery < rule->recoveries + rule->count; recovery++) {
         uint64_t address = callee[recovery->base] + recovery->offset;
-        if (recovery->load && known & BIT(recovery->base) && !read_word(cursor, address, &word)) {
+        if (recovery->load && known & REGISTER_BIT(recovery->base) &&
+            !read_word(cursor, address, &word)) {
             short_copy |= recovery->target == REGISTER_PC || recovery->target == REGISTER_SCRATCH ||
                           recovery->target == REGISTER_SP;
             if (address >= callee[REGISTER_SP] && address < wanted)
@@ -80,7 +79,7 @@ static bool explain(struct cursor *cursor, const uint64_t *callee, uint64_t know
     }
     if (!short_copy)
         return stop(cursor, STACK_UNKNOWN_REGISTER);
-    if (wanted >= STACK_ADDRESS_LIMIT)
+    if (wanted >= arch.address_limit)
         return stop(cursor, STACK_CORRUPT);
     cursor->reach = wanted;
     return stop(cursor, STACK_COPY_SHORT);
@@ -97,14 +96,14 @@ static bool replay(struct cursor *cursor)
     for (const struct recovery *recovery = rule->recoveries;
          recovery < rule->recoveries + rule->count; recovery++) {
         uint64_t address = callee[recovery->base] + recovery->offset, value = address;
-        if (!(known & BIT(recovery->base)) ||
+        if (!(known & REGISTER_BIT(recovery->base)) ||
             (recovery->load && !read_word(cursor, address, &value)))
             continue;
         if (recovery->load && address + sizeof value > reach)
             reach = address + sizeof value;
         if (recovery->target == REGISTER_SCRATCH) {
             callee[REGISTER_SCRATCH] = value;
-            known |= BIT(REGISTER_SCRATCH);
+            known |= REGISTER_BIT(REGISTER_SCRATCH);
         } else {
             registers_set(registers, recovery->target, value);
         }
@@ -139,7 +138,8 @@ static bool step_with_libunwind(struct cursor *cursor)
                                   (struct memory){read_for_stepper, cursor}, &caller);
     if (step != STEP_DONE)
         return stop(cursor, ends[step]);
-    caller.known &= REGISTERS_PRESERVED | BIT(REGISTER_SP) | BIT(REGISTER_PC);
+    caller.known &=
+        arch.preserved_registers | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
     cursor->registers = caller;
     cursor->reach = caller.value[REGISTER_SP];
     return true;

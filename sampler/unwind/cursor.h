@@ -1,6 +1,7 @@
 /* A walk in progress: finds the frame at its PC, and moves on to that frame's caller. */
 #pragma once
 
+#include "sampler/unwind/dwarf/stepper.h"
 #include "sampler/unwind/rule.h"
 #include "sampler/unwind/unwind.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sampler/arch/code.h"
+#include "sampler/arch/arch.h"
 #include "sampler/target/credentials.h"
 
 #include <elf.h>

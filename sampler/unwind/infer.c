@@ -33,7 +33,7 @@ static struct frame_span span_of(const struct cursor *cursor)
         struct code function = code_from(image_code_at(&cached->image, fde.start), fde.start);
         if (function.size >= fde.end - fde.start) {
             function.size = fde.end - fde.start;
-            frame->span = code_frame_span(function, cursor->location.address);
+            frame->span = arch.frame_span(function, cursor->location.address);
         }
     }
     frame->analysed = true;
@@ -49,7 +49,7 @@ static bool calls_directly(const struct location *caller, const struct location 
     if (caller->image != callee->image)
         return false;
     struct call call =
-        code_call_before(image_code_at(caller->image, caller->address - 1), caller->address);
+        arch.call_before(image_code_at(caller->image, caller->address - 1), caller->address);
     return call.kind == CALL_DIRECT && call.address == callee->function_start;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    PAGE = 4096,
+    HEADERS_SIZE = 4096, /* within the first page, whatever its size */
     MAX_BUILD_ID = 64,
     MAX_COPY = 512 << 20, /* bytes of an image that is copied from memory */
 };
@@ -70,7 +70,7 @@ enum match remote_match(const struct target_reader *target, const struct fingerp
 static bool holds_code_of(const Elf64_Phdr *segment, const struct mapping *mapping)
 {
     return segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-           (segment->p_offset & -(uint64_t)PAGE) <= mapping->offset &&
+           (segment->p_offset & -(uint64_t)arch_page_size()) <= mapping->offset &&
            mapping->offset < segment->p_offset + segment->p_filesz;
 }
 
@@ -166,7 +166,7 @@ static bool copy_segments(const struct target_reader *target, const struct image
 bool remote_copy_image(const struct target_reader *target, const struct mapping *mapping,
                        struct image *image)
 {
-    uint8_t page[PAGE];
+    uint8_t page[HEADERS_SIZE];
     struct image head = {.bytes = page, .size = sizeof page};
     size_t size;
     uint64_t bias = 0;

@@ -1,26 +1,14 @@
 /* How to get from a frame at one address to its caller: worked out once, replayed on each walk. */
 #pragma once
 
-#include "sampler/unwind/dwarf/stepper.h"
+#include "sampler/unwind/dwarf/row.h"
 #include "sampler/unwind/image_cache.h"
-
-/* A value beside the registers, for rules that go through a pointer saved on the stack. */
-enum {
-    REGISTER_SCRATCH = REGISTER_COUNT
-};
-
-/* The caller's `target` is the callee's `base` plus `offset`, or the word at that address. */
-struct recovery {
-    uint8_t target, base;
-    bool load;
-    int32_t offset;
-};
 
 enum rule_kind {
     RULE_NONE,    /* the code has no usable tables */
     RULE_ROOT,    /* there is no caller */
     RULE_REPLAY,  /* by `recoveries` */
-    RULE_UNUSUAL, /* takes libunwind each time */
+    RULE_COMPLEX, /* a DWARF expression, which libunwind evaluates each time */
 };
 
 /* What is known of the distance from the stack pointer up to the frame pointer. */
@@ -40,14 +28,13 @@ struct rule {
     bool needs_frame_pointer;
     bool is_clone_return; /* the root of a new thread, whose result is 0 */
     uint8_t count;
-    uint32_t preserved; /* a bit for each register that the caller shares */
+    uint64_t preserved; /* a bit for each register that the caller shares */
     uint64_t function_start;
     struct frame_knowledge frame;
     struct recovery recoveries[]; /* the scratch value first, if it is used */
 };
 
 /* The rule for a PC or a return address, as linked. It lasts until rules_trim. */
-struct rule *rule_find(struct stepper *stepper, struct cached_image *cached, uint64_t address,
-                       bool is_return);
+struct rule *rule_find(struct cached_image *cached, uint64_t address, bool is_return);
 /* Forgets the image's rules if they have grown too many. */
 void rules_trim(struct cached_image *cached);

@@ -25,11 +25,11 @@ void unwinder_destroy(struct unwinder *unwinder)
 static struct frame_state state_of(const struct registers *registers)
 {
     struct frame_state state = {.sp = registers->value[REGISTER_SP]};
-    if (~registers->known & REGISTERS_PRESERVED)
+    if (~registers->known & arch.preserved_registers)
         return state;
     state.preserved = DIGEST_START;
-    for (unsigned left = REGISTERS_PRESERVED; left; left &= left - 1)
-        state.preserved = digest_word(state.preserved, registers->value[__builtin_ctz(left)]);
+    for (uint64_t left = arch.preserved_registers; left; left &= left - 1)
+        state.preserved = digest_word(state.preserved, registers->value[__builtin_ctzll(left)]);
     return state;
 }
 

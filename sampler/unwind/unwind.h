@@ -3,7 +3,7 @@
 
 #include "base/limits.h"
 #include "base/sample.h"
-#include "sampler/arch/registers.h"
+#include "sampler/arch/arch.h"
 #include "sampler/unwind/space.h"
 
 /* A copy is a few pieces: the top of the stack, and windows beyond huge frames or another stack. */

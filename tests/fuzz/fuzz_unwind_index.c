@@ -3,6 +3,7 @@
  * are tests/targets/unwind/plugin.c, built small with each kind of unwind table.
  * fuzz runs: 4000
  */
+#include "sampler/unwind/dwarf/stepper.h"
 #include "sampler/unwind/rule.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -10,13 +11,25 @@ enum {
     CODE_BYTES = 96
 };
 
+static bool read_anything(void *context, uint64_t address, uint64_t *word)
+{
+    (void)context;
+    *word = address + 8;
+    return true;
+}
+
 static void explore(struct stepper *stepper, struct cached_image *cached, uint64_t start)
 {
     struct code code = code_from(image_code_at(&cached->image, start), start);
-    code_frame_span(code, start + CODE_BYTES / 2);
-    code_stub_slot(code, start);
+    arch.frame_span(code, start + CODE_BYTES / 2);
+    arch.stub_slot(code, start);
     for (uint64_t offset = 0; offset < CODE_BYTES; offset += 5) {
-        const struct rule *rule = rule_find(stepper, cached, start + offset, offset % 2);
+        const struct rule *rule = rule_find(cached, start + offset, offset % 2);
+        struct fde fde;
+        struct registers callee = {.known = UINT64_MAX}, caller;
+        if (cfi_find(&cached->cfi, &cached->image, start + offset, &fde) &&
+            stepper_load(stepper, &fde, start + offset))
+            stepper_step(stepper, &callee, (struct memory){read_anything, NULL}, &caller);
         for (unsigned i = 0; i < rule->count; i++)
             if (rule->recoveries[i].base > REGISTER_SCRATCH ||
                 rule->recoveries[i].target > REGISTER_SCRATCH)

@@ -88,7 +88,7 @@ static struct system_call decode(struct user_regs_struct raw)
 {
     struct registers registers;
     struct system_call call;
-    arch_decode_stop(&raw, &registers, &call);
+    arch.decode_stop(&raw, &registers, &call);
     assert_int_equal(registers.value[REGISTER_PC], raw.rip);
     assert_int_equal(registers.value[REGISTER_SP], raw.rsp);
     return call;
@@ -105,7 +105,7 @@ TEST(registers_tell_a_call_from_a_fault_and_from_user_code)
                                    .r9 = 6,
                                    .rip = 9,
                                    .rsp = 8};
-    arch_set_result(&raw, -EINTR);
+    arch.set_result(&raw, -EINTR);
     struct system_call call = decode(raw);
     assert_true(call.number == 7 && call.result == -EINTR);
     assert_memory_equal(call.arguments, ((uint64_t[]){1, 2, 3, 4, 5, 6}), sizeof call.arguments);
@@ -122,7 +122,7 @@ static long number_in(const char *ending, size_t size, long expected)
     uint8_t code[ARCH_CALL_CODE_SIZE] = {0};
     for (size_t i = 0; i < size; i++)
         code[sizeof code - size + i] = (uint8_t)ending[i];
-    return arch_call_in_code(code, expected);
+    return arch.call_in_code(code, expected);
 }
 
 #define NUMBER_IN(ending, expected) number_in(ending, sizeof(ending) - 1, expected)

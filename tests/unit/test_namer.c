@@ -133,7 +133,7 @@ TEST(names_a_plt_stub)
     struct library library;
     load(&library, "gcc -s", "library.c");
     uint64_t after = return_into(&library, "outer").address;
-    uint64_t stub = code_call_before(image_code_at(&library.image, after), after).address;
+    uint64_t stub = arch.call_before(image_code_at(&library.image, after), after).address;
     for (int offset = 0; offset <= 6; offset += 6) {
         struct location leaf = {.image = &library.image, .address = stub + offset};
         assert_string_equal(name(&library, leaf)->frames[0]->function, "return_address@plt");

@@ -1,8 +1,9 @@
-#include "sampler/arch/spin.h"
+#include "sampler/arch/arch.h"
 #include "tests/unit/support/unit.h"
 
-#define SPINS(bytes, pc) \
-    spin_at((struct code){(const uint8_t *)(bytes), sizeof(bytes) - 1, 0x1000}, 0x1000 + (pc))
+#define SPINS(bytes, pc)                                                                  \
+    arch.is_spin_wait((struct code){(const uint8_t *)(bytes), sizeof(bytes) - 1, 0x1000}, \
+                      0x1000 + (pc))
 
 TEST(every_instruction_of_a_spin_loop_counts)
 {
@@ -43,7 +44,7 @@ TEST(nothing_outside_the_code_is_read)
     assert_false(SPINS("\xeb\x80", 0));
     assert_false(SPINS("\x0f\x84\0", 0));
     assert_false(SPINS("\x90", 7));
-    assert_false(spin_at((struct code){0}, 0x1000));
+    assert_false(arch.is_spin_wait((struct code){0}, 0x1000));
 }
 
 int main(void)

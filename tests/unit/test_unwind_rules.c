@@ -1,5 +1,5 @@
 /* Hand-made stacks under hand-written unwind tables, both unusual and hostile. */
-#include "sampler/arch/code.h"
+#include "sampler/arch/arch.h"
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
 
@@ -130,7 +130,7 @@ TEST(hostile_expressions_end_the_walk)
 
 static struct call last_call(struct code code)
 {
-    return code_call_before(code, code.address + code.size);
+    return arch.call_before(code, code.address + code.size);
 }
 
 TEST(calls_and_stubs_are_recognised)
@@ -140,9 +140,9 @@ TEST(calls_and_stubs_are_recognised)
     assert_int_equal(last_call(CODE("\x41\xff\x54\x24\x08")).kind, CALL_INDIRECT);
     assert_int_equal(last_call(CODE("\x48\x89\xe8\x31\xff\xff\xd0")).kind, CALL_INDIRECT);
     assert_int_equal(last_call(CODE("\x48\x89\xe5")).kind, CALL_NONE);
-    assert_int_equal(code_stub_slot(CODE("\xf3\x0f\x1e\xfa\xf2\xff\x25\x10\0\0\0"), 0x1000),
+    assert_int_equal(arch.stub_slot(CODE("\xf3\x0f\x1e\xfa\xf2\xff\x25\x10\0\0\0"), 0x1000),
                      0x101b);
-    assert_int_equal(code_stub_slot(CODE("\xff\x25\x10"), 0x1000), 0);
+    assert_int_equal(arch.stub_slot(CODE("\xff\x25\x10"), 0x1000), 0);
 }
 
 TEST(every_instruction_that_clone_leaves_without_tables_is_known)
@@ -151,7 +151,7 @@ TEST(every_instruction_that_clone_leaves_without_tables_is_known)
     static const char bytes[] = "\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0\x7c\x18\x74\x01\xc3\x31\xed";
     struct code code = {(const uint8_t *)bytes, sizeof bytes - 1, 0x1000};
     for (unsigned at = 0; at < code.size; at++)
-        assert_int_equal(code_is_clone_return(code, code.address + at),
+        assert_int_equal(arch.is_clone_return(code, code.address + at),
                          at == 5 || at == 7 || at == 10 || at == 12 || at == 14);
 }
 

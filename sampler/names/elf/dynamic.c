@@ -103,8 +103,8 @@ static void list_slots(struct dynamic *dynamic, struct span table)
         /* Not the types that fill variables: the program may have changed those since. */
         unsigned type = ELF64_R_TYPE(entry.r_info);
         bool in_got = entry.r_offset >= dynamic->got.start && entry.r_offset < dynamic->got.end;
-        if ((type == R_X86_64_RELATIVE && in_got) || type == R_X86_64_JUMP_SLOT ||
-            type == R_X86_64_GLOB_DAT || type == R_X86_64_IRELATIVE)
+        if ((type == arch.relocations.relative && in_got) || type == arch.relocations.jump_slot ||
+            type == arch.relocations.global_data || type == arch.relocations.irelative)
             ranges_add(&dynamic->slots, entry.r_offset, entry.r_offset + 1,
                        (uintptr_t)(table.bytes + at));
     }

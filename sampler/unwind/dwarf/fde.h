@@ -1,7 +1,7 @@
 /* A frame description entry, with what it takes from its common information entry. */
 #pragma once
 
-#include "sampler/arch/code.h"
+#include "sampler/arch/arch.h"
 
 struct fde {
     uint64_t start, end; /* as linked */

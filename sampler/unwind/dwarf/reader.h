@@ -1,7 +1,7 @@
 /* Reads DWARF's numbers from untrusted bytes. After a failure, reads give 0 and nothing is left. */
 #pragma once
 
-#include "sampler/arch/code.h"
+#include "sampler/arch/arch.h"
 
 #include <string.h>
 

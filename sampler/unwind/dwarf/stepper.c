@@ -1,8 +1,7 @@
 #include "sampler/unwind/dwarf/stepper.h"
 
-#include "sampler/unwind/dwarf/vet.h"
+#include "sampler/unwind/dwarf/frame_table.h"
 
-#include <dwarf.h>
 #include <libunwind-ptrace.h>
 #include <string.h>
 
@@ -11,22 +10,9 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                         unw_proc_info_t *info, int need_unwind_info, void *argument);
 
-/*
- * libunwind never sees a target's file. It sees an address space with one function, and a table
- * with that function's vetted entry in .eh_frame form, wherever the entry came from. Linux maps
- * nothing below TABLE_ADDRESS, and no stack within megabytes of it.
- */
-enum {
-    TABLE_ADDRESS = 0x1000,
-    CODE_ADDRESS = 0x10000000,
-    MAX_FUNCTION = 0x10000000,
-    PAGE_MASK = 0xfff, /* the rule for a PLT stub depends on the low bits of the PC */
-};
-
 struct stepper {
     unw_addr_space_t space;
-    struct byte_buffer table;
-    uint64_t pc;
+    struct frame_table table;
     const struct registers *registers;
     struct memory memory;
     enum step failure;
@@ -39,7 +25,9 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         .start_ip = 0,
         .end_ip = UINT64_MAX,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = TABLE_ADDRESS, .table_len = 1, .table_data = TABLE_ADDRESS},
+        .u.rti = {.segbase = FRAME_TABLE_ADDRESS,
+                  .table_len = 1,
+                  .table_data = FRAME_TABLE_ADDRESS},
     };
     int result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
     /* UNW_ENOINFO would set libunwind guessing at frame pointers. */
@@ -57,11 +45,11 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *wo
 {
     (void)space;
     struct stepper *stepper = argument;
-    uint64_t offset = address - TABLE_ADDRESS;
+    uint64_t offset = address - FRAME_TABLE_ADDRESS;
     if (write)
         return -UNW_EINVAL;
-    if (offset <= stepper->table.bytes.count - sizeof *word) {
-        memcpy(word, stepper->table.bytes.items + offset, sizeof *word);
+    if (offset <= stepper->table.contents.bytes.count - sizeof *word) {
+        memcpy(word, stepper->table.contents.bytes.items + offset, sizeof *word);
     } else if (!stepper->memory.read(stepper->memory.context, address, word)) {
         stepper->failure = STEP_NO_MEMORY;
         return -UNW_EINVAL;
@@ -69,7 +57,6 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *wo
     return 0;
 }
 
-/* On x86-64, libunwind numbers the registers as DWARF does. */
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
                       void *argument)
 {
@@ -79,23 +66,28 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
         stepper->failure = STEP_NO_REGISTER;
         return -UNW_EBADREG;
     }
-    *value = number == REGISTER_PC ? stepper->pc : stepper->registers->value[number];
+    *value = number == REGISTER_PC ? stepper->table.pc : stepper->registers->value[number];
     return 0;
 }
 
 struct stepper *stepper_create(void)
 {
-    unw_accessors_t accessors = _UPT_accessors;
-    accessors.find_proc_info = find_proc_info;
-    accessors.get_dyn_info_list_addr = get_dyn_info_list_addr;
-    accessors.access_mem = access_mem;
-    accessors.access_reg = access_reg;
+    /* A newer library than we were built for copies more members. */
+    struct {
+        unw_accessors_t known;
+        void *newer[8];
+    } padded = {.known = _UPT_accessors};
+    unw_accessors_t *accessors = &padded.known;
+    accessors->find_proc_info = find_proc_info;
+    accessors->get_dyn_info_list_addr = get_dyn_info_list_addr;
+    accessors->access_mem = access_mem;
+    accessors->access_reg = access_reg;
     /* These would call ptrace, and a step needs none of them. */
-    accessors.access_fpreg = NULL;
-    accessors.resume = NULL;
-    accessors.get_proc_name = NULL;
+    accessors->access_fpreg = NULL;
+    accessors->resume = NULL;
+    accessors->get_proc_name = NULL;
     struct stepper *stepper = NEW(struct stepper);
-    stepper->space = unw_create_addr_space(&accessors, 0);
+    stepper->space = unw_create_addr_space(accessors, 0);
     if (!stepper->space)
         memory_exhausted();
     unw_set_caching_policy(stepper->space, UNW_CACHE_NONE);
@@ -107,63 +99,13 @@ void stepper_destroy(struct stepper *stepper)
     if (!stepper)
         return;
     unw_destroy_addr_space(stepper->space);
-    VECTOR_DEINIT(&stepper->table.bytes);
+    frame_table_deinit(&stepper->table);
     free(stepper);
-}
-
-static void append_number(struct byte_buffer *table, uint64_t number, size_t size)
-{
-    byte_buffer_append(table, &number, size);
-}
-
-static void patch_number(struct byte_buffer *table, size_t offset, uint32_t number)
-{
-    memcpy(table->bytes.items + offset, &number, sizeof number);
-}
-
-/* Completes the entry whose length field is at `start`. */
-static bool finish_entry(struct byte_buffer *table, size_t start, struct code instructions)
-{
-    if (!vet_instructions(instructions, table))
-        return false;
-    while (table->bytes.count % sizeof(unw_word_t))
-        append_number(table, DW_CFA_nop, 1);
-    patch_number(table, start, table->bytes.count - start - 4);
-    return true;
-}
-
-static bool append_cie(struct byte_buffer *table, const struct fde *fde)
-{
-    if (fde->code_alignment > 63 || fde->data_alignment < -64 || fde->data_alignment > 63)
-        return false;
-    const uint8_t fields[] = {1,    /* version */
-                              '\0', /* augmentation */
-                              fde->code_alignment, fde->data_alignment & 0x7f, REGISTER_PC,
-                              /* libunwind asserts that there is a rule for the CFA. */
-                              DW_CFA_def_cfa, REGISTER_SP, sizeof(unw_word_t)};
-    size_t start = table->bytes.count;
-    append_number(table, 0, 8); /* length and id */
-    byte_buffer_append(table, fields, sizeof fields);
-    return finish_entry(table, start, fde->common);
 }
 
 bool stepper_load(struct stepper *stepper, const struct fde *fde, uint64_t address)
 {
-    struct byte_buffer *table = &stepper->table;
-    uint64_t start = CODE_ADDRESS + (fde->start & PAGE_MASK);
-    stepper->pc = start + (address - fde->start);
-    table->bytes.count = 0;
-    append_number(table, start - TABLE_ADDRESS, 8);
-    size_t cie_offset = table->bytes.count;
-    if (fde->end - fde->start > MAX_FUNCTION || !append_cie(table, fde))
-        return false;
-    size_t fde_offset = table->bytes.count;
-    patch_number(table, 4, fde_offset);
-    append_number(table, 0, 4);
-    append_number(table, fde_offset + 4 - cie_offset, 4);
-    append_number(table, start, 8);
-    append_number(table, fde->end - fde->start, 8);
-    return finish_entry(table, fde_offset, fde->own);
+    return frame_table_load(&stepper->table, fde, address);
 }
 
 /* libunwind 1.6 takes the CFA for the caller's SP even where longjmp has a rule for that. */

@@ -1,7 +1,7 @@
 /* Steps over one frame with libunwind's remote API, on registers and memory that we supply. */
 #pragma once
 
-#include "sampler/arch/registers.h"
+#include "sampler/arch/arch.h"
 #include "sampler/unwind/dwarf/fde.h"
 
 struct memory {

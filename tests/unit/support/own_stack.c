@@ -13,7 +13,7 @@ __attribute__((noinline)) void own_stack_capture(struct own_stack *stack)
                      :
                      : "r"(value)
                      : "rax", "memory");
-    stack->registers.known = REGISTERS_PRESERVED | ONLY_PC_AND_SP;
+    stack->registers.known = arch.preserved_registers | ONLY_PC_AND_SP;
     /* The kernel stops at the end of the mapping, and AddressSanitizer does not watch it. */
     struct iovec to = {stack->bytes, OWN_STACK_SIZE};
     struct iovec from = {(void *)value[REGISTER_SP], OWN_STACK_SIZE};

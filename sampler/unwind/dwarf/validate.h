@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "sampler/arch/code.h"
+#include "sampler/arch/arch.h"
 
 struct byte_buffer {
     VECTOR(uint8_t) bytes;
@@ -14,4 +14,4 @@ struct byte_buffer {
 void byte_buffer_append(struct byte_buffer *buffer, const void *bytes, size_t size);
 
 /* Appends the instructions, but for those about registers that no walk needs. */
-bool vet_instructions(struct code instructions, struct byte_buffer *vetted);
+bool validate_instructions(struct code instructions, struct byte_buffer *validated);

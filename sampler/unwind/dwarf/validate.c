@@ -1,6 +1,6 @@
-#include "sampler/unwind/dwarf/vet.h"
+#include "sampler/unwind/dwarf/validate.h"
 
-#include "sampler/arch/registers.h"
+#include "sampler/arch/arch.h"
 #include "sampler/unwind/dwarf/reader.h"
 
 #include <dwarf.h>
@@ -65,7 +65,7 @@ static void skip_number(struct reader *reader, char operand)
         read_block(reader, operand - '0');
 }
 
-static bool vet_expression(struct code expression)
+static bool validate_expression(struct code expression)
 {
     struct reader reader = {.rest = expression};
     if (expression.size == 0 || expression.size > MAX_EXPRESSION)
@@ -83,7 +83,7 @@ static bool vet_expression(struct code expression)
 }
 
 /* Steps over the operands, and returns the register that the instruction is about, or 0. */
-static uint64_t vet_operands(struct reader *reader, unsigned opcode)
+static uint64_t validate_operands(struct reader *reader, unsigned opcode)
 {
     if (opcode >= DW_CFA_advance_loc) {
         skip_number(reader, (opcode & 0xc0) == DW_CFA_offset ? 'n' : '\0');
@@ -98,32 +98,32 @@ static uint64_t vet_operands(struct reader *reader, unsigned opcode)
         else if (*operand != 'r' && *operand != 'e')
             skip_number(reader, *operand);
         else if (*operand == 'r' ? read_uleb128(reader) >= REGISTER_COUNT
-                                 : !vet_expression(read_block(reader, read_uleb128(reader))))
+                                 : !validate_expression(read_block(reader, read_uleb128(reader))))
             reader_fail(reader);
     }
     return subject;
 }
 
-bool vet_instructions(struct code instructions, struct byte_buffer *vetted)
+bool validate_instructions(struct code instructions, struct byte_buffer *validated)
 {
     if (instructions.size == 0 || instructions.size > MAX_INSTRUCTIONS)
         return instructions.size == 0;
     /* The copy is what gets checked, since the file can change under us. */
-    size_t kept = vetted->bytes.count;
-    byte_buffer_append(vetted, instructions.bytes, instructions.size);
-    struct reader reader = {.rest = {vetted->bytes.items + kept, instructions.size, 0}};
+    size_t kept = validated->bytes.count;
+    byte_buffer_append(validated, instructions.bytes, instructions.size);
+    struct reader reader = {.rest = {validated->bytes.items + kept, instructions.size, 0}};
     for (int remembered = 0; reader.rest.size;) {
         struct code before = reader.rest;
         unsigned opcode = read_unsigned(&reader, 1);
-        uint64_t subject = vet_operands(&reader, opcode);
+        uint64_t subject = validate_operands(&reader, opcode);
         remembered += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
         if (reader.failed || remembered < 0 || remembered > MAX_REMEMBERED)
             return false;
         if (subject < REGISTER_COUNT) {
-            memmove(vetted->bytes.items + kept, before.bytes, before.size - reader.rest.size);
+            memmove(validated->bytes.items + kept, before.bytes, before.size - reader.rest.size);
             kept += before.size - reader.rest.size;
         }
     }
-    vetted->bytes.count = kept;
+    validated->bytes.count = kept;
     return true;
 }

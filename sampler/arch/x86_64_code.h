@@ -1,0 +1,15 @@
+/* The members of x86-64's table that are defined beside x86_64.c. arch.h describes them. */
+#pragma once
+
+#include "sampler/arch/arch.h"
+
+int32_t x86_64_signal_slot(unsigned register_number);
+struct call x86_64_call_before(struct code code, uint64_t return_address);
+uint64_t x86_64_stub_slot(struct code code, uint64_t address);
+enum trampoline x86_64_trampoline(struct code code, uint64_t address);
+bool x86_64_is_clone_return(struct code code, uint64_t address);
+bool x86_64_is_entry(struct code code, uint64_t entry, uint64_t return_address);
+struct frame_span x86_64_frame_span(struct code function, uint64_t address);
+bool x86_64_is_spin_wait(struct code code, uint64_t address);
+bool x86_64_spinlock_address(struct code code, uint64_t address, const struct registers *registers,
+                             uint64_t *lock);
