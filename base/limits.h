@@ -13,7 +13,8 @@
 #define LIMIT_LINE (2 << 20)      /* bytes in a record */
 #define LIMIT_MEMBER (32 << 20)   /* bytes in a gzip member, decompressed */
 #define LIMIT_EXPANSION 250       /* bytes out for each byte in, past the first LIMIT_MEMBER */
-#define LIMIT_DEFINITIONS 4000000 /* modules, frames, stacks or descriptors in one run */
+#define LIMIT_DEFINITIONS 4000000 /* modules, frames or descriptors in one run */
+#define LIMIT_STACKS 4000000000   /* defined in one run, of which few are in memory at once */
 #define LIMIT_DEFINITION_BYTES (512 << 20) /* the memory that one run's definitions take */
 #define LIMIT_RANK (1 << 24)               /* the highest MPI rank */
 #define LIMIT_CPU 65535                    /* the highest CPU number */

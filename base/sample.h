@@ -5,10 +5,11 @@
  * series of shots on one host. Nothing here is classified. Every string has been through
  * text_clean, and NULL means unknown.
  *
- * The producer owns every object. Modules, frames, stacks and descriptors never change, last
- * until the run ends, and have ids that count from 0 within the run, so a consumer can keep what
- * it works out about them in an array. Threads and processes last until their own end event; each
- * has a `slot`, a small number that is given out again after that.
+ * The producer owns every object. Modules, frames and descriptors never change, last until the run
+ * ends, and have ids that count from 0 within the run, so a consumer can keep what it works out
+ * about them in an array. Threads and processes last until their own end event; each has a `slot`,
+ * a small number that is given out again after that. A stack lasts only while it is some thread's
+ * latest or a descriptor's origin; after that its id may go to another, with another `serial`.
  */
 #pragma once
 
@@ -114,6 +115,7 @@ enum stack_end {
     STACK_CORRUPT,      /* a loop, or a return address that is no code */
     STACK_CODE_CHANGED, /* the code was unmapped or replaced around the shot */
     STACK_UNFINISHED,   /* a dump stops short of the root */
+    STACK_ABRIDGED,     /* only in reports: its callers were left out, to bound memory */
 };
 
 struct stack {
@@ -121,6 +123,7 @@ struct stack {
     enum stack_end end;
     uint32_t depth;                    /* at least 1 */
     const struct frame *const *frames; /* leaf first */
+    uint64_t serial;                   /* tells apart the stacks that have had this id */
 };
 
 enum descriptor_kind {

@@ -11,15 +11,23 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
     analysis->options = *options;
     analysis->scope.series = &analysis->snapshots.series;
     analysis->classifier = classifier_create(rules);
-    analysis->roles.catalog = &analysis->catalog;
+    analysis->retention.catalog = analysis->roles.catalog = &analysis->catalog;
     analysis->roles.classifier = analysis->classifier;
     return analysis;
+}
+
+static void forget_thread(struct observation **thread)
+{
+    if (*thread)
+        stack_release((*thread)->stack);
+    free(*thread);
+    *thread = NULL;
 }
 
 static void forget_threads(struct analysis *analysis)
 {
     VECTOR_FOR_EACH (thread, &analysis->threads)
-        free(*thread);
+        forget_thread(thread);
     VECTOR_DEINIT(&analysis->threads);
 }
 
@@ -33,6 +41,7 @@ void analysis_destroy(struct analysis *analysis)
     table_deinit(&analysis->run_ids);
     table_deinit(&analysis->process_table);
     classifier_destroy(analysis->classifier);
+    retention_deinit(&analysis->retention);
     catalog_deinit(&analysis->catalog);
     roles_deinit(&analysis->roles);
     bias_deinit(&analysis->bias);
@@ -88,9 +97,20 @@ static struct observation *know_thread(struct analysis *analysis, const struct t
 static void classify(struct analysis *analysis, struct observation *observation)
 {
     struct sample facts = *observation->sample;
+    stack_release(observation->stack);
     facts.stack = observation->stack = catalog_stack(&analysis->catalog, facts.stack);
+    stack_hold(observation->stack);
     observation->verdict = classifier_judge(analysis->classifier, &facts);
     observation->active = observation->verdict.category != CATEGORY_IDLE;
+}
+
+/* A single shot is shown whole, however many its threads. */
+static void retain(struct analysis *analysis, struct observation *observation)
+{
+    const struct stack *before = observation->retained.stack;
+    observation->retained = retention_add(&analysis->retention, observation->stack,
+                                          observation->verdict.site, analysis->scope.shot == 1);
+    observation->repeated &= observation->retained.stack == before;
 }
 
 /* The one place where samples are left out. `sample` is NULL for a thread that was not read. */
@@ -106,6 +126,8 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
         classify(analysis, observation);
     observation->passed =
         observation->sample && filter_passes_sample(filter, observation) && timely;
+    if (observation->passed && analysis->options.keeps_stacks)
+        retain(analysis, observation);
     if (observation->passed || !filter->any)
         list_process(analysis, observation->process);
     return observation;
@@ -240,13 +262,6 @@ static void begin_run(struct analysis *analysis, const struct run *run)
         count_run(analysis);
 }
 
-static void end_thread(struct analysis *analysis, const struct thread *thread)
-{
-    struct observation **slot = VECTOR_AT(&analysis->threads, thread->slot);
-    free(*slot);
-    *slot = NULL;
-}
-
 bool analysis_accept(struct analysis *analysis, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN)
@@ -258,6 +273,7 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
             end_run(analysis, event->end);
         analysis->run = NULL;
     }
+    catalog_trim(&analysis->catalog);
     event = wanted ? roles_sift(&analysis->roles, event) : NULL;
     if (!event)
         return false;
@@ -267,7 +283,7 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     if (event->type == EVENT_USAGE)
         return filter_passes_usage(analysis->options.filter, event->usage, analysis->now_ns);
     if (event->type == EVENT_THREAD_END)
-        end_thread(analysis, event->thread);
+        forget_thread(VECTOR_AT(&analysis->threads, event->thread->slot));
     if (event->type != EVENT_RUN_BEGIN && event->type != EVENT_RUN_END)
         sampling_accept(&analysis->sampling, event);
     return true;
@@ -280,6 +296,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     sampling_finish(&analysis->sampling, warnings);
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
+    retention_warn(&analysis->retention, warnings);
     snapshots_finish(&analysis->snapshots, warnings);
     if (!analysis->sampling.dumped)
         changes_warn(&analysis->changes, warnings);

@@ -23,6 +23,7 @@ struct analysis {
     struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
     struct changes changes;
     struct catalog catalog;
+    struct retention retention;
     struct roles roles;
 
     struct classifier *classifier;

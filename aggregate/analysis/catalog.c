@@ -1,6 +1,9 @@
 #include "aggregate/analysis/catalog.h"
 
-#include <string.h>
+struct stack_copy {
+    uint64_t serial; /* of the run's stack */
+    const struct stack *copy;
+};
 
 void catalog_begin_run(struct catalog *catalog)
 {
@@ -14,7 +17,7 @@ void catalog_deinit(struct catalog *catalog)
     table_deinit(&catalog->strings);
     table_deinit(&catalog->modules);
     table_deinit(&catalog->frames);
-    table_deinit(&catalog->stacks);
+    stack_cache_deinit(&catalog->stacks);
 }
 
 static const struct module *keep_module(struct catalog *catalog, const struct module *module)
@@ -31,11 +34,8 @@ static const struct module *keep_module(struct catalog *catalog, const struct mo
     return kept;
 }
 
-const struct frame *catalog_frame(struct catalog *catalog, const struct frame *frame)
+const struct frame *catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
 {
-    const struct frame **known = VECTOR_AT(&catalog->run_frames, frame->id);
-    if (*known)
-        return *known;
     struct frame copy = *frame;
     copy.id = table_count(&catalog->frames);
     copy.module = keep_module(catalog, frame->module);
@@ -53,31 +53,35 @@ const struct frame *catalog_frame(struct catalog *catalog, const struct frame *f
     struct frame *kept = table_get(&catalog->frames, key, sizeof key, sizeof *kept, &added);
     if (added)
         *kept = copy;
-    return *known = kept;
+    return kept;
 }
 
-static const struct stack *keep_stack(struct catalog *catalog, const struct stack *stack)
+static const struct stack *copy_stack(struct catalog *catalog, const struct stack *stack)
 {
-    /* The key is the frames and then the ending, and serves as the copy's array of frames. */
-    size_t size = (stack->depth + 1) * sizeof(struct frame *);
-    AUTO_FREE const struct frame **key = xmalloc(size);
-    for (uint32_t i = 0; i < stack->depth; i++)
-        key[i] = catalog_frame(catalog, stack->frames[i]);
-    key[stack->depth] = (const struct frame *)(uintptr_t)stack->end;
-    bool added;
-    struct stack *kept = table_get(&catalog->stacks, key, size, sizeof *kept, &added);
-    if (added)
-        *kept = (struct stack){table_count(&catalog->stacks) - 1, stack->end, stack->depth,
-                               table_key(kept)};
-    return kept;
+    AUTO_FREE const struct frame **frames = xcalloc(stack->depth, sizeof(void *));
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const struct frame **known = VECTOR_AT(&catalog->run_frames, stack->frames[i]->id);
+        if (!*known)
+            *known = catalog_intern_frame(catalog, stack->frames[i]);
+        frames[i] = *known;
+    }
+    return stack_cache_get(&catalog->stacks, frames, stack->depth, stack->end);
 }
 
 const struct stack *catalog_stack(struct catalog *catalog, const struct stack *stack)
 {
     if (!stack)
         return NULL;
-    const struct stack **known = VECTOR_AT(&catalog->run_stacks, stack->id);
-    if (!*known)
-        *known = keep_stack(catalog, stack);
-    return *known;
+    struct stack_copy *known = VECTOR_AT(&catalog->run_stacks, stack->id);
+    if (!known->copy || known->serial != stack->serial)
+        *known = (struct stack_copy){stack->serial, copy_stack(catalog, stack)};
+    return known->copy;
+}
+
+void catalog_trim(struct catalog *catalog)
+{
+    if (!stack_cache_is_full(&catalog->stacks))
+        return;
+    stack_cache_trim(&catalog->stacks);
+    VECTOR_DEINIT(&catalog->run_stacks);
 }

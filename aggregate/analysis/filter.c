@@ -14,10 +14,9 @@
 #define SAMPLE_BITS (BIT(FILTER_FROM) - 1)
 #define NOTABLE_UNDECIDED 0.02
 
-enum region {
-    REGION_UNSEEN,
-    REGION_INSIDE,
-    REGION_OUTSIDE,
+struct stack_match {
+    uint64_t serial;
+    bool within; /* the function of --within */
 };
 
 const char *filter_name(enum filter_kind kind)
@@ -189,11 +188,11 @@ static bool passes_within(struct filter *filter, const struct observation *seen)
     const char *pattern = filter->given[FILTER_WITHIN];
     if (!pattern || !seen->stack)
         return !pattern;
-    uint8_t *region = VECTOR_AT(&filter->stacks, seen->stack->id);
-    if (*region == REGION_UNSEEN)
-        *region =
-            is_within(pattern, seen->stack, seen->verdict.site) ? REGION_INSIDE : REGION_OUTSIDE;
-    return *region == REGION_INSIDE;
+    struct stack_match *match = VECTOR_AT(&filter->stacks, seen->stack->id);
+    if (match->serial != seen->stack->serial)
+        *match = (struct stack_match){seen->stack->serial,
+                                      is_within(pattern, seen->stack, seen->verdict.site)};
+    return match->within;
 }
 
 bool filter_passes_sample(struct filter *filter, const struct observation *seen)

@@ -35,7 +35,7 @@ struct filter {
     VECTOR(const char *) threads, phases;
     VECTOR(struct rank_range) ranks;
     VECTOR(struct selection) categories;
-    VECTOR(uint8_t) stacks; /* whether each is within the function, by id */
+    VECTOR(struct stack_match) stacks; /* by id */
 
     unsigned ever_passed; /* a bit for each kind that some sample has passed */
     bool saw_shot, saw_rank;

@@ -3,6 +3,7 @@
 
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/options.h"
+#include "aggregate/analysis/retention.h"
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/classifier.h"
 
@@ -21,8 +22,11 @@ struct known_process {
 /* A thread's latest sample. A view that keeps data by the thread's slot checks `thread_serial`. */
 struct observation {
     const struct sample *sample; /* the producer's: do not keep it, or what it points to */
-    const struct stack *stack;   /* the catalog's copy, which may be kept; or NULL */
+    /* The catalog's copy, or NULL. It and the verdict's site last only while the thread is in it;
+     * their frames last. A view that keeps data by the stack's id checks its `serial`. */
+    const struct stack *stack;
     struct verdict verdict;
+    struct retained retained; /* for a view with `keeps_stacks`, to keep in place of those two */
     bool active;
     bool passed;   /* the filters: always so in `observations` */
     bool repeated; /* the views were given the same facts for this thread in the previous shot */
@@ -41,6 +45,14 @@ struct observed_shot {
     const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
     struct catalog *catalog;                  /* for keeping what samples point to */
 };
+
+/* The verdict with a site that lasts, for a view with `keeps_stacks`. */
+static inline struct verdict retained_verdict(const struct observation *seen)
+{
+    struct verdict verdict = seen->verdict;
+    verdict.site = seen->retained.site;
+    return verdict;
+}
 
 /* For a scope that is split into the categories. */
 static inline void scope_add_observation(struct scope *scope, const struct observation *seen)

@@ -18,8 +18,9 @@ struct analysis_options {
     struct filter *filter;
     const char *baseline; /* what --diff named, or NULL */
     enum grain by;
-    bool invert;  /* the tree */
-    bool explain; /* each stack's verdict */
+    bool invert;       /* the tree */
+    bool explain;      /* each stack's verdict */
+    bool keeps_stacks; /* some view does */
 };
 
 static inline const char *grain_name(enum grain grain)

@@ -25,6 +25,7 @@ static const struct {
     [STACK_CORRUPT] = {"corrupt", "a return address leads nowhere"},
     [STACK_CODE_CHANGED] = {"code-changed", "the code was unloaded or replaced"},
     [STACK_UNFINISHED] = {"unfinished", "the dump stops short"},
+    [STACK_ABRIDGED] = {"abridged", "too many different stacks to list"},
 };
 
 const char *stack_end_name(enum stack_end end)

@@ -4,7 +4,7 @@
 #include "aggregate/analysis/warnings.h"
 #include "base/sink.h"
 
-#define STACK_ENDS (STACK_UNFINISHED + 1)
+#define STACK_ENDS (STACK_ABRIDGED + 1)
 
 struct span {
     int64_t begin_ns, end_ns;

@@ -145,7 +145,7 @@ static const struct stack *keep_stack(struct intern_pool *pool, const struct fra
     struct stack *kept =
         keep(pool, &pool->stacks, frames, (depth + 1) * sizeof *frames, sizeof *kept, &added);
     if (added)
-        *kept = (struct stack){table_count(&pool->stacks) - 1, end, depth, table_key(kept)};
+        *kept = (struct stack){table_count(&pool->stacks) - 1, end, depth, table_key(kept), 0};
     return kept;
 }
 

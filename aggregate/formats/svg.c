@@ -37,7 +37,7 @@ struct graph {
 
 static bool is_cut(const struct weighted_stack *item)
 {
-    return !item->stack || item->stack->end != STACK_ROOT;
+    return !item->stack || (item->stack->end != STACK_ROOT && item->stack->end != STACK_ABRIDGED);
 }
 
 /* The category, a placeholder for any missing callers, the frames from the root, and then NULL. */

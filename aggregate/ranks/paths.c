@@ -6,7 +6,8 @@
 
 #define NOTABLE_IN_WORLD 0.02
 #define NOTABLE_IN_RANK 0.5
-#define ODD_BRANCHES 8 /* under one node, of those that are notable only in some rank */
+#define MOST_NODES 20000 /* past this, new branches end in a node that says so */
+#define ODD_BRANCHES 8   /* under one node, of those that are notable only in some rank */
 
 /* Summed anew for each report. */
 struct node_sums {
@@ -22,6 +23,11 @@ struct node {
     struct place place;
     uint32_t order;
     struct node_sums sums;
+};
+
+struct path_end {
+    uint64_t serial; /* of the stack */
+    struct node *node;
 };
 
 struct visit {
@@ -63,6 +69,12 @@ static struct node *child_of(struct paths *paths, struct node *parent, struct pl
     return node;
 }
 
+static bool has_room_for(const struct paths *paths, const struct node *parent, const char *function)
+{
+    uintptr_t key[] = {(uintptr_t)parent, (uintptr_t)function, 0, 0};
+    return table_count(&paths->nodes) < MOST_NODES || table_find(&paths->nodes, key, sizeof key);
+}
+
 /* An MPI routine's node has the line that called it, since two calls are two ways to wait. */
 static struct node *trace(struct paths *paths, const struct stack *stack, const struct site *site)
 {
@@ -75,8 +87,14 @@ static struct node *trace(struct paths *paths, const struct stack *stack, const 
     struct node *node = NULL;
     if (stack->end != STACK_ROOT && outermost == stack->depth - 1)
         node = child_of(paths, NULL, (struct place){.function = "[callers unknown]"});
-    for (uint32_t i = outermost + 1; (site->own || !site->mpi) && i-- > site->index;)
-        node = child_of(paths, node, (struct place){.function = stack->frames[i]->function});
+    for (uint32_t i = outermost + 1; (site->own || !site->mpi) && i-- > site->index;) {
+        const char *function = stack->frames[i]->function;
+        bool room = has_room_for(paths, node, function);
+        node = child_of(paths, node,
+                        (struct place){.function = room ? function : "[too many branches]"});
+        if (!room)
+            break;
+    }
     if (!site->mpi)
         return node;
     return child_of(paths, node,
@@ -89,10 +107,11 @@ static struct node *end_of_path(struct paths *paths, const struct observation *s
 {
     if (!seen->stack)
         return child_of(paths, NULL, (struct place){.function = "[no stack]"});
-    struct node **known = VECTOR_AT(&paths->by_stack, seen->stack->id);
-    if (!*known)
-        *known = trace(paths, seen->stack, seen->verdict.site);
-    return *known;
+    struct path_end *end = VECTOR_AT(&paths->by_stack, seen->stack->id);
+    if (end->serial != seen->stack->serial)
+        *end =
+            (struct path_end){seen->stack->serial, trace(paths, seen->stack, seen->verdict.site)};
+    return end->node;
 }
 
 void paths_add(struct paths *paths, const struct rank_sample *rank_sample)

@@ -7,7 +7,7 @@
 /* A zeroed one is empty. */
 struct paths {
     struct table nodes;
-    VECTOR(struct node *) by_stack;   /* the end of each stack's path, by its id */
+    VECTOR(struct path_end) by_stack; /* by its id */
     VECTOR(struct visits) by_process; /* by id */
 };
 

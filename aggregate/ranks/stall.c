@@ -59,7 +59,9 @@ static void file_current(struct stall_history *history)
         return;
     struct stall joined;
     VECTOR_SORT(&history->earlier, latest_first);
-    history->earlier.count = join(history->earlier.items, history->earlier.count, &joined);
+    size_t used = join(history->earlier.items, history->earlier.count, &joined);
+    while (history->earlier.count > used)
+        stack_release(history->earlier.items[--history->earlier.count].stack);
 }
 
 static const char *doing_of(const struct rank_sample *rank_sample)
@@ -88,6 +90,7 @@ static void observe(struct stall_history *history, const struct rank_sample *ran
                     int64_t now_ns)
 {
     struct stall *stall = &history->current;
+    stack_release(stall->stack);
     if (!rank_sample->mpi && observation_works(rank_sample->lead)) {
         *stall = (struct stall){.moved = true};
         return;
@@ -105,6 +108,7 @@ static void observe(struct stall_history *history, const struct rank_sample *ran
     stall->sampled_s += rank_sample->lead->scope->weight;
     stall->doing = doing_of(rank_sample);
     stall->stack = rank_sample->lead->stack;
+    stack_hold(stall->stack);
 }
 
 void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,

@@ -17,7 +17,7 @@ struct stall {
     bool ended;        /* the process ended after the last shot */
     const char *doing; /* "asleep", "stopped" and so on; NULL for a wait in MPI */
     struct place place;
-    const struct stack *stack;
+    const struct stack *stack; /* held */
 };
 
 /* A zeroed one is empty. */

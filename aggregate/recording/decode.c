@@ -85,14 +85,32 @@ static bool decode_words(const struct value *json, uint64_t *words, size_t room)
     return true;
 }
 
+/* Whatever refers to a stack holds it. */
+static bool decode_reference(struct definitions *definitions, const struct field *field,
+                             const struct value *json, void **value)
+{
+    void *target = definitions_find(definitions, field->target, json);
+    if (field->target == RECORD_STACK) {
+        stack_hold(target);
+        stack_release(*value);
+    }
+    *value = target;
+    return target;
+}
+
 static bool decode_references(struct definitions *definitions, const struct field *field,
                               const struct value *json, void *object)
 {
     int64_t count = (int64_t)value_length(json);
     if (!value_is(json, VALUE_ARRAY) || count < field->least || count > field->most)
         return false;
-    void **targets = take_room(definitions, count * sizeof *targets);
-    definitions->bytes += count * sizeof *targets + OVERHEAD;
+    void **targets;
+    if (field->target == RECORD_FRAME) {
+        targets = VECTOR_RESERVE(&definitions->stack_frames, count);
+    } else {
+        targets = take_room(definitions, count * sizeof *targets);
+        definitions->bytes += count * sizeof *targets + OVERHEAD;
+    }
     MEMBER_AT(void **, object, field->offset) = targets;
     MEMBER_AT(uint32_t, object, field->count_offset) = count;
     for (int64_t i = 0; i < count; i++) {
@@ -133,12 +151,18 @@ static bool decode_value(struct definitions *definitions, const struct schema *s
     case FIELD_WORDS:
         return decode_words(json, value, field->size / sizeof(uint64_t));
     case FIELD_REFERENCE:
-        *(void **)value = definitions_find(definitions, field->target, json);
-        return *(void **)value || may_be_null;
+        return decode_reference(definitions, field, json, value) || may_be_null;
     case FIELD_REFERENCES:
         return decode_references(definitions, field, json, object);
     }
     return false;
+}
+
+static struct error *take_error(struct error **kept)
+{
+    struct error *error = *kept;
+    *kept = NULL;
+    return error;
 }
 
 struct error *decode_fields(struct definitions *definitions, const struct schema *schema,
@@ -149,19 +173,26 @@ struct error *decode_fields(struct definitions *definitions, const struct schema
     SCHEMA_FOR_EACH (field, schema) {
         const struct value *json = keys_left ? value_member(record, field->key) : NULL;
         if (json ? !decode_value(definitions, schema, field, json, object) : field->required)
-            return decode_refuse(schema, field->key);
+            return error_first(take_error(&definitions->stacks.read_error),
+                               decode_refuse(schema, field->key));
         keys_left -= json != NULL;
     }
-    if (definitions->bytes > LIMIT_DEFINITION_BYTES)
-        return error_create(ERROR_FORMAT, "the run's definitions pass the limit of %d MiB",
-                            LIMIT_DEFINITION_BYTES >> 20);
-    return NULL;
+    if (definitions->bytes + stack_store_bytes(&definitions->stacks) <= LIMIT_DEFINITION_BYTES)
+        return NULL;
+    return error_first(take_error(&definitions->stacks.write_error),
+                       error_create(ERROR_FORMAT, "the run's definitions pass the limit of %d MiB",
+                                    LIMIT_DEFINITION_BYTES >> 20));
 }
 
-void *definitions_find(const struct definitions *definitions, enum record_type type,
+void *definitions_find(struct definitions *definitions, enum record_type type,
                        const struct value *id)
 {
     uint64_t index = (uint64_t)value_integer(id);
+    if (type == RECORD_STACK && value_is(id, VALUE_INTEGER))
+        return (void *)stack_store_find(
+            &definitions->stacks, index,
+            (const struct frame *const *)definitions->by_id[RECORD_FRAME].items,
+            definitions->by_id[RECORD_FRAME].count);
     return value_is(id, VALUE_INTEGER) && index < definitions->by_id[type].count
                ? definitions->by_id[type].items[index]
                : NULL;
@@ -178,6 +209,12 @@ static size_t footprint(const struct schema *schema, const void *object)
     return bytes;
 }
 
+static struct error *refuse_count(const struct schema *schema)
+{
+    return error_create(ERROR_FORMAT, "the run passes the limit of %zu %s records",
+                        schema_limit(schema), schema->name);
+}
+
 struct error *definitions_add(struct definitions *definitions, enum record_type type,
                               const struct value *record, void **object)
 {
@@ -188,14 +225,34 @@ struct error *definitions_add(struct definitions *definitions, enum record_type 
         definitions_find(definitions, type, id))
         return decode_refuse(schema, "id");
     if (index >= schema_limit(schema))
-        return error_create(ERROR_FORMAT, "the run passes the limit of %zu %s records",
-                            schema_limit(schema), schema->name);
+        return refuse_count(schema);
     *object = schema->ends ? xcalloc(1, schema->size) : take_room(definitions, schema->size);
     *(uint32_t *)*object = index;
     struct error *error = decode_fields(definitions, schema, record, *object);
     *VECTOR_AT(&definitions->by_id[type], index) = *object;
     definitions->bytes += footprint(schema, *object);
     return error;
+}
+
+struct error *definitions_add_stack(struct definitions *definitions, const struct value *record)
+{
+    const struct schema *schema = &schemas[RECORD_STACK];
+    const struct value *id = value_member(record, "id");
+    const struct value *replaces = value_member(record, "replaces");
+    uint64_t count = definitions->stacks.count;
+    if (!value_is(id, VALUE_INTEGER) || (uint64_t)value_integer(id) != count)
+        return decode_refuse(schema, "id");
+    if (count >= schema_limit(schema))
+        return refuse_count(schema);
+    if (replaces &&
+        (!value_is(replaces, VALUE_INTEGER) || (uint64_t)value_integer(replaces) >= count))
+        return decode_refuse(schema, "replaces");
+    if (replaces)
+        stack_store_remove(&definitions->stacks, value_integer(replaces));
+    struct stack stack = {0};
+    TRY(decode_fields(definitions, schema, record, &stack));
+    stack_store_add(&definitions->stacks, &stack);
+    return NULL;
 }
 
 struct error *definitions_rename(struct definitions *definitions, const struct value *record)
@@ -245,6 +302,8 @@ void definitions_deinit(struct definitions *definitions)
     VECTOR_FOR_EACH (array, &definitions->blocks)
         free(*array);
     VECTOR_DEINIT(&definitions->blocks);
+    stack_store_deinit(&definitions->stacks);
+    VECTOR_DEINIT(&definitions->stack_frames);
     table_deinit(&definitions->strings);
     *definitions = (struct definitions){0};
 }

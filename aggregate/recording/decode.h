@@ -3,15 +3,18 @@
 
 #include "aggregate/json/value.h"
 #include "aggregate/recording/schema.h"
+#include "aggregate/recording/stack_store.h"
 #include "base/table.h"
 #include "base/vector.h"
 
 /* A zeroed one is empty. */
 struct definitions {
-    VECTOR(void *) by_id[DEFINITION_TYPES]; /* NULL where one has ended */
-    struct table strings;                   /* all but those of definitions that end */
-    VECTOR(void *) blocks;                  /* hold the definitions that last until the run ends */
-    char *room;                             /* in the latest block */
+    VECTOR(void *) by_id[DEFINITION_TYPES]; /* NULL where one has ended. Without the stacks */
+    struct stack_store stacks;
+    VECTOR(void *) stack_frames; /* of the stack being decoded */
+    struct table strings;        /* all but those of definitions that end */
+    VECTOR(void *) blocks;       /* hold the definitions that last until the run ends */
+    char *room;                  /* in the latest block */
     size_t room_left;
     size_t bytes;
 };
@@ -21,10 +24,13 @@ void definitions_deinit(struct definitions *definitions);
 /* Ids must be dense: each is the next one, or one whose owner has ended. */
 MUST_CHECK struct error *definitions_add(struct definitions *definitions, enum record_type type,
                                          const struct value *record, void **object);
+/* For a stack's record, in place of definitions_add. */
+MUST_CHECK struct error *definitions_add_stack(struct definitions *definitions,
+                                               const struct value *record);
 /* Only for the types that end. */
 void definitions_remove(struct definitions *definitions, enum record_type type, uint32_t id);
-/* NULL unless `id` is the number of a live definition. */
-void *definitions_find(const struct definitions *definitions, enum record_type type,
+/* NULL unless `id` is the number of a live definition. A stack lasts as stack_store_find says. */
+void *definitions_find(struct definitions *definitions, enum record_type type,
                        const struct value *id);
 /* Gives a thread a new name. */
 MUST_CHECK struct error *definitions_rename(struct definitions *definitions,

@@ -22,7 +22,7 @@ struct line_reader {
     VECTOR(char) text;
     size_t taken;    /* the text before this has been given out */
     size_t searched; /* and there is no newline from there to here */
-    uint64_t bytes_in, bytes_out;
+    uint64_t bytes_in, bytes_out, bytes_exempt;
     bool started, gzipped, exhausted;
     enum lines_end end;
 };
@@ -105,7 +105,8 @@ static struct error *check_expansion(const struct line_reader *reader)
                             "compressed anew, gunzip it first",
                             LIMIT_MEMBER >> 20);
     if (reader->bytes_out + stream->total_out >
-        LIMIT_MEMBER + LIMIT_EXPANSION * (reader->bytes_in + stream->total_in))
+        LIMIT_MEMBER + reader->bytes_exempt +
+            LIMIT_EXPANSION * (reader->bytes_in + stream->total_in))
         return error_create(ERROR_FORMAT,
                             "it expands past the limit of %d times its size, as no recording does",
                             LIMIT_EXPANSION);
@@ -178,6 +179,11 @@ struct error *line_reader_next(struct line_reader *reader, struct line *line)
         }
         TRY(add_text(reader));
     }
+}
+
+void line_reader_exempt(struct line_reader *reader, size_t size)
+{
+    reader->bytes_exempt += size;
 }
 
 enum lines_end line_reader_end(const struct line_reader *reader)

@@ -27,6 +27,8 @@ MUST_CHECK struct error *line_reader_peek(struct line_reader *reader, size_t wan
                                           const void **bytes, size_t *size);
 /* Errors do not name the file. */
 MUST_CHECK struct error *line_reader_next(struct line_reader *reader, struct line *line);
+/* Leaves `size` bytes of text out of the count for LIMIT_EXPANSION. */
+void line_reader_exempt(struct line_reader *reader, size_t size);
 /* After the last line. */
 enum lines_end line_reader_end(const struct line_reader *reader);
 

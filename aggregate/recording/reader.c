@@ -74,6 +74,22 @@ static struct error *begin_run(struct reader *reader, const struct value *header
     return SINK_SEND(&reader->relay, EVENT_RUN_BEGIN, run, replay_run(reader->replay));
 }
 
+/*
+ * The frames of a deep recursion compress by up to 360 to 1, and take no lasting memory, so their
+ * digits and commas count half toward LIMIT_EXPANSION.
+ */
+static void exempt_frames(struct reader *reader, const struct value *stack)
+{
+    const struct value *frames = value_member(stack, "frames");
+    size_t size = 0;
+    for (size_t i = 0; i < value_length(frames); i++) {
+        size += 2;
+        for (int64_t id = value_integer(value_item(frames, i)); id >= 10; id /= 10)
+            size++;
+    }
+    line_reader_exempt(reader->lines, size / 2);
+}
+
 static struct error *read_record(struct reader *reader, const struct value *record)
 {
     const char *type = value_text(value_member(record, "type"));
@@ -83,6 +99,8 @@ static struct error *read_record(struct reader *reader, const struct value *reco
         return begin_run(reader, record);
     if (!reader->replay)
         return error_create(ERROR_FORMAT, "not a stackshot recording");
+    if (strcmp(type, schemas[RECORD_STACK].name) == 0)
+        exempt_frames(reader, record);
     return replay_record(reader->replay, type, record);
 }
 

@@ -84,6 +84,8 @@ static struct error *decode(struct replay *replay, enum record_type type,
 static struct error *read_definition(struct replay *replay, enum record_type type,
                                      const struct value *record)
 {
+    if (type == RECORD_STACK)
+        return definitions_add_stack(&replay->definitions, record);
     void *object;
     TRY(definitions_add(&replay->definitions, type, record, &object));
     if (type == RECORD_THREAD) {
@@ -186,6 +188,7 @@ static struct error *read_thread_end(struct replay *replay, const struct value *
     TRY(SINK_SEND(replay->sink, EVENT_THREAD_END, thread, thread));
     replay->roster.count = 0;
     replay->live_threads.items[thread->process->slot]--;
+    stack_release(replay->threads.items[thread->slot]->sample.stack);
     free(replay->threads.items[thread->slot]);
     replay->threads.items[thread->slot] = NULL;
     definitions_remove(&replay->definitions, RECORD_THREAD, thread->slot);

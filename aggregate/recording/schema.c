@@ -310,5 +310,7 @@ const struct schema sample_schema = {SCHEMA("sample", struct sample, sample_fiel
 
 size_t schema_limit(const struct schema *schema)
 {
+    if (schema == &schemas[RECORD_STACK])
+        return LIMIT_STACKS;
     return schema->ends ? LIMIT_THREADS : LIMIT_DEFINITIONS;
 }

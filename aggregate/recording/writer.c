@@ -15,12 +15,14 @@
 struct thread_history {
     bool sampled;
     uint32_t renames;
-    struct sample last;
+    struct sample last; /* its stack may be gone, and is only compared */
+    uint64_t stack_serial;
 };
 
 /* What the reader will know of the current run. */
 struct written_run {
     struct id_map ids[DEFINITION_TYPES];
+    VECTOR(uint64_t) stack_serials;        /* by the producer's id */
     VECTOR(struct thread_history) threads; /* by our id */
     VECTOR(uint32_t) roster;               /* the previous shot's threads, unless one has ended */
     int64_t time_ns, member_time_ns;
@@ -43,6 +45,7 @@ static void written_run_deinit(struct written_run *run)
         VECTOR_DEINIT(&run->ids[type].by_source);
         VECTOR_DEINIT(&run->ids[type].unused);
     }
+    VECTOR_DEINIT(&run->stack_serials);
     VECTOR_DEINIT(&run->threads);
     VECTOR_DEINIT(&run->roster);
     *run = (struct written_run){0};
@@ -126,19 +129,30 @@ static uint32_t take_id(struct recording_writer *writer, enum record_type type)
     return map->count++;
 }
 
+/* Whether the producer has given the id of an earlier stack to this one. Notes it as the latest. */
+static bool takes_over_id(struct written_run *run, const struct stack *stack)
+{
+    uint64_t *serial = VECTOR_AT(&run->stack_serials, stack->id), before = *serial;
+    *serial = stack->serial;
+    return before != stack->serial;
+}
+
 /* Returns the object's id in the recording, after writing its definition if it is new. */
 static uint32_t define(struct recording_writer *writer, enum record_type type, const void *object)
 {
     struct id_map *map = &writer->run.ids[type];
     uint32_t source = *(const uint32_t *)object;
     uint32_t known = *VECTOR_AT(&map->by_source, source);
-    if (known)
+    bool replaces = type == RECORD_STACK && takes_over_id(&writer->run, object) && known;
+    if (known && !replaces)
         return known - 1;
     define_references(writer, &schemas[type], object);
     uint32_t id = take_id(writer, type);
     map->by_source.items[source] = id + 1;
     begin_record(writer, type);
     json_put_integer(&writer->json, "id", id);
+    if (replaces)
+        json_put_integer(&writer->json, "replaces", known - 1);
     add_fields(writer, type, object);
     end_record(writer);
     if (type == RECORD_THREAD)
@@ -179,6 +193,10 @@ static void note_sample(struct recording_writer *writer, uint32_t id, const stru
     /* Equal bytes settle it quickly. Unequal ones may be padding, so then the fields decide. */
     const size_t facts = offsetof(struct sample, state);
     struct thread_history *history = &writer->run.threads.items[id];
+    /* A new stack can have the address of one that was freed. */
+    if (sample->stack && sample->stack->serial != history->stack_serial)
+        history->last.stack = NULL;
+    history->stack_serial = sample->stack ? sample->stack->serial : 0;
     if (history->sampled &&
         memcmp((const char *)sample + facts, (const char *)&history->last + facts,
                sizeof *sample - facts) == 0)

@@ -76,6 +76,7 @@ static void add_section(struct report *report, const struct view *view, bool sho
 {
     VECTOR_PUSH(&report->document.sections, (struct section){.view = view, .shown = shown});
     VECTOR_PUSH(&report->states, xcalloc(1, view->state_size));
+    report->analysis->options.keeps_stacks |= view->keeps_stacks;
 }
 
 /* The diff view is shown in any format; the others that compare serve one that shows all. */

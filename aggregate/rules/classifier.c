@@ -19,6 +19,7 @@ struct frame_notes {
 };
 
 struct stack_notes {
+    uint64_t serial; /* of the stack */
     struct site site;
     uint32_t candidates[]; /* the rules that the stack does not rule out; the last always holds */
 };
@@ -223,6 +224,7 @@ static struct stack_notes *study_stack(struct classifier *classifier, const stru
         for (uint32_t i = 0; i < stack->depth; i++)
             frame_notes(classifier, stack->frames[i]);
         notes->site = find_site(classifier, stack);
+        notes->serial = stack->serial;
     }
     size_t count = 0;
     for (uint32_t i = 0; i < list->count; i++)
@@ -245,8 +247,10 @@ struct verdict classifier_judge(struct classifier *classifier, const struct samp
     const struct stack *stack = sample->stack;
     struct stack_notes **notes =
         stack ? VECTOR_AT(&classifier->stacks, stack->id) : &classifier->no_stack;
-    if (!*notes)
+    if (!*notes || (stack && (*notes)->serial != stack->serial)) {
+        free(*notes);
         *notes = study_stack(classifier, stack);
+    }
 
     const struct rule *rules = classifier->rules->samples.items;
     const uint32_t *candidate = (*notes)->candidates;

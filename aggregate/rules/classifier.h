@@ -27,5 +27,5 @@ struct verdict {
 struct classifier *classifier_create(struct rules *rules);
 void classifier_destroy(struct classifier *classifier);
 
-/* What it points to lasts as long as the classifier. */
+/* Its site lasts as long as the sample's stack, and the rest as long as the classifier. */
 struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample);

@@ -26,10 +26,25 @@ struct group {
 
 struct stacks {
     struct tally groups;
+    struct table lines;                     /* a frame as it reads -> its number, from 1 */
+    VECTOR(uint32_t) line_numbers;          /* by any frame's id */
     struct table readings;                  /* the frames as they read -> the first such stack */
     VECTOR(const struct stack *) canonical; /* that stack, by any stack's id */
     VECTOR(struct group *) latest;          /* by thread slot */
 };
+
+static uint32_t line_number(struct stacks *stacks, const struct frame *frame)
+{
+    uint32_t *known = VECTOR_AT(&stacks->line_numbers, frame->id);
+    if (*known)
+        return *known;
+    uintptr_t key[] = {(uintptr_t)frame->function, (uintptr_t)frame->module, (uintptr_t)frame->file,
+                       frame->line, frame->flags & ~(unsigned)FRAME_PAUSE};
+    uint32_t *number = table_get(&stacks->lines, key, sizeof key, sizeof *number, NULL);
+    if (!*number)
+        *number = table_count(&stacks->lines);
+    return *known = *number;
+}
 
 /* Stacks that differ only in addresses within the same lines read the same, and are one. */
 static const struct stack *first_alike(struct stacks *stacks, const struct stack *stack)
@@ -40,15 +55,9 @@ static const struct stack *first_alike(struct stacks *stacks, const struct stack
     if (*canonical)
         return *canonical;
     size_t length = 0;
-    AUTO_FREE uintptr_t *key = xcalloc(5 * stack->depth + 1, sizeof *key);
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        const struct frame *frame = stack->frames[i];
-        key[length++] = (uintptr_t)frame->function;
-        key[length++] = (uintptr_t)frame->module;
-        key[length++] = (uintptr_t)frame->file;
-        key[length++] = frame->line;
-        key[length++] = frame->flags & ~(unsigned)FRAME_PAUSE;
-    }
+    AUTO_FREE uint32_t *key = xcalloc(stack->depth + 1, sizeof *key);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        key[length++] = line_number(stacks, stack->frames[i]);
     key[length++] = stack->end;
     const struct stack **first =
         table_get(&stacks->readings, key, length * sizeof *key, sizeof *first, NULL);
@@ -83,13 +92,13 @@ static void gather(void *state, const struct observed_shot *shot)
             share_add(&(*latest)->share, seen->scope, seen->active);
             continue;
         }
-        const struct stack *stack = first_alike(stacks, seen->stack);
+        const struct stack *stack = first_alike(stacks, seen->retained.stack);
         struct group *group = TALLY_ADD(&stacks->groups, struct group, seen, (uintptr_t)stack,
                                         seen->verdict.category, (uintptr_t)seen->verdict.kind,
                                         shot->options->explain ? (uintptr_t)seen->verdict.rule : 0);
         if (group->share.samples == 1) {
             group->stack = stack;
-            group->verdict = seen->verdict;
+            group->verdict = retained_verdict(seen);
         }
         add_member(group, seen, shot->number == 1);
         *latest = group;
@@ -207,6 +216,8 @@ static void deinit(void *state)
         VECTOR_DEINIT(&group->members);
     }
     tally_deinit(&stacks->groups);
+    table_deinit(&stacks->lines);
+    VECTOR_DEINIT(&stacks->line_numbers);
     table_deinit(&stacks->readings);
     VECTOR_DEINIT(&stacks->canonical);
     VECTOR_DEINIT(&stacks->latest);
@@ -215,6 +226,7 @@ static void deinit(void *state)
 const struct view stacks_view = {
     .name = "stacks",
     .explains[CATEGORY_IDLE] = true,
+    .keeps_stacks = true,
     .state_size = sizeof(struct stacks),
     .shot = gather,
     .finish = finish,

@@ -41,11 +41,12 @@ struct view_result {
 
 struct view {
     const char *name;
-    bool hidden;   /* serves a format, and is not for --show */
-    bool timed;    /* needs the times of the shots, which dumps lack */
-    bool finds;    /* offers findings, so it gathers for every report in text or JSON */
-    bool alarms;   /* may raise one, so it gathers for every report whatever its format */
-    bool compares; /* gathers only under --diff, and then from the baseline too */
+    bool hidden;       /* serves a format, and is not for --show */
+    bool timed;        /* needs the times of the shots, which dumps lack */
+    bool finds;        /* offers findings, so it gathers for every report in text or JSON */
+    bool alarms;       /* may raise one, so it gathers for every report whatever its format */
+    bool compares;     /* gathers only under --diff, and then from the baseline too */
+    bool keeps_stacks; /* past their shot, so it takes each observation's `retained` */
 
     /* The summary sends the user here when such a category leads. Each has exactly one view. */
     bool explains[CATEGORY_COUNT];

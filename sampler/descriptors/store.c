@@ -107,8 +107,10 @@ const struct watched_set *descriptor_store_watch(struct descriptor_store *store,
 static void name_origin(struct namer *namer, const struct descriptor *descriptor)
 {
     struct kept_descriptor *kept = CONTAINER_OF(descriptor, struct kept_descriptor, descriptor);
-    if (kept->locations && !descriptor->origin)
-        kept->descriptor.origin = namer_stack(namer, kept->locations, kept->depth, kept->end);
+    if (!kept->locations || descriptor->origin)
+        return;
+    kept->descriptor.origin = namer_stack(namer, kept->locations, kept->depth, kept->end);
+    stack_hold(descriptor->origin);
 }
 
 void descriptor_store_name_origins(struct namer *namer, const struct sample *sample)

@@ -27,9 +27,9 @@ struct namer {
     struct table strings;
     struct table images;    /* const struct image * -> struct named_image */
     struct table locations; /* struct location -> struct named_location */
-    struct table stacks;    /* the locations, then the ending -> struct stack */
+    struct stack_cache stacks;
     uint32_t frame_count;
-    VECTOR(uint8_t) key;
+    const struct frame *frames[LIMIT_NAMED_FRAMES]; /* of the stack being named */
 };
 
 struct namer *namer_create(const struct namer_options *options)
@@ -46,20 +46,17 @@ void namer_destroy(struct namer *namer)
 {
     if (!namer)
         return;
-    TABLE_FOR_EACH (struct stack, stack, &namer->stacks)
-        free((void *)stack->frames);
     TABLE_FOR_EACH (struct named_location, named, &namer->locations)
         free(named->frames);
     TABLE_FOR_EACH (struct named_image, named, &namer->images) {
         binary_destroy(named->binary);
         perf_map_deinit(&named->perf_map);
     }
-    table_deinit(&namer->stacks);
+    stack_cache_deinit(&namer->stacks);
     table_deinit(&namer->locations);
     table_deinit(&namer->images);
     table_deinit(&namer->strings);
     debug_search_deinit(&namer->search);
-    VECTOR_DEINIT(&namer->key);
     free(namer);
 }
 
@@ -170,38 +167,34 @@ static const struct named_location *name_location(struct namer *namer,
     return named;
 }
 
-static void name_stack(struct namer *namer, const struct location *locations, uint32_t depth,
-                       struct stack *stack)
-{
-    VECTOR(const struct frame *) frames = {0};
-    for (uint32_t i = 0; i < depth; i++) {
-        const struct named_location *named = name_location(namer, &locations[i]);
-        if (frames.count + named->count > LIMIT_NAMED_FRAMES) {
-            stack->end = STACK_TOO_DEEP;
-            break;
-        }
-        for (size_t j = 0; j < named->count; j++)
-            VECTOR_PUSH(&frames, &named->frames[j]);
-    }
-    stack->depth = frames.count;
-    stack->frames = xreallocarray(frames.items, frames.count, sizeof *frames.items);
-}
-
 const struct stack *namer_stack(struct namer *namer, const struct location *locations,
                                 uint32_t depth, enum stack_end end)
 {
-    size_t size = depth * sizeof *locations;
-    VECTOR_RESERVE(&namer->key, size + 1);
-    memcpy(namer->key.items, locations, size);
-    namer->key.items[size] = end;
-    bool added;
-    struct stack *stack =
-        table_get(&namer->stacks, namer->key.items, size + 1, sizeof *stack, &added);
-    if (added) {
-        *stack = (struct stack){.id = table_count(&namer->stacks) - 1, .end = end};
-        name_stack(namer, locations, depth, stack);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < depth; i++) {
+        const struct named_location *named = name_location(namer, &locations[i]);
+        if (count + named->count > LIMIT_NAMED_FRAMES) {
+            end = STACK_TOO_DEEP;
+            break;
+        }
+        for (size_t j = 0; j < named->count; j++)
+            namer->frames[count++] = &named->frames[j];
     }
-    return stack;
+    return stack_cache_get(&namer->stacks, namer->frames, count, end);
+}
+
+bool namer_is_full(const struct namer *namer)
+{
+    return stack_cache_is_full(&namer->stacks);
+}
+
+void namer_trim(struct namer *namer, const struct stack *const *in_use, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        stack_hold(in_use[i]);
+    stack_cache_trim(&namer->stacks);
+    for (size_t i = 0; i < count; i++)
+        stack_release(in_use[i]);
 }
 
 const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address,

@@ -1,7 +1,7 @@
 /* Gives code locations their names, inline frames and lines, once for each distinct location. */
 #pragma once
 
-#include "base/sample.h"
+#include "base/stack_cache.h"
 #include "sampler/unwind/image.h"
 
 struct namer_options {
@@ -15,9 +15,15 @@ struct namer_options {
 struct namer *namer_create(const struct namer_options *options);
 void namer_destroy(struct namer *namer);
 
-/* The one stack for these locations and this ending. Slow when it meets an image first. */
+/*
+ * The one stack for these locations and this ending. Slow when it meets an image first. It lasts
+ * until the next namer_trim, or for as long as stack_hold holds it.
+ */
 const struct stack *namer_stack(struct namer *namer, const struct location *locations,
                                 uint32_t depth, enum stack_end end);
+/* When it is full, namer_trim frees the stacks but those held and those `in_use`, or NULL there. */
+bool namer_is_full(const struct namer *namer);
+void namer_trim(struct namer *namer, const struct stack *const *in_use, size_t count);
 
 /*
  * Names the data at an address as linked: `pool.shards[3].mutex` with DWARF, else `pool+0x40`.

@@ -162,6 +162,19 @@ static void apply_phases(struct delivery *delivery)
     }
 }
 
+/* Keeps every stack that a later shot can still show. */
+static void trim_stacks(struct delivery *delivery)
+{
+    VECTOR(const struct stack *) in_use = {0};
+    VECTOR_FOR_EACH (sample, &delivery->samples) {
+        VECTOR_PUSH(&in_use, (*sample)->stack);
+        VECTOR_PUSH(&in_use, thread_of(*sample)->stand_ins.wait.sample.stack);
+        VECTOR_PUSH(&in_use, thread_of(*sample)->stand_ins.work.sample.stack);
+    }
+    namer_trim(delivery->namer, in_use.items, in_use.count);
+    VECTOR_DEINIT(&in_use);
+}
+
 static struct error *send_shot(struct delivery *delivery, struct shot *shot)
 {
     if (!delivery->samples.count || delivery->failed)
@@ -183,6 +196,8 @@ static struct error *send_shot(struct delivery *delivery, struct shot *shot)
     struct error *error = send(delivery, (struct event){EVENT_SHOT, .shot = shot});
     VECTOR_FOR_EACH (sample, &delivery->samples)
         (*sample)->repeated = true;
+    if (namer_is_full(delivery->namer))
+        trim_stacks(delivery);
     return error;
 }
 

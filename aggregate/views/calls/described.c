@@ -11,6 +11,7 @@ struct descriptor described_keep(struct catalog *catalog, const struct descripto
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
         *texts[i] = table_intern(&catalog->strings, *texts[i]);
     copy.origin = catalog_stack(catalog, copy.origin);
+    stack_hold(copy.origin);
     return copy;
 }
 

@@ -15,6 +15,11 @@ struct path {
     size_t count, capacity;
 };
 
+struct path_end {
+    uint64_t serial; /* of the stack */
+    struct node *node;
+};
+
 static bool ends_twice_alike(const struct path *path, size_t length)
 {
     for (size_t i = path->count - length; i < path->count; i++)
@@ -86,13 +91,13 @@ static struct node *end_of(struct call_tree *tree, const struct stack *stack,
 {
     if (!stack)
         return child_of(tree, &tree->root, location_no_stack, true);
-    struct node **end = VECTOR_AT(&tree->ends, stack->id);
-    if (!*end) {
+    struct path_end *end = VECTOR_AT(&tree->ends, stack->id);
+    if (end->serial != stack->serial) {
         struct path path = path_of(stack, options);
-        *end = follow(tree, &path);
+        *end = (struct path_end){stack->serial, follow(tree, &path)};
         VECTOR_DEINIT(&path);
     }
-    return *end;
+    return end->node;
 }
 
 void call_tree_add(struct call_tree *tree, const struct observation *seen,

@@ -17,8 +17,8 @@ struct node {
 /* A zeroed tree is empty. */
 struct call_tree {
     struct node root;
-    struct table nodes;         /* by parent and location */
-    VECTOR(struct node *) ends; /* by stack id */
+    struct table nodes;           /* by parent and location */
+    VECTOR(struct path_end) ends; /* by stack id */
 };
 
 void call_tree_add(struct call_tree *tree, const struct observation *seen,

@@ -18,14 +18,20 @@ struct split {
 struct entry {
     struct location location;
     struct split splits[MEASURES];
-    const struct stack *listed_for;
-    uint32_t height; /* the fewest frames seen beneath it */
+    uint64_t listed_for; /* the serial of a stack */
+    uint32_t height;     /* the fewest frames seen beneath it */
+};
+
+/* A stack's distinct entries, leaf first, then NULL. So recursion counts once. */
+struct entry_list {
+    uint64_t serial;
+    struct entry **entries;
 };
 
 struct functions {
     struct table entries;
-    /* By stack id: its distinct entries, leaf first, then NULL. So recursion counts once. */
-    VECTOR(struct entry **) lists;
+    VECTOR(struct entry_list) lists; /* by stack id */
+    VECTOR(struct entry *) by_frame; /* by frame id */
 };
 
 static struct entry *entry_of(struct functions *functions, struct location location)
@@ -39,20 +45,25 @@ static struct entry *entry_of(struct functions *functions, struct location locat
 static struct entry **list_of(struct functions *functions, const struct stack *stack,
                               enum grain grain)
 {
-    struct entry ***list = VECTOR_AT(&functions->lists, stack->id);
-    if (*list)
-        return *list;
+    struct entry_list *list = VECTOR_AT(&functions->lists, stack->id);
+    if (list->serial == stack->serial)
+        return list->entries;
+    free(list->entries);
     struct entry **entries = xcalloc(stack->depth + 1, sizeof *entries);
     size_t count = 0;
     for (uint32_t i = 0; i < stack->depth; i++) {
-        struct entry *entry = entry_of(functions, location_of(stack->frames[i], grain));
+        struct entry **known = VECTOR_AT(&functions->by_frame, stack->frames[i]->id);
+        if (!*known)
+            *known = entry_of(functions, location_of(stack->frames[i], grain));
+        struct entry *entry = *known;
         if (!entry->listed_for || i < entry->height)
             entry->height = i;
-        if (entry->listed_for != stack)
+        if (entry->listed_for != stack->serial)
             entries[count++] = entry;
-        entry->listed_for = stack;
+        entry->listed_for = stack->serial;
     }
-    return *list = xreallocarray(entries, count + 1, sizeof *entries);
+    *list = (struct entry_list){stack->serial, xreallocarray(entries, count + 1, sizeof *entries)};
+    return list->entries;
 }
 
 static void split_add(struct split *split, const struct observation *seen)
@@ -202,7 +213,8 @@ static void deinit(void *state)
                 free(entry->splits[measure].categories[category]);
     table_deinit(&functions->entries);
     VECTOR_FOR_EACH (list, &functions->lists)
-        free(*list);
+        free(list->entries);
+    VECTOR_DEINIT(&functions->by_frame);
     VECTOR_DEINIT(&functions->lists);
 }
 

@@ -16,12 +16,12 @@ struct stack_changes {
 static struct subject *subject_of(struct stack_changes *changes, const struct observation *seen)
 {
     AUTO_FREE char *key = xstrdup(category_name(seen->verdict.category));
-    for (uint32_t i = 0; seen->stack && i < seen->stack->depth; i++) {
-        AUTO_FREE char *function = subject_key(seen->stack->frames[i]);
+    for (uint32_t i = 0; seen->retained.stack && i < seen->retained.stack->depth; i++) {
+        AUTO_FREE char *function = subject_key(seen->retained.stack->frames[i]);
         text_append(&key, "\n", function);
     }
     struct subject *subject = subject_get(&changes->subjects, key);
-    subject->stack = seen->stack;
+    subject->stack = seen->retained.stack;
     subject->category = seen->verdict.category;
     subject->kind = seen->verdict.kind;
     return subject;
@@ -33,7 +33,7 @@ static void gather(void *state, const struct observed_shot *shot)
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
         struct stack_subjects *known =
-            VECTOR_AT(&changes->known, seen->stack ? seen->stack->id + 1 : 0);
+            VECTOR_AT(&changes->known, seen->retained.stack ? seen->retained.stack->id + 1 : 0);
         struct subject **subject = &known->categories[seen->verdict.category];
         if (!*subject)
             *subject = subject_of(changes, seen);
@@ -41,8 +41,18 @@ static void gather(void *state, const struct observed_shot *shot)
     }
 }
 
-static bool can_match(const struct sides *sides, const struct stack *stack)
+/* Whether the side has, or may have, samples of the stack among its abridged ones. */
+static bool may_lack(const struct analysis *side, const struct share *share)
 {
+    return side->retention.abridged_samples && !share->samples;
+}
+
+static bool can_match(const struct sides *sides, const struct pair *pair)
+{
+    const struct stack *stack = pair->subject->stack;
+    if ((stack && stack->end == STACK_ABRIDGED) || may_lack(sides->before, pair->shares[0]) ||
+        may_lack(sides->after, pair->shares[1]))
+        return false;
     for (uint32_t i = 0; stack && i < stack->depth; i++)
         if (!sides_can_match(sides, stack->frames[i]))
             return false;
@@ -63,11 +73,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, STACK_CHANGES_KEY, NULL, columns);
     VECTOR_FOR_EACH (pair, &pairs) {
         const struct subject *subject = pair->subject;
-        VIEW_TABLE_ADD_ROW(
-            table, STACK_CELL(subject->stack), CATEGORY_CELL(subject->category),
-            NUMBER_CELL(share_sums(pair->shares[1], BASIS_ALL).sum),
-            NUMBER_CELL(share_sums(pair->shares[0], BASIS_ALL).sum),
-            FLAG_CELL(pair->difference.beyond_noise && can_match(&sides, subject->stack)));
+        VIEW_TABLE_ADD_ROW(table, STACK_CELL(subject->stack), CATEGORY_CELL(subject->category),
+                           NUMBER_CELL(share_sums(pair->shares[1], BASIS_ALL).sum),
+                           NUMBER_CELL(share_sums(pair->shares[0], BASIS_ALL).sum),
+                           FLAG_CELL(pair->difference.beyond_noise && can_match(&sides, pair)));
     }
     VECTOR_DEINIT(&pairs);
     sides_deinit(&sides);
@@ -84,6 +93,7 @@ const struct view stack_changes_view = {
     .name = "stack_changes",
     .hidden = true,
     .compares = true,
+    .keeps_stacks = true,
     .state_size = sizeof(struct stack_changes),
     .shot = gather,
     .finish = finish,

@@ -10,7 +10,8 @@ struct subject {
     const char *name, *kind;   /* lasting */
     const struct frame *frame; /* that it is known by, if any */
     const struct stack *stack;
-    uint32_t height; /* of a function: the fewest frames seen beneath it */
+    uint64_t listed_for; /* of a function: the serial of the latest stack that had it */
+    uint32_t height;     /* of a function: the fewest frames seen beneath it */
     enum category category;
 };
 

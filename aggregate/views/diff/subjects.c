@@ -1,5 +1,11 @@
 #include "aggregate/views/diff/subjects.h"
 
+/* Of a stack: its leaf's self, each total once, then NULL. */
+struct subject_list {
+    uint64_t serial;
+    struct subject **subjects;
+};
+
 static struct subject *function_of(struct table *table, const char *kind, const struct stack *stack,
                                    uint32_t height)
 {
@@ -16,18 +22,20 @@ static struct subject *function_of(struct table *table, const char *kind, const 
 
 static struct subject **list_of(struct subjects *subjects, const struct stack *stack)
 {
-    struct subject ***known = VECTOR_AT(&subjects->lists, stack->id);
-    if (*known)
-        return *known;
-    struct subject **list = *known = xcalloc(stack->depth + 2, sizeof *list);
+    struct subject_list *known = VECTOR_AT(&subjects->lists, stack->id);
+    if (known->serial == stack->serial)
+        return known->subjects;
+    free(known->subjects);
+    struct subject **list = xcalloc(stack->depth + 2, sizeof *list);
+    *known = (struct subject_list){stack->serial, list};
     *list++ = function_of(&subjects->selves, KIND_SELF, stack, 0);
     for (uint32_t i = 0; i < stack->depth; i++) {
         struct subject *total = function_of(&subjects->totals, KIND_TOTAL, stack, i);
-        if (total->stack != stack)
+        if (total->listed_for != stack->serial)
             *list++ = total;
-        total->stack = stack;
+        total->listed_for = stack->serial;
     }
-    return *known;
+    return known->subjects;
 }
 
 /* Addresses, lines and the paths of files differ between runs; variables and functions do not. */
@@ -74,7 +82,7 @@ void subjects_deinit(struct subjects *subjects)
     table_deinit(&subjects->totals);
     table_deinit(&subjects->names);
     VECTOR_FOR_EACH (list, &subjects->lists)
-        free(*list);
+        free(list->subjects);
     VECTOR_DEINIT(&subjects->lists);
     VECTOR_DEINIT(&subjects->waits);
 }

@@ -10,9 +10,9 @@
 /* A zeroed one is empty. */
 struct subjects {
     struct table locks, selves, totals;
-    struct table names;              /* of locks */
-    VECTOR(struct subject **) lists; /* by stack id: its leaf's self, each total once, then NULL */
-    VECTOR(struct subject *) waits;  /* the latest lock, by thread slot */
+    struct table names;                /* of locks */
+    VECTOR(struct subject_list) lists; /* by stack id */
+    VECTOR(struct subject *) waits;    /* the latest lock, by thread slot */
 };
 
 void subjects_add_shot(struct subjects *subjects, const struct observed_shot *shot);

@@ -12,8 +12,8 @@ static struct profile_entry *find_entry(struct builder *builder, const struct ob
 {
     const struct thread *thread = seen->sample->thread;
     struct profile_key key = {
-        seen->stack,        seen->process, table_intern(&builder->names, thread->name),
-        seen->verdict.kind, thread->tid,   seen->verdict.category};
+        seen->retained.stack, seen->process, table_intern(&builder->names, thread->name),
+        seen->verdict.kind,   thread->tid,   seen->verdict.category};
     return table_get(&builder->profile.entries, &key, sizeof key, sizeof(struct profile_entry),
                      NULL);
 }
@@ -55,6 +55,7 @@ static void finish(void *state, const struct analysis *analysis __attribute__((u
 const struct view profile_view = {
     .name = "profile",
     .hidden = true,
+    .keeps_stacks = true,
     .state_size = sizeof(struct builder),
     .shot = gather,
     .finish = finish,

@@ -47,8 +47,8 @@ static void gather(void *state, const struct observed_shot *shot)
     for (size_t i = 0; i < shot->count && !tracks->overflowed; i++) {
         const struct observation *seen = shot->observations[i];
         struct track *track = find_track(tracks, seen);
-        struct track_span next = {now_ns, now_ns + period_ns, seen->stack, seen->verdict.kind,
-                                  seen->verdict.category};
+        struct track_span next = {now_ns, now_ns + period_ns, seen->retained.stack,
+                                  seen->verdict.kind, seen->verdict.category};
         bool follows =
             track->spans.count && track->shot + 1 == shot->number && now_ns <= builder->reach_ns;
         struct track_span *last = follows ? &track->spans.items[track->spans.count - 1] : NULL;
@@ -92,6 +92,7 @@ static void finish(void *state, const struct analysis *analysis __attribute__((u
 const struct view tracks_view = {
     .name = "tracks",
     .hidden = true,
+    .keeps_stacks = true,
     .state_size = sizeof(struct builder),
     .shot = gather,
     .event = take_event,

@@ -60,15 +60,15 @@ static void halve(struct history *history)
 
 static struct activity *activity_of(struct history *history, const struct observation *seen)
 {
-    uintptr_t key[] = {(uintptr_t)seen->stack, seen->verdict.category,
+    uintptr_t key[] = {(uintptr_t)seen->retained.stack, seen->verdict.category,
                        (uintptr_t)seen->verdict.kind};
     bool added;
     struct activity *activity =
         table_get(&history->activities, key, sizeof key, sizeof *activity, &added);
     if (added)
         *activity = (struct activity){.id = table_count(&history->activities) - 1,
-                                      .stack = seen->stack,
-                                      .verdict = seen->verdict};
+                                      .stack = seen->retained.stack,
+                                      .verdict = retained_verdict(seen)};
     return activity;
 }
 
@@ -188,6 +188,7 @@ static void deinit(void *state)
 const struct view history_view = {
     .name = "history",
     .hidden = true,
+    .keeps_stacks = true,
     .state_size = sizeof(struct builder),
     .shot = gather,
     .event = note_event,
