@@ -12,6 +12,8 @@
 #define THREAD                                                \
     HEADER "{'type':'process','id':0,'name':'p','rank':-1}\n" \
            "{'type':'thread','id':0,'process':0,'name':'t'}\n"
+#define STACK \
+    THREAD "{'type':'frame','id':0,'function':'f'}\n{'type':'stack','id':0,'frames':[0]}\n"
 #define SHOT(keys) "{'type':'shot','time_ns':5,'weight_ns':1," keys "}\n"
 #define SAMPLE(keys) SHOT("'threads':[0],'samples':[{'thread':0," keys "}]")
 #define END "{'type':'end','reason':'done'}\n"
@@ -60,6 +62,11 @@ TEST(records_that_break_the_rules_are_refused)
         {HEADER "{'type':'frame','id':0,'function':'f','module':0}\n", "frame's \"module\""},
         {HEADER "{'type':'stack','id':0,'frames':[]}\n", "stack's \"frames\""},
         {HEADER "{'type':'stack','id':0,'frames':[0]}\n", "stack's \"frames\""},
+        {STACK "{'type':'stack','id':2,'frames':[0]}\n", "stack's \"id\""},
+        {STACK "{'type':'stack','id':1,'replaces':1,'frames':[0]}\n", "stack's \"replaces\""},
+        {STACK "{'type':'stack','id':1,'end':'abridged','frames':[0]}\n", "stack's \"end\""},
+        {STACK "{'type':'stack','id':1,'replaces':0,'frames':[0]}\n" SAMPLE("'stack':0"),
+         "sample's \"stack\""},
         {HEADER "{'type':'process','id':0,'name':'p','rank':-2}\n", "\"rank\""},
         {HEADER "{'type':'shot','time_ns':5,'weight_ns':0}\n", "\"weight_ns\""},
         {HEADER SHOT("'late':1"), "\"late\""},
