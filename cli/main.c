@@ -15,6 +15,12 @@ static void fill_standard_descriptors(void)
             open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
+static _Noreturn void on_out_of_memory(void)
+{
+    fputs("stackshot: out of memory; raise its limit, or take fewer shots or targets\n", stderr);
+    _exit(STATUS_FAILED);
+}
+
 static int flush_stdout(void)
 {
     if (fflush(stdout) || ferror(stdout))
@@ -53,7 +59,7 @@ static int dispatch(const struct options *options)
 int main(int argc, char *argv[])
 {
     fill_standard_descriptors();
-    memory_on_exhaustion(mode_out_of_memory);
+    memory_on_exhaustion(on_out_of_memory);
     signals_survive_write_errors();
 
     struct options options;

@@ -36,19 +36,6 @@ struct error *destination_error(const struct destination *destination, int numbe
                         strerror(number), cure_for(number));
 }
 
-/* The descriptor that `path` stands for, or -1. Opened anew, it would lose its offset. */
-static int descriptor_named(const char *path)
-{
-    const char *name = text_base_name(path);
-    if (text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/")) {
-        int fd = (int)strtol(name, NULL, 10);
-        return path_is_open_as(path, fd) ? fd : -1;
-    }
-    if (path_is_open_as(path, STDOUT_FILENO))
-        return STDOUT_FILENO;
-    return path_is_open_as(path, STDERR_FILENO) ? STDERR_FILENO : -1;
-}
-
 static struct error *share_descriptor(struct destination *destination, int fd)
 {
     if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
@@ -70,7 +57,7 @@ static void discard(struct destination *destination)
 struct error *destination_init(struct destination *destination, const char *path)
 {
     *destination = (struct destination){.label = xstrdup(path), .fd = -1};
-    int shared = descriptor_named(path);
+    int shared = path_descriptor(path);
     if (shared >= 0)
         return share_descriptor(destination, shared);
 

@@ -250,6 +250,14 @@ struct sink *outputs_sink(struct outputs *outputs)
     return &outputs->sink;
 }
 
+bool outputs_use_stdout(const struct outputs *outputs)
+{
+    VECTOR_FOR_EACH (output, &outputs->all)
+        if (!output->path || path_descriptor(output->path) == STDOUT_FILENO)
+            return true;
+    return false;
+}
+
 struct report *outputs_report(const struct outputs *outputs)
 {
     return outputs->report;

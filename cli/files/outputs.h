@@ -16,6 +16,8 @@ void outputs_destroy(struct outputs *outputs);
 /* Fails only when no output is left. */
 struct sink *outputs_sink(struct outputs *outputs);
 
+bool outputs_use_stdout(const struct outputs *outputs);
+
 /* NULL when nothing needs a report. */
 struct report *outputs_report(const struct outputs *outputs);
 /* The absolute path that a recording has at this moment, or NULL if no file holds one. */

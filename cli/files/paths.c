@@ -13,6 +13,18 @@ bool path_is_open_as(const char *path, int fd)
     return stat(path, &named) == 0 && fstat(fd, &opened) == 0 && same_file(&named, &opened);
 }
 
+int path_descriptor(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/")) {
+        int fd = (int)strtol(name, NULL, 10);
+        return path_is_open_as(path, fd) ? fd : -1;
+    }
+    if (path_is_open_as(path, STDOUT_FILENO))
+        return STDOUT_FILENO;
+    return path_is_open_as(path, STDERR_FILENO) ? STDERR_FILENO : -1;
+}
+
 bool path_is_directory(const char *path)
 {
     struct stat status;

@@ -12,6 +12,8 @@ static inline bool same_file(const struct stat *one, const struct stat *other)
 }
 
 bool path_is_open_as(const char *path, int fd);
+/* The descriptor that `path` stands for, or -1. Opened anew, it would lose its offset. */
+int path_descriptor(const char *path);
 bool path_is_directory(const char *path);
 /* For -o: it is one, or ends in a slash. */
 bool path_means_directory(const char *path);

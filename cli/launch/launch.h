@@ -1,23 +1,33 @@
-/* Starts a command as this process's child, which Yama lets it trace, and collects its status. */
+/* Starts the command, with all that stackshot itself was started with. */
 #pragma once
 
 #include "base/error.h"
+#include "cli/launch/descriptors.h"
+#include "sampler/capture_process.h"
 
-#include <sys/types.h>
+#include <signal.h>
 
-struct launch;
+/* What the launcher hands down to main. */
+struct launch {
+    char *const *command;
+    sigset_t mask;             /* as inherited */
+    struct sigaction on_child; /* likewise */
+    pid_t launcher;
+    int control;    /* main's socket to the launcher */
+    int channel;    /* the relay's */
+    int barrier[2]; /* a pipe: the command starts once all have closed it, after its descriptors */
+};
+
+/* Blocks every signal, and notes how they stood. */
+void launch_init(struct launch *launch, char *const command[]);
+
+/* Replaces this process with the command. If that fails, errno goes to `report`, or to stderr. */
+_Noreturn void launch_execute(const struct launch *launch, int report);
 
 /*
- * Returns once the command has been executed. It inherits descriptors, limits, the signal mask
- * and ignored signals, so call this before changing any of those. When it cannot be executed,
- * `*failure_status` is what a shell would exit with: 127 or 126.
+ * In main: starts the capture process and under it the command, and returns once that has been
+ * executed. Of what main inherited, only the descriptors in `kept` stay open. `*capture`
+ * may be set even after an error.
  */
-MUST_CHECK struct error *launch_create(char *const argv[], int *failure_status,
-                                       struct launch **launch);
-/* Leaves the command running. */
-void launch_destroy(struct launch *launch);
-
-pid_t launch_pid(const struct launch *launch);
-
-/* Waits for the command's end and returns its wait status. Not while sampler_run runs. */
-int launch_wait(struct launch *launch);
+MUST_CHECK struct error *launch_start(const struct launch *launch, const descriptor_list *kept,
+                                      struct capture_process **capture, pid_t *pid);

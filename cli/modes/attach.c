@@ -11,8 +11,8 @@ static enum status attach_every(const struct options *options)
     struct error *error = series_create(options, &series);
     if (error)
         return message_error(error);
-    signals_catch(NULL);
-    enum status status = series_run(series, 0);
+    signals_catch();
+    enum status status = series_run(series, &options->sampler);
     series_destroy(series);
     return status;
 }
@@ -25,7 +25,7 @@ int mode_attach(const struct options *options)
     struct error *error = outputs_create(options, &(struct inputs){0}, &outputs);
     if (error)
         return message_error(error);
-    signals_catch(NULL);
+    signals_catch();
     struct sampler *sampler = NULL;
     struct live *live = NULL;
     error = options->live ? live_create(options, &live) : NULL;

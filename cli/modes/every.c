@@ -132,6 +132,11 @@ void series_destroy(struct series *series)
     free(series);
 }
 
+bool series_uses_stdout(const struct series *series)
+{
+    return series->all && outputs_use_stdout(series->all);
+}
+
 static const char *recording_of(const struct outputs *outputs)
 {
     return outputs ? outputs_recording(outputs) : NULL;
@@ -210,12 +215,10 @@ static struct error *take_all(struct series *series, struct vigil *vigil)
     return NULL;
 }
 
-enum status series_run(struct series *series, pid_t launched)
+enum status series_run(struct series *series, const struct sampler_options *targets)
 {
-    struct sampler_options wishes = series->options->sampler;
-    wishes.launched = launched;
     struct vigil vigil;
-    vigil_init(&vigil, &wishes);
+    vigil_init(&vigil, targets);
     struct error *error = take_all(series, &vigil);
     vigil_deinit(&vigil);
     if (error)

@@ -4,13 +4,13 @@
 #include "cli/files/outputs.h"
 #include "cli/status.h"
 
-#include <sys/types.h>
-
 struct series;
 
 /* Checks every output, as outputs_create does. */
 MUST_CHECK struct error *series_create(const struct options *options, struct series **series);
 void series_destroy(struct series *series);
 
-/* Takes the snapshots, then concludes. Prints its errors. `launched` may be 0. */
-enum status series_run(struct series *series, pid_t launched);
+bool series_uses_stdout(const struct series *series);
+
+/* Takes the snapshots, then concludes. Prints its errors. */
+enum status series_run(struct series *series, const struct sampler_options *targets);

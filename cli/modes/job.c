@@ -147,7 +147,7 @@ int mode_job(const struct options *options)
     struct error *error = outputs_create(options, &(struct inputs){0}, &outputs);
     if (error)
         return message_error(error);
-    signals_catch(NULL);
+    signals_catch();
     struct allocation allocation;
     error = allocation_init(&allocation, options->job);
     enum status status =

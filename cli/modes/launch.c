@@ -1,4 +1,5 @@
-#include "cli/launch/launch.h"
+#include "cli/files/paths.h"
+#include "cli/launch/startup.h"
 #include "cli/modes/every.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
@@ -6,12 +7,7 @@
 #include "cli/terminal/message.h"
 #include "sampler/descriptors/preload.h"
 
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-/* For mode_out_of_memory, which can be given no argument. */
-static struct launch *running;
 
 /* One of the two is NULL. */
 struct consumer {
@@ -32,13 +28,11 @@ static void consumer_deinit(struct consumer *consumer)
     series_destroy(consumer->series);
 }
 
-static enum status sample(const struct options *options, struct launch *launch,
+static enum status sample(const struct options *options, const struct sampler_options *targets,
                           struct outputs *outputs)
 {
-    struct sampler_options wishes = options->sampler;
-    wishes.launched = launch_pid(launch);
     struct sampler *sampler;
-    struct error *error = sampler_create(&wishes, &sampler);
+    struct error *error = sampler_create(targets, &sampler);
     if (error) {
         message_error(error);
         message("%s runs on without being sampled", options->command[0]);
@@ -56,59 +50,58 @@ static void prepare_origins(const struct options *options)
         message_error(preload_origins());
 }
 
-static int await_command(struct launch *launch)
+/* Of the inherited descriptors: stderr, and those that an output goes to. */
+static void list_needed_descriptors(const struct options *options, const struct consumer *consumer,
+                                    descriptor_list *needed)
 {
-    int status = launch_wait(launch);
-    return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+    VECTOR_PUSH(needed, STDERR_FILENO);
+    if (consumer->series ? series_uses_stdout(consumer->series)
+                         : outputs_use_stdout(consumer->outputs))
+        VECTOR_PUSH(needed, STDOUT_FILENO);
+    /* Each snapshot opens its outputs anew. */
+    VECTOR_FOR_EACH (path, &options->outputs.words) {
+        int fd = consumer->series ? path_descriptor(*path) : -1;
+        if (fd >= 0)
+            VECTOR_PUSH(needed, fd);
+    }
 }
 
-/* Ends `consumer` before the wait, so that its readers need not wait too. */
-static int launch_and_wait(const struct options *options, struct forwarder *forwarder,
-                           struct consumer *consumer)
+static enum status start_and_sample(const struct options *options, const struct launch *launch,
+                                    const struct consumer *consumer)
 {
-    int status = -signals_interruption();
-    struct error *error = status ? NULL : launch_create(options->command, &status, &running);
-    if (!running) {
-        message_error(error);
-        consumer_deinit(consumer);
-        return status;
+    struct sampler_options targets = options->sampler;
+    descriptor_list needed = {0};
+    list_needed_descriptors(options, consumer, &needed);
+    enum status status =
+        message_error(launch_start(launch, &needed, &targets.capture, &targets.launched));
+    VECTOR_DEINIT(&needed);
+    if (!status) {
+        signals_follow_launcher(launch->control);
+        status = consumer->series ? series_run(consumer->series, &targets)
+                                  : sample(options, &targets, consumer->outputs);
     }
-    forwarder_introduce(forwarder, launch_pid(running));
-    enum status ours = consumer->series ? series_run(consumer->series, launch_pid(running))
-                                        : sample(options, running, consumer->outputs);
-    consumer_deinit(consumer);
-    status = await_command(running);
-    launch_destroy(running);
-    running = NULL;
-    return !status && (ours == STATUS_THRESHOLD || ours == STATUS_HANG) ? (int)ours : status;
+    if (signals_stdout_closed())
+        message("sampling ended when %s closed stdout, where the report goes; -o FILE avoids that",
+                options->command[0]);
+    capture_process_destroy(targets.capture);
+    return status;
 }
 
 int mode_launch(const struct options *options)
 {
-    /* First, so that the witness holds no output open. */
-    struct forwarder forwarder;
-    forwarder_init(&forwarder);
-    struct consumer consumer;
-    int status = message_error(consumer_init(&consumer, options));
-    if (!status) {
-        prepare_origins(options);
-        signals_catch(&forwarder);
-        status = launch_and_wait(options, &forwarder, &consumer);
-        signals_forget_forwarder();
-    }
-    forwarder_deinit(&forwarder);
-    return status;
-}
+    struct launch launch;
+    int status;
+    if (launch_fork(&launch, options->command, &status))
+        return status;
 
-void mode_out_of_memory(void)
-{
-    fputs("stackshot: out of memory; raise its limit, or take fewer shots or targets\n", stderr);
-    /* One of the sampler's threads may be holding a target, and only exiting lets go of that. */
-    if (!running || syscall(SYS_gettid) != getpid())
-        _exit(STATUS_FAILED);
-    signals_abandon_sampler();
-    int status = await_command(running);
-    if (status < 0)
-        signals_die(-status);
-    _exit(status);
+    struct consumer consumer;
+    status = message_error(consumer_init(&consumer, options));
+    if (status) {
+        launch_refuse(&launch, status);
+        return status;
+    }
+    prepare_origins(options);
+    status = start_and_sample(options, &launch, &consumer);
+    consumer_deinit(&consumer);
+    return status;
 }

@@ -5,12 +5,9 @@
 #include "cli/options/options.h"
 
 int mode_attach(const struct options *options);
-/* Returns minus the signal's number when one ended the command. */
+/* Returns in two processes; in the caller's, minus the signal's number if one ended the command. */
 int mode_launch(const struct options *options);
 int mode_job(const struct options *options);
 int mode_stream(const struct options *options);
 int mode_read(const struct options *options);
 int mode_last_run(const struct options *options);
-
-/* The last resort when memory runs out: lets go of the targets, and outlives a launched command. */
-_Noreturn void mode_out_of_memory(void);

@@ -66,7 +66,7 @@ int mode_stream(const struct options *options)
     if (!node)
         return message_error(error_create(ERROR_USAGE, "--stream is for the samplers that --job "
                                                        "starts; use -f recording"));
-    signals_catch(NULL);
+    signals_catch();
     struct error *error = sample(options, node);
     enum wire_kind kind = WIRE_DONE;
     if (error)

@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/launch/channel.h"
+#include "cli/launch/descriptors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -15,7 +18,8 @@ typedef void handler(int number, siginfo_t *info, void *context);
 
 /* Handlers can be given no argument. They run on the main thread, but for a stop under --live. */
 static struct sampler *_Atomic watched;
-static const struct forwarder *_Atomic forwarder_in_use;
+static int launcher_socket = -1;
+static _Atomic bool suspended, stdout_closed;
 static _Atomic int interruption;
 static _Atomic int64_t interrupted_ns;
 
@@ -50,27 +54,62 @@ static void on_write_error(int number, siginfo_t *info, void *context)
     (void)number, (void)info, (void)context;
 }
 
-static void on_command_signal(int number, siginfo_t *info, void *context)
+static void set_suspended(bool wanted)
 {
-    (void)context;
-    int saved = errno;
-    if (forwarder_in_use)
-        forwarder_signal(forwarder_in_use, number, info->si_code);
-    errno = saved;
+    if (watched && wanted && !suspended)
+        sampler_suspend(watched);
+    else if (watched && !wanted && suspended)
+        sampler_resume(watched);
+    suspended = wanted;
+}
+
+static void finish(int number)
+{
+    if (!interruption) {
+        interruption = number;
+        interrupted_ns = clock_now();
+    }
+    set_suspended(false);
+    if (watched)
+        sampler_finish(watched, END_INTERRUPTED);
 }
 
 static void on_finish(int number, siginfo_t *info, void *context)
 {
+    (void)info, (void)context;
     int saved = errno;
-    on_command_signal(number, info, context);
-    if (!interruption) {
-        interruption = number;
-        interrupted_ns = clock_now();
-    } else if (!forwarder_in_use && number != SIGHUP && clock_now() - interrupted_ns > IMPATIENCE) {
+    if (interruption && launcher_socket < 0 && number != SIGHUP &&
+        clock_now() - interrupted_ns > IMPATIENCE)
         signals_die(number); /* the way out when an output blocks for ever */
+    finish(number);
+    errno = saved;
+}
+
+static void obey(const struct packet *packet)
+{
+    if (packet->type == PACKET_FINISH) {
+        finish(packet->value);
+    } else if (packet->type != PACKET_CLOSED) {
+        set_suspended(packet->type == PACKET_SUSPEND && !interruption);
+    } else if (packet->value == STDERR_FILENO) {
+        descriptor_release(STDERR_FILENO);
+    } else if (packet->value == STDOUT_FILENO && !interruption) {
+        stdout_closed = true;
+        finish(SIGPIPE);
     }
-    if (watched)
-        sampler_finish(watched, END_INTERRUPTED);
+}
+
+/* Anyone may send SIGIO, but only the launcher can write to the socket. */
+static void on_launcher_packet(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+    int saved = errno;
+    struct packet packet;
+    enum receipt receipt;
+    while ((receipt = channel_receive(launcher_socket, &packet)) == RECEIPT_PACKET)
+        obey(&packet);
+    if (receipt == RECEIPT_END)
+        finish(SIGHUP);
     errno = saved;
 }
 
@@ -93,41 +132,51 @@ void signals_survive_write_errors(void)
     handle_unless_ignored(SIGXFSZ, on_write_error);
 }
 
-void signals_catch(const struct forwarder *forwarder)
+void signals_catch(void)
 {
-    static const int finishing[] = {SIGINT, SIGTERM, SIGHUP};
     static const int stopping[] = {SIGTSTP, SIGTTIN, SIGTTOU};
-    static const int commands[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGURG, SIGWINCH, SIGPWR};
-    forwarder_in_use = forwarder;
-    for (size_t i = 0; i < ARRAY_LENGTH(finishing); i++)
-        handle_unless_ignored(finishing[i], on_finish);
     for (size_t i = 0; i < ARRAY_LENGTH(stopping); i++)
         handle_unless_ignored(stopping[i], on_stop);
-    for (size_t i = 0; forwarder && i < ARRAY_LENGTH(commands); i++)
-        handle_unless_ignored(commands[i], on_command_signal);
+    handle_unless_ignored(SIGTERM, on_finish);
+    handle_unless_ignored(SIGHUP, on_finish);
     /* A script's background jobs start with SIGINT ignored, yet scripts end profilers with it. */
-    if (!forwarder)
-        set_handler(SIGINT, on_finish);
+    set_handler(SIGINT, on_finish);
 }
 
-void signals_forget_forwarder(void)
+void signals_follow_launcher(int socket)
 {
-    forwarder_in_use = NULL;
+    launcher_socket = socket;
+    /* A real fault kills even when its signal is ignored. */
+    for (int number = 1; number < NSIG; number++)
+        if (number == SIGINT || number == SIGTERM)
+            handle_unless_ignored(number, on_finish);
+        else if (number != SIGCHLD)
+            signal(number, SIG_IGN);
+    set_handler(SIGIO, on_launcher_packet);
+    fcntl(socket, F_SETOWN, getpid());
+    fcntl(socket, F_SETFL, O_ASYNC);
+    raise(SIGIO); /* for what has come already */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+bool signals_stdout_closed(void)
+{
+    return stdout_closed;
 }
 
 void signals_watch(struct sampler *sampler)
 {
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
     watched = sampler;
     if (sampler && interruption)
         sampler_finish(sampler, END_INTERRUPTED);
-}
-
-void signals_abandon_sampler(void)
-{
-    struct sampler *sampler = watched;
-    watched = NULL;
-    if (sampler)
+    else if (sampler && suspended)
         sampler_suspend(sampler);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 int signals_interruption(void)

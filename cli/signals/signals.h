@@ -1,28 +1,26 @@
-/*
- * What stackshot does on a signal. It sets handlers only, never SIG_IGN or a mask, and leaves
- * alone what is ignored already: execve resets handlers, so a launched command starts with the
- * dispositions that it would have had.
- */
+/* What the process that samples does on a signal. The launcher's part is in cli/launch/. */
 #pragma once
 
-#include "cli/signals/forwarder.h"
 #include "sampler/sampler.h"
 
-/* Makes a closed pipe and the limit on file size errors of write(), not deaths. */
+/*
+ * Makes a closed pipe and the limit on file size errors of write(), not deaths. It sets handlers,
+ * which execve resets, so that a launched command has the dispositions that it would have had.
+ */
 void signals_survive_write_errors(void);
 
+/* From now on SIGINT, SIGTERM and SIGHUP finish the sampling, and the stop signals suspend it. */
+void signals_catch(void);
 /*
- * From now on SIGINT, SIGTERM and SIGHUP finish the sampling, and the stop signals suspend it.
- * With a `forwarder`, the signals that are meant for a launched command go there.
+ * In its place, once a launched command has started. Signals are the command's, and are ignored,
+ * but SIGINT and SIGTERM also finish the sampling. The launcher says on `socket` when to suspend.
  */
-void signals_catch(const struct forwarder *forwarder);
-/* The forwarder is about to go. */
-void signals_forget_forwarder(void);
+void signals_follow_launcher(int socket);
+/* Whether sampling was finished so as to let go of the stdout that the command had closed. */
+bool signals_stdout_closed(void);
 
 /* The sampler to act on, or NULL. It is finished at once if such a signal has come already. */
 void signals_watch(struct sampler *sampler);
-/* Suspends that sampler for good. Safe in a signal handler. */
-void signals_abandon_sampler(void);
 /* The signal that asked to finish, or 0. */
 int signals_interruption(void);
 

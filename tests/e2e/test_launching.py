@@ -1,20 +1,20 @@
 """A launched command lives as it would without stackshot."""
+import fcntl
 import os
+import resource
+import select
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import harness
+import launched
 import programs
 from terminal import Terminal
 
 SILENT = ("-o", "/dev/null")
-
-
-def is_pending(pid, number):
-    mask = Path(f"/proc/{pid}/status").read_text().split("ShdPnd:")[1].split()[0]
-    return int(mask, 16) >> (number - 1) & 1
 
 
 class Launching(harness.TestCase):
@@ -42,21 +42,6 @@ class Launching(harness.TestCase):
             alone = subprocess.run(command, capture_output=True, **options)
             self.assertEqual(self.stackshot("-oshots/", "--", *command, **options).stdout,
                              alone.stdout)
-
-    def test_each_signal_arrives_once(self):
-        sampler, _ = self.echo()
-        for send in (os.killpg, os.kill):
-            for number in (signal.SIGUSR1, signal.SIGINT, signal.SIGTERM, signal.SIGHUP,
-                           signal.SIGQUIT):
-                # The kernel merges a signal with one of its number that is still pending.
-                harness.wait_until(lambda: not is_pending(sampler.pid, number),
-                                   "stackshot has taken the signal before")
-                send(sampler.pid, number)
-                self.assertEqual(sampler.read_line(), str(int(number)))
-        # Signals are passed on in order, so any second copy would come before this.
-        sampler.send_signal(signal.SIGUSR2)
-        self.assertEqual(sampler.read_line(), "end")
-        self.assertEqual(sampler.wait(), 7)
 
     def test_ctrl_c_arrives_once_and_brings_the_report(self):
         terminal = Terminal(self, "-o", "r.txt", "--", harness.build("signal_echo.c"))
@@ -114,6 +99,129 @@ class Launching(harness.TestCase):
         self.assertEqual(job.launcher.wait(), 0)
         ranks = {process["rank"]: process["pid"] for process in self.report(shots)["processes"]}
         self.assertEqual(ranks, dict(enumerate(job.pids)))
+
+    def test_outlives_the_death_of_any_helper_with_its_own_status(self):
+        for victim, number in (("main", signal.SIGKILL), ("capture", signal.SIGKILL),
+                               ("relay", signal.SIGKILL), ("main", signal.SIGSTOP)):
+            sampler, pid = self.echo("-r", 1000)
+            victim = getattr(launched.processes(pid), victim)
+            os.kill(victim, number)
+            launched.await_state(victim, "XZT")
+            sampler.send_signal(signal.SIGUSR2)
+            self.assertEqual(sampler.read_line(), "end")
+            self.assertEqual(sampler.wait(harness.PATIENCE), 7)
+
+    def test_outlives_a_sampler_that_has_no_memory(self):
+        sampler = self.start(harness.stackshot_path(), *SILENT, "--", "sh", "-c",
+                             "echo ready $$; while sleep 0.02; do :; done", stderr=subprocess.PIPE)
+        pids = launched.processes(sampler.words[0])
+        resource.prlimit(pids.main, resource.RLIMIT_STACK, (0, 0))
+        resource.prlimit(pids.main, resource.RLIMIT_AS, (0, 0))
+        os.kill(pids.main, signal.SIGINT)
+        launched.await_state(pids.main, "X")
+        os.kill(pids.command, signal.SIGUSR1)
+        self.assertEqual(sampler.wait(harness.PATIENCE), -signal.SIGUSR1)
+
+    def test_job_survives_the_death_of_a_ranks_sampler(self):
+        job = programs.MpiJob(self, "tcp", harness.stackshot_path(), "-o", f"{self.directory}/",
+                              "--", programs.build_mpi("mpi_late_sender.c", "tcp"),
+                              stderr=subprocess.STDOUT)
+        main = launched.processes(job.pids[1]).main
+        os.kill(main, signal.SIGKILL)
+        self.assertIn("the sampler died", job.launcher.read_line())
+        job.launcher.send_line()
+        self.assertEqual(job.launcher.wait(), 0)
+
+    def test_killing_stackshot_finishes_the_outputs(self):
+        sampler, pid = self.echo("-o", self.directory / "r.json")
+        pids = launched.processes(pid)
+        sampler.kill()
+        launched.await_state(pids.main, "XZ")
+        self.assertTrue((self.directory / "r.json").exists())
+        self.assertEqual(launched.parent(pid), pids.relay)
+
+    def test_caller_gets_the_commands_resource_usage(self):
+        caller = self.spawn(harness.stackshot_path(), *SILENT, "--", sys.executable, "-c",
+                            "b'x' * (300 << 20)")
+        self.assertGreater(os.wait4(caller.pid, 0)[2].ru_maxrss, 300 << 10)
+
+    def test_a_daemon_is_not_waited_for(self):
+        caller = self.spawn(harness.stackshot_path(), "-o", self.directory / "r.txt", "--", "sh",
+                            "-c", "exec 3<&0; cat <&3 >/dev/null & exit 6")
+        self.assertEqual(caller.stdout.read(), b"")
+        self.assertEqual(caller.wait(harness.PATIENCE), 6)
+        self.assertTrue((self.directory / "r.txt").exists())
+
+
+class Descriptors(harness.TestCase):
+    def read_to_end(self, pipe):
+        text = b""
+        while True:
+            self.assertTrue(select.select([pipe], [], [], harness.PATIENCE)[0], "it stays open")
+            if not (more := os.read(pipe.fileno(), 4096)):
+                return text.decode()
+            text += more
+
+    def exchange(self, options, redirection, **streams):
+        """The command lets go of a descriptor, then waits for an answer."""
+        return self.spawn(harness.stackshot_path(), *options, "--", "bash", "-c",
+                          f"echo whole; exec {redirection}; read answer; exit $answer",
+                          cwd=self.directory, **streams)
+
+    def answer(self, caller):
+        caller.send_line("7")
+        self.assertEqual(caller.wait(harness.PATIENCE), 7)
+
+    def test_closing_stdout_and_stderr_ends_them(self):
+        for options in (["-o", "r.json"], ["-o", "shots/", "--every", "1h"]):
+            for redirection in (">&- 2>&-", ">/dev/null 2>&1"):
+                caller = self.exchange(options, redirection, stderr=subprocess.STDOUT)
+                self.assertEqual(self.read_to_end(caller.stdout), "whole\n")
+                self.answer(caller)
+
+    def test_closing_the_reports_stdout_brings_the_report(self):
+        caller = self.exchange([], ">&-", stderr=subprocess.PIPE)
+        self.assertRegex(self.read_to_end(caller.stdout), r"^whole\n.* shots? ")
+        self.answer(caller)
+        self.assertIn("-o FILE", self.read_to_end(caller.stderr))
+
+    def test_redirecting_the_reports_stdout_cuts_nothing_short(self):
+        result = self.stackshot("-f", "folded", "--include-idle", "-r", 200, "--", "sh", "-c",
+                                "exec >/dev/null; sleep 0.3; timeout 0.5 tail -f /dev/null; exit 0")
+        self.assertRegex(result.stdout, "(?m)^tail")
+        self.assertNotIn("closed", result.stderr)
+
+    def test_closing_stdin_and_a_higher_descriptor(self):
+        reading, writing = os.pipe()
+        caller = self.start(harness.stackshot_path(), *SILENT, "--", "bash", "-c",
+                            f"exec <&- {writing}>&-; echo ready; sleep 1000", pass_fds=[writing])
+        os.close(writing)
+        with open(reading) as pipe:
+            self.assertTrue(select.select([pipe], [], [], 0)[0])
+        self.assertRaises(BrokenPipeError, caller.send_line)
+
+    def test_a_lock_is_held_for_as_long_as_the_command_has_it_open(self):
+        for lock in (fcntl.flock, fcntl.lockf):
+            file = open(self.directory / "lock", "w")
+            caller = self.start(sys.executable, "-c", "import fcntl, os, sys; "
+                                "os.dup2(os.open('lock', os.O_WRONLY), 9); "
+                                f"os.closerange(3, 9); fcntl.{lock.__name__}(9, fcntl.LOCK_EX); "
+                                "os.execv(sys.argv[1], sys.argv[1:])", harness.stackshot_path(),
+                                *SILENT, "--", "sh", "-c",
+                                "echo ready; read a; exec 9>&-; echo closed; read a",
+                                cwd=self.directory)
+
+            def is_free():
+                try:
+                    return lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB) or True
+                except BlockingIOError:
+                    return False
+
+            self.assertFalse(is_free())
+            caller.send_line()
+            self.assertEqual(caller.read_line(), "closed")
+            self.assertTrue(is_free() or lock is fcntl.lockf and harness.wait_until(is_free, "free"))
+            file.close()
 
 
 if __name__ == "__main__":

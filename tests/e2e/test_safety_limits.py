@@ -58,11 +58,13 @@ class Permissions(watched.TestCase):
         log = self.directory / "calls"
         strace = ("strace", "-f", "-b", "execve", "-o", log, "-e",
                   "trace=ptrace,process_vm_readv,openat,clone,clone3,fork,vfork")
-        self.stackshot(*QUICK, "--", target("exec_chain"), 100, prefix=strace, status=42)
-        parent_threads, unfinished, callers = set(), {}, set()
+        script = ('p=$$; while [ $p -gt 1 ]; do p=$(cut -d " " -f 4 /proc/$p/stat); echo $p; done; '
+                  f'exec {target("exec_chain")} 100')
+        result = self.stackshot(*QUICK, "-o", "/dev/null", "--", "sh", "-c", script, prefix=strace,
+                                status=42)
+        parent_threads, unfinished, callers = set(result.stdout.split()), {}, set()
         for line in log.read_text().splitlines():
             tid, call = line.split(None, 1)
-            parent_threads = parent_threads or {tid}
             if call.startswith("<..."):
                 call = unfinished.pop(tid, "") + call
             elif call.endswith("<unfinished ...>"):
