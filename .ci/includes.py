@@ -1,4 +1,5 @@
-"""Checks that includes run one way: between the layers, and between the folders of each."""
+"""Checks that includes run one way, between the layers and between the folders of each, and that
+what depends on the processor stays in sampler/arch."""
 import graphlib
 import re
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 MAY_INCLUDE = {"base": {"base"}, "sampler": {"sampler", "base"}, "aggregate": {"aggregate", "base"},
                "cli": {"cli", "sampler", "aggregate", "base"}, "origins": {"origins", "base"}}
+PROCESSOR = re.compile(r"\bPAGE_SIZE\b|\w*(?:X86|x86_64)\w*")
 
 
 def faults(layer: str) -> list[str]:
@@ -14,6 +16,9 @@ def faults(layer: str) -> list[str]:
     uses: dict[Path, set[Path]] = {}
     for file in sorted((ROOT / layer).rglob("*.[ch]")):
         source = file.relative_to(ROOT)
+        if layer != "origins" and source.parent != Path("sampler/arch"):
+            found += [f"{source}: take {word} from sampler/arch/arch.h"
+                      for word in PROCESSOR.findall(file.read_text())]
         for header in map(Path, re.findall(r'^#include "(.+?)"', file.read_text(), re.MULTILINE)):
             if header.parts[0] in MAY_INCLUDE.keys() - MAY_INCLUDE[layer]:
                 found.append(f"{source}: {layer} may not include {header}")

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SMALL_TABLE 256 /* of descriptors */
-#define READ_THRIFT 2000
+#define READ_PAUSE_RATIO 2000
 
 static void add_member(struct epoll_set *set, const char *line)
 {
@@ -24,11 +24,11 @@ static void add_member(struct epoll_set *set, const char *line)
         set->members[at] = member;
 }
 
-static void read_set(struct epoll_set *set, const struct inquiry *inquiry, int number)
+static void read_set(struct epoll_set *set, const struct query *query, int number)
 {
     char line[256];
     snprintf(line, sizeof line, "fdinfo/%d", number);
-    FILE *in = proc_open_stream(inquiry->target.pid, inquiry->target.tid, line);
+    FILE *in = proc_open_stream(query->target.pid, query->target.tid, line);
     while (in && fgets(line, sizeof line, in))
         if (text_starts_with(line, "tfd:"))
             add_member(set, line);
@@ -36,19 +36,17 @@ static void read_set(struct epoll_set *set, const struct inquiry *inquiry, int n
         fclose(in);
 }
 
-void epoll_set_update(struct epoll_set *set, const struct inquiry *inquiry, int number,
-                      bool if_large)
+void epoll_set_update(struct epoll_set *set, const struct query *query, int number, bool if_large)
 {
-    if (set->batch == inquiry->batch || (clock_now() < set->next_ns && (set->batch || !if_large)))
+    if (set->batch == query->batch || (clock_now() < set->next_ns && (set->batch || !if_large)))
         return;
     int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     uint64_t size;
     *set = (struct epoll_set){0};
-    if (if_large ||
-        (proc_read_status(inquiry->target.pid, inquiry->target.tid, "FDSize", 10, &size) &&
-         size <= SMALL_TABLE)) {
-        set->batch = inquiry->batch;
-        read_set(set, inquiry, number);
+    if (if_large || (proc_read_status(query->target.pid, query->target.tid, "FDSize", 10, &size) &&
+                     size <= SMALL_TABLE)) {
+        set->batch = query->batch;
+        read_set(set, query, number);
     }
-    set->next_ns = clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * READ_THRIFT;
+    set->next_ns = clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * READ_PAUSE_RATIO;
 }

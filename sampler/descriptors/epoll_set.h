@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/limits.h"
-#include "sampler/descriptors/allowance.h"
+#include "sampler/descriptors/query.h"
 
 /* A zeroed one has not been read. */
 struct epoll_set {
@@ -19,5 +19,4 @@ struct epoll_set {
  * The kernel prints the whole set under a lock that the target needs, so a large one is read
  * seldom, and only `if_large`.
  */
-void epoll_set_update(struct epoll_set *set, const struct inquiry *inquiry, int number,
-                      bool if_large);
+void epoll_set_update(struct epoll_set *set, const struct query *query, int number, bool if_large);

@@ -18,8 +18,8 @@ struct open_file {
     int64_t since_ns; /* it has been seen to have that link ever since */
     unsigned first_batch, checked_batch, origin_batch;
     const struct descriptor *described, *with_origin;
-    int64_t review_ns, patience_ns;
-    const struct allowance *reviewer;
+    int64_t recheck_ns, recheck_interval_ns;
+    const struct time_budget *largest_budget;
     struct origin origin;
 };
 
@@ -33,14 +33,13 @@ void open_files_deinit(struct open_files *files);
 
 /* What these two return lasts until the next call of either. This one reads the link, once in a
  * batch, and returns NULL if it is closed. */
-struct open_file *open_files_check(struct open_files *files, const struct inquiry *inquiry,
-                                   int number);
+struct open_file *open_files_check(struct open_files *files, const struct query *query, int number);
 /* For a link that a shot has read. */
-struct open_file *open_files_note(struct open_files *files, const struct inquiry *inquiry,
-                                  int number, const char *link);
+struct open_file *open_files_note(struct open_files *files, const struct query *query, int number,
+                                  const char *link);
 
 /* Sets `described`, which has no origin. Looks again, ever more seldom, for what has changed. */
 void open_file_describe(struct open_file *file, struct file_sources *sources,
-                        const struct inquiry *inquiry);
+                        const struct query *query);
 /* Whether the number still has that link. */
-bool open_file_is_current(const struct open_file *file, const struct inquiry *inquiry);
+bool open_file_is_current(const struct open_file *file, const struct query *query);

@@ -10,7 +10,7 @@
 
 #define HEADER_REACH 8192 /* into a writable mapping of the library */
 /* A program may be caught before the loader has mapped the library. */
-#define SEARCH_THRIFT 500
+#define SEARCH_PAUSE_RATIO 500
 
 _Static_assert(ORIGIN_REGISTERS == REGISTER_COUNT, "the library stores every register");
 
@@ -37,29 +37,27 @@ static uint64_t find_header(const struct target_reader *target)
     return header;
 }
 
-static bool read_header(struct origin_source *source, const struct inquiry *inquiry,
+static bool read_header(struct origin_source *source, const struct query *query,
                         struct origin_header *header)
 {
     int64_t now = clock_now();
     if (!source->header && now >= source->next_search_ns) {
         int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        source->header = find_header(&inquiry->target);
+        source->header = find_header(&query->target);
         source->next_search_ns =
-            now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * SEARCH_THRIFT;
+            now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * SEARCH_PAUSE_RATIO;
     }
     return source->header &&
-           target_read(&inquiry->target, source->header, header, sizeof *header) ==
-               sizeof *header &&
+           target_read(&query->target, source->header, header, sizeof *header) == sizeof *header &&
            header->magic == ORIGIN_MAGIC;
 }
 
 /* A raw system call can close a descriptor and make another without the library's knowing. */
-static bool is_same_file(const struct inquiry *inquiry, int number,
-                         const struct origin_stamp *stamp)
+static bool is_same_file(const struct query *query, int number, const struct origin_stamp *stamp)
 {
     char path[64];
     struct statx status;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", inquiry->target.pid, inquiry->target.tid,
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", query->target.pid, query->target.tid,
              number);
     return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
            status.stx_ino == stamp->inode &&
@@ -105,27 +103,26 @@ static bool set_gap(struct origin *origin, enum origin_gap gap)
     return changed;
 }
 
-bool origin_update(struct origin *origin, struct origin_source *source,
-                   const struct inquiry *inquiry, int number, struct unwinder *unwinder,
-                   struct space *space)
+bool origin_update(struct origin *origin, struct origin_source *source, const struct query *query,
+                   int number, struct unwinder *unwinder, struct space *space)
 {
     struct origin_header header;
-    if (!read_header(source, inquiry, &header))
+    if (!read_header(source, query, &header))
         return !source->header && set_gap(origin, ORIGIN_NOT_LOADED);
     if (number >= ORIGIN_ENTRIES)
         return set_gap(origin, ORIGIN_PAST_LIMIT);
     uint64_t address = header.entries + (uint64_t)number * sizeof(struct origin_entry);
     struct origin_stamp stamp, after;
-    if (!header.entries || !read_stamp(&inquiry->target, address, &stamp))
+    if (!header.entries || !read_stamp(&query->target, address, &stamp))
         return set_gap(origin, header.stood_down ? ORIGIN_SANDBOXED : ORIGIN_UNSEEN);
     if (origin->locations && stamp.sequence == origin->stamp.sequence)
         return false;
 
     set_gap(origin, ORIGIN_UNSEEN);
     AUTO_FREE struct origin_entry *entry = xmalloc(sizeof *entry);
-    if (is_same_file(inquiry, number, &stamp) &&
-        target_read(&inquiry->target, address, entry, sizeof *entry) == sizeof *entry &&
-        read_stamp(&inquiry->target, address, &after) && after.sequence == stamp.sequence &&
+    if (is_same_file(query, number, &stamp) &&
+        target_read(&query->target, address, entry, sizeof *entry) == sizeof *entry &&
+        read_stamp(&query->target, address, &after) && after.sequence == stamp.sequence &&
         entry->stack_size <= sizeof entry->stack)
         walk_entry(entry, unwinder, space, origin);
     if (origin->locations) {

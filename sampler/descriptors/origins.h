@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/origin_table.h"
-#include "sampler/descriptors/allowance.h"
+#include "sampler/descriptors/query.h"
 #include "sampler/unwind/unwind.h"
 
 /* What is known of one program's table. Zeroed at first. */
@@ -21,6 +21,5 @@ struct origin {
 };
 
 /* Brings `origin` up to date for what descriptor `number` now is. Returns whether it changed. */
-bool origin_update(struct origin *origin, struct origin_source *source,
-                   const struct inquiry *inquiry, int number, struct unwinder *unwinder,
-                   struct space *space);
+bool origin_update(struct origin *origin, struct origin_source *source, const struct query *query,
+                   int number, struct unwinder *unwinder, struct space *space);

@@ -3,23 +3,23 @@
 
 #include "base/sample.h"
 #include "base/table.h"
-#include "sampler/descriptors/allowance.h"
+#include "sampler/descriptors/query.h"
 
-enum held_kind {
-    HELD_SOCKET,
-    HELD_READ_END,
-    HELD_WRITE_END,
+enum endpoint_kind {
+    ENDPOINT_SOCKET,
+    ENDPOINT_READ_END,
+    ENDPOINT_WRITE_END,
 };
 
 /* Has no padding. */
-struct held {
+struct endpoint {
     uint64_t inode;
-    uint64_t kind; /* enum held_kind */
+    uint64_t kind; /* enum endpoint_kind */
 };
 
 /* A zeroed one is empty. */
 struct peers {
-    struct table by_held;
+    struct table by_endpoint;
     struct table identities; /* by pid */
     unsigned batch;          /* of the last search that was not cut short */
 };
@@ -27,9 +27,9 @@ struct peers {
 void peers_deinit(struct peers *peers);
 
 /* What descriptor `number`, whose link in /proc is `link`, holds. False if it is neither. */
-bool held_by(pid_t pid, pid_t tid, int number, const char *link, struct held *held);
+bool endpoint_of(pid_t pid, pid_t tid, int number, const char *link, struct endpoint *endpoint);
 
 /* Prefers another process to the one that asks. NULL if none is found; lasts until the next call.
  */
-const struct process *peers_find(struct peers *peers, const struct inquiry *inquiry,
-                                 struct held held, bool *shared);
+const struct process *peers_find(struct peers *peers, const struct query *query,
+                                 struct endpoint endpoint, bool *shared);

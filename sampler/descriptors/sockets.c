@@ -11,12 +11,12 @@
 
 #define LISTINGS_KEPT 64
 #define LINES_KEPT 100000
-#define LINES_PER_CHECK 64 /* of the allowance */
+#define LINES_PER_CHECK 64 /* of the budget */
 
 static const struct protocol {
     const char *kernel_name, *name, *file;
-    const char *twin; /* where the other end is, if only one of them uses IPv6 */
-    bool rebinds;     /* a connection can be made anew */
+    const char *other_family; /* where the other end is, if only one of them uses IPv6 */
+    bool rebinds;             /* a connection can be made anew */
 } protocols[] = {
     {"TCPv6", "tcp", "net/tcp6", "net/tcp", false}, {"TCP", "tcp", "net/tcp", "net/tcp6", false},
     {"UDPv6", "udp", "net/udp6", "net/udp", true},  {"UDP", "udp", "net/udp", "net/udp6", true},
@@ -45,11 +45,11 @@ void sockets_deinit(struct sockets *sockets)
     table_deinit(&sockets->listings);
 }
 
-static struct listing *listing_of(struct sockets *sockets, const struct inquiry *inquiry,
+static struct listing *listing_of(struct sockets *sockets, const struct query *query,
                                   const char *file)
 {
     char namespace[64];
-    proc_read_link(inquiry->target.pid, inquiry->target.tid, "ns/net", namespace, sizeof namespace);
+    proc_read_link(query->target.pid, query->target.tid, "ns/net", namespace, sizeof namespace);
     AUTO_FREE char *key = xasprintf("%s %s", namespace, file);
     return table_get(&sockets->listings, key, strlen(key), sizeof(struct listing), NULL);
 }
@@ -68,12 +68,12 @@ static void add_line(struct listing *listing, bool is_unix, const char *text)
                                NULL) = line.inode;
 }
 
-static void refresh(struct listing *listing, const struct inquiry *inquiry, const char *file)
+static void refresh(struct listing *listing, const struct query *query, const char *file)
 {
-    if (listing->batch == inquiry->batch || !allowance_begin(inquiry->allowance))
+    if (listing->batch == query->batch || !time_budget_begin(query->budget))
         return;
-    FILE *in = proc_open_stream(inquiry->target.pid, inquiry->target.tid, file);
-    listing->batch = inquiry->batch;
+    FILE *in = proc_open_stream(query->target.pid, query->target.tid, file);
+    listing->batch = query->batch;
     if (in) {
         listing_clear(listing);
         bool is_unix = text_ends_with(file, "unix");
@@ -81,14 +81,14 @@ static void refresh(struct listing *listing, const struct inquiry *inquiry, cons
         for (size_t count = 1; count < LINES_KEPT && fgets(text, sizeof text, in); count++) {
             text[strcspn(text, "\n")] = '\0';
             add_line(listing, is_unix, text);
-            if (count % LINES_PER_CHECK == 0 && !allowance_lasts(inquiry->allowance)) {
-                listing->batch = 0; /* one who can afford more may read it all */
+            if (count % LINES_PER_CHECK == 0 && !time_budget_remains(query->budget)) {
+                listing->batch = 0; /* a query with a larger budget may read it all */
                 break;
             }
         }
         fclose(in);
     }
-    allowance_end(inquiry->allowance);
+    time_budget_end(query->budget);
 }
 
 static const struct socket_line *line_of(const struct listing *listing, uint64_t inode)
@@ -97,17 +97,17 @@ static const struct socket_line *line_of(const struct listing *listing, uint64_t
 }
 
 /* The other end is listed once it has been accepted, which may be after the last reading. */
-static uint64_t inet_peer(struct sockets *sockets, const struct inquiry *inquiry,
+static uint64_t inet_peer(struct sockets *sockets, const struct query *query,
                           const struct protocol *protocol, const struct socket_line *line)
 {
     const struct socket_end mirror[] = {line->ends[1], line->ends[0]};
-    const char *files[] = {protocol->file, protocol->twin};
+    const char *files[] = {protocol->file, protocol->other_family};
     size_t count = socket_end_is_v4(mirror) ? 2 : 1;
     for (int fresh = 0; fresh <= socket_line_is_local(line); fresh++) {
         for (size_t i = 0; i < count; i++) {
-            struct listing *listing = listing_of(sockets, inquiry, files[i]);
+            struct listing *listing = listing_of(sockets, query, files[i]);
             if (fresh)
-                refresh(listing, inquiry, files[i]);
+                refresh(listing, query, files[i]);
             const uint64_t *inode = table_find(&listing->by_ends, mirror, sizeof mirror);
             if (inode)
                 return *inode;
@@ -116,46 +116,46 @@ static uint64_t inet_peer(struct sockets *sockets, const struct inquiry *inquiry
     return 0;
 }
 
-static void describe(struct sockets *sockets, const struct inquiry *inquiry,
+static void describe(struct sockets *sockets, const struct query *query,
                      const struct protocol *protocol, uint64_t inode, struct socket_facts *facts)
 {
-    struct listing *listing = listing_of(sockets, inquiry, protocol->file);
+    struct listing *listing = listing_of(sockets, query, protocol->file);
     const struct socket_line *found = line_of(listing, inode);
     if (!found || protocol->rebinds || !(found->listener || found->connected))
-        refresh(listing, inquiry, protocol->file);
+        refresh(listing, query, protocol->file);
     if (!(found = line_of(listing, inode)))
         return;
     struct socket_line line = *found;
     facts->listener = line.listener;
-    if (protocol->twin) {
+    if (protocol->other_family) {
         facts->local = socket_end_text(&line.ends[0]);
         facts->remote = socket_end_text(&line.ends[1]);
-        facts->peer = line.connected ? inet_peer(sockets, inquiry, protocol, &line) : 0;
+        facts->peer = line.connected ? inet_peer(sockets, query, protocol, &line) : 0;
         return;
     }
     facts->local = xstrdup(line.path);
-    if (line.listener || !allowance_begin(inquiry->allowance))
+    if (line.listener || !time_budget_begin(query->budget))
         return;
-    facts->peer = unix_peer(inquiry->target.pid, inquiry->target.tid, inode);
-    allowance_end(inquiry->allowance);
+    facts->peer = unix_peer(query->target.pid, query->target.tid, inode);
+    time_budget_end(query->budget);
     if (facts->peer && !line_of(listing, facts->peer))
-        refresh(listing, inquiry, protocol->file);
+        refresh(listing, query, protocol->file);
     const struct socket_line *other = line_of(listing, facts->peer);
     facts->remote = other ? xstrdup(other->path) : NULL;
 }
 
-void sockets_describe(struct sockets *sockets, const struct inquiry *inquiry,
-                      const char *kernel_name, uint64_t inode, struct socket_facts *facts)
+void sockets_describe(struct sockets *sockets, const struct query *query, const char *kernel_name,
+                      uint64_t inode, struct socket_facts *facts)
 {
     *facts = (struct socket_facts){0};
     if (table_count(&sockets->listings) > LISTINGS_KEPT)
         sockets_deinit(sockets);
     for (size_t i = 0; i < ARRAY_LENGTH(protocols); i++) {
         /* Unix sockets are UNIX or UNIX-STREAM. */
-        if (protocols[i].twin ? strcmp(kernel_name, protocols[i].kernel_name) == 0
-                              : text_starts_with(kernel_name, protocols[i].kernel_name)) {
+        if (protocols[i].other_family ? strcmp(kernel_name, protocols[i].kernel_name) == 0
+                                      : text_starts_with(kernel_name, protocols[i].kernel_name)) {
             snprintf(facts->protocol, sizeof facts->protocol, "%s", protocols[i].name);
-            describe(sockets, inquiry, &protocols[i], inode, facts);
+            describe(sockets, query, &protocols[i], inode, facts);
             return;
         }
     }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "sampler/descriptors/allowance.h"
+#include "sampler/descriptors/query.h"
 
 /* A zeroed one is empty. */
 struct sockets {
@@ -22,5 +22,5 @@ struct socket_facts {
 void sockets_deinit(struct sockets *sockets);
 
 /* `kernel_name` is the socket's system.sockprotoname attribute, such as TCPv6. */
-void sockets_describe(struct sockets *sockets, const struct inquiry *inquiry,
-                      const char *kernel_name, uint64_t inode, struct socket_facts *facts);
+void sockets_describe(struct sockets *sockets, const struct query *query, const char *kernel_name,
+                      uint64_t inode, struct socket_facts *facts);

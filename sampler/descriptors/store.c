@@ -103,7 +103,7 @@ const struct watched_set *descriptor_store_watch(struct descriptor_store *store,
     return watch;
 }
 
-/* The walker never reads `origin`, so this thread may write it. */
+/* The unwinding thread never reads `origin`, so this thread may write it. */
 static void name_origin(struct namer *namer, const struct descriptor *descriptor)
 {
     struct kept_descriptor *kept = CONTAINER_OF(descriptor, struct kept_descriptor, descriptor);

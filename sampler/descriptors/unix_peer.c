@@ -1,5 +1,6 @@
 #include "sampler/descriptors/unix_peer.h"
 
+#include "sampler/proc/descriptor_limit.h"
 #include "sampler/proc/files.h"
 
 #include <sys/socket.h>
@@ -14,7 +15,7 @@
 
 static int open_diag(void)
 {
-    return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return descriptor_limit_watch(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
 }
 
 /* A socket stays in the namespace that it was made in; the thread that went there just ends. */
@@ -34,10 +35,10 @@ static int open_diag_for(pid_t pid, pid_t tid)
         return open_diag();
     AUTO_CLOSE int namespace = geteuid() ? -1 : proc_open(pid, tid, "ns/net");
     int fd = namespace;
-    pthread_t visitor;
-    if (namespace < 0 || pthread_create(&visitor, NULL, open_diag_within, &fd))
+    pthread_t thread;
+    if (namespace < 0 || pthread_create(&thread, NULL, open_diag_within, &fd))
         return -1;
-    pthread_join(visitor, NULL);
+    pthread_join(thread, NULL);
     return fd;
 }
 

@@ -36,11 +36,11 @@ bool cursor_locate(struct cursor *cursor)
     cursor->location = (struct location){.address = pc};
     cursor->rule = NULL;
     if (instruction < placement->start || instruction >= placement->end) {
-        enum finding finding = space_find(cursor->space, instruction, placement);
+        enum lookup_result found = space_find(cursor->space, instruction, placement);
         /* The processor was at a PC, so there was code; a return address is only a word. */
-        if (finding != FOUND_CODE)
-            return stop(cursor, finding == FOUND_NOTHING && cursor->is_return ? STACK_CORRUPT
-                                                                              : STACK_CODE_CHANGED);
+        if (found != FOUND_CODE)
+            return stop(cursor, found == FOUND_NOTHING && cursor->is_return ? STACK_CORRUPT
+                                                                            : STACK_CODE_CHANGED);
     }
     struct location *location = &cursor->location;
     *location = (struct location){&placement->cached->image, pc - placement->bias, 0,

@@ -140,7 +140,7 @@ static bool place_file(struct cached_image *cached, const struct target_reader *
         image->build_id = cached->fingerprint.bytes;
         image->build_id_size = cached->fingerprint.size;
     }
-    enum match match = remote_place(target, mapping, image, &cached->fingerprint, bias);
+    enum match match = loaded_image_find_bias(target, mapping, image, &cached->fingerprint, bias);
     return must_match ? match == MATCH_YES && image->build_id : match != MATCH_NO;
 }
 
@@ -156,7 +156,7 @@ static bool load_from(enum source source, struct cached_image *cached,
                       const struct requester *requester, const struct mapping *mapping)
 {
     if (source == SOURCE_MEMORY)
-        return remote_copy_image(&requester->target, mapping, &cached->image);
+        return loaded_image_copy(&requester->target, mapping, &cached->image);
     if (mapping->kind != MAPPING_FILE)
         return false;
     if (source == SOURCE_SAME_BUILD) /* reinstalled since the process started */
@@ -184,10 +184,10 @@ static struct cached_image *load(struct image_cache *cache, const struct request
 /* A file can be written over, and the inode of one that we do not hold can be given out again. */
 static bool holds_unchanged_file(const struct cached_image *cached, const struct mapping *mapping)
 {
-    const struct fingerprint *print = &cached->fingerprint;
-    const uint8_t *now = image_bytes_at(&cached->image, print->address, print->size);
+    const struct fingerprint *fingerprint = &cached->fingerprint;
+    const uint8_t *now = image_bytes_at(&cached->image, fingerprint->address, fingerprint->size);
     return cached->file.bytes && cached->file.inode == mapping->inode && now &&
-           memcmp(now, print->bytes, print->size) == 0;
+           memcmp(now, fingerprint->bytes, fingerprint->size) == 0;
 }
 
 struct cached_image *image_cache_load(struct image_cache *cache, const struct requester *requester,
@@ -197,8 +197,8 @@ struct cached_image *image_cache_load(struct image_cache *cache, const struct re
     struct cached_image **known = table_find(&cache->by_file, key, sizeof key);
     if (known) {
         struct cached_image *cached = *known;
-        enum match match =
-            remote_place(&requester->target, mapping, &cached->image, &cached->fingerprint, bias);
+        enum match match = loaded_image_find_bias(&requester->target, mapping, &cached->image,
+                                                  &cached->fingerprint, bias);
         bool same_file = match != MATCH_YES && holds_unchanged_file(cached, mapping);
         if (match == MATCH_YES || (match == MATCH_UNKNOWN && same_file))
             return cached;

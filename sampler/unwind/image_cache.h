@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "sampler/unwind/cfi.h"
 #include "sampler/unwind/elf_file.h"
-#include "sampler/unwind/remote.h"
+#include "sampler/unwind/loaded_image.h"
 
 struct cached_image {
     struct image image;

@@ -15,7 +15,7 @@ static bool read_return_address(struct cursor *cursor, uint64_t frame_pointer, u
 void infer_learn(const struct cursor *cursor)
 {
     const uint64_t *value = cursor->registers.value;
-    struct frame_knowledge *frame = &cursor->rule->frame;
+    struct frame_size *frame = &cursor->rule->frame;
     uint64_t distance = value[REGISTER_FP] - value[REGISTER_SP];
     if (frame->seen && distance != frame->distance)
         frame->varies = true;
@@ -25,7 +25,7 @@ void infer_learn(const struct cursor *cursor)
 
 static struct frame_span span_of(const struct cursor *cursor)
 {
-    struct frame_knowledge *frame = &cursor->rule->frame;
+    struct frame_size *frame = &cursor->rule->frame;
     struct cached_image *cached = cursor->placement.cached;
     struct fde fde;
     if (!frame->analysed &&
@@ -91,11 +91,11 @@ static unsigned search_bounded(struct cursor *cursor, struct frame_span span, ui
 /*
  * After alloca the true value can be anywhere above, and even the only call to this function on
  * the stack can be a stale one. So the distance must be the one that real registers always gave,
- * and the search is for rivals.
+ * and the search is for other candidates.
  */
 static unsigned search_variable(struct cursor *cursor, uint64_t *found)
 {
-    const struct frame_knowledge *frame = &cursor->rule->frame;
+    const struct frame_size *frame = &cursor->rule->frame;
     uint64_t sp = cursor->registers.value[REGISTER_SP], limit = sp + MAX_SEARCH, address;
     unsigned count = 0, trials = 0;
     for (uint64_t candidate = sp; candidate < limit && count < 2; candidate += WORD) {

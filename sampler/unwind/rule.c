@@ -8,7 +8,7 @@ enum {
 };
 
 /* A rule, with room for any number of recoveries. */
-union draft {
+union rule_buffer {
     struct rule rule;
     char room[sizeof(struct rule) + MAX_RECOVERIES * sizeof(struct recovery)];
 };
@@ -97,10 +97,10 @@ struct rule *rule_find(struct cached_image *cached, uint64_t address, bool is_re
     struct rule *rule = table_find(rules, &address, sizeof address);
     if (rule)
         return rule;
-    union draft draft = {.room = {0}};
-    derive(cached, address, is_return, &draft.rule);
-    size_t size = sizeof *rule + draft.rule.count * sizeof(struct recovery);
-    return memcpy(table_get(rules, &address, sizeof address, size, NULL), &draft, size);
+    union rule_buffer buffer = {.room = {0}};
+    derive(cached, address, is_return, &buffer.rule);
+    size_t size = sizeof *rule + buffer.rule.count * sizeof(struct recovery);
+    return memcpy(table_get(rules, &address, sizeof address, size, NULL), &buffer, size);
 }
 
 void rules_trim(struct cached_image *cached)

@@ -12,7 +12,7 @@ enum rule_kind {
 };
 
 /* What is known of the distance from the stack pointer up to the frame pointer. */
-struct frame_knowledge {
+struct frame_size {
     bool analysed;
     struct frame_span span; /* from the code */
     bool seen, varies;      /* in walks that had the real frame pointer */
@@ -30,7 +30,7 @@ struct rule {
     uint8_t count;
     uint64_t preserved; /* a bit for each register that the caller shares */
     uint64_t function_start;
-    struct frame_knowledge frame;
+    struct frame_size frame;
     struct recovery recoveries[]; /* the scratch value first, if it is used */
 };
 

@@ -69,7 +69,7 @@ static bool is_recent(const struct space *space, const struct change *change)
     return space->batch <= change->batch + 1;
 }
 
-static bool in_doubt(const struct space *space, uint64_t address)
+static bool may_have_changed(const struct space *space, uint64_t address)
 {
     VECTOR_FOR_EACH (change, &space->changes)
         if (address >= change->start && address < change->end &&
@@ -191,28 +191,27 @@ static bool check(struct space *space, const struct mapping *mapping)
     bool first = !binding->cached;
     const struct cached_image *cached = first ? bind_image(space, mapping) : binding->cached;
     const struct fingerprint *fingerprint = &cached->fingerprint;
-    bool suspect;
+    bool stale;
     if (!cached->image.bytes) {
-        suspect = (first && mapping->kind != MAPPING_ANONYMOUS) ||
-                  clock_now() - space->maps_time > MAPS_LIFETIME;
+        stale = (first && mapping->kind != MAPPING_ANONYMOUS) ||
+                clock_now() - space->maps_time > MAPS_LIFETIME;
     } else {
-        enum match match = remote_match(&space->requester.target, fingerprint, binding->bias);
+        enum match match = loaded_image_match(&space->requester.target, fingerprint, binding->bias);
         if (match == MATCH_NO) {
             note_change(space, mapping);
             binding->cached = NULL;
         }
         /* Two small libraries without build ids can have the same first page. */
-        suspect =
-            match != MATCH_YES || (!fingerprint->is_build_id && mapping->kind == MAPPING_FILE &&
-                                   !target_still_maps(&space->requester.target, mapping));
+        stale = match != MATCH_YES || (!fingerprint->is_build_id && mapping->kind == MAPPING_FILE &&
+                                       !target_still_maps(&space->requester.target, mapping));
     }
-    if (suspect && refresh(space))
+    if (stale && refresh(space))
         return false;
     binding->checked = space->batch;
     return true;
 }
 
-enum finding space_find(struct space *space, uint64_t address, struct placement *placement)
+enum lookup_result space_find(struct space *space, uint64_t address, struct placement *placement)
 {
     const struct mapping *mapping;
     bool settled;
@@ -223,9 +222,9 @@ enum finding space_find(struct space *space, uint64_t address, struct placement 
                       : !refresh(space);
     } while (!settled);
     if (!mapping)
-        return space->ended || in_doubt(space, address) ? FOUND_CHANGE : FOUND_NOTHING;
+        return space->ended || may_have_changed(space, address) ? FOUND_CHANGE : FOUND_NOTHING;
     const struct binding *binding = binding_of(space, mapping);
-    if (!binding->cached || in_doubt(space, address))
+    if (!binding->cached || may_have_changed(space, address))
         return FOUND_CHANGE;
     *placement = (struct placement){binding->cached, mapping->start, mapping->end, binding->bias};
     return FOUND_CODE;

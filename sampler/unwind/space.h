@@ -27,13 +27,13 @@ struct placement {
     uint64_t bias;       /* an address in the process minus the same address as linked */
 };
 
-enum finding {
+enum lookup_result {
     FOUND_CODE,
     FOUND_NOTHING,
     FOUND_CHANGE, /* what was there at the time of the copy cannot be known */
 };
 
-enum finding space_find(struct space *space, uint64_t address, struct placement *placement);
+enum lookup_result space_find(struct space *space, uint64_t address, struct placement *placement);
 /* Whether the address is in the data of an image, .bss included. */
 bool space_find_data(struct space *space, uint64_t address, struct placement *placement);
 /* By the maps as last read: for words that are unlikely to be addresses of code. */

@@ -36,6 +36,13 @@ class Layout(UnwindCase):
                 harness.need_programs(f"ld.{linker}")
                 self.check(f"-fuse-ld={linker}")
 
+    def test_a_libunwind_with_another_layout_is_refused(self):
+        program = self.start(build("unwind/chain.c"))
+        self.environment.update(ASAN_OPTIONS="verify_asan_link_order=0", LD_PRELOAD=str(
+            build("unwind/other_libunwind.c", "-shared", "-fPIC")))
+        self.assertIn("libunwind that was loaded does not match",
+                      self.stackshot("-p", program.pid, "-n", 1, status=1).stderr)
+
     def test_static(self):
         self.check("-static")
 

@@ -1,6 +1,7 @@
 /* Parses any text as each of a thread's files in /proc, and as its name within a sound `stat`. */
 #include "base/memory.h"
 #include "sampler/proc/parse.h"
+#include "sampler/target/credentials.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -32,6 +33,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parse_sched(text, &sched);
     uint64_t value;
     if (parse_field(text, "Tgid", 10, &value) && !strstr(text, "\nTgid"))
+        abort();
+    struct credentials user;
+    if (credentials_parse(text, &user) && user.group_count > CREDENTIALS_GROUPS)
         abort();
     check_as_name(text);
     return 0;

@@ -1,4 +1,5 @@
 /* The interface to a target: with a live process behind it, and with saved bytes. */
+#include "sampler/proc/descriptor_limit.h"
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
 
@@ -6,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 TEST(a_scattered_read_ends_at_the_first_hole)
 {
@@ -132,6 +134,20 @@ TEST(a_set_uid_program_counts_as_the_user_who_started_it)
     assert_false(credentials_parse("\nUid:\t7\t0\nGid:\t8\t0\t0\t0\n", &user));
 }
 
+TEST(a_read_that_fails_for_want_of_descriptors_is_told)
+{
+    struct rlimit limit;
+    struct maps maps;
+    assert_null(descriptor_limit_take_warning());
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+    bool read = target_read_maps(LIVE_TARGET(getpid(), getpid()), MAPS_CODE, &maps);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_false(read);
+    AUTO_FREE char *warning = descriptor_limit_take_warning();
+    assert_true(warning && strstr(warning, "ran out of file descriptors"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_thread_that_has_gone_is_read_through_its_process),
         cmocka_unit_test(saved_bytes_without_a_pid_give_the_same_walk),
         cmocka_unit_test(a_set_uid_program_counts_as_the_user_who_started_it),
+        cmocka_unit_test(a_read_that_fails_for_want_of_descriptors_is_told),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

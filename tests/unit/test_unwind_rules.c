@@ -1,8 +1,12 @@
 /* Hand-made stacks under hand-written unwind tables, both unusual and hostile. */
+#include "base/digest.h"
 #include "sampler/arch/arch.h"
+#include "sampler/unwind/dwarf/stepper.h"
+#include "sampler/unwind/rule.h"
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
 
+#include <gnu/libc-version.h>
 #include <string.h>
 
 #define FUNCTION(name, directives) ".cfi_startproc\n" directives "\n" #name ": nop; .cfi_endproc\n"
@@ -126,6 +130,56 @@ TEST(hostile_expressions_end_the_walk)
     }
 }
 
+static bool read_digest(void *context, uint64_t address, uint64_t *word)
+{
+    (void)context;
+    *word = digest_word(DIGEST_START, address) | UINT64_C(1) << 40;
+    return true;
+}
+
+static void assert_as_libunwind(struct stepper *stepper, const struct row *row)
+{
+    uint64_t values[REGISTER_SCRATCH + 1];
+    struct registers callee = {0}, caller;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        registers_set(&callee, number, values[number] = SP * (UINT64_C(1) + number));
+    assert_int_equal(stepper_step(stepper, &callee, (struct memory){read_digest, NULL}, &caller),
+                     STEP_DONE);
+    for (const struct recovery *step = row->recoveries; step < row->recoveries + row->count;
+         step++) {
+        uint64_t value = values[step->base] + step->offset;
+        if (step->load)
+            read_digest(NULL, value, &value);
+        if (step->target == REGISTER_SCRATCH)
+            values[REGISTER_SCRATCH] = value;
+        else
+            assert_int_equal(caller.value[step->target], value);
+    }
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (row->unchanged & REGISTER_BIT(number))
+            assert_int_equal(caller.value[number], callee.value[number]);
+}
+
+TEST(libdw_and_libunwind_agree_all_over_the_c_library)
+{
+    struct placement libc;
+    assert_int_equal(space_find(walker.space, (uintptr_t)gnu_get_libc_version, &libc), FOUND_CODE);
+    struct stepper *stepper = stepper_create();
+    unsigned kinds[ROW_COMPLEX + 1] = {0};
+    for (uint64_t address = libc.start - libc.bias; address < libc.end - libc.bias; address += 37) {
+        struct fde fde;
+        struct row row;
+        if (!cfi_find(&libc.cached->cfi, &libc.cached->image, address, &fde))
+            continue;
+        enum row_kind kind = row_read(&fde, address, &row);
+        kinds[kind]++;
+        if (kind == ROW_SIMPLE && stepper_load(stepper, &fde, address))
+            assert_as_libunwind(stepper, &row);
+    }
+    stepper_destroy(stepper);
+    assert_true(kinds[ROW_SIMPLE] > 100 * (1 + kinds[ROW_COMPLEX] + kinds[ROW_INVALID]));
+}
+
 #define CODE(text) ((struct code){(const uint8_t *)(text), sizeof(text) - 1, 0x1000})
 
 static struct call last_call(struct code code)
@@ -166,6 +220,7 @@ int main(void)
         cmocka_unit_test(rules_for_vector_registers_are_ignored),
         cmocka_unit_test(a_plt_stub_needs_no_tables),
         cmocka_unit_test(hostile_expressions_end_the_walk),
+        cmocka_unit_test(libdw_and_libunwind_agree_all_over_the_c_library),
         cmocka_unit_test(calls_and_stubs_are_recognised),
     };
     own_walker_init(&walker);

@@ -27,13 +27,13 @@ enum match {
 };
 
 /* `bias` is an address in the process minus the same address as linked. */
-enum match remote_match(const struct target_reader *target, const struct fingerprint *fingerprint,
-                        uint64_t bias);
+enum match loaded_image_match(const struct target_reader *target,
+                              const struct fingerprint *fingerprint, uint64_t bias);
 /* Finds the bias at which `mapping` is a part of the image. */
-enum match remote_place(const struct target_reader *target, const struct mapping *mapping,
-                        const struct image *image, const struct fingerprint *fingerprint,
-                        uint64_t *bias);
+enum match loaded_image_find_bias(const struct target_reader *target, const struct mapping *mapping,
+                                  const struct image *image, const struct fingerprint *fingerprint,
+                                  uint64_t *bias);
 
 /* Sets the image's `bytes`, which the caller frees, and its `size`. */
-bool remote_copy_image(const struct target_reader *target, const struct mapping *mapping,
+bool loaded_image_copy(const struct target_reader *target, const struct mapping *mapping,
                        struct image *image);

@@ -1,4 +1,4 @@
-#include "sampler/unwind/remote.h"
+#include "sampler/unwind/loaded_image.h"
 
 #include <errno.h>
 #include <string.h>
@@ -55,8 +55,8 @@ void fingerprint_deinit(struct fingerprint *fingerprint)
     *fingerprint = (struct fingerprint){0};
 }
 
-enum match remote_match(const struct target_reader *target, const struct fingerprint *fingerprint,
-                        uint64_t bias)
+enum match loaded_image_match(const struct target_reader *target,
+                              const struct fingerprint *fingerprint, uint64_t bias)
 {
     uint8_t bytes[FINGERPRINT_SIZE];
     if (!fingerprint->size)
@@ -80,9 +80,9 @@ static uint64_t bias_of(const Elf64_Phdr *segment, const struct mapping *mapping
 }
 
 /* lld and mold pack segments into shared file pages, so several can fit one mapping's offset. */
-enum match remote_place(const struct target_reader *target, const struct mapping *mapping,
-                        const struct image *image, const struct fingerprint *fingerprint,
-                        uint64_t *bias)
+enum match loaded_image_find_bias(const struct target_reader *target, const struct mapping *mapping,
+                                  const struct image *image, const struct fingerprint *fingerprint,
+                                  uint64_t *bias)
 {
     unsigned unchecked = 0;
     Elf64_Phdr segment;
@@ -90,7 +90,7 @@ enum match remote_place(const struct target_reader *target, const struct mapping
         if (!holds_code_of(&segment, mapping))
             continue;
         *bias = bias_of(&segment, mapping);
-        enum match match = remote_match(target, fingerprint, *bias);
+        enum match match = loaded_image_match(target, fingerprint, *bias);
         if (match == MATCH_YES)
             return MATCH_YES;
         unchecked += match == MATCH_UNKNOWN;
@@ -113,7 +113,7 @@ static void restore_dynamic(uint8_t *bytes, size_t size, uint64_t bias)
     }
 }
 
-/* The program's variables are none of our business. */
+/* Writable data is left out: it holds no code, tables or names. */
 static bool is_copied(const Elf64_Phdr *segment)
 {
     return segment->p_type == PT_DYNAMIC ||
@@ -163,7 +163,7 @@ static bool copy_segments(const struct target_reader *target, const struct image
     return true;
 }
 
-bool remote_copy_image(const struct target_reader *target, const struct mapping *mapping,
+bool loaded_image_copy(const struct target_reader *target, const struct mapping *mapping,
                        struct image *image)
 {
     uint8_t page[HEADERS_SIZE];
