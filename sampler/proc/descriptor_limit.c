@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 enum {
-    FEWEST_FREE = 16,
+    FEWEST_FREE = 8,
     NEVER_KEPT = 200, /* for root directories, outputs, and files that are open for a moment */
     MOST_USED = 4096, /* each open file of /proc holds a page of kernel memory */
 };
