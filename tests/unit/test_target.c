@@ -30,8 +30,8 @@ TEST(a_thread_that_has_gone_is_read_through_its_process)
 {
     const struct target_reader *self = LIVE_TARGET(getpid(), INT32_MAX);
     char byte;
-    struct maps maps;
-    struct target_identity identity;
+    struct maps maps = {0};
+    struct target_identity identity = {0};
     AUTO_FREE pid_t *tids = NULL;
     size_t count;
     assert_true(target_read_exactly(self, (uintptr_t) "a", &byte, 1));

@@ -57,7 +57,7 @@ static void assert_same_walk(pid_t child, struct space *space, unw_addr_space_t 
     uint32_t depth = 0;
     assert_int_equal(unw_init_remote(&cursor, plain, upt), 0);
     do {
-        unw_word_t pc, sp;
+        unw_word_t pc = 0, sp = 0;
         struct placement placement;
         assert_false(unw_get_reg(&cursor, UNW_REG_IP, &pc) ||
                      unw_get_reg(&cursor, UNW_REG_SP, &sp));
@@ -74,7 +74,7 @@ static void compare_steps(bool in_handler)
     pid_t child = fork();
     if (child == 0) {
         ptrace(PTRACE_TRACEME, 0, 0, 0);
-        signal(SIGUSR1, work);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = work}, NULL);
         in_handler ? (void)raise(SIGUSR1) : work(2);
     }
     int status;
