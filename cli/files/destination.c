@@ -30,8 +30,9 @@ static const char *cure_for(int number)
     }
 }
 
-struct error *destination_error(const struct destination *destination, int number)
+struct error *destination_error(struct destination *destination, int number)
 {
+    destination->failure = number;
     return error_create(ERROR_FAILED, "cannot write %s: %s; %s", destination->label,
                         strerror(number), cure_for(number));
 }
@@ -44,14 +45,40 @@ static struct error *share_descriptor(struct destination *destination, int fd)
     return destination->fd < 0 ? destination_error(destination, errno) : NULL;
 }
 
-static void discard(struct destination *destination)
+static bool has_final_name(const struct destination *destination)
 {
-    if (destination->fd >= 0)
-        close(destination->fd);
+    struct stat partial, final;
+    return destination->partial && stat(destination->partial, &partial) == 0 &&
+           stat(destination->final, &final) == 0 && same_file(&partial, &final);
+}
+
+const char *destination_path(const struct destination *destination)
+{
+    return destination->partial && !has_final_name(destination) ? destination->partial
+                                                                : destination->final;
+}
+
+bool destination_is_taken(const struct destination *destination)
+{
+    return destination->final && access(destination->final, F_OK) == 0 &&
+           !has_final_name(destination);
+}
+
+static void forget_partial(struct destination *destination)
+{
+    free(destination->partial);
+    destination->partial = NULL;
+}
+
+void destination_discard(struct destination *destination)
+{
+    cleanup_close(&destination->fd);
     destination->fd = -1;
-    AUTO_FREE char *partial = destination_keep_partial(destination);
-    if (partial)
-        unlink(partial);
+    if (has_final_name(destination))
+        unlink(destination->final);
+    if (destination->partial)
+        unlink(destination->partial);
+    forget_partial(destination);
 }
 
 struct error *destination_init(struct destination *destination, const char *path)
@@ -72,9 +99,11 @@ struct error *destination_init(struct destination *destination, const char *path
     }
     if ((exists && access(path, W_OK)) || !(destination->final = path_resolve(path)))
         return destination_error(destination, errno);
+    predecessor_init(&destination->predecessor, destination->final);
     /* Only trying tells: access() knows nothing of quotas, or of /proc. */
     struct error *error = destination_open(destination, false);
-    discard(destination);
+    predecessor_exclude_peers(&destination->predecessor, destination->fd);
+    destination_discard(destination);
     return error;
 }
 
@@ -82,12 +111,6 @@ struct error *destination_init_stdout(struct destination *destination)
 {
     *destination = (struct destination){.label = xstrdup("the standard output"), .fd = -1};
     return share_descriptor(destination, STDOUT_FILENO);
-}
-
-/* Tells apart processes that have one pid and one host name, as in containers. */
-static unsigned nonce(void)
-{
-    return (unsigned)(clock_read(CLOCK_REALTIME) & 0xffffff);
 }
 
 char *unique_name_time(time_t time)
@@ -113,14 +136,16 @@ struct error *destination_init_unique(struct destination *destination, const cha
     }
     AUTO_FREE char *date = unique_name_time(time(NULL)), *host = unique_name_host();
     AUTO_FREE char *name =
-        xasprintf("%s-%s-%d-%06x" RECORDING_SUFFIX, date, host, getpid(), nonce());
+        xasprintf("%s-%s-%d-%06x" RECORDING_SUFFIX, date, host, getpid(), name_nonce());
     AUTO_FREE char *path = path_join(directory, name);
-    return destination_init(destination, path);
+    struct error *error = destination_init(destination, path);
+    destination->unique = true;
+    return error;
 }
 
 void destination_deinit(struct destination *destination)
 {
-    discard(destination);
+    destination_discard(destination);
     free(destination->label);
     free(destination->final);
 }
@@ -130,21 +155,24 @@ static char *partial_name(const char *final)
     const char *name = text_base_name(final);
     /* Cut, to stay within NAME_MAX. */
     return xasprintf("%.*s%.200s.%d-%06x.partial", (int)(name - final), final, name, getpid(),
-                     nonce());
+                     name_nonce());
 }
 
-struct error *destination_open(struct destination *destination, bool in_place)
+struct error *destination_open(struct destination *destination, bool is_recording)
 {
     if (!destination->final)
         return NULL;
     struct stat old;
     bool replaces = stat(destination->final, &old) == 0;
-    AUTO_FREE char *path =
-        in_place && !replaces ? xstrdup(destination->final) : partial_name(destination->final);
+    AUTO_FREE char *path = is_recording && destination->unique ? xstrdup(destination->final)
+                                                               : partial_name(destination->final);
     destination->fd = open(path, CREATE_NEW, replaces ? 0600 : 0666);
     if (destination->fd < 0)
         return destination_error(destination, errno);
     destination->partial = xstrdup(path);
+    if (is_recording && !destination->unique && !replaces)
+        while (link(path, destination->final) && errno == EINTR)
+            continue;
     if (replaces) {
         /* Where the group cannot be kept, another must not gain its rights. */
         bool same_group = fchown(destination->fd, old.st_uid, old.st_gid) == 0 ||
@@ -154,23 +182,29 @@ struct error *destination_open(struct destination *destination, bool in_place)
     return NULL;
 }
 
-struct error *destination_commit(struct destination *destination)
+struct error *destination_commit(struct destination *destination, bool is_recording,
+                                 enum publication *publication)
 {
-    bool moves = destination->partial && strcmp(destination->partial, destination->final) != 0;
+    *publication = PUBLISHED_IN_PLACE;
+    bool moves = destination->partial && !destination->unique;
     /* NFS and quotas may report a full disk as late as these two calls. */
-    if (moves && fsync(destination->fd) && errno != EINVAL)
+    if (moves && !has_final_name(destination) && fsync(destination->fd) && errno != EINVAL)
         return destination_error(destination, errno);
-    int failed = close(destination->fd);
+    int failure = close(destination->fd) ? errno : 0;
     destination->fd = -1;
-    if (failed || (moves && rename(destination->partial, destination->final)))
-        return destination_error(destination, errno);
-    free(destination_keep_partial(destination));
+    if (!failure && moves)
+        failure = publish(destination->partial, &destination->final, &destination->predecessor,
+                          is_recording, publication);
+    if (failure)
+        return destination_error(destination, failure);
+    forget_partial(destination);
     return NULL;
 }
 
+/* Its second link stays, so that no other run is appended to a torn recording. */
 char *destination_keep_partial(struct destination *destination)
 {
-    char *partial = destination->partial;
-    destination->partial = NULL;
-    return partial;
+    char *path = destination->partial ? xstrdup(destination_path(destination)) : NULL;
+    forget_partial(destination);
+    return path;
 }

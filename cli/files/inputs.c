@@ -94,6 +94,34 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file)
     return table_find(&inputs->files, &key, sizeof key);
 }
 
+static bool names(const char *path, const struct stat *file)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && same_file(&status, file);
+}
+
+static bool is_program(const char *name, const struct stat *file)
+{
+    if (strchr(name, '/'))
+        return names(name, file);
+    AUTO_FREE char *directories = xstrdup(getenv("PATH"));
+    for (char *rest = directories; rest;) {
+        const char *directory = strsep(&rest, ":");
+        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
+        if (access(path, X_OK) == 0)
+            return names(path, file);
+    }
+    return false;
+}
+
+bool inputs_of_options_include(const struct options *options, const struct stat *file)
+{
+    struct stat input;
+    return names(options->rules.path, file) ||
+           (options->command && (is_program(options->command[0], file) ||
+                                 (fstat(STDIN_FILENO, &input) == 0 && same_file(&input, file))));
+}
+
 static struct error *read_input(const struct input *input, struct sink *sink)
 {
     if (!input->path)

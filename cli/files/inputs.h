@@ -3,6 +3,7 @@
 
 #include "base/sink.h"
 #include "base/table.h"
+#include "cli/options/options.h"
 
 #include <sys/stat.h>
 
@@ -16,6 +17,8 @@ MUST_CHECK struct error *inputs_add(struct inputs *inputs, const char *path);
 void inputs_deinit(struct inputs *inputs);
 
 bool inputs_include(const struct inputs *inputs, const struct stat *file);
+/* Whether it is the file of rules, or a launched command's program or stdin. */
+bool inputs_of_options_include(const struct options *options, const struct stat *file);
 
 /* Oldest first. Among several, one that cannot be read is named and skipped, unless all are. */
 MUST_CHECK struct error *inputs_read(const struct inputs *inputs, struct sink *sink);

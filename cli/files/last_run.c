@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -22,8 +23,9 @@ struct last_run_keeper {
     char *path; /* NULL when nothing can be kept */
     char *recording, *id;
     char *loss; /* why the copy was given up */
-    int fd;
+    int fd;     /* until the first shot, a file in memory */
     struct recording_writer *writer;
+    bool has_shots;
 };
 
 static bool is_mine(const char *path)
@@ -90,6 +92,17 @@ static void leave_note(const struct last_run_keeper *keeper, const char *recordi
         dprintf(fd, LOST "%s", keeper->loss ? keeper->loss : "it could not be written");
 }
 
+/* Moves the copy to a new file under the name, where the writer goes on. */
+static bool copy_to_path(const struct last_run_keeper *keeper)
+{
+    AUTO_CLOSE int fd = take_over(keeper);
+    off_t offset = 0;
+    ssize_t sent;
+    while ((sent = sendfile(fd, keeper->fd, &offset, INT_MAX)) > 0)
+        continue;
+    return sent == 0 && dup3(fd, keeper->fd, O_CLOEXEC) >= 0;
+}
+
 static void begin(struct last_run_keeper *keeper, const struct run *run)
 {
     AUTO_FREE char *directory = state_directory();
@@ -97,16 +110,28 @@ static void begin(struct last_run_keeper *keeper, const struct run *run)
         return;
     keeper->path = path_join(directory, "last");
     keeper->id = xstrdup(run->id);
-    if (keeper->recording)
-        leave_note(keeper, keeper->recording);
-    else if ((keeper->fd = take_over(keeper)) >= 0)
+    if (!keeper->recording && (keeper->fd = memfd_create("last", MFD_CLOEXEC)) >= 0)
         keeper->writer = recording_writer_create(keeper->fd, keeper->path);
+}
+
+/* Only now does the older run give way. */
+static void on_first_shot(struct last_run_keeper *keeper)
+{
+    keeper->has_shots = true;
+    if (keeper->writer && copy_to_path(keeper))
+        return;
+    if (keeper->writer)
+        keeper->loss = xasprintf("cannot write %s: %s", keeper->path, strerror(errno));
+    drop_copy(keeper);
+    leave_note(keeper, keeper->recording);
 }
 
 void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN && !keeper->path)
         begin(keeper, event->run);
+    if (keeper->path && !keeper->has_shots && event->type == EVENT_SHOT && event->shot->count)
+        on_first_shot(keeper);
     if (!keeper->path || !keeper->writer)
         return;
     struct sink *sink = recording_writer_sink(keeper->writer);
@@ -117,25 +142,16 @@ void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
         keeper->loss = xstrdup(error->message);
         error_destroy(error);
         drop_copy(keeper);
-        leave_note(keeper, NULL);
+        if (keeper->has_shots)
+            leave_note(keeper, NULL);
     }
-}
-
-static bool copy_back(const struct last_run_keeper *keeper)
-{
-    AUTO_CLOSE int fd = take_over(keeper);
-    off_t offset = 0;
-    ssize_t sent;
-    while ((sent = sendfile(fd, keeper->fd, &offset, INT_MAX)) > 0)
-        continue;
-    return sent == 0;
 }
 
 void last_run_finish(struct last_run_keeper *keeper, const char *recording)
 {
-    if (!keeper->path)
+    if (!keeper->path || !keeper->has_shots)
         return;
-    if (keeper->writer && (path_is_open_as(keeper->path, keeper->fd) || copy_back(keeper)))
+    if (keeper->writer && (path_is_open_as(keeper->path, keeper->fd) || copy_to_path(keeper)))
         return;
     leave_note(keeper, recording);
 }

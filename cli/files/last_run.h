@@ -12,7 +12,10 @@ struct last_run_keeper;
 struct last_run_keeper *last_run_keeper_create(const char *recording);
 void last_run_keeper_destroy(struct last_run_keeper *keeper);
 
-/* Takes the events of a run, or of one on each node. Failing to keep them fails nothing. */
+/*
+ * Takes the events of a run, or of one on each node. Failing to keep them fails nothing. A run
+ * without a shot leaves the older one in place.
+ */
 void last_run_keep(struct last_run_keeper *keeper, const struct event *event);
 /* Of runs that overlap, the last to end wins. `recording` is where the run's own is now. */
 void last_run_finish(struct last_run_keeper *keeper, const char *recording);

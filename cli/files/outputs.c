@@ -3,6 +3,7 @@
 #include "aggregate/recording/recording.h"
 #include "base/text.h"
 #include "cli/files/destination.h"
+#include "cli/files/own_job.h"
 #include "cli/files/paths.h"
 #include "cli/files/prune.h"
 #include "cli/terminal/message.h"
@@ -28,6 +29,7 @@ struct outputs {
     VECTOR(struct output) all;
     struct report *report;
     struct inputs baseline;
+    bool has_shots;
 };
 
 static void add(struct outputs *outputs, const char *path, const struct format *format)
@@ -138,10 +140,11 @@ static struct error *check(const struct outputs *outputs, const struct output *o
     struct stat status;
     bool exists = (place->final ? stat(place->final, &status) : fstat(place->fd, &status)) == 0;
     if (exists && S_ISREG(status.st_mode) &&
-        (inputs_include(inputs, &status) || inputs_include(&outputs->baseline, &status)))
+        (inputs_include(inputs, &status) || inputs_include(&outputs->baseline, &status) ||
+         inputs_of_options_include(outputs->options, &status)))
         return error_create(ERROR_USAGE, "%s is an input too; write to another file", place->label);
     for (const struct output *earlier = outputs->all.items; earlier < output; earlier++)
-        if (collide(&earlier->destination, place))
+        if (!earlier->failed && collide(&earlier->destination, place))
             return error_create(ERROR_USAGE, "two outputs go to %s; keep one", place->label);
     if ((!output->format || output->format->binary) && isatty(place->fd))
         return error_create(ERROR_USAGE,
@@ -181,7 +184,7 @@ static void fail(struct output *output, struct error *error)
 /* Said at the start, since nothing can be said after kill -9. */
 static void tell_of_partial(const struct outputs *outputs, const struct destination *place)
 {
-    if (!outputs->options->quiet && place->partial && strcmp(place->partial, place->final) != 0)
+    if (!outputs->options->quiet && destination_is_taken(place) && !own_job()->has_peers)
         message("%s is kept until this recording is finished, in %s", place->label, place->partial);
 }
 
@@ -189,6 +192,7 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
 {
     struct outputs *outputs = CONTAINER_OF(sink, struct outputs, sink);
     bool alive = outputs->report;
+    outputs->has_shots |= event->type == EVENT_SHOT && event->shot->count;
     VECTOR_FOR_EACH (output, &outputs->all) {
         if (!output->writer || output->failed)
             continue;
@@ -206,14 +210,32 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
     return report ? report->accept(report, event) : NULL;
 }
 
+/*
+ * A job that has waited in a queue is worth more than its profile, and a full disk is no slip of
+ * the user's. Any other command is better refused at once.
+ */
+static bool may_do_without(const struct options *options, const struct output *output,
+                           const struct error *error)
+{
+    int failure = output->destination.failure;
+    return options->command && error->code != ERROR_USAGE &&
+           (failure == ENOSPC || failure == EDQUOT || failure == EIO || failure == ESTALE ||
+            own_job()->in_job);
+}
+
 static struct error *init(struct outputs *outputs, const struct inputs *inputs)
 {
     TRY(plan(outputs));
     TRY(prune_check(outputs->options));
     TRY(create_report(outputs));
     TRY(read_baseline(outputs));
-    VECTOR_FOR_EACH (output, &outputs->all)
-        TRY(prepare(outputs, output, inputs));
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        struct error *error = prepare(outputs, output, inputs);
+        if (error && !may_do_without(outputs->options, output, error))
+            return error;
+        if (error)
+            fail(output, error);
+    }
     return NULL;
 }
 
@@ -250,6 +272,14 @@ struct sink *outputs_sink(struct outputs *outputs)
     return &outputs->sink;
 }
 
+bool outputs_have_failed(const struct outputs *outputs)
+{
+    VECTOR_FOR_EACH (output, &outputs->all)
+        if (!output->failed)
+            return false;
+    return !outputs->options->report.fraction && !outputs->options->fail_on_hang;
+}
+
 bool outputs_use_stdout(const struct outputs *outputs)
 {
     VECTOR_FOR_EACH (output, &outputs->all)
@@ -267,9 +297,8 @@ const char *outputs_recording(const struct outputs *outputs)
 {
     const char *kept = NULL;
     VECTOR_FOR_EACH (output, &outputs->all) {
-        const struct destination *place = &output->destination;
-        if (output->writer && place->final && !output->failed)
-            return place->partial ? place->partial : place->final;
+        if (output->writer && output->destination.final && !output->failed)
+            return destination_path(&output->destination);
         kept = kept ? kept : output->kept;
     }
     return kept;
@@ -319,13 +348,28 @@ static struct error *write_report(struct report *report, struct output *output)
 static void finish(const struct outputs *outputs, struct output *output)
 {
     struct destination *place = &output->destination;
+    if (!outputs->has_shots && destination_is_taken(place)) {
+        destination_discard(place);
+        message("no shot was taken, so %s is left as it was", place->label);
+        return;
+    }
+    enum publication publication;
     struct error *error = output->format ? write_report(outputs->report, output) : NULL;
-    if (error || (error = destination_commit(place))) {
+    if (error || (error = destination_commit(place, !output->format, &publication))) {
         fail(output, error);
         return;
     }
+    if (publication == PUBLISHED_ASIDE) {
+        message("another process has written %s meanwhile, so this one is in %s; runs can share "
+                "-o FILE" RECORDING_SUFFIX " or -o DIR/",
+                place->label, place->final);
+        return;
+    }
+    if (publication == PUBLISHED_APPENDED && !own_job()->has_peers)
+        message("another run has recorded to %s meanwhile, which now holds both", place->label);
     /* For a person only: under cron or mpirun, stderr is no terminal. */
-    if (!place->final || outputs->options->quiet || !isatty(STDERR_FILENO))
+    if (!place->final || publication == PUBLISHED_ASIDE_AGAIN || outputs->options->quiet ||
+        !isatty(STDERR_FILENO))
         return;
     if (output->format)
         message("wrote %s", place->label);

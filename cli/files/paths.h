@@ -1,6 +1,8 @@
 /* Small facts and chores of the file system. */
 #pragma once
 
+#include "base/clock.h"
+
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -9,6 +11,11 @@
 static inline bool same_file(const struct stat *one, const struct stat *other)
 {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static inline int64_t modified_ns(const struct stat *file)
+{
+    return file->st_mtim.tv_sec * SECOND + file->st_mtim.tv_nsec;
 }
 
 bool path_is_open_as(const char *path, int fd);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 struct start {
@@ -24,6 +25,7 @@ static void block_all_signals(sigset_t *old)
 void launch_init(struct launch *launch, char *const command[])
 {
     *launch = (struct launch){.command = command, .launcher = getpid()};
+    prctl(PR_GET_PDEATHSIG, &launch->parent_death_signal);
     block_all_signals(&launch->mask);
     /* With SIGCHLD ignored, the kernel would throw the command's status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &launch->on_child);
@@ -89,7 +91,7 @@ static _Noreturn void become_relay(const struct start *start)
     cleanup_close(&signals);
     /* So that its first packet follows the command's. */
     pass_barrier(launch);
-    relay_run(launch->channel, launch->launcher, command);
+    relay_run(launch, launch->channel, command);
 }
 
 /* In the capture process, which then closes the rest of its descriptors, in no set order. */

@@ -12,6 +12,7 @@ struct launch {
     char *const *command;
     sigset_t mask;             /* as inherited */
     struct sigaction on_child; /* likewise */
+    int parent_death_signal;   /* likewise; or 0 */
     pid_t launcher;
     int control;    /* main's socket to the launcher */
     int channel;    /* the relay's */

@@ -181,7 +181,7 @@ static void replace_relay(struct launcher *launcher)
     if (pid == 0) {
         relay_rename(launcher->launch->command);
         descriptors_release_all(&ends[1], 1);
-        relay_run(ends[1], launcher->launch->launcher, 0);
+        relay_run(launcher->launch, ends[1], 0);
     }
     close(ends[1]);
     if (pid < 0) {

@@ -84,15 +84,18 @@ static bool serve(struct relay *relay)
     return receipt != RECEIPT_END;
 }
 
-void relay_run(int channel, pid_t launcher, pid_t command)
+void relay_run(const struct launch *launch, int channel, pid_t command)
 {
     struct relay relay = {.channel = channel,
                           .signals = signal_queue_open(),
-                          .launcher = launcher,
+                          .launcher = launch->launcher,
                           .command = command};
     report_status(&relay);
     while (serve(&relay))
         continue;
+    /* The caller has arranged that the command cannot outlive it. */
+    if (command && launch->parent_death_signal == SIGKILL)
+        kill(command, SIGKILL);
 
     /* Blocked, real-time signals would pile up against the user's limit. */
     for (int number = 1; number < NSIG; number++)

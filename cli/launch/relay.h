@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include "cli/launch/launch.h"
 
 /*
  * Gives this process the relay's name, and a command line that has only the words of `command`.
@@ -16,4 +16,4 @@ void relay_rename(char *const command[]);
  * Runs with every signal blocked, until the command has ended and the launcher has closed
  * `channel`. One that replaces a killed relay has no child, and a `command` of 0.
  */
-_Noreturn void relay_run(int channel, pid_t launcher, pid_t command);
+_Noreturn void relay_run(const struct launch *launch, int channel, pid_t command);

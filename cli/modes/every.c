@@ -71,17 +71,29 @@ static bool divide_outputs(struct series *series)
     return wanted;
 }
 
-static struct error *open_each(struct series *series)
+static struct error *open_each(struct series *series, const struct inputs *inputs)
 {
     if (!series->of_each.outputs.words.count)
         return NULL;
-    return outputs_create(&series->of_each, &(struct inputs){0}, &series->each);
+    return outputs_create(&series->of_each, inputs, &series->each);
 }
 
 static void close_each(struct series *series)
 {
     outputs_destroy(series->each);
     series->each = NULL;
+}
+
+/* The baseline is read for the other outputs, and must be safe from these too. */
+static struct error *check_each(struct series *series)
+{
+    struct inputs baseline = {0};
+    if (series->options->report.baseline)
+        error_destroy(inputs_add(&baseline, series->options->report.baseline));
+    struct error *error = open_each(series, &baseline);
+    close_each(series);
+    inputs_deinit(&baseline);
+    return error;
 }
 
 /* An output that fails has said so, and the next snapshot may fare better. */
@@ -111,8 +123,7 @@ struct error *series_create(const struct options *options, struct series **resul
     struct series *series = NEW(struct series);
     *series = (struct series){.sink.accept = distribute, .options = options};
     bool wanted = divide_outputs(series);
-    struct error *error = open_each(series);
-    close_each(series);
+    struct error *error = check_each(series);
     if (!error && wanted)
         error = outputs_create(&series->of_all, &(struct inputs){0}, &series->all);
     if (error)
@@ -144,7 +155,7 @@ static const char *recording_of(const struct outputs *outputs)
 
 static void record(struct series *series, struct sampler *sampler)
 {
-    bool whole = !message_error(open_each(series));
+    bool whole = !message_error(open_each(series, &(struct inputs){0}));
     series->keeper = last_run_keeper_create(recording_of(series->each));
     signals_watch(sampler);
     whole &= !message_error(sampler_run(sampler, &series->sink));

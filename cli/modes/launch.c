@@ -100,6 +100,11 @@ int mode_launch(const struct options *options)
         launch_refuse(&launch, status);
         return status;
     }
+    /* The launcher then runs the command itself. */
+    if (consumer.outputs && outputs_have_failed(consumer.outputs)) {
+        consumer_deinit(&consumer);
+        return STATUS_FAILED;
+    }
     prepare_origins(options);
     status = start_and_sample(options, &launch, &consumer);
     consumer_deinit(&consumer);

@@ -140,6 +140,38 @@ class Launching(harness.TestCase):
         self.assertTrue((self.directory / "r.json").exists())
         self.assertEqual(launched.parent(pid), pids.relay)
 
+    def test_dies_with_a_caller_that_asked_for_it(self):
+        caller = self.start("sh", "-c", 'setpriv --pdeathsig KILL "$@"; exit', "sh",
+                            harness.stackshot_path(), *SILENT, "--", harness.build("signal_echo.c"))
+        caller.kill()
+        launched.await_state(int(caller.words[0]), "XZ")
+
+    def test_a_full_directory_stops_no_command(self):
+        harness.need(harness.IS_ROOT, "root")
+        full = ["unshare", "--mount", "sh", "-c",
+                'mkdir -p full && mount -t tmpfs -o nr_inodes=1 none full && exec "$@"', "sh"]
+        for options in ("-o full/", "-o full/new/ --every 1h", "-o full/r.txt -o r.json"):
+            result = self.stackshot(*options.split(), "--", "sh", "-c", "sleep 0.2; exit 7",
+                                    prefix=full, status=7)
+            self.assertIn("No space left", result.stderr)
+        self.assertTrue((self.directory / "r.json").exists())
+
+    def test_only_a_usage_error_stops_a_rank(self):
+        rank = {**self.environment, "PMI_RANK": "0", "PMI_SIZE": "2"}
+        for options, status in (("-o /proc/shots/", 7), ("-o absent/r.txt --every 1h", 7),
+                                ("-o r.txt -o r.txt", 2), ("-o r.unknown", 2)):
+            result = self.stackshot(*options.split(), "--", "sh", "-c", "exit 7", env=rank,
+                                    status=status)
+            self.assertIn("stackshot: ", result.stderr)
+
+    def test_runs_when_there_is_room_for_no_other_process(self):
+        harness.need(harness.IS_ROOT, "root")
+        user = ["setpriv", f"--reuid={2**31 + os.getpid()}"]
+        for limit in range(1, 8):
+            result = self.stackshot(*SILENT, "--", "sh", "-c", "echo once; exit 7", status=7,
+                                    prefix=[*user, "prlimit", f"--nproc={limit}"])
+            self.assertEqual(result.stdout, "once\n")
+
     def test_caller_gets_the_commands_resource_usage(self):
         caller = self.spawn(harness.stackshot_path(), *SILENT, "--", sys.executable, "-c",
                             "b'x' * (300 << 20)")

@@ -2,8 +2,10 @@
 import json
 import os
 import subprocess
+import time
 
 import harness
+import programs
 from terminal import Terminal
 
 
@@ -78,6 +80,41 @@ class Outputs(harness.TestCase):
             self.assertIn("is an input", self.stackshot(*words.split(), status=2).stderr)
         self.assertEqual(self.report("a.stackshot")["shots"], 5)
 
+    def test_no_other_input_is_clobbered(self):
+        text = "#!/bin/sh\n"
+        path = self.directory / "r.txt"
+        path.write_text(text)
+        path.chmod(0o755)
+        self.sample("-o", "a.stackshot")
+        os.link(self.directory / "a.stackshot", self.directory / "a.prom")
+        for words in (f"--rules r.txt -o r.txt {self.pid}", "--rules r.txt -o ./r.txt a.stackshot",
+                      "--rules r.txt -o r.txt", "--rules r.txt -o r.txt --job 1",
+                      "--rules r.txt -o r.txt --every 1s -- true",
+                      "--rules r.txt -o r.txt -f prometheus --every 1s -- true",
+                      "--diff a.stackshot -o a.prom --every 1s -- true", "-o r.txt -- ./r.txt"):
+            self.assertIn("is an input", self.stackshot(*words.split(), status=2).stderr)
+        with path.open() as stdin:
+            self.stackshot("-o", "r.txt", "--", "cat", stdin=stdin, status=2)
+        self.assertEqual(path.read_text(), text)
+
+    def test_a_run_without_shots_replaces_nothing(self):
+        names = ("a.stackshot", "a.txt", "a.prom")
+        outputs = [f"-o{name}" for name in names]
+        self.sample(*outputs)
+        before = [(self.directory / name).read_bytes() for name in names]
+        # The first shot comes too late for nearly every such run.
+        for more in ([], ["--every", "1h"]):
+            for _ in range(200):
+                result = self.stackshot(*outputs, *more, "--", "true")
+                if "no shot" in result.stderr:
+                    break
+                self.sample(*outputs)
+                before = [(self.directory / name).read_bytes() for name in names]
+            self.assertEqual(result.stderr.count("no shot was taken"), len(names))
+            self.assertEqual([(self.directory / name).read_bytes() for name in names], before)
+            self.assertEqual(self.files(), sorted(names))
+            self.assertEqual(self.report()["shots"], 5)
+
     def test_full_disk_spares_the_other_outputs(self):
         for name in ("full.stackshot", "full.json"):
             (self.directory / name).symlink_to("/dev/full")
@@ -125,6 +162,73 @@ class Outputs(harness.TestCase):
         self.assertEqual(refused.finish(), 2)
         self.assertIn("binary", refused.screen)
         Terminal(self, *self.quick, "-o", "x.stackshot").expect("run: stackshot x.stackshot")
+
+
+class Sharing(harness.TestCase):
+    """Runs that are given one file."""
+
+    def start_run(self, *outputs):
+        """Returns a run that has begun to record, and its target's pid."""
+        shots = harness.new_directory()
+        pid = self.start(harness.build("signal_echo.c")).pid
+        run = self.spawn(harness.stackshot_path(), "-q", "-d", "1h", pid, "-o", shots, *outputs,
+                         cwd=self.directory, stderr=subprocess.PIPE)
+        harness.wait_until(lambda: any(path.stat().st_size for path in shots.glob("*.stackshot")),
+                           "it records")
+        return run, pid
+
+    def finish(self, run):
+        run.terminate()
+        self.assertEqual(run.wait(harness.PATIENCE), 0)
+        return run.stderr.read().decode()
+
+    def pids(self, report):
+        return sorted(process["pid"] for process in report["processes"])
+
+    def reports(self):
+        return [json.loads(path.read_text()) for path in self.directory.glob("r*.json")]
+
+    def test_runs_that_overlap_all_survive(self):
+        for order in ((0, 1, 2), (2, 1, 0), (1, 0, 2)):
+            for earlier_file in (False, True):
+                self.directory = harness.new_directory()
+                if earlier_file:
+                    self.stackshot("-n", 1, os.getpid(), "-or.stackshot", "-or.json")
+                runs, pids = zip(*(self.start_run("-or.stackshot", "-or.json") for _ in order))
+                said = "".join(self.finish(runs[i]) for i in order)
+                self.assertEqual(self.pids(self.report("r.stackshot")), sorted(pids))
+                self.assertEqual(sorted(self.pids(report)[0] for report in self.reports()),
+                                 sorted(pids))
+                others = set(os.listdir(self.directory)) - {"r.stackshot", "r.json"}
+                self.assertEqual([name in said for name in others], [True, True])
+
+    def test_many_that_end_at_once(self):
+        runs, pids = zip(*(self.start_run("-or.stackshot", "-or.json") for _ in range(12)))
+        for run in runs:
+            run.terminate()
+        self.assertEqual({run.wait(harness.PATIENCE) for run in runs}, {0})
+        self.assertEqual(self.pids(self.report("r.stackshot")), sorted(pids))
+        self.assertEqual(len(self.reports()), len(runs))
+
+    def test_ranks_that_do_not_overlap_and_then_the_next_job(self):
+        in_turn = 'until mkdir turn 2>&-; do sleep 0.01; done; "$@"; rmdir turn'
+        for _ in range(2):
+            job = programs.MpiJob(self, "tcp", "sh", "-c", in_turn, "sh", harness.stackshot_path(),
+                                  "-o", "r.stackshot", "--", "sleep", 0.2, ready=False,
+                                  cwd=self.directory, stderr=subprocess.STDOUT)
+            self.assertEqual(job.launcher.stdout.read(), b"")
+            self.assertEqual(job.launcher.wait(), 0)
+            processes = self.report("r.stackshot")["processes"]
+            self.assertEqual(sorted(process["rank"] for process in processes), [0, 1])
+
+    def test_a_lock_that_was_left_behind_loses_nothing(self):
+        lock = self.directory / ".r.json.stackshot-lock"
+        for age, reports in ((60, 1), (3600, 2)):
+            lock.touch()
+            os.utime(lock, (time.time() - age,) * 2)
+            self.stackshot("-n", 1, os.getpid(), "-or.json")
+            self.assertEqual(len(self.reports()), reports)
+        self.assertFalse(lock.exists())
 
 
 if __name__ == "__main__":
