@@ -19,7 +19,7 @@
 #define ELSEWHERE "elsewhere " /* then the run's id, a blank and a path */
 #define LOST "lost "           /* then the reason */
 
-struct last_run_keeper {
+struct last_run_writer {
     char *path; /* NULL when nothing can be kept */
     char *recording, *id;
     char *loss; /* why the copy was given up */
@@ -44,116 +44,116 @@ static char *state_directory(void)
                                                    : NULL;
 }
 
-struct last_run_keeper *last_run_keeper_create(const char *recording)
+struct last_run_writer *last_run_writer_create(const char *recording)
 {
-    struct last_run_keeper *keeper = NEW(struct last_run_keeper);
-    keeper->fd = -1;
-    keeper->recording = xstrdup(recording);
-    return keeper;
+    struct last_run_writer *last = NEW(struct last_run_writer);
+    last->fd = -1;
+    last->recording = xstrdup(recording);
+    return last;
 }
 
-static void drop_copy(struct last_run_keeper *keeper)
+static void drop_copy(struct last_run_writer *last)
 {
-    recording_writer_destroy(keeper->writer);
-    keeper->writer = NULL;
-    cleanup_close(&keeper->fd);
-    keeper->fd = -1;
+    recording_writer_destroy(last->writer);
+    last->writer = NULL;
+    cleanup_close(&last->fd);
+    last->fd = -1;
 }
 
-void last_run_keeper_destroy(struct last_run_keeper *keeper)
+void last_run_writer_destroy(struct last_run_writer *last)
 {
-    if (!keeper)
+    if (!last)
         return;
-    drop_copy(keeper);
-    free(keeper->path);
-    free(keeper->recording);
-    free(keeper->id);
-    free(keeper->loss);
-    free(keeper);
+    drop_copy(last);
+    free(last->path);
+    free(last->recording);
+    free(last->id);
+    free(last->loss);
+    free(last);
 }
 
 /*
  * Takes the name over with a new file. The older run goes first, which works on a full disk too,
  * and one that is still being written goes on without a name: no writer shares a file, and one
- * that is killed leaves no litter.
+ * that is killed leaves no file behind.
  */
-static int take_over(const struct last_run_keeper *keeper)
+static int take_over(const struct last_run_writer *last)
 {
-    unlink(keeper->path);
-    return open(keeper->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    unlink(last->path);
+    return open(last->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static void leave_note(const struct last_run_keeper *keeper, const char *recording)
+static void leave_note(const struct last_run_writer *last, const char *recording)
 {
-    AUTO_CLOSE int fd = take_over(keeper);
+    AUTO_CLOSE int fd = take_over(last);
     if (fd >= 0 && recording)
-        dprintf(fd, ELSEWHERE "%s %s", keeper->id, recording);
+        dprintf(fd, ELSEWHERE "%s %s", last->id, recording);
     else if (fd >= 0)
-        dprintf(fd, LOST "%s", keeper->loss ? keeper->loss : "it could not be written");
+        dprintf(fd, LOST "%s", last->loss ? last->loss : "it could not be written");
 }
 
 /* Moves the copy to a new file under the name, where the writer goes on. */
-static bool copy_to_path(const struct last_run_keeper *keeper)
+static bool copy_to_path(const struct last_run_writer *last)
 {
-    AUTO_CLOSE int fd = take_over(keeper);
+    AUTO_CLOSE int fd = take_over(last);
     off_t offset = 0;
     ssize_t sent;
-    while ((sent = sendfile(fd, keeper->fd, &offset, INT_MAX)) > 0)
+    while ((sent = sendfile(fd, last->fd, &offset, INT_MAX)) > 0)
         continue;
-    return sent == 0 && dup3(fd, keeper->fd, O_CLOEXEC) >= 0;
+    return sent == 0 && dup3(fd, last->fd, O_CLOEXEC) >= 0;
 }
 
-static void begin(struct last_run_keeper *keeper, const struct run *run)
+static void begin(struct last_run_writer *last, const struct run *run)
 {
     AUTO_FREE char *directory = state_directory();
     if (!directory || path_make_directories(directory, 0700) || !is_mine(directory))
         return;
-    keeper->path = path_join(directory, "last");
-    keeper->id = xstrdup(run->id);
-    if (!keeper->recording && (keeper->fd = memfd_create("last", MFD_CLOEXEC)) >= 0)
-        keeper->writer = recording_writer_create(keeper->fd, keeper->path);
+    last->path = path_join(directory, "last");
+    last->id = xstrdup(run->id);
+    if (!last->recording && (last->fd = memfd_create("last", MFD_CLOEXEC)) >= 0)
+        last->writer = recording_writer_create(last->fd, last->path);
 }
 
 /* Only now does the older run give way. */
-static void on_first_shot(struct last_run_keeper *keeper)
+static void on_first_shot(struct last_run_writer *last)
 {
-    keeper->has_shots = true;
-    if (keeper->writer && copy_to_path(keeper))
+    last->has_shots = true;
+    if (last->writer && copy_to_path(last))
         return;
-    if (keeper->writer)
-        keeper->loss = xasprintf("cannot write %s: %s", keeper->path, strerror(errno));
-    drop_copy(keeper);
-    leave_note(keeper, keeper->recording);
+    if (last->writer)
+        last->loss = xasprintf("cannot write %s: %s", last->path, strerror(errno));
+    drop_copy(last);
+    leave_note(last, last->recording);
 }
 
-void last_run_keep(struct last_run_keeper *keeper, const struct event *event)
+void last_run_write(struct last_run_writer *last, const struct event *event)
 {
-    if (event->type == EVENT_RUN_BEGIN && !keeper->path)
-        begin(keeper, event->run);
-    if (keeper->path && !keeper->has_shots && event->type == EVENT_SHOT && event->shot->count)
-        on_first_shot(keeper);
-    if (!keeper->path || !keeper->writer)
+    if (event->type == EVENT_RUN_BEGIN && !last->path)
+        begin(last, event->run);
+    if (last->path && !last->has_shots && event->type == EVENT_SHOT && event->shot->count)
+        on_first_shot(last);
+    if (!last->path || !last->writer)
         return;
-    struct sink *sink = recording_writer_sink(keeper->writer);
+    struct sink *sink = recording_writer_sink(last->writer);
     struct error *error = sink->accept(sink, event);
-    if (!error && recording_writer_size(keeper->writer) > (uint64_t)LARGEST_MIB << 20)
+    if (!error && recording_writer_size(last->writer) > (uint64_t)LARGEST_MIB << 20)
         error = error_create(ERROR_FAILED, "it grew past %d MiB", LARGEST_MIB);
     if (error) {
-        keeper->loss = xstrdup(error->message);
+        last->loss = xstrdup(error->message);
         error_destroy(error);
-        drop_copy(keeper);
-        if (keeper->has_shots)
-            leave_note(keeper, NULL);
+        drop_copy(last);
+        if (last->has_shots)
+            leave_note(last, NULL);
     }
 }
 
-void last_run_finish(struct last_run_keeper *keeper, const char *recording)
+void last_run_finish(struct last_run_writer *last, const char *recording)
 {
-    if (!keeper->path || !keeper->has_shots)
+    if (!last->path || !last->has_shots)
         return;
-    if (keeper->writer && (path_is_open_as(keeper->path, keeper->fd) || copy_to_path(keeper)))
+    if (last->writer && (path_is_open_as(last->path, last->fd) || copy_to_path(last)))
         return;
-    leave_note(keeper, recording);
+    leave_note(last, recording);
 }
 
 static struct error *not_kept(const char *reason)
@@ -212,36 +212,36 @@ void last_run_deinit(struct last_run *last)
 }
 
 /* Passes the events on, once it has seen that they are the right run's. */
-struct inspector {
+struct run_check {
     struct sink sink, *next;
     const struct last_run *last;
     char *when, *what;
-    bool impostor;
+    bool wrong_run;
 };
 
-static struct error *inspect(struct sink *sink, const struct event *event)
+static struct error *check_event(struct sink *sink, const struct event *event)
 {
-    struct inspector *inspector = CONTAINER_OF(sink, struct inspector, sink);
-    if (event->type == EVENT_RUN_BEGIN && !inspector->when) {
+    struct run_check *check = CONTAINER_OF(sink, struct run_check, sink);
+    if (event->type == EVENT_RUN_BEGIN && !check->when) {
         const struct run *run = event->run;
-        const char *id = inspector->last->id;
-        inspector->impostor = id && (!run->id || strcmp(id, run->id) != 0);
+        const char *id = check->last->id;
+        check->wrong_run = id && (!run->id || strcmp(id, run->id) != 0);
         char date[64] = "";
         struct tm local;
         if (localtime_r(&(time_t){run->start_unix_ns / SECOND}, &local))
             strftime(date, sizeof date, "%F %T", &local);
-        inspector->when = xasprintf("%s on %s", date, run->host ? run->host : "an unknown host");
+        check->when = xasprintf("%s on %s", date, run->host ? run->host : "an unknown host");
     }
-    if (inspector->impostor)
+    if (check->wrong_run)
         return error_create(ERROR_FAILED,
                             "the last run was recorded in %s, which now holds "
                             "another; to read that one, give its path",
-                            inspector->last->path);
-    if (event->type == EVENT_SHOT && event->shot->count && !inspector->what) {
+                            check->last->path);
+    if (event->type == EVENT_SHOT && event->shot->count && !check->what) {
         const struct process *process = event->shot->samples[0]->thread->process;
-        inspector->what = xasprintf("%s (%d)", process->name, process->pid);
+        check->what = xasprintf("%s (%d)", process->name, process->pid);
     }
-    return inspector->next->accept(inspector->next, event);
+    return check->next->accept(check->next, event);
 }
 
 struct error *last_run_read(const struct last_run *last, struct sink *sink, char **description)
@@ -249,10 +249,10 @@ struct error *last_run_read(const struct last_run *last, struct sink *sink, char
     AUTO_CLOSE int fd = open(last->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(errno, "cannot read the last run, %s", last->path);
-    struct inspector inspector = {.sink.accept = inspect, .next = sink, .last = last};
-    struct error *error = recording_read(fd, last->path, &inspector.sink);
-    AUTO_FREE char *when = inspector.when;
-    AUTO_FREE char *what = inspector.what;
+    struct run_check check = {.sink.accept = check_event, .next = sink, .last = last};
+    struct error *error = recording_read(fd, last->path, &check.sink);
+    AUTO_FREE char *when = check.when;
+    AUTO_FREE char *what = check.what;
     if (error || !when)
         return error ? error : not_kept("nothing was written");
     *description = xasprintf("%s, %s%s%s", what ? what : "no shots", when, last->id ? ", in " : "",

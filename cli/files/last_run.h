@@ -6,19 +6,19 @@
 
 #include "base/sink.h"
 
-struct last_run_keeper;
+struct last_run_writer;
 
 /* `recording` is the absolute path of the run's own recording, or NULL to keep a copy. */
-struct last_run_keeper *last_run_keeper_create(const char *recording);
-void last_run_keeper_destroy(struct last_run_keeper *keeper);
+struct last_run_writer *last_run_writer_create(const char *recording);
+void last_run_writer_destroy(struct last_run_writer *last);
 
 /*
  * Takes the events of a run, or of one on each node. Failing to keep them fails nothing. A run
  * without a shot leaves the older one in place.
  */
-void last_run_keep(struct last_run_keeper *keeper, const struct event *event);
+void last_run_write(struct last_run_writer *last, const struct event *event);
 /* Of runs that overlap, the last to end wins. `recording` is where the run's own is now. */
-void last_run_finish(struct last_run_keeper *keeper, const char *recording);
+void last_run_finish(struct last_run_writer *last, const char *recording);
 
 struct last_run {
     char *path;

@@ -97,15 +97,15 @@ static struct error *plan(struct outputs *outputs)
 
 static struct error *create_report(struct outputs *outputs)
 {
-    const struct report_options *wishes = &outputs->options->report;
+    const struct report_options *asked = &outputs->options->report;
     AUTO_FREE const struct format **formats = xcalloc(outputs->all.count, sizeof *formats);
     size_t count = 0;
     VECTOR_FOR_EACH (output, &outputs->all)
         if (output->format)
             formats[count++] = output->format;
-    if (!count && !wishes->fraction && wishes->precision == 0 && !outputs->options->fail_on_hang)
+    if (!count && !asked->fraction && asked->precision == 0 && !outputs->options->fail_on_hang)
         return NULL;
-    return report_create(wishes, formats, count, &outputs->report);
+    return report_create(asked, formats, count, &outputs->report);
 }
 
 /* Before any sampling, so that a mistake costs no run, and before an output can join its directory.
@@ -394,14 +394,14 @@ static void print_unseen_alarms(const struct outputs *outputs)
 }
 
 /* A warning bears on the numbers, so -q does not hide it. */
-static void print_homeless_warnings(const struct outputs *outputs)
+static void print_unwritten_warnings(const struct outputs *outputs)
 {
-    bool homeless = false;
+    bool unwritten = false;
     VECTOR_FOR_EACH (output, &outputs->all)
-        homeless |= output->format && !output->failed &&
-                    !report_writes_warnings(outputs->report, output->format);
+        unwritten |= output->format && !output->failed &&
+                     !report_writes_warnings(outputs->report, output->format);
     size_t count = 0;
-    const char *const *warnings = homeless ? report_warnings(outputs->report, &count) : NULL;
+    const char *const *warnings = unwritten ? report_warnings(outputs->report, &count) : NULL;
     for (size_t i = 0; i < count; i++)
         message("warning: %s", warnings[i]);
 }
@@ -418,6 +418,6 @@ bool outputs_finish(struct outputs *outputs)
         }
     }
     print_unseen_alarms(outputs);
-    print_homeless_warnings(outputs);
+    print_unwritten_warnings(outputs);
     return all_written;
 }

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* How long the report may take before a repeated SIGINT or SIGTERM gives up on it. */
-#define IMPATIENCE SECOND
+#define FORCED_EXIT_DELAY SECOND
 
 struct launcher {
     const struct launch *launch;
@@ -81,7 +81,8 @@ static void on_interrupt(struct launcher *launcher, int number)
     tell_main(launcher, PACKET_FINISH, number);
     /* The way out when an output blocks for ever. */
     if (launcher->processes.main && launcher->ended_ns &&
-        now_ns - launcher->ended_ns > IMPATIENCE && now_ns - launcher->interrupted_ns > IMPATIENCE)
+        now_ns - launcher->ended_ns > FORCED_EXIT_DELAY &&
+        now_ns - launcher->interrupted_ns > FORCED_EXIT_DELAY)
         kill(launcher->processes.main, SIGKILL);
 }
 

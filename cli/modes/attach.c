@@ -1,5 +1,5 @@
-#include "cli/modes/conclude.h"
 #include "cli/modes/every.h"
+#include "cli/modes/finish.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
@@ -32,7 +32,7 @@ int mode_attach(const struct options *options)
     if (!error)
         error = sampler_create(&options->sampler, &sampler);
     enum status status =
-        error ? conclude_refused(options, error) : run_sampler(options, sampler, outputs, live);
+        error ? finish_refused(options, error) : run_sampler(options, sampler, outputs, live);
     live_destroy(live);
     if (!error)
         sampler_destroy(sampler);

@@ -6,8 +6,8 @@
 #include "cli/files/last_run.h"
 #include "cli/files/paths.h"
 #include "cli/files/prune.h"
-#include "cli/modes/conclude.h"
-#include "cli/modes/vigil.h"
+#include "cli/modes/finish.h"
+#include "cli/modes/target_watch.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
 
@@ -15,8 +15,8 @@
 #include <malloc.h>
 #include <strings.h>
 
-#define USUAL_WAIT (300 * SECOND)
-#define SETTLING (2 * SECOND)
+#define DEFAULT_WAIT (300 * SECOND)
+#define STARTUP_TIME (2 * SECOND)
 #define LONGEST_GRACE (30 * SECOND) /* between two steps of a job */
 
 /* A directory and a Prometheus file get each snapshot by itself; other outputs get them all. */
@@ -26,7 +26,7 @@ struct series {
     struct options of_each, of_all;
     struct outputs *each, *all; /* either may be NULL */
     bool all_failed;
-    struct last_run_keeper *keeper;
+    struct last_run_writer *last_run;
     uint64_t taken, lost;
 };
 
@@ -108,7 +108,7 @@ static bool feed(struct outputs *outputs, const struct event *event)
 static struct error *distribute(struct sink *sink, const struct event *event)
 {
     struct series *series = CONTAINER_OF(sink, struct series, sink);
-    last_run_keep(series->keeper, event);
+    last_run_write(series->last_run, event);
     if (series->each)
         feed(series->each, event);
     if (series->all && !feed(series->all, event))
@@ -156,23 +156,23 @@ static const char *recording_of(const struct outputs *outputs)
 static void record(struct series *series, struct sampler *sampler)
 {
     bool whole = !message_error(open_each(series, &(struct inputs){0}));
-    series->keeper = last_run_keeper_create(recording_of(series->each));
+    series->last_run = last_run_writer_create(recording_of(series->each));
     signals_watch(sampler);
     whole &= !message_error(sampler_run(sampler, &series->sink));
     signals_watch(NULL);
     if (series->each)
         whole &= outputs_finish(series->each);
-    last_run_finish(series->keeper, recording_of(series->each));
-    last_run_keeper_destroy(series->keeper);
+    last_run_finish(series->last_run, recording_of(series->each));
+    last_run_writer_destroy(series->last_run);
     close_each(series);
     series->taken++;
     series->lost += !whole;
 }
 
-static struct error *take_snapshot(struct series *series, const struct sampler_options *wishes)
+static struct error *take_snapshot(struct series *series, const struct sampler_options *options)
 {
     struct sampler *sampler;
-    TRY(sampler_create(wishes, &sampler));
+    TRY(sampler_create(options, &sampler));
     record(series, sampler);
     sampler_destroy(sampler);
     prune_outputs(series->options);
@@ -196,29 +196,29 @@ static int64_t next_instant(int64_t period_ns)
     }
 }
 
-static void await_start(const struct options *options, struct vigil *vigil)
+static void await_start(const struct options *options, struct target_watch *watch)
 {
-    const char *sought = vigil->wishes.name ? vigil->wishes.name : vigil->wishes.job;
-    if (!sought || vigil->wishes.pid_count || vigil_has_target(vigil))
+    const char *sought = watch->options.name ? watch->options.name : watch->options.job;
+    if (!sought || watch->options.pid_count || target_watch_has_target(watch))
         return;
-    int64_t wait_ns = options->wait_ns ? options->wait_ns : USUAL_WAIT;
+    int64_t wait_ns = options->wait_ns ? options->wait_ns : DEFAULT_WAIT;
     AUTO_FREE char *length = duration_text((double)wait_ns / SECOND);
     if (!options->quiet)
         message("waiting up to %s for %s to start", length, sought);
-    vigil_await_target(vigil, clock_now() + wait_ns);
+    target_watch_await(watch, clock_now() + wait_ns);
 }
 
 /* Only the first snapshot's refusal ends the series: later ones may pass. */
-static struct error *take_all(struct series *series, struct vigil *vigil)
+static struct error *take_all(struct series *series, struct target_watch *watch)
 {
     int64_t period_ns = series->options->every_ns;
     int64_t grace_ns = period_ns < LONGEST_GRACE ? period_ns : LONGEST_GRACE;
-    await_start(series->options, vigil);
-    vigil_let_settle(vigil, period_ns < SETTLING ? period_ns : SETTLING);
-    TRY(take_snapshot(series, &vigil->wishes));
+    await_start(series->options, watch);
+    target_watch_await_age(watch, period_ns < STARTUP_TIME ? period_ns : STARTUP_TIME);
+    TRY(take_snapshot(series, &watch->options));
     while ((series->of_each.outputs.words.count || !series->all_failed) &&
-           vigil_sleep(vigil, next_instant(period_ns), grace_ns)) {
-        struct error *error = take_snapshot(series, &vigil->wishes);
+           target_watch_sleep(watch, next_instant(period_ns), grace_ns)) {
+        struct error *error = take_snapshot(series, &watch->options);
         if (error && error->code != ERROR_NO_TARGET)
             message("%s", error->message);
         error_destroy(error);
@@ -228,15 +228,15 @@ static struct error *take_all(struct series *series, struct vigil *vigil)
 
 enum status series_run(struct series *series, const struct sampler_options *targets)
 {
-    struct vigil vigil;
-    vigil_init(&vigil, targets);
-    struct error *error = take_all(series, &vigil);
-    vigil_deinit(&vigil);
+    struct target_watch watch;
+    target_watch_init(&watch, targets);
+    struct error *error = take_all(series, &watch);
+    target_watch_deinit(&watch);
     if (error)
-        return conclude_refused(series->options, error);
+        return finish_refused(series->options, error);
     if (series->lost)
         message("%" PRIu64 " of %" PRIu64 " snapshots could not be written in full", series->lost,
                 series->taken);
-    enum status status = series->all ? conclude(&series->of_all, series->all) : STATUS_DONE;
+    enum status status = series->all ? finish_run(&series->of_all, series->all) : STATUS_DONE;
     return series->lost == series->taken ? STATUS_FAILED : status;
 }

@@ -12,5 +12,5 @@ void series_destroy(struct series *series);
 
 bool series_uses_stdout(const struct series *series);
 
-/* Takes the snapshots, then concludes. Prints its errors. */
+/* Takes the snapshots, then finishes the outputs. Prints its errors. */
 enum status series_run(struct series *series, const struct sampler_options *targets);

@@ -1,6 +1,6 @@
 #include "aggregate/recording/pick.h"
 #include "cli/files/last_run.h"
-#include "cli/modes/conclude.h"
+#include "cli/modes/finish.h"
 #include "cli/modes/modes.h"
 #include "cli/options/help.h"
 #include "cli/terminal/message.h"
@@ -40,7 +40,7 @@ static enum status report_on(const struct options *options, const struct last_ru
     struct outputs *outputs = NULL;
     struct error *error = last ? read_last_run(options, last, &inputs, &outputs)
                                : read_files(options, &inputs, &outputs);
-    enum status status = error ? message_error(error) : conclude(options, outputs);
+    enum status status = error ? message_error(error) : finish_run(options, outputs);
     outputs_destroy(outputs);
     inputs_deinit(&inputs);
     return status;

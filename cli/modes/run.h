@@ -5,6 +5,7 @@
 #include "cli/live/live.h"
 #include "cli/status.h"
 
-/* Samples, then concludes. Prints its errors. What was taken before a failure is still reported. */
+/* Samples, then finishes the outputs. Prints its errors. What was taken before a failure is still
+ * reported. */
 enum status run_sampler(const struct options *options, struct sampler *sampler,
                         struct outputs *outputs, struct live *live);

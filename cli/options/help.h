@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-/* The man page quotes these. In the forms and examples, two blanks part a command from its gloss.
+/* The man page quotes these. In the forms and examples, two blanks part a command from its
+ * description.
  */
 extern const char help_forms[], help_purpose[], help_examples[], help_statuses[];
 

@@ -160,8 +160,8 @@ static struct error *choose_mode(struct options *options)
     return NULL;
 }
 
-static struct error *check_company(const struct options *options, const bool *given,
-                                   const struct option_spec *spec)
+static struct error *check_combination(const struct options *options, const bool *given,
+                                       const struct option_spec *spec)
 {
     bool sampling = options->mode != MODE_READ && options->mode != MODE_LAST_RUN;
     if (spec->group <= GROUP_SAMPLING && !sampling && strcmp(spec->name, "job") != 0)
@@ -235,7 +235,7 @@ struct error *options_init(struct options *options, int argc, char *const argv[]
     TRY(choose_mode(options));
     for (size_t i = 0; i < option_count; i++)
         if (given[i])
-            TRY(check_company(options, given, &option_table[i]));
+            TRY(check_combination(options, given, &option_table[i]));
     imply_view(options, given);
     complete(options);
     return check_long_job(options);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Signals closer together than this are one request: timeout(1) sends each twice. */
-#define IMPATIENCE SECOND
+#define FORCED_EXIT_DELAY SECOND
 
 typedef void handler(int number, siginfo_t *info, void *context);
 
@@ -79,7 +79,7 @@ static void on_finish(int number, siginfo_t *info, void *context)
     (void)info, (void)context;
     int saved = errno;
     if (interruption && launcher_socket < 0 && number != SIGHUP &&
-        clock_now() - interrupted_ns > IMPATIENCE)
+        clock_now() - interrupted_ns > FORCED_EXIT_DELAY)
         signals_die(number); /* the way out when an output blocks for ever */
     finish(number);
     errno = saved;

@@ -126,25 +126,25 @@ void allocation_deinit(struct allocation *allocation)
     command_line_deinit(&allocation->nodes);
 }
 
-static void add_sampling(const struct sampler_options *wishes, struct command_line *line)
+static void add_sampling(const struct sampler_options *sampling, struct command_line *line)
 {
     static const char *const stops[] = {
         [STOP_RUNNING] = "running", [STOP_ALL] = "all", [STOP_NONE] = "none"};
-    command_line_add(line, "--rate=%.9f", wishes->rate);
-    command_line_add(line, "--stop=%s", stops[wishes->stop]);
-    command_line_add(line, "--max-overhead=%.9f", 100 * wishes->max_overhead);
-    if (wishes->shots)
-        command_line_add(line, "--samples=%" PRIu64, wishes->shots);
-    if (wishes->duration_ns)
-        command_line_add(line, "--duration=%" PRId64 "ms", wishes->duration_ns / MILLISECOND);
-    if (wishes->name)
-        command_line_add(line, "--name=%s", wishes->name);
-    if (wishes->children)
+    command_line_add(line, "--rate=%.9f", sampling->rate);
+    command_line_add(line, "--stop=%s", stops[sampling->stop]);
+    command_line_add(line, "--max-overhead=%.9f", 100 * sampling->max_overhead);
+    if (sampling->shots)
+        command_line_add(line, "--samples=%" PRIu64, sampling->shots);
+    if (sampling->duration_ns)
+        command_line_add(line, "--duration=%" PRId64 "ms", sampling->duration_ns / MILLISECOND);
+    if (sampling->name)
+        command_line_add(line, "--name=%s", sampling->name);
+    if (sampling->children)
         command_line_add(line, "--children");
-    if (wishes->debuginfod)
+    if (sampling->debuginfod)
         command_line_add(line, "--debuginfod");
-    for (size_t i = 0; i < wishes->debuginfo_dir_count; i++) {
-        AUTO_FREE char *path = realpath(wishes->debuginfo_dirs[i], NULL);
+    for (size_t i = 0; i < sampling->debuginfo_dir_count; i++) {
+        AUTO_FREE char *path = realpath(sampling->debuginfo_dirs[i], NULL);
         if (path)
             command_line_add(line, "--debuginfo-dir=%s", path);
     }

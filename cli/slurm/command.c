@@ -178,11 +178,11 @@ struct error *command_ask(const char *const *words, char **text)
     bool answered = read_to_end(&command, until_ns);
     VECTOR_PUSH(&command.output.unread, '\0');
     *text = xstrdup(command.output.unread.items);
-    AUTO_FREE char *complaint = command_pipe_line(&command.errors);
+    AUTO_FREE char *error_line = command_pipe_line(&command.errors);
     if (command_end(&command, answered ? until_ns : 0))
         return NULL;
     if (!answered)
         return error_create(ERROR_FAILED, "%s gave no answer; see `scontrol ping`", words[0]);
     return error_create(ERROR_FAILED, "%s failed: %s", words[0],
-                        complaint ? complaint : "it did not say why");
+                        error_line ? error_line : "it did not say why");
 }

@@ -1,4 +1,4 @@
-/* Runs Slurm's commands: never through a shell, and deaf to the settings of a surrounding job. */
+/* Runs Slurm's commands: never through a shell, and without the settings of a surrounding job. */
 #pragma once
 
 #include "base/vector.h"

@@ -5,6 +5,6 @@
 #include "cli/status.h"
 
 /* Finishes the outputs, and holds the report against the thresholds that were given. */
-enum status conclude(const struct options *options, struct outputs *outputs);
+enum status finish_run(const struct options *options, struct outputs *outputs);
 /* When there was nothing to sample, or no way to. Prints and destroys `error`. */
-enum status conclude_refused(const struct options *options, struct error *error);
+enum status finish_refused(const struct options *options, struct error *error);

@@ -1,8 +1,8 @@
-#include "cli/modes/conclude.h"
+#include "cli/modes/finish.h"
 
 #include "cli/terminal/message.h"
 
-enum status conclude(const struct options *options, struct outputs *outputs)
+enum status finish_run(const struct options *options, struct outputs *outputs)
 {
     if (!outputs_finish(outputs))
         return STATUS_FAILED;
@@ -15,7 +15,7 @@ enum status conclude(const struct options *options, struct outputs *outputs)
     return STATUS_DONE;
 }
 
-enum status conclude_refused(const struct options *options, struct error *error)
+enum status finish_refused(const struct options *options, struct error *error)
 {
     /* From cron, a job that is not running is no news. */
     if (error->code == ERROR_NO_TARGET && options->quiet &&
