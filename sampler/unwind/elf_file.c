@@ -33,6 +33,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED)
             return;
     }
+    if (info->si_code <= 0 && earlier_action.sa_handler == SIG_IGN)
+        return; /* sent to a launched command's group */
     sigaction(number, &earlier_action, NULL);
     raise(number);
 }

@@ -252,7 +252,9 @@ class Descriptors(harness.TestCase):
             self.assertFalse(is_free())
             caller.send_line()
             self.assertEqual(caller.read_line(), "closed")
-            self.assertTrue(is_free() or lock is fcntl.lockf and harness.wait_until(is_free, "free"))
+            if lock is fcntl.lockf:
+                harness.wait_until(is_free, "the launcher has noticed")
+            self.assertTrue(is_free())
             file.close()
 
 

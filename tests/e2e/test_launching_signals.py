@@ -1,4 +1,5 @@
 """Signals and stops pass between a launched command and its caller as if nothing stood between."""
+import contextlib
 import ctypes
 import os
 import signal
@@ -10,6 +11,7 @@ import launched
 from terminal import Terminal
 
 CATCHABLE = sorted(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
+PAIRING_WINDOW = 0.05  # seconds
 LAST = int(signal.SIGRTMAX)
 STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGSTOP)
 
@@ -20,6 +22,7 @@ def sigqueue(pid, number, value):
 
 class Case(harness.TestCase):
     def launch(self, *command, prefix=()):
+        self.may_repeat = set()  # signals that this test was too slow to send to all in time
         self.output = self.directory / "r.stackshot"
         self.caller = self.start(*prefix, harness.stackshot_path(), "-o", self.output, "--",
                                  *command)
@@ -30,7 +33,10 @@ class Case(harness.TestCase):
         self.launch(harness.build("signal_count.c"), *arguments, **options)
 
     def expect(self, number, value=0):
-        self.assertEqual(self.caller.read_line(), f"{int(number)} {value}")
+        wanted = f"{int(number)} {value}"
+        while (line := self.caller.read_line()) != wanted and line in self.may_repeat:
+            self.may_repeat.remove(line)
+        self.assertEqual(line, wanted)
 
     def expect_no_more(self):
         """Signals are passed on in order, so any second copy would come before this one."""
@@ -71,9 +77,13 @@ class Signals(Case):
 
     def test_each_to_every_process_in_turn(self):
         def send(number):
+            start = time.monotonic()
             for pid in self.pids[::1 if number % 2 else -1]:
-                os.kill(pid, number)
+                with contextlib.suppress(ProcessLookupError):  # SIGINT has ended the sampler
+                    os.kill(pid, number)
             self.await_taken()
+            if time.monotonic() - start > PAIRING_WINDOW:
+                self.may_repeat.add(f"{int(number)} 0")
         self.send_each(send)
 
     def test_each_to_stackshot_alone(self):
