@@ -34,6 +34,23 @@ class OnCluster(slurm.TestCase):
         return json.loads(self.from_login("-f", "json", *arguments, **options).stdout)
 
 
+class Launched(OnCluster):
+    def test_tasks_on_two_nodes_get_a_signal_once_and_share_a_recording(self):
+        job = self.submit("-N2", "-n4", "--wrap",
+                          f"srun {harness.stackshot_path()} -o job.stackshot -- "
+                          f"{harness.build('signal_echo.c')}; echo status $?")
+        self.await_ready(job, 4)
+        self.cluster.run("scancel", "--signal=USR1", job)
+        usr1 = str(int(signal.SIGUSR1))
+        harness.wait_until(lambda: self.output(job).splitlines().count(usr1) >= 4, "all got it")
+        self.cluster.run("scancel", "--signal=USR2", job)
+        harness.wait_until(lambda: "status" in self.output(job), "the step has ended")
+        lines = self.output(job).splitlines()
+        self.assertEqual((lines.count(usr1), lines.count("end"), lines[-1]), (4, 4, "status 7"))
+        self.assertEqual(places(self.report("job.stackshot")),
+                         [(f"n{1 + rank // 2}", "signal_echo", rank) for rank in range(4)])
+
+
 class Job(OnCluster):
     def test_every_rank_is_reported_in_any_output(self):
         job = self.run_job(4, "solver", "--gres=gpu:1", prefix=harness.ordinary_user())
