@@ -258,7 +258,7 @@ class Tables(Page):
     def test_sorting_unfolding_and_tabs(self):
         page = self.bank()
         self.assertEqual(page.text("#tabs [aria-selected=true]"), "functions")
-        first = "#tables .sheet:first-child"
+        first = "#tables .view-table:first-child"
         page.click(f"{first} th button", "↕")
         self.assertEqual([name.split()[0] for name in page.texts(f"{first} .words")],
                          ["__lll_lock_wait", "add_up", "fsync", "sort"])

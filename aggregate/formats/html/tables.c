@@ -88,7 +88,7 @@ static void put_table(struct id_table *ids, struct json_writer *writer,
 static void put_tables(struct id_table *ids, struct json_writer *writer,
                        const struct view_tables *tables, const struct view_table *parent)
 {
-    json_begin(writer, "sheets", '[');
+    json_begin(writer, "tables", '[');
     VECTOR_FOR_EACH (table, tables)
         if (grid_is_visible(*table) || (parent && parent->columns == (*table)->columns))
             put_table(ids, writer, *table, parent);

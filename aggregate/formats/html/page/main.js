@@ -1,6 +1,6 @@
 // Starts the page, and keeps its sections on the same range and theme.
 import { byId, make } from './core/dom.js';
-import { findSheet, ranksOf, readModel } from './core/model.js';
+import { findTable, ranksOf, readModel } from './core/model.js';
 import { unpack } from './core/unpack.js';
 import { counted, momentText } from './core/words.js';
 import { Flame } from './flame/flame.js';
@@ -60,7 +60,7 @@ function start(data) {
         const heat = new HeatMap(model, ranks, chooseRange);
         painters.push(() => heat.paint());
     }
-    const trend = findSheet(model, 'trend');
+    const trend = findTable(model, 'trend');
     if (trend && trend.rows.length > 1 && (ranks.length > 1 || model.axis.breaks.length))
         painters.push(() => showTrend(model, trend));
     byId('range-clear').addEventListener('click', () => chooseRange(null));

@@ -16,9 +16,9 @@ interface Cell {
     estimate?: Estimate; category?: string; place?: Place; stack?: number; counts?: number[];
 }
 
-interface Row { heading: string | null; cells: Cell[]; sheets: Sheet[] }
+interface Row { heading: string | null; cells: Cell[]; tables: ViewTable[] }
 
-interface Sheet {
+interface ViewTable {
     key: string | null; title: string | null; rows: Row[]; notes: string[];
     columns: { key: string | null; title: string | null; brief: boolean }[];
     /** Its rows carry on its parent's table, as a tree. */
@@ -39,7 +39,7 @@ interface Payload {
     categories: Category[];
     findings: { text: string; category: number; alarm: boolean; always: boolean }[];
     warnings: string[];
-    views: { name: string; sheets: Sheet[] }[];
+    views: { name: string; tables: ViewTable[] }[];
     /** The rows that stack_changes.h describes. */
     changes?: Cell[][];
     processes: { name: string; host: string | null; pid: number; rank: number }[];
@@ -93,13 +93,13 @@ interface ShotRange { from: number; to: number }
 interface Lane { name: string; samples: number[] }
 
 /** One stack's part in a flame graph. Its parts are shares of the whole graph. */
-interface Pile {
+interface WeightedStack {
     stack: Stack; category: number; samples: number; width: number;
     change: number; beyondNoise: boolean;
 }
 
 interface Box {
-    name: string; category: number; piles: Pile[]; level: number; width: number; left: number;
+    name: string; category: number; items: WeightedStack[]; level: number; width: number; left: number;
     parent: Box | null; children: Box[] | null;
 }
 

@@ -1,7 +1,7 @@
 // The first screen: alarms, the shares, their leading causes, findings and warnings.
 import { byId, fill, make } from './core/dom.js';
 import { categoryShare, estimateIn } from './core/estimate.js';
-import { IDLE, USER, activitiesIn, cellOf, findSheet } from './core/model.js';
+import { IDLE, USER, activitiesIn, cellOf, findTable } from './core/model.js';
 import { entryOf, sumOf } from './core/numbers.js';
 import { categoryChip, placeText, shareBar, shareText } from './core/parts.js';
 import { basisText, intervalText, percent } from './core/words.js';
@@ -19,7 +19,7 @@ const SMALLEST_FINDING = 0.05;
 export function showRemarks(model) {
     const { views, findings, warnings, categories, filters, passed, showIdle } = model.data;
     const summary = views.find(view => view.name === 'summary');
-    const headline = summary && summary.sheets.length && summary.sheets[0].title || 'No samples';
+    const headline = summary && summary.tables.length && summary.tables[0].title || 'No samples';
     byId('headline').textContent = headline;
     document.title = `${headline} · stackshot`;
     fill(byId('alarms'), findings.filter(finding => finding.alarm).map(alarm => make('p.alarm', alarm.text)));
@@ -50,7 +50,7 @@ function showShares(model, range) {
         return row;
     });
     const basis = `${basisText(categories[0].ofAll || !active)}, ${+(100 * confidence).toFixed(4)}% interval`;
-    const summary = range ? null : findSheet(model, 'summary');
+    const summary = range ? null : findTable(model, 'summary');
     byId('shares').replaceChildren(
         make('table', make('tr', make('th'), make('th.number', 'share'), make('th', `of ${basis}`),
             make('th.number', 'threads')), ...rows),
@@ -59,12 +59,12 @@ function showShares(model, range) {
 
 /** @param {Model} model @returns {Cause[]} */
 function causesOfRun(model) {
-    const sheet = findSheet(model, 'sites');
+    const table = findTable(model, 'sites');
     const { categories } = model.data;
-    return !sheet ? [] : sheet.rows.map(row => ({
-        category: categories.filter(({ name }) => name === cellOf(sheet, row, 'category').category)[0],
-        share: /** @type {Estimate} */ (cellOf(sheet, row, 'share').estimate),
-        place: /** @type {Place} */ (cellOf(sheet, row, 'site').place),
+    return !table ? [] : table.rows.map(row => ({
+        category: categories.filter(({ name }) => name === cellOf(table, row, 'category').category)[0],
+        share: /** @type {Estimate} */ (cellOf(table, row, 'share').estimate),
+        place: /** @type {Place} */ (cellOf(table, row, 'site').place),
     }));
 }
 

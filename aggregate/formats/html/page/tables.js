@@ -1,4 +1,4 @@
-// Any view's sheets as tables that sort and unfold. A new view needs no code here.
+// Any view's tables, which sort and unfold. A new view needs no code here.
 import { button, byId, fill, make, onKeys } from './core/dom.js';
 import { IDLE, NO_STACK } from './core/model.js';
 import { categoryChip, placeText, shareText, stackList } from './core/parts.js';
@@ -47,11 +47,11 @@ function cellContent(model, cell, brief) {
     return count !== undefined ? String(count) : make('bdi', cell.counts ? cell.counts.join(', ') : cell.text || '');
 }
 
-class SheetTable {
-    /** @param {Model} model @param {Sheet} sheet */
-    constructor(model, sheet) {
+class TableWidget {
+    /** @param {Model} model @param {ViewTable} table */
+    constructor(model, table) {
         this.model = model;
-        this.sheet = sheet;
+        this.table = table;
         this.limit = FIRST_ROWS;
         this.order = { column: -1, sign: 1 };
         /**
@@ -59,40 +59,40 @@ class SheetTable {
          * @type {Set<Row>}
          */
         this.toggled = new Set();
-        const rows = this.allRows(sheet).filter(row => !row.heading);
+        const rows = this.allRows(table).filter(row => !row.heading);
         const hasValue = (/** @type {Cell} */ cell) => Object.keys(cell).length && cell.stack === undefined;
-        this.columns = [...sheet.columns.keys()].filter(
-            i => sheet.columns[i].title !== null && rows.some(row => hasValue(row.cells[i])));
-        this.numeric = sheet.columns.map((_, i) => rows.some(row => isNumeric(row.cells[i])));
+        this.columns = [...table.columns.keys()].filter(
+            i => table.columns[i].title !== null && rows.some(row => hasValue(row.cells[i])));
+        this.numeric = table.columns.map((_, i) => rows.some(row => isNumeric(row.cells[i])));
         this.treeColumn = this.columns.filter(i => !this.numeric[i]).pop();
         this.body = make('tbody');
         this.more = button('', () => {
             this.limit += MORE_ROWS;
             this.draw();
         });
-        this.element = make('div.sheet', sheet.title ? make('h3', sheet.title) : '',
+        this.element = make('div.view-table', table.title ? make('h3', table.title) : '',
             make('div.scrolls', make('table', make('thead', this.head()), this.body)), this.more,
-            ...this.notesOf(sheet).map(note => make('p.note', note)));
+            ...this.notesOf(table).map(note => make('p.note', note)));
         this.draw();
     }
 
-    /** @param {Sheet} sheet @returns {Row[]} */
-    allRows(sheet) {
-        return sheet.rows.flatMap(row => [row, ...row.sheets.filter(s => s.branch).flatMap(s => this.allRows(s))]);
+    /** @param {ViewTable} table @returns {Row[]} */
+    allRows(table) {
+        return table.rows.flatMap(row => [row, ...row.tables.filter(s => s.branch).flatMap(s => this.allRows(s))]);
     }
 
-    /** @param {Sheet} sheet */
-    notesOf(sheet) {
-        const left = sheet.total - sheet.rows.length;
-        return [...left ? [`${counted(left, 'more row')} did not fit here; -f csv has them all.`] : [], ...sheet.notes];
+    /** @param {ViewTable} table */
+    notesOf(table) {
+        const left = table.total - table.rows.length;
+        return [...left ? [`${counted(left, 'more row')} did not fit here; -f csv has them all.`] : [], ...table.notes];
     }
 
     head() {
         const head = make('tr');
-        if (!this.columns.some(i => this.sheet.columns[i].title))
+        if (!this.columns.some(i => this.table.columns[i].title))
             return head;
         head.append(make('td.fold'), ...this.columns.map(i => {
-            const { title, key } = this.sheet.columns[i];
+            const { title, key } = this.table.columns[i];
             const sorter = button(title || '↕', () => {
                 this.order = { column: i, sign: this.order.column === i ? -this.order.sign : this.numeric[i] ? -1 : 1 };
                 head.querySelectorAll('th').forEach(other => other.removeAttribute('aria-sort'));
@@ -123,8 +123,8 @@ class SheetTable {
 
     /** @param {Row|null} focused */
     draw(focused = null) {
-        const left = this.sheet.rows.length - this.limit;
-        fill(this.body, this.sorted(this.sheet.rows).slice(0, this.limit).flatMap(row => this.lines(row, 0, focused)));
+        const left = this.table.rows.length - this.limit;
+        fill(this.body, this.sorted(this.table.rows).slice(0, this.limit).flatMap(row => this.lines(row, 0, focused)));
         this.more.hidden = left <= 0;
         this.more.textContent = `Show ${Math.min(left, MORE_ROWS)} more`;
         const toggle = this.body.querySelector('.refocus');
@@ -138,7 +138,7 @@ class SheetTable {
             return [this.across(make('b', row.heading))];
         return this.columns.map(i => {
             const cell = make(this.numeric[i] ? 'td.number' : 'td.words',
-                cellContent(this.model, row.cells[i], this.sheet.columns[i].brief));
+                cellContent(this.model, row.cells[i], this.table.columns[i].brief));
             if (i === this.treeColumn && depth)
                 cell.style.paddingLeft = `${8 + 10 * depth}px`;
             return cell;
@@ -155,10 +155,10 @@ class SheetTable {
     /** @param {Row} row @param {number} depth @param {Row|null} focused @returns {HTMLElement[]} */
     lines(row, depth, focused) {
         const stacks = row.cells.flatMap(({ stack }, i) =>
-            stack === undefined || this.sheet.columns[i].title === null ? [] : [this.model.stacks[stack] || NO_STACK]);
-        const branches = row.sheets.filter(sheet => sheet.branch);
-        const others = row.sheets.filter(sheet => !sheet.branch);
-        const open = (branches.length > 0 || row === this.sheet.rows[0]) !== this.toggled.has(row);
+            stack === undefined || this.table.columns[i].title === null ? [] : [this.model.stacks[stack] || NO_STACK]);
+        const branches = row.tables.filter(table => table.branch);
+        const others = row.tables.filter(table => !table.branch);
+        const open = (branches.length > 0 || row === this.table.rows[0]) !== this.toggled.has(row);
         const toggle = button(open ? '▾' : '▸', () => {
             if (!this.toggled.delete(row))
                 this.toggled.add(row);
@@ -167,16 +167,16 @@ class SheetTable {
         toggle.setAttribute('aria-expanded', String(open));
         toggle.setAttribute('aria-label', 'Details');
         toggle.classList.toggle('refocus', row === focused);
-        const fold = make('td.fold', stacks.length || row.sheets.length ? toggle : '');
+        const fold = make('td.fold', stacks.length || row.tables.length ? toggle : '');
         const lines = [make('tr', fold, ...this.cells(row, depth))];
         if (!open)
             return lines;
-        const details = [...stacks.map(stackList), ...others.map(sheet => new SheetTable(this.model, sheet).element)];
+        const details = [...stacks.map(stackList), ...others.map(table => new TableWidget(this.model, table).element)];
         const beneath = (/** @type {Node[]} */ content) =>
             content.length ? [make('tr.details', make('td.fold'), this.across(...content))] : [];
-        return lines.concat(beneath(details), ...branches.map(sheet => [
-            ...this.sorted(sheet.rows).flatMap(child => this.lines(child, depth + 1, focused)),
-            ...beneath(this.notesOf(sheet).map(note => make('p.note', note))),
+        return lines.concat(beneath(details), ...branches.map(table => [
+            ...this.sorted(table.rows).flatMap(child => this.lines(child, depth + 1, focused)),
+            ...beneath(this.notesOf(table).map(note => make('p.note', note))),
         ]));
     }
 }
@@ -186,10 +186,10 @@ class SheetTable {
  * @param {Model} model
  */
 export function showTables(model) {
-    const diff = model.data.views.find(view => view.name === 'diff' && view.sheets.length);
+    const diff = model.data.views.find(view => view.name === 'diff' && view.tables.length);
     byId('diff').hidden = !diff;
-    fill(byId('diff'), diff ? diff.sheets.map(sheet => new SheetTable(model, sheet).element) : []);
-    const views = model.data.views.filter(view => view.name !== 'summary' && view !== diff && view.sheets.length);
+    fill(byId('diff'), diff ? diff.tables.map(table => new TableWidget(model, table).element) : []);
+    const views = model.data.views.filter(view => view.name !== 'summary' && view !== diff && view.tables.length);
     let current = 0;
     const select = (/** @type {number} */ index) => {
         current = (index + views.length) % views.length;
@@ -197,7 +197,7 @@ export function showTables(model) {
             tab.setAttribute('aria-selected', String(i === current));
             tab.tabIndex = i === current ? 0 : -1;
         });
-        fill(byId('tables'), views[current].sheets.map(sheet => new SheetTable(model, sheet).element));
+        fill(byId('tables'), views[current].tables.map(table => new TableWidget(model, table).element));
         return tabs[current];
     };
     /** @type {HTMLElement[]} */

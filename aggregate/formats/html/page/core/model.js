@@ -107,13 +107,13 @@ export function activitiesIn(model, range) {
 }
 
 /** @param {Model} model @param {string} key */
-export function findSheet(model, key) {
-    return model.data.views.flatMap(view => view.sheets).find(sheet => sheet.key === key);
+export function findTable(model, key) {
+    return model.data.views.flatMap(view => view.tables).find(table => table.key === key);
 }
 
-/** @param {Sheet} sheet @param {Row} row @param {string} key @returns {Cell} */
-export function cellOf(sheet, row, key) {
-    return row.cells[sheet.columns.findIndex(column => column.key === key)] || {};
+/** @param {ViewTable} table @param {Row} row @param {string} key @returns {Cell} */
+export function cellOf(table, row, key) {
+    return row.cells[table.columns.findIndex(column => column.key === key)] || {};
 }
 
 /** @param {Model} model @param {number} sample */

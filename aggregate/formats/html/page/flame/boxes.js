@@ -4,15 +4,15 @@ import { IDLE, NO_STACK, activitiesIn } from '../core/model.js';
 import { entryOf, sumOf } from '../core/numbers.js';
 
 /** @param {string} name @returns {Frame} */
-function standIn(name) {
+function placeholderFrame(name) {
     return { name, source: '', file: '', module: '', inline: false };
 }
 
-const UNKNOWN_CALLERS = standIn('[callers unknown]');
-const NO_FRAMES = standIn('[no stack]');
+const UNKNOWN_CALLERS = placeholderFrame('[callers unknown]');
+const NO_FRAMES = placeholderFrame('[no stack]');
 
-/** @param {Model} model @param {ShotRange|null} range @param {boolean} withIdle @returns {Pile[]} */
-export function plainPiles(model, range, withIdle) {
+/** @param {Model} model @param {ShotRange|null} range @param {boolean} withIdle @returns {WeightedStack[]} */
+export function plainStacks(model, range, withIdle) {
     const shown = activitiesIn(model, range).filter(
         ({ samples, category }) => samples && (withIdle || category !== IDLE));
     const total = sumOf(shown, activity => activity.seconds) || 1;
@@ -22,9 +22,9 @@ export function plainPiles(model, range, withIdle) {
 
 /**
  * Of a comparison; see stack_changes.h.
- * @param {Model} model @param {boolean} onBaseline @param {boolean} withIdle @returns {Pile[]}
+ * @param {Model} model @param {boolean} onBaseline @param {boolean} withIdle @returns {WeightedStack[]}
  */
-export function changedPiles(model, onBaseline, withIdle) {
+export function changedStacks(model, onBaseline, withIdle) {
     const amount = (/** @type {Cell} */ cell) => cell.count || cell.number || cell.duration || 0;
     const rows = (model.data.changes || []).map(([{ stack = -1 }, kind, now, before, mark]) => ({
         stack: stack < 0 ? NO_STACK : model.stacks[stack],
@@ -55,9 +55,9 @@ export function frameAt({ frames, cut }, level, shape) {
     return fromRoot >= 0 ? frames[fromRoot] : cut ? UNKNOWN_CALLERS : undefined;
 }
 
-/** @param {Pile[]} piles @returns {Box} */
-export function rootBox(piles) {
-    return { name: 'all', category: -1, piles, level: 0, left: 0, width: 1, parent: null, children: null };
+/** @param {WeightedStack[]} items @returns {Box} */
+export function rootBox(items) {
+    return { name: 'all', category: -1, items, level: 0, left: 0, width: 1, parent: null, children: null };
 }
 
 /**
@@ -70,16 +70,16 @@ export function childrenOf(model, parent, shape) {
     const level = parent.level + 1;
     /** @type {Map<string, Box>} */
     const boxes = new Map();
-    for (const pile of parent.piles) {
-        const frame = level > 1 ? frameAt(pile.stack, level, shape) :
-            standIn(model.data.categories[pile.category].label);
+    for (const item of parent.items) {
+        const frame = level > 1 ? frameAt(item.stack, level, shape) :
+            placeholderFrame(model.data.categories[item.category].label);
         if (!frame)
             continue;
         const name = shape.byLine && frame.source ? `${frame.name} ${frame.source}` : frame.name;
         const box = entryOf(boxes, name, () =>
-            ({ name, category: pile.category, piles: [], level, left: 0, width: 0, parent, children: null }));
-        box.piles.push(pile);
-        box.width += pile.width;
+            ({ name, category: item.category, items: [], level, left: 0, width: 0, parent, children: null }));
+        box.items.push(item);
+        box.width += item.width;
     }
     parent.children = [...boxes.values()].sort((a, b) => a.category - b.category || b.width - a.width);
     parent.children.reduce((left, box) => (box.left = left) + box.width, parent.left);
@@ -88,8 +88,8 @@ export function childrenOf(model, parent, shape) {
 
 /** @param {Box} box */
 export function changeOf(box) {
-    const change = sumOf(box.piles, pile => pile.change);
-    const certain = sumOf(box.piles, pile => pile.beyondNoise ? pile.change : 0);
+    const change = sumOf(box.items, item => item.change);
+    const certain = sumOf(box.items, item => item.beyondNoise ? item.change : 0);
     return { change, beyondNoise: Math.abs(change) > 1e-9 && certain / change >= 0.5 };
 }
 
@@ -100,11 +100,11 @@ export function changeOf(box) {
 export function sourcesOf(box, shape) {
     /** @type {Map<string, number>} */
     const widths = new Map();
-    for (const pile of box.piles) {
-        const frame = frameAt(pile.stack, box.level, shape);
+    for (const item of box.items) {
+        const frame = frameAt(item.stack, box.level, shape);
         const source = frame && (frame.source || frame.module);
         if (source)
-            widths.set(source, (widths.get(source) || 0) + pile.width);
+            widths.set(source, (widths.get(source) || 0) + item.width);
     }
     return [...widths].sort((a, b) => b[1] - a[1]).map(([source]) => source);
 }

@@ -3,7 +3,7 @@ import { byId, chip, control, fill, make, onKeys, stretch } from '../core/dom.js
 import { IDLE } from '../core/model.js';
 import { clamp, entryOf, sumOf } from '../core/numbers.js';
 import { basisText, counted, percent } from '../core/words.js';
-import { changeOf, changedPiles, childrenOf, frameAt, plainPiles, rootBox, sourcesOf } from './boxes.js';
+import { changeOf, changedStacks, childrenOf, frameAt, plainStacks, rootBox, sourcesOf } from './boxes.js';
 
 const BOX_HEIGHT = 19;
 const NARROWEST_BOX = 0.0015;
@@ -62,8 +62,8 @@ export class Flame {
         this.shape = shape;
         this.comparing = Boolean(this.model.data.changes) && mode !== 'plain' && !range;
         control('flame-mode').disabled = Boolean(range);
-        let box = this.root = rootBox(this.comparing ? changedPiles(this.model, mode === 'baseline', withIdle) :
-            plainPiles(this.model, range, withIdle));
+        let box = this.root = rootBox(this.comparing ? changedStacks(this.model, mode === 'baseline', withIdle) :
+            plainStacks(this.model, range, withIdle));
         for (const { name } of path) {
             const next = childrenOf(this.model, box, shape).find(child => child.name === name && child.width);
             if (!next)
@@ -135,9 +135,9 @@ export class Flame {
         byId('flame').classList.toggle('searching', wanted !== '');
         for (const [box, element] of this.drawn) {
             element.classList.toggle('match', wanted !== '' &&
-                box.piles.some(pile => matches(frameAt(pile.stack, box.level, this.shape))));
+                box.items.some(item => matches(frameAt(item.stack, box.level, this.shape))));
         }
-        const share = wanted ? sumOf(this.root.piles, pile => pile.stack.frames.some(matches) ? pile.width : 0) : 0;
+        const share = wanted ? sumOf(this.root.items, item => item.stack.frames.some(matches) ? item.width : 0) : 0;
         byId('matched').textContent = !wanted ? '' : share ? `${percent(share)} of ${this.basis()}` : 'no match';
     }
 
@@ -165,12 +165,12 @@ export class Flame {
 
     /** @param {Box} box */
     describe(box) {
-        if (!box.piles.length) {
+        if (!box.items.length) {
             const idle = this.model.data.categories[IDLE].share.samples && !control('with-idle').checked;
             byId('flame-detail').textContent = idle ? 'Nothing was active. Tick Idle to see the waits.' : 'No samples.';
             return;
         }
-        const samples = sumOf(box.piles, pile => pile.samples);
+        const samples = sumOf(box.items, item => item.samples);
         const sources = sourcesOf(box, this.shape);
         sources.splice(SOURCES_SHOWN, Infinity, ...sources.length > SOURCES_SHOWN ? ['…'] : []);
         let text = `${percent(box.width)} of ${this.basis()}${samples ? `, ${counted(samples, 'sample')}` : ''}`;

@@ -21,12 +21,12 @@ function trendY(fraction) {
     return CHART.top + (1 - fraction) * (CHART.height - CHART.top - CHART.bottom);
 }
 
-/** @param {Model} model @param {Sheet} sheet @param {Category} category @param {(seconds: number) => number} xOf */
-function trendLine(model, sheet, category, xOf) {
-    const points = sheet.rows.map(row => ({
-        after: cellOf(sheet, row, 'after_s').duration || 0,
-        x: xOf((cellOf(sheet, row, 'after_s').duration || 0) + (cellOf(sheet, row, 'span_s').duration || 0) / 2),
-        share: /** @type {Estimate} */ (cellOf(sheet, row, category.name).estimate),
+/** @param {Model} model @param {ViewTable} table @param {Category} category @param {(seconds: number) => number} xOf */
+function trendLine(model, table, category, xOf) {
+    const points = table.rows.map(row => ({
+        after: cellOf(table, row, 'after_s').duration || 0,
+        x: xOf((cellOf(table, row, 'after_s').duration || 0) + (cellOf(table, row, 'span_s').duration || 0) / 2),
+        share: /** @type {Estimate} */ (cellOf(table, row, category.name).estimate),
     })).filter(({ share }) => share.low > 0 || share.high < 1);
     const fractions = points.map(({ share }) => share.fraction);
     const peak = fractions.indexOf(Math.max(...fractions));
@@ -44,12 +44,12 @@ function trendLine(model, sheet, category, xOf) {
                 `${percent(share.fraction)} ${intervalText(share)}`))));
 }
 
-/** @param {Model} model @param {Sheet} sheet */
-export function showTrend(model, sheet) {
+/** @param {Model} model @param {ViewTable} table */
+export function showTrend(model, table) {
     byId('trend-section').hidden = false;
     const width = byId('trend').clientWidth;
-    const last = sheet.rows[sheet.rows.length - 1];
-    const span = (cellOf(sheet, last, 'after_s').duration || 0) + (cellOf(sheet, last, 'span_s').duration || 0) || 1;
+    const last = table.rows[table.rows.length - 1];
+    const span = (cellOf(table, last, 'after_s').duration || 0) + (cellOf(table, last, 'span_s').duration || 0) || 1;
     const xOf = (/** @type {number} */ seconds) => CHART.left + seconds / span * (width - CHART.left - CHART.right);
     const chart = shape('svg',
         { width, height: CHART.height, role: 'img', 'aria-label': 'Trend. The table has its numbers.' });
@@ -62,12 +62,12 @@ export function showTrend(model, sheet) {
         chart.append(shape('text', { x: xOf(at), y: CHART.height - 4 }, momentText(model, at, step)));
     const legend = [];
     for (const [index, category] of model.data.categories.entries()) {
-        const line = index !== IDLE || model.data.showIdle ? trendLine(model, sheet, category, xOf) : null;
+        const line = index !== IDLE || model.data.showIdle ? trendLine(model, table, category, xOf) : null;
         if (line) {
             chart.append(line);
             legend.push(categoryChip(category));
         }
     }
     fill(byId('trend-legend'), [...legend, make('span', 'bands are intervals')]);
-    fill(byId('trend'), [chart, ...sheet.notes.map(note => make('p.hint', note.replace(/^\* /, '')))]);
+    fill(byId('trend'), [chart, ...table.notes.map(note => make('p.hint', note.replace(/^\* /, '')))]);
 }
