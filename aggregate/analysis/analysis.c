@@ -12,6 +12,7 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
     analysis->scope.series = &analysis->snapshots.series;
     analysis->classifier = classifier_create(rules);
     analysis->retention.catalog = analysis->roles.catalog = &analysis->catalog;
+    analysis->process_table.strings = &analysis->catalog.strings;
     analysis->roles.classifier = analysis->classifier;
     return analysis;
 }
@@ -39,7 +40,7 @@ void analysis_destroy(struct analysis *analysis)
     VECTOR_DEINIT(&analysis->admitted);
     VECTOR_DEINIT(&analysis->processes);
     table_deinit(&analysis->run_ids);
-    table_deinit(&analysis->process_table);
+    process_table_deinit(&analysis->process_table);
     classifier_destroy(analysis->classifier);
     retention_deinit(&analysis->retention);
     catalog_deinit(&analysis->catalog);
@@ -48,28 +49,6 @@ void analysis_destroy(struct analysis *analysis)
     snapshots_deinit(&analysis->snapshots);
     sampling_deinit(&analysis->sampling);
     free(analysis);
-}
-
-static struct known_process *know_process(struct analysis *analysis, const struct process *process)
-{
-    struct table *strings = &analysis->catalog.strings;
-    const char *host = table_intern(strings, analysis->run->host);
-    const char *name = table_intern(strings, process->name);
-    uint64_t key[] = {(uintptr_t)host, (uintptr_t)table_intern(strings, analysis->run->boot_id),
-                      (uintptr_t)name, (uint32_t)process->pid, process->start_ticks};
-    bool added;
-    struct known_process *known =
-        table_get(&analysis->process_table, key, sizeof key, sizeof *known, &added);
-    if (added) {
-        *known = (struct known_process){
-            .pid = process->pid,
-
-            .host = host,
-            .name = name,
-            .job = table_intern(strings, process->job),
-        };
-    }
-    return known;
 }
 
 static void list_process(struct analysis *analysis, struct known_process *process)
@@ -87,11 +66,24 @@ static struct observation *know_thread(struct analysis *analysis, const struct t
     if (!*slot) {
         *slot = NEW(struct observation);
         (*slot)->thread_serial = ++analysis->threads_seen;
-        (*slot)->process = know_process(analysis, thread->process);
         (*slot)->scope = &analysis->scope;
-        roles_introduce(&analysis->roles, thread->process, (*slot)->process);
     }
     return *slot;
+}
+
+/* Returns whether the thread's process counts as another than before. */
+static bool know_process(struct analysis *analysis, struct observation *observation,
+                         const struct process *process)
+{
+    struct known_process *before = observation->process;
+    if (before && !before->group)
+        return false;
+    observation->process =
+        process_table_get(&analysis->process_table, analysis->run, process, analysis->run_shots,
+                          roles_is_rank(&analysis->roles, process));
+    if (!observation->process->group)
+        roles_introduce(&analysis->roles, process, observation->process);
+    return observation->process != before;
 }
 
 static void classify(struct analysis *analysis, struct observation *observation)
@@ -120,7 +112,8 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
     struct filter *filter = analysis->options.filter;
     struct observation *observation = know_thread(analysis, sample->thread);
     bool classified = sample->repeated && observation->sample;
-    observation->repeated = classified && observation->passed;
+    bool moved = know_process(analysis, observation, sample->thread->process);
+    observation->repeated = classified && observation->passed && !moved;
     observation->sample = sample->state == STATE_UNREADABLE ? NULL : sample;
     if (observation->sample && !classified)
         classify(analysis, observation);
@@ -236,6 +229,7 @@ static bool accept_shot(struct analysis *analysis, const struct event *event)
 {
     analysis->now_ns = window_add(analysis->run->start_unix_ns, event->shot->time_ns);
     bool timely = filter_passes_shot(analysis->options.filter, analysis->now_ns);
+    analysis->run_shots++;
     admit_all(analysis, event->shot, timely);
     if (!timely)
         return false;
@@ -255,6 +249,8 @@ static void begin_run(struct analysis *analysis, const struct run *run)
     forget_threads(analysis);
     snapshots_begin_run(&analysis->snapshots);
     catalog_begin_run(&analysis->catalog);
+    process_table_begin_run(&analysis->process_table);
+    analysis->run_shots = 0;
     analysis->counted = false;
     analysis->now_ns = run->start_unix_ns;
     filter_begin_run(analysis->options.filter, run);
@@ -284,6 +280,8 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
         return filter_passes_usage(analysis->options.filter, event->usage, analysis->now_ns);
     if (event->type == EVENT_THREAD_END)
         forget_thread(VECTOR_AT(&analysis->threads, event->thread->slot));
+    if (event->type == EVENT_PROCESS_END)
+        process_table_end_process(&analysis->process_table, event->process);
     if (event->type != EVENT_RUN_BEGIN && event->type != EVENT_RUN_END)
         sampling_accept(&analysis->sampling, event);
     return true;
@@ -297,6 +295,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
     retention_warn(&analysis->retention, warnings);
+    process_table_warn(&analysis->process_table, warnings);
     snapshots_finish(&analysis->snapshots, warnings);
     if (!analysis->sampling.dumped)
         changes_warn(&analysis->changes, warnings);

@@ -6,6 +6,7 @@
 #include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
+#include "aggregate/analysis/process_table.h"
 #include "aggregate/analysis/roles.h"
 #include "aggregate/analysis/sampling.h"
 #include "aggregate/analysis/snapshots.h"
@@ -27,10 +28,12 @@ struct analysis {
     struct roles roles;
 
     struct classifier *classifier;
-    struct table run_ids, process_table;
+    struct table run_ids;
+    struct process_table process_table;
     const struct run *run;                /* NULL between runs */
     bool skipping;                        /* a run that was given before */
     bool counted;                         /* `sampling` has been told of this run */
+    uint64_t run_shots;                   /* so far, whatever the filters */
     int64_t now_ns;                       /* the Unix time of its latest shot */
     struct shot_time whole;               /* thread time, whatever the filters */
     VECTOR(struct observation *) threads; /* by slot */

@@ -7,9 +7,11 @@
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/classifier.h"
 
-/* One process, however many runs saw it. It lasts as long as the analysis. */
+/* One process, however many runs saw it, or a group. It lasts as long as the analysis. */
 struct known_process {
     bool listed;       /* some sample of it has passed the filters */
+    bool group;        /* of short-lived processes of one program; its pid is 0 */
+    uint64_t count;    /* of the processes that it stands for */
     uint32_t id;       /* counts those listed, from 0 */
     int32_t pid, rank; /* only the rank itself has one, not its wrappers and helpers */
     int32_t ranks;     /* these two as in struct process */

@@ -1,13 +1,13 @@
 #include "aggregate/analysis/retention.h"
 
 #include "base/digest.h"
+#include "base/quota.h"
 
 #include <inttypes.h>
 
 #define WHOLE_BUDGET (12 << 20) /* bytes: 20,000 stacks of 25 frames */
 #define ABRIDGED_BUDGET (1 << 20)
 #define VIEW_OVERHEAD 256 /* bytes that a view spends on each stack, at the least */
-#define BUDGET_STEPS 16   /* each such part of a budget that is spent past it doubles the hits */
 #define COUNTERS 32768
 
 struct stack_status {
@@ -54,21 +54,13 @@ static uint32_t count_hit(struct retention *retention, uint64_t digest)
     return ++counter->hits;
 }
 
-static bool has_earned_room(struct retention *retention, uint64_t digest, size_t spent,
-                            size_t budget)
-{
-    if (spent < budget)
-        return true;
-    size_t doublings = 1 + (spent - budget) / (budget / BUDGET_STEPS);
-    return doublings < 32 && count_hit(retention, digest) >> doublings;
-}
-
 /* Whether the stack is kept from now on. `spent` is the part of `budget` that is used up. */
 static bool try_keep(struct retention *retention, const struct stack *stack, size_t *spent,
                      size_t budget, bool always)
 {
     struct stack_status *status = status_of(retention, stack);
-    if (!status->kept && (always || has_earned_room(retention, status->digest, *spent, budget))) {
+    if (!status->kept && (always || *spent < budget ||
+                          quota_admits(budget, *spent, count_hit(retention, status->digest)))) {
         status->kept = true;
         *spent += stack_size(stack) + VIEW_OVERHEAD;
         stack_hold(stack);

@@ -1,8 +1,7 @@
 /*
- * Decides which stacks a report keeps to its end, for the views that list whole stacks. The first
- * are all kept, up to a budget. After that a stack must recur to be kept, the more often the
- * further the budget is passed, so memory grows with the logarithm of the samples at most. A rare
- * one is abridged: all above its site becomes one frame, RARE_STACKS.
+ * Decides which stacks a report keeps to its end, for the views that list whole stacks. Past a
+ * budget, a stack must recur to be kept, as base/quota.h says. A rare one is abridged: all above
+ * its site becomes one frame, RARE_STACKS.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 
 #define GENERATIONS 32 /* a recording's parents may form a loop */
 #define NAMES_SHOWN 5
+#define MOST_NOTED 20000 /* past these, a process that is left out counts once in each run */
 
 enum role {
     ROLE_UNSEEN,
@@ -227,11 +228,11 @@ static void note_left_out(struct roles *roles, struct member *member)
     const char *key[] = {table_intern(strings, process->name), role_names[member->role]};
     uint64_t identity[] = {(uintptr_t)key[0], (uintptr_t)table_intern(strings, roles->run->host),
                            (uint32_t)process->pid, process->start_ticks};
-    bool added;
     member->noted = true;
-    table_get(&roles->noted, identity, sizeof identity, 0, &added);
-    if (!added)
+    if (table_find(&roles->noted, identity, sizeof identity))
         return;
+    if (table_count(&roles->noted) < MOST_NOTED)
+        table_get(&roles->noted, identity, sizeof identity, 0, NULL);
     struct left_out *group = table_get(&roles->left_out, key, sizeof key, sizeof *group, NULL);
     *group = (struct left_out){key[0], key[1], group->processes + 1};
 }
@@ -316,6 +317,11 @@ const struct event *roles_sift(struct roles *roles, const struct event *event)
             return NULL;
     }
     return event;
+}
+
+bool roles_is_rank(const struct roles *roles, const struct process *process)
+{
+    return roles->members.items[process->slot].role == ROLE_RANK;
 }
 
 void roles_introduce(struct roles *roles, const struct process *process,

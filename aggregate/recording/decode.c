@@ -7,8 +7,6 @@
 #include <stdalign.h>
 #include <string.h>
 
-/* Roughly what the allocator and a table add to each allocation. */
-#define OVERHEAD 64
 #define BLOCK_SIZE (64 << 10)
 
 struct error *decode_refuse(const struct schema *schema, const char *key)
@@ -37,7 +35,7 @@ static const char *keep_text(struct definitions *definitions, const char *raw)
     if (found)
         return table_key(found);
     AUTO_FREE char *clean = text_clean(raw);
-    definitions->bytes += strlen(clean) + OVERHEAD;
+    definitions->bytes += strlen(clean) + READER_OVERHEAD;
     return table_intern(&definitions->strings, clean);
 }
 
@@ -109,7 +107,7 @@ static bool decode_references(struct definitions *definitions, const struct fiel
         targets = VECTOR_RESERVE(&definitions->stack_frames, count);
     } else {
         targets = take_room(definitions, count * sizeof *targets);
-        definitions->bytes += count * sizeof *targets + OVERHEAD;
+        definitions->bytes += count * sizeof *targets + READER_OVERHEAD;
     }
     MEMBER_AT(void **, object, field->offset) = targets;
     MEMBER_AT(uint32_t, object, field->count_offset) = count;
@@ -201,7 +199,7 @@ void *definitions_find(struct definitions *definitions, enum record_type type,
 /* The memory of a definition, with the strings that are its own. */
 static size_t footprint(const struct schema *schema, const void *object)
 {
-    size_t bytes = schema->size + OVERHEAD;
+    size_t bytes = schema->size + (schema->ends ? READER_OVERHEAD : sizeof(void *));
     SCHEMA_FOR_EACH (field, schema) {
         if (schema->ends && field->type == FIELD_TEXT && MEMBER_AT(char *, object, field->offset))
             bytes += strlen(MEMBER_AT(char *, object, field->offset));

@@ -86,5 +86,8 @@ extern const struct schema sample_schema;
 /* The member of `object` at `offset`, as an lvalue. */
 #define MEMBER_AT(type, object, offset) (*(type *)((char *)(object) + (offset)))
 
+/* Roughly what the allocator and a table add to each of a reader's allocations. */
+#define READER_OVERHEAD 64
+
 /* How many definitions of a type one run may hold at once. */
 size_t schema_limit(const struct schema *schema);

@@ -3,6 +3,8 @@
 #include "aggregate/recording/members.h"
 #include "aggregate/recording/recording.h"
 #include "base/clock.h"
+#include "base/limits.h"
+#include "base/table.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,6 +13,8 @@
 #define MEMBER_TEXT (1 << 20)    /* which a reader must hold until it has seen the checksum */
 #define COMPRESS_STEP 8192       /* small, so that no one shot pays for much compression */
 #define SAMPLES_TEXT (64 << 10)  /* of samples in one record */
+/* What a reader holds of the definitions that last. The rest is for its threads and stacks. */
+#define LASTING_BYTES (LIMIT_DEFINITION_BYTES / 4 * 3)
 
 struct thread_history {
     bool sampled;
@@ -26,6 +30,8 @@ struct written_run {
     VECTOR(struct thread_history) threads; /* by our id */
     VECTOR(uint32_t) roster;               /* the previous shot's threads, unless one has ended */
     int64_t time_ns, member_time_ns;
+    size_t lasting_bytes;
+    struct table texts; /* the addresses of those that are in that sum */
 };
 
 struct recording_writer {
@@ -46,6 +52,7 @@ static void written_run_deinit(struct written_run *run)
         VECTOR_DEINIT(&run->ids[type].unused);
     }
     VECTOR_DEINIT(&run->stack_serials);
+    table_deinit(&run->texts);
     VECTOR_DEINIT(&run->threads);
     VECTOR_DEINIT(&run->roster);
     *run = (struct written_run){0};
@@ -117,12 +124,34 @@ static void write_record(struct recording_writer *writer, enum record_type type,
     end_record(writer);
 }
 
-static uint32_t take_id(struct recording_writer *writer, enum record_type type)
+/* Counts a string once, as a reader does, by its address: it is the same for the whole run. */
+static void add_lasting_bytes(struct written_run *run, const struct schema *schema,
+                              const void *object)
 {
+    run->lasting_bytes += schema->size + sizeof(void *);
+    SCHEMA_FOR_EACH (field, schema) {
+        if (field->type == FIELD_REFERENCES)
+            run->lasting_bytes += field->most * sizeof(void *) + READER_OVERHEAD;
+        const char *text =
+            field->type == FIELD_TEXT ? MEMBER_AT(const char *, object, field->offset) : NULL;
+        bool added = false;
+        if (text)
+            table_get(&run->texts, &text, sizeof text, 0, &added);
+        if (added)
+            run->lasting_bytes += strlen(text) + READER_OVERHEAD;
+    }
+}
+
+/* Stops the recording before it holds more than a reader takes. */
+static uint32_t take_id(struct recording_writer *writer, enum record_type type, const void *object)
+{
+    if (type != RECORD_STACK && !schemas[type].ends)
+        add_lasting_bytes(&writer->run, &schemas[type], object);
     struct id_map *map = &writer->run.ids[type];
     if (map->unused.count)
         return map->unused.items[--map->unused.count];
-    if (map->count == schema_limit(&schemas[type])) {
+    if (!writer->past_limit &&
+        (map->count == schema_limit(&schemas[type]) || writer->run.lasting_bytes > LASTING_BYTES)) {
         finish_member(writer);
         writer->past_limit = &schemas[type];
     }
@@ -147,7 +176,7 @@ static uint32_t define(struct recording_writer *writer, enum record_type type, c
     if (known && !replaces)
         return known - 1;
     define_references(writer, &schemas[type], object);
-    uint32_t id = take_id(writer, type);
+    uint32_t id = take_id(writer, type, object);
     map->by_source.items[source] = id + 1;
     begin_record(writer, type);
     json_put_integer(&writer->json, "id", id);
@@ -334,10 +363,9 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
                             strerror(writer->failure), cure_for(writer->failure));
     if (writer->past_limit)
         return error_create(ERROR_FORMAT,
-                            "the recording %s has reached the limit of %zu %s records in a run; "
+                            "the recording %s has as many %s records as one run can hold; "
                             "take shorter runs, with --every",
-                            writer->label, schema_limit(writer->past_limit),
-                            writer->past_limit->name);
+                            writer->label, writer->past_limit->name);
     return NULL;
 }
 

@@ -30,7 +30,7 @@ struct process_marks {
 struct phases {
     struct table by_name;
     struct scope processes;
-    VECTOR(struct process_marks) marks; /* by the process's id */
+    VECTOR(struct process_marks) marks; /* by the process's slot */
     VECTOR(struct phase *) latest;      /* by thread slot */
     bool named;
 };
@@ -65,7 +65,8 @@ static void gather(void *state, const struct observed_shot *shot)
             *phase = phase_of(phases, seen->sample);
         scope_follow(&(*phase)->scope, seen->scope);
         scope_add_observation(&(*phase)->scope, seen);
-        struct process_marks *marks = VECTOR_AT(&phases->marks, seen->process->id);
+        struct process_marks *marks =
+            VECTOR_AT(&phases->marks, seen->sample->thread->process->slot);
         scope_follow(&phases->processes, seen->scope);
         if (marks->whole != shot->number)
             scope_add(&phases->processes, true);
@@ -74,7 +75,7 @@ static void gather(void *state, const struct observed_shot *shot)
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
         struct phase *phase = phases->latest.items[seen->sample->thread->slot];
-        struct process_marks *marks = &phases->marks.items[seen->process->id];
+        struct process_marks *marks = &phases->marks.items[seen->sample->thread->process->slot];
         if (marks->part != shot->number)
             share_add(&phase->elapsed, &phases->processes, true);
         marks->part = shot->number;

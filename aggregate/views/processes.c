@@ -34,9 +34,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     VECTOR_FOR_EACH (each, &analysis->processes) {
         const struct known_process *process = *each;
         const struct process_shares *shares = VECTOR_AT(&processes->by_id, process->id);
-        struct row *row = VIEW_TABLE_ADD_ROW(
-            table, COUNT_CELL(process->pid), TEXT_CELL(process->host), TEXT_CELL(process->name),
-            process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank));
+        struct row *row =
+            VIEW_TABLE_ADD_ROW(table, process->group ? NO_CELL : COUNT_CELL(process->pid),
+                               TEXT_CELL(process->host), TEXT_CELL(process->name),
+                               process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank));
         struct cell *cell = &row->cells[FIRST_CATEGORY];
         for (enum category category = 0; category < CATEGORY_COUNT; category++)
             *cell++ = ESTIMATE_CELL(analysis_category_in(analysis, &shares->categories[category],

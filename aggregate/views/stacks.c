@@ -12,7 +12,7 @@
 
 struct member {
     const struct known_process *process;
-    int32_t tid;
+    int32_t pid, tid;
     char *name;
 };
 
@@ -73,13 +73,15 @@ static void add_member(struct group *group, const struct observation *seen, bool
         if (group->more_members)
             return;
         VECTOR_FOR_EACH (member, &group->members)
-            if (member->tid == thread->tid && member->process == seen->process)
+            if (member->tid == thread->tid && member->pid == thread->process->pid &&
+                member->process->host == seen->process->host &&
+                member->process->name == seen->process->name)
                 return;
         group->more_members = group->members.count >= NAMED_THREADS;
     }
     if (!group->more_members)
-        VECTOR_PUSH(&group->members,
-                    (struct member){seen->process, thread->tid, xstrdup(thread->name)});
+        VECTOR_PUSH(&group->members, (struct member){seen->process, thread->process->pid,
+                                                     thread->tid, xstrdup(thread->name)});
 }
 
 static void gather(void *state, const struct observed_shot *shot)
@@ -117,8 +119,8 @@ static char *name_members(const struct group *group, size_t most, bool with_proc
         fprintf(out, "%s%d (%s", i ? ", " : "", member->tid, member->name);
         if (member->process->rank != NO_RANK)
             fprintf(out, ", rank %d", member->process->rank);
-        else if (with_process && member->process->pid != member->tid)
-            fprintf(out, ", process %d", member->process->pid);
+        else if (with_process && member->pid != member->tid)
+            fprintf(out, ", process %d", member->pid);
         fputc(')', out);
     }
     if (count > most)
@@ -194,7 +196,7 @@ static void add_group(struct view_table *table, const struct group *group,
     }
     struct view_table *members = VIEW_TABLES_ADD(&row->nested, "threads", NULL, member_columns);
     VECTOR_FOR_EACH (member, &group->members)
-        VIEW_TABLE_ADD_ROW(members, COUNT_CELL(member->process->pid), COUNT_CELL(member->tid),
+        VIEW_TABLE_ADD_ROW(members, COUNT_CELL(member->pid), COUNT_CELL(member->tid),
                            TEXT_CELL(member->name));
 }
 

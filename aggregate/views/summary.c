@@ -93,8 +93,8 @@ static char *name_job(const struct analysis *analysis, const char *program)
 
 static char *name_target(const struct analysis *analysis)
 {
-    size_t count = analysis->processes.count, same_name = 0;
-    if (!count)
+    size_t count = 0, same_name = 0;
+    if (!analysis->processes.count)
         return xstrdup("no process");
     const struct known_process *busiest = analysis->processes.items[0];
     VECTOR_FOR_EACH (process, &analysis->processes)
@@ -103,8 +103,10 @@ static char *name_target(const struct analysis *analysis)
             busiest = *process;
     if (busiest->rank != NO_RANK)
         return name_job(analysis, busiest->name);
-    VECTOR_FOR_EACH (process, &analysis->processes)
-        same_name += (*process)->name == busiest->name;
+    VECTOR_FOR_EACH (process, &analysis->processes) {
+        count += (*process)->count;
+        same_name += (*process)->name == busiest->name ? (*process)->count : 0;
+    }
     if (count == 1 && !busiest->pid)
         return xstrdup(busiest->name);
     if (count == 1)

@@ -1,6 +1,7 @@
 #include "sampler/names/namer.h"
 
 #include "base/limits.h"
+#include "base/quota.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "sampler/arch/arch.h"
@@ -9,6 +10,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+#define JIT_FRAMES 2048     /* the quota of addresses outside ELF files that have a frame each */
+#define JIT_ADDRESSES 16384 /* remembered of the others */
 
 struct named_image {
     struct module module;
@@ -22,11 +26,21 @@ struct named_location {
     size_t count;
 };
 
+/* An address outside ELF files that shares a frame with others. */
+struct jit_address {
+    const struct named_location *shared;
+    uint64_t hits;
+};
+
 struct namer {
     struct debug_search search;
     struct table strings;
-    struct table images;    /* const struct image * -> struct named_image */
-    struct table locations; /* struct location -> struct named_location */
+    struct table images;        /* const struct image * -> struct named_image */
+    struct table locations;     /* struct location -> struct named_location */
+    struct table jit_addresses; /* struct location -> struct jit_address */
+    struct table jit_functions; /* by module, name and flags -> struct named_location */
+    size_t jit_frames;          /* those in `locations` */
+    bool warned_of_jit;
     struct stack_cache stacks;
     uint32_t frame_count;
     const struct frame *frames[LIMIT_NAMED_FRAMES]; /* of the stack being named */
@@ -48,12 +62,16 @@ void namer_destroy(struct namer *namer)
         return;
     TABLE_FOR_EACH (struct named_location, named, &namer->locations)
         free(named->frames);
+    TABLE_FOR_EACH (struct named_location, named, &namer->jit_functions)
+        free(named->frames);
     TABLE_FOR_EACH (struct named_image, named, &namer->images) {
         binary_destroy(named->binary);
         perf_map_deinit(&named->perf_map);
     }
     stack_cache_deinit(&namer->stacks);
     table_deinit(&namer->locations);
+    table_deinit(&namer->jit_addresses);
+    table_deinit(&namer->jit_functions);
     table_deinit(&namer->images);
     table_deinit(&namer->strings);
     debug_search_deinit(&namer->search);
@@ -128,15 +146,17 @@ static void read_code(struct namer *namer, struct binary *binary, const struct l
     }
 }
 
-static const struct named_location *name_location(struct namer *namer,
-                                                  const struct location *location)
+static unsigned flags_of(const struct location *location)
 {
-    bool added;
+    return (location->flags & LOCATION_SIGNAL ? FRAME_SIGNAL : 0) |
+           (location->flags & LOCATION_INFERRED ? FRAME_INFERRED : 0);
+}
+
+static const struct named_location *add_location(struct namer *namer, struct named_image *image,
+                                                 const struct location *location)
+{
     struct named_location *named =
-        table_get(&namer->locations, location, sizeof *location, sizeof *named, &added);
-    if (!added)
-        return named;
-    struct named_image *image = location->image ? name_image(namer, location->image) : NULL;
+        table_get(&namer->locations, location, sizeof *location, sizeof *named, NULL);
     source_frames found = {0};
     find_frames(image, location, &found);
     named->frames = xcalloc(found.count, sizeof *named->frames);
@@ -160,11 +180,76 @@ static const struct named_location *name_location(struct namer *namer,
         outermost->function = name_by_address(namer, outermost->module, location);
         outermost->flags |= FRAME_NAMELESS;
     }
-    outermost->flags |= (location->flags & LOCATION_SIGNAL ? FRAME_SIGNAL : 0) |
-                        (location->flags & LOCATION_INFERRED ? FRAME_INFERRED : 0);
+    outermost->flags |= flags_of(location);
     if (image && image->binary)
         read_code(namer, image->binary, location, &named->frames[0]);
     return named;
+}
+
+static void warn_of_jit(struct namer *namer)
+{
+    if (!namer->warned_of_jit)
+        VECTOR_PUSH(&namer->search.warnings,
+                    xstrdup("generated code without names was seen at too many addresses to "
+                            "list: the rare ones, and the first samples of others, count as one "
+                            "function, MODULE+other. A perf map would name them"));
+    namer->warned_of_jit = true;
+}
+
+/* One frame, without an address, for a whole function of a perf map or for all nameless code. */
+static const struct named_location *
+name_jit_function(struct namer *namer, struct named_image *image, const struct location *location)
+{
+    source_frames found = {0};
+    find_frames(image, location, &found);
+    struct frame frame = {.module = image ? &image->module : NULL,
+                          .function = keep(namer, found.items[0].function),
+                          .flags = flags_of(location)};
+    source_frames_deinit(&found);
+    if (!frame.function) {
+        AUTO_FREE char *name = xasprintf("%s+other", image ? image->module.name : "[unknown]");
+        frame.function = keep(namer, name);
+        frame.flags |= FRAME_NAMELESS;
+        warn_of_jit(namer);
+    }
+    uintptr_t key[] = {(uintptr_t)frame.module, (uintptr_t)frame.function, frame.flags};
+    struct named_location *named =
+        table_get(&namer->jit_functions, key, sizeof key, sizeof *named, NULL);
+    if (!named->count) {
+        frame.id = namer->frame_count++;
+        *named = (struct named_location){xmemdup(&frame, sizeof frame), 1};
+    }
+    return named;
+}
+
+/* A file has only so many instructions, but a JIT can make new ones for ever. */
+static const struct named_location *
+name_jit_location(struct namer *namer, struct named_image *image, const struct location *location)
+{
+    if (namer->jit_frames >= JIT_FRAMES) {
+        if (table_count(&namer->jit_addresses) >= JIT_ADDRESSES)
+            table_deinit(&namer->jit_addresses);
+        struct jit_address *address =
+            table_get(&namer->jit_addresses, location, sizeof *location, sizeof *address, NULL);
+        if (!address->shared)
+            address->shared = name_jit_function(namer, image, location);
+        if (!(address->shared->frames->flags & FRAME_NAMELESS) ||
+            !quota_admits(JIT_FRAMES, namer->jit_frames, ++address->hits))
+            return address->shared;
+    }
+    namer->jit_frames++;
+    return add_location(namer, image, location);
+}
+
+static const struct named_location *name_location(struct namer *namer,
+                                                  const struct location *location)
+{
+    const struct named_location *named = table_find(&namer->locations, location, sizeof *location);
+    if (named)
+        return named;
+    struct named_image *image = location->image ? name_image(namer, location->image) : NULL;
+    return image && image->binary ? add_location(namer, image, location)
+                                  : name_jit_location(namer, image, location);
 }
 
 const struct stack *namer_stack(struct namer *namer, const struct location *locations,

@@ -115,6 +115,43 @@ class EverNewStacks(harness.TestCase):
         self.assertTrue(whole == collections.Counter(shot[0] for shot in shots if shot[0]))
 
 
+class EverNewProcesses(harness.TestCase):
+    BRIEF, LONG = 5000, 200
+
+    def setUp(self):
+        """A server, 5,000 children that live for one shot each, and then one that lives on."""
+        super().setUp()
+        run = scripted.Run(["server"], name="server")
+        asleep = {"thread": 0, **scripted.sleeping("main"), "stack": run.stack(ALL_ALONG)}
+        for number, shots in enumerate([1] * self.BRIEF + [self.LONG]):
+            run.add("process", id=1, pid=1000 + number, parent=100, name="child", rank=-1)
+            run.add("thread", id=1, process=1, tid=1000 + number, name="child")
+            stack = run.stack(("main", f"work_{shots}"))
+            for _ in range(shots):
+                run.add("shot", time_ns=run.shots * scripted.PERIOD_NS,
+                        weight_ns=scripted.PERIOD_NS, threads=[0, 1],
+                        samples=[asleep, {"thread": 1, "state": "running", "stack": stack}])
+                run.shots += 1
+            run.add("thread-end", thread=1)
+            run.add("process-end", process=1)
+        self.recording = run.save(self.directory / "forks.stackshot")
+
+    def test_short_lived_ones_are_grouped_and_the_totals_add_up(self):
+        report = self.report(self.recording, "--show", "threads")
+        samples = {row["pid"]: row["categories"]["user"]["samples"] for row in report["processes"]}
+        self.assertLess(len(samples), self.BRIEF / 2)
+        self.assertEqual(sum(samples.values()), self.BRIEF + self.LONG)
+        self.assertGreater(samples[1000 + self.BRIEF], 0.95 * self.LONG)
+        self.assertIn(f"{self.BRIEF + 3 - len(samples)} short-lived", " ".join(report["warnings"]))
+        for thread in report["threads"]:
+            self.assertEqual(thread["pid"], thread["tid"])
+        for stack in report["stacks"]:
+            self.assertTrue(all(thread["pid"] == thread["tid"] for thread in stack["threads"]))
+
+    def test_the_summary_counts_them_all(self):
+        self.assertIn(f"child and {self.BRIEF + 1} more", self.stackshot(self.recording).stdout)
+
+
 class DeepRecursion(harness.TestCase):
     def test_stacks_that_compress_like_a_bomb_are_read(self):
         run = scripted.Run(["worker"])

@@ -131,7 +131,7 @@ static void add_labels(struct encoder *encoder, proto *sample, const struct prof
 {
     const struct known_process *process = key->process;
     AUTO_FREE char *tid = xasprintf("%d", key->tid);
-    AUTO_FREE char *pid = xasprintf("%d", process->pid);
+    AUTO_FREE char *pid = process->group ? NULL : xasprintf("%d", process->pid);
     AUTO_FREE char *rank = process->rank == NO_RANK ? NULL : xasprintf("%d", process->rank);
     const char *labels[][2] = {{"category", category_name(key->category)},
                                {"kind", key->kind},

@@ -103,14 +103,16 @@ static void enter_process(struct tracer *tracer, struct table *owners,
         table_get(owners, &process->pid, sizeof process->pid, sizeof *owner, &added);
     if (added)
         *owner = process;
-    tracer->pid = *owner == process ? process->pid : BEYOND_PIDS + (int64_t)process->id;
+    tracer->pid =
+        *owner == process && !process->group ? process->pid : BEYOND_PIDS + (int64_t)process->id;
     table_get(owners, &process, sizeof process, 0, &added);
     if (!added)
         return;
     AUTO_FREE char *name = process->rank == NO_RANK ? NULL : xasprintf("rank %d", process->rank);
     text_append(&name, " ", process->name);
     AUTO_FREE char *place =
-        xasprintf("(%d on %s)", process->pid, process->host ? process->host : "?");
+        process->group ? xasprintf("(several on %s)", process->host ? process->host : "?")
+                       : xasprintf("(%d on %s)", process->pid, process->host ? process->host : "?");
     text_append(&name, " ", place);
     put_name(tracer, "process_name", name);
 }

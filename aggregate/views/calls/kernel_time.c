@@ -35,7 +35,7 @@ static struct share *add_use(struct kernel_time *time, struct kernel_call *call,
     if (key && (descriptor.peer_pid || !use->descriptor.peer_pid) &&
         (descriptor.local || !use->descriptor.local)) {
         use->descriptor = descriptor;
-        use->pid = seen->process->pid;
+        use->pid = seen->sample->thread->process->pid;
     }
     return &use->share;
 }

@@ -42,8 +42,15 @@ static int compare_polled(const void *left, const void *right)
     return strcmp(a->descriptor.name, b->descriptor.name);
 }
 
+static struct cell pid_cell(const struct known_process *process)
+{
+    return process->group ? NO_CELL : COUNT_CELL(process->pid);
+}
+
 static char *process_text(const struct known_process *process)
 {
+    if (process->group)
+        return xasprintf("%s (several)", process->name);
     return process->rank == NO_RANK ? xasprintf("%s (%d)", process->name, process->pid)
                                     : xasprintf("rank %d", process->rank);
 }
@@ -114,9 +121,10 @@ static void add_descriptors(struct row *row, const struct spinner *spinner, cons
         const struct descriptor *descriptor = &(*item)->descriptor;
         AUTO_FREE char *text = described_text(descriptor);
         AUTO_FREE char *peer = described_peer(descriptor, process->pid);
-        AUTO_FREE char *owner =
-            process->rank == NO_RANK ? xasprintf("%d", process->pid) : process_text(process);
-        VIEW_TABLE_ADD_ROW(table, COUNT_CELL(process->pid), rank_cell(process),
+        AUTO_FREE char *owner = process->rank == NO_RANK && !process->group
+                                    ? xasprintf("%d", process->pid)
+                                    : process_text(process);
+        VIEW_TABLE_ADD_ROW(table, pid_cell(process), rank_cell(process),
                            TEXT_CELL(table_count(&spinner->processes) > 1 ? owner : NULL),
                            descriptor->number < 0 ? NO_CELL : COUNT_CELL(descriptor->number),
                            TEXT_CELL(text), TEXT_CELL(peer), COUNT_CELL((*item)->samples),

@@ -142,10 +142,11 @@ static void describe(struct cycles *cycles, struct wait_edge *first, struct dead
     deadlock->host = first->waiter->process->host;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge)) {
         const struct observation *seen = edge->waiter;
-        VECTOR_PUSH(&deadlock->steps, (struct deadlock_step){tid_of(edge), seen->process->pid,
-                                                             xstrdup(seen->sample->thread->name),
-                                                             lock_label(&seen->sample->lock),
-                                                             verdict_place(&seen->verdict)});
+        VECTOR_PUSH(&deadlock->steps,
+                    (struct deadlock_step){tid_of(edge), seen->sample->thread->process->pid,
+                                           xstrdup(seen->sample->thread->name),
+                                           lock_label(&seen->sample->lock),
+                                           verdict_place(&seen->verdict)});
     }
 }
 

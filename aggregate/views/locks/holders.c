@@ -116,7 +116,7 @@ static const struct observation *find_thread(struct holders *holders, int32_t ti
         index_threads(holders);
     const uint32_t *slot = table_find(&holders->slots, &tid, sizeof tid);
     const struct observation *seen = slot ? holders->shot->by_slot[*slot] : NULL;
-    return seen && seen->sample && seen->process->pid == pid ? seen : NULL;
+    return seen && seen->sample && seen->sample->thread->process->pid == pid ? seen : NULL;
 }
 
 static struct holder find_file_holder(struct holders *holders, const struct sample *waiter)

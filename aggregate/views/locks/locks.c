@@ -106,7 +106,7 @@ static char *heading_of(const struct view_table *table, const struct row *row,
 {
     const struct estimate *share = &view_table_cell(table, row, "share")->estimate;
     const struct cell *held = view_table_cell(table, row, "held");
-    AUTO_FREE char *where = lock->process && analysis->processes.count > 1
+    AUTO_FREE char *where = lock->process && !lock->process->group && analysis->processes.count > 1
                                 ? xasprintf(", process %d", lock->process->pid)
                                 : xstrdup("");
     char *text = xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.2f, peak %u",

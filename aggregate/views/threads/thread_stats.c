@@ -62,7 +62,8 @@ static struct counted_thread *enter(struct thread_stats *stats, const struct obs
     struct counted_thread **known = find_by_tid(stats, seen->process, tid);
     if (!*known || (*known)->present) {
         *known = NEW(struct counted_thread);
-        **known = (struct counted_thread){.sums.tid = tid, .process = seen->process};
+        **known = (struct counted_thread){
+            .sums.tid = tid, .process = seen->process, .pid = seen->sample->thread->process->pid};
         stats->seen++;
         VECTOR_PUSH(&stats->threads, *known);
     }

@@ -34,6 +34,7 @@ struct pool {
 struct counted_thread {
     struct thread_sums sums;
     const struct known_process *process;
+    int32_t pid; /* which `process` lacks if it is a group */
     struct pool *pool;
     uint32_t renames;
     bool present; /* it has a slot in the current run */

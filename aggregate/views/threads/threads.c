@@ -65,7 +65,7 @@ static void add_data(struct view_tables *tables, const struct thread_stats *stat
         const struct known_process *process = (*each)->process;
         const struct thread_sums *own = &(*each)->sums;
         struct row *row = VIEW_TABLE_ADD_ROW(
-            table, TEXT_CELL(process->host), COUNT_CELL(process->pid),
+            table, TEXT_CELL(process->host), COUNT_CELL((*each)->pid),
             process->rank == NO_RANK ? NO_CELL : COUNT_CELL(process->rank),
             COUNT_CELL((*each)->sums.tid), TEXT_CELL(own->name), TEXT_CELL(own->entry));
         fill_activity(table, row, own, analysis);

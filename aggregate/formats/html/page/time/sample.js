@@ -43,7 +43,7 @@ function sampleCard(model, sample, ...lead) {
     const where = isQueued(model, sample) ? `waiting for ${cpu < 0 ? 'a CPU' : `CPU ${cpu}`}` :
         cpu < 0 ? '' : `CPU ${cpu}`;
     const facts = [activity.kind, momentText(model, model.time[model.shot[sample]], 0.001), where,
-        `process ${processOf(model, sample).pid}`];
+        `process ${processOf(model, sample).pid || processOf(model, sample).name}`];
     const stack = stackList(activity.stack);
     stack.tabIndex = 0;
     return make('div.card',
