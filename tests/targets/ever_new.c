@@ -82,6 +82,12 @@ static void new_descriptor(void)
     close(ends[1]);
 }
 
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
 /* Machine code at a new address, as a JIT makes it: a loop that counts its argument down. */
 static void new_code(void)
 {
@@ -96,6 +102,7 @@ static void new_code(void)
     static char *code;
     static size_t next;
     if (!code) {
+        start_thread(rest, NULL); /* so that every run reads the C library's names, not just some */
         code = mmap(NULL, COPIES * sizeof loop, PROT_READ | PROT_WRITE | PROT_EXEC,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK(code != MAP_FAILED);

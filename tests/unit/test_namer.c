@@ -216,6 +216,42 @@ TEST(damaged_files_neither_crash_nor_hang)
     name_damaged_copies("gcc -g -gz");
 }
 
+TEST(a_trim_frees_only_the_stacks_that_are_not_in_use)
+{
+    struct namer *namer = namer_create(&(struct namer_options){0});
+    struct location at[] = {{.address = 1}, {.address = 2}, {.address = 3}, {.address = 4}};
+    const struct stack *held = namer_stack(namer, &at[0], 1, STACK_ROOT);
+    const struct stack *in_use[] = {namer_stack(namer, &at[1], 1, STACK_ROOT), NULL};
+    struct stack dropped = *namer_stack(namer, &at[2], 1, STACK_ROOT);
+    stack_hold(held);
+    namer_trim(namer, in_use, ARRAY_LENGTH(in_use));
+    const struct stack *next = namer_stack(namer, &at[3], 1, STACK_ROOT);
+    assert_int_equal(next->id, dropped.id);
+    assert_int_not_equal(next->serial, dropped.serial);
+    assert_ptr_equal(namer_stack(namer, &at[0], 1, STACK_ROOT), held);
+    assert_ptr_equal(namer_stack(namer, &at[1], 1, STACK_ROOT), in_use[0]);
+    namer_destroy(namer);
+}
+
+static const struct frame *frame_at(struct namer *namer, uint64_t address)
+{
+    return namer_stack(namer, &(struct location){.address = address}, 1, STACK_ROOT)->frames[0];
+}
+
+TEST(of_ever_new_generated_code_only_the_common_addresses_get_frames)
+{
+    struct namer *namer = namer_create(&(struct namer_options){0});
+    for (uint64_t address = 1; address < 50000; address++)
+        assert_in_range(frame_at(namer, address)->id, 0, 5000);
+    assert_string_equal(frame_at(namer, 1)->function, "[unknown]+0x1");
+    assert_string_equal(frame_at(namer, 0x100000)->function, "[unknown]+other");
+    assert_string_equal(frame_at(namer, 0x100000)->function, "[unknown]+0x100000");
+    AUTO_FREE char *warning = namer_take_warning(namer);
+    assert_non_null(strstr(warning, "too many addresses"));
+    assert_null(namer_take_warning(namer));
+    namer_destroy(namer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +260,8 @@ int main(void)
         cmocka_unit_test(a_stripped_library_has_its_exported_names_and_no_others),
         cmocka_unit_test(names_a_plt_stub),
         cmocka_unit_test(equal_stacks_are_one_and_deep_ones_are_cut),
+        cmocka_unit_test(a_trim_frees_only_the_stacks_that_are_not_in_use),
+        cmocka_unit_test(of_ever_new_generated_code_only_the_common_addresses_get_frames),
         cmocka_unit_test(damaged_files_neither_crash_nor_hang),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
