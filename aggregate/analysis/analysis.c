@@ -82,7 +82,7 @@ static bool know_process(struct analysis *analysis, struct observation *observat
         process_table_get(&analysis->process_table, analysis->run, process, analysis->run_shots,
                           roles_is_rank(&analysis->roles, process));
     if (!observation->process->group)
-        roles_introduce(&analysis->roles, process, observation->process);
+        roles_attach(&analysis->roles, process, observation->process);
     return observation->process != before;
 }
 
@@ -107,7 +107,7 @@ static void retain(struct analysis *analysis, struct observation *observation)
 
 /* The one place where samples are left out. `sample` is NULL for a thread that was not read. */
 static struct observation *admit(struct analysis *analysis, const struct sample *sample,
-                                 bool timely)
+                                 bool in_window)
 {
     struct filter *filter = analysis->options.filter;
     struct observation *observation = know_thread(analysis, sample->thread);
@@ -118,7 +118,7 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
     if (observation->sample && !classified)
         classify(analysis, observation);
     observation->passed =
-        observation->sample && filter_passes_sample(filter, observation) && timely;
+        observation->sample && filter_passes_sample(filter, observation) && in_window;
     if (observation->passed && analysis->options.keeps_stacks)
         retain(analysis, observation);
     if (observation->passed || !filter->any)
@@ -147,20 +147,20 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
 }
 
 /* Samples at other times than the filters' are still classified, for the check of bias. */
-static void admit_all(struct analysis *analysis, const struct shot *shot, bool timely)
+static void admit_all(struct analysis *analysis, const struct shot *shot, bool in_window)
 {
     double weight = (double)shot->weight_ns / SECOND;
-    if (timely) {
+    if (in_window) {
         snapshots_add_shot(&analysis->snapshots, analysis->run, shot);
         scope_enter_shot(&analysis->scope, analysis->scope.shot + 1, weight);
         scope_follow(&analysis->unfiltered, &analysis->scope);
     }
     analysis->admitted.count = 0;
     for (size_t i = 0; i < shot->count; i++) {
-        const struct observation *seen = admit(analysis, shot->samples[i], timely);
+        const struct observation *seen = admit(analysis, shot->samples[i], in_window);
         if (seen->sample)
             add_to_whole(analysis, seen, weight);
-        if (seen->sample && timely)
+        if (seen->sample && in_window)
             add_to_scopes(analysis, seen);
     }
 }
@@ -228,10 +228,10 @@ static void end_run(struct analysis *analysis, const struct run_end *end)
 static bool accept_shot(struct analysis *analysis, const struct event *event)
 {
     analysis->now_ns = window_add(analysis->run->start_unix_ns, event->shot->time_ns);
-    bool timely = filter_passes_shot(analysis->options.filter, analysis->now_ns);
+    bool in_window = filter_passes_shot(analysis->options.filter, analysis->now_ns);
     analysis->run_shots++;
-    admit_all(analysis, event->shot, timely);
-    if (!timely)
+    admit_all(analysis, event->shot, in_window);
+    if (!in_window)
         return false;
     count_run(analysis);
     sampling_accept(&analysis->sampling, event);
@@ -270,7 +270,7 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
         analysis->run = NULL;
     }
     catalog_trim(&analysis->catalog);
-    event = wanted ? roles_sift(&analysis->roles, event) : NULL;
+    event = wanted ? roles_filter(&analysis->roles, event) : NULL;
     if (!event)
         return false;
     bias_accept(&analysis->bias, event);

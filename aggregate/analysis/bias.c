@@ -14,7 +14,7 @@
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
 #define STOLEN_SHARE 0.15
 /*
- * A CPU that idles sets its clock anew, unless a timer is due before its next tick, as a lookout's
+ * A CPU that idles sets its clock anew, unless a timer is due before its next tick, as a worker's
  * is. In a virtual machine that is slow, so just before a shot each wake can differ by this much.
  */
 #define WAKE_SHIFT 5e-6
@@ -59,7 +59,7 @@ static void add_shot(struct bias *bias, const struct shot *shot)
         if (sample->state != STATE_RUNNING)
             continue;
         slot->running += threads->weight;
-        if (bias->unprompt || shot->late)
+        if (bias->ordinary_priority || shot->late)
             bias->late += threads->weight;
         /* One that it found in user code was there all along. */
         if ((sample->flags & SAMPLE_REMOTE) && (sample->flags & SAMPLE_IN_KERNEL))
@@ -111,7 +111,8 @@ void bias_accept(struct bias *bias, const struct event *event)
         *VECTOR_AT(&bias->slots, event->thread->slot) = (struct unaccounted){0};
     } else if (event->type == EVENT_RUN_BEGIN) {
         VECTOR_DEINIT(&bias->slots);
-        bias->unprompt = event->run->priority == PRIORITY_ORDINARY && event->run->stop != STOP_NONE;
+        bias->ordinary_priority =
+            event->run->priority == PRIORITY_ORDINARY && event->run->stop != STOP_NONE;
     }
 }
 

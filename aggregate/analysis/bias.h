@@ -20,7 +20,7 @@ struct bias {
     double either_mode;  /* sampled time that is poll spin in user code and in the kernel alike */
     double late;         /* running time that was sampled late */
     double remote_calls; /* and that which an interrupt from another CPU found in the kernel */
-    bool unprompt;       /* any shot of this run may have waited for the target to yield its CPU */
+    bool ordinary_priority; /* so any shot of this run may have waited for a CPU */
     VECTOR(struct unaccounted) slots;
     /* Over the thread time that was both sampled and accounted for. */
     double matched, matched_running, matched_computing, least_running, most_running, stale;

@@ -11,7 +11,7 @@ static bool may_be(unsigned flags, enum category category)
 
 void doubt_add(struct doubt *doubt, unsigned flags, enum category category, double seconds)
 {
-    doubt->booked[category] += seconds;
+    doubt->assigned[category] += seconds;
     for (enum category other = 0; other < CATEGORY_COUNT; other++)
         if (other != category && may_be(flags, other))
             doubt->elsewhere[other] += seconds;
@@ -23,9 +23,9 @@ struct estimate doubt_widen(const struct doubt *doubt, struct estimate estimate,
     if (whole <= 0)
         return estimate;
     /* Active time itself is in doubt by what may or may not be idle. */
-    double more = of_active ? doubt->booked[CATEGORY_IDLE] : 0;
+    double more = of_active ? doubt->assigned[CATEGORY_IDLE] : 0;
     double less = of_active ? doubt->elsewhere[CATEGORY_IDLE] : 0;
-    double below = (doubt->booked[category] + estimate.fraction * more) / (whole + more);
+    double below = (doubt->assigned[category] + estimate.fraction * more) / (whole + more);
     double above =
         less < whole ? (doubt->elsewhere[category] + estimate.fraction * less) / (whole - less) : 1;
     estimate.low = fmax(estimate.low - below, 0);

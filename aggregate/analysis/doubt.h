@@ -9,8 +9,8 @@
 
 /* Thread time in seconds. A zeroed one has none. */
 struct doubt {
-    double booked[CATEGORY_COUNT];    /* to each category, on a guess */
-    double elsewhere[CATEGORY_COUNT]; /* that may belong to each, and was booked to another */
+    double assigned[CATEGORY_COUNT];  /* to each category, on a guess */
+    double elsewhere[CATEGORY_COUNT]; /* that may belong to each, and was assigned to another */
 };
 
 /* For a sample with any of SAMPLE_DOUBTS. */

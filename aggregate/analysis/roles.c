@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define GENERATIONS 32 /* a recording's parents may form a loop */
+#define MOST_ANCESTORS 32 /* a recording's parents may form a loop */
 #define NAMES_SHOWN 5
 #define MOST_NOTED 20000 /* past these, a process that is left out counts once in each run */
 
@@ -25,36 +25,36 @@ static const char *const role_names[] = {
     [ROLE_HELPER] = "helper",      [ROLE_STACKSHOT] = "stackshot",
 };
 
-enum proof {
-    PROOF_NONE,
-    PROOF_LINKED, /* the first in its line to have MPI */
-    PROOF_CALLED, /* seen in an MPI call */
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_LINKED, /* the first in its line to have MPI */
+    EVIDENCE_CALLED, /* seen in an MPI call */
 };
 
 struct member {
     const struct process *process;
     struct known_process *known;
     enum plumbing plumbing;
-    enum proof proof;
+    enum evidence evidence;
     enum role role;
     bool skipped, stale; /* a sample was left out of this shot, and of the one before */
     bool noted;
-    /* Worked out anew for each casting. */
+    /* Worked out anew whenever roles are assigned. */
     struct member *parent;
-    enum proof best_below;
+    enum evidence best_below;
     bool above_job;
 };
 
 /* What the processes that share a rank number have to show. */
-struct seat {
-    enum proof proof;
+struct rank_claim {
+    enum evidence evidence;
     bool taken;
 };
 
-static struct seat *seat_of(struct table *seats, uint32_t launch, int32_t rank)
+static struct rank_claim *claim_of(struct table *claims, uint32_t launch, int32_t rank)
 {
     uint64_t key = (uint64_t)launch << 32 | (uint32_t)rank;
-    return table_get(seats, &key, sizeof key, sizeof(struct seat), NULL);
+    return table_get(claims, &key, sizeof key, sizeof(struct rank_claim), NULL);
 }
 
 static void forget_run(struct roles *roles)
@@ -76,39 +76,39 @@ static bool is_candidate(const struct member *member)
 {
     if (!member->process || member->process->rank == NO_RANK)
         return false;
-    return member->proof || (!member->plumbing && !(member->process->flags & PROCESS_UNDER_MPI));
+    return member->evidence || (!member->plumbing && !(member->process->flags & PROCESS_UNDER_MPI));
 }
 
-static void meet(struct member *member, const struct process *process)
+static void member_init(struct member *member, const struct process *process)
 {
     *member = (struct member){.process = process, .role = ROLE_PLAIN};
     member->plumbing = mpi_plumbing(process->name);
     if (!member->plumbing && process->executable)
         member->plumbing = mpi_plumbing(process->executable);
     if (!member->plumbing && (process->flags & (PROCESS_MPI | PROCESS_UNDER_MPI)) == PROCESS_MPI)
-        member->proof = PROOF_LINKED;
+        member->evidence = EVIDENCE_LINKED;
 }
 
-static struct verdict judge(struct roles *roles, const struct sample *sample)
+static struct verdict classify(struct roles *roles, const struct sample *sample)
 {
     struct sample facts = *sample;
     facts.stack = catalog_stack(roles->catalog, facts.stack);
     return classifier_judge(roles->classifier, &facts);
 }
 
-static void study(struct roles *roles, const struct sample *sample)
+static void note_sample(struct roles *roles, const struct sample *sample)
 {
     const struct process *process = sample->thread->process;
     struct member *member = VECTOR_AT(&roles->members, process->slot);
     if (!member->process) {
-        meet(member, process);
+        member_init(member, process);
         roles->changed = true;
     }
-    if (process->rank == NO_RANK || member->proof == PROOF_CALLED || !sample->stack)
+    if (process->rank == NO_RANK || member->evidence == EVIDENCE_CALLED || !sample->stack)
         return;
-    const struct site *site = judge(roles, sample).site;
+    const struct site *site = classify(roles, sample).site;
     if (site->mpi) {
-        member->proof = PROOF_CALLED;
+        member->evidence = EVIDENCE_CALLED;
         roles->changed = true;
     }
 }
@@ -124,26 +124,26 @@ static void link_parents(struct roles *roles)
         struct member **parent =
             member->process ? table_find(&by_pid, &member->process->parent, sizeof(int32_t)) : NULL;
         member->parent = parent && *parent != member ? *parent : NULL;
-        member->best_below = PROOF_NONE;
+        member->best_below = EVIDENCE_NONE;
         member->above_job = false;
     }
     table_deinit(&by_pid);
 }
 
-static void tell_ancestors(const struct member *member)
+static void mark_ancestors(const struct member *member)
 {
     struct member *ancestor = member->parent;
-    for (int depth = 0; ancestor && depth < GENERATIONS; depth++, ancestor = ancestor->parent) {
+    for (int depth = 0; ancestor && depth < MOST_ANCESTORS; depth++, ancestor = ancestor->parent) {
         ancestor->above_job = true;
-        if (member->proof > ancestor->best_below)
-            ancestor->best_below = member->proof;
+        if (member->evidence > ancestor->best_below)
+            ancestor->best_below = member->evidence;
     }
 }
 
 static bool descends_from_job(const struct member *member, bool or_launcher)
 {
     struct member *ancestor = member->parent;
-    for (int depth = 0; ancestor && depth < GENERATIONS; depth++, ancestor = ancestor->parent) {
+    for (int depth = 0; ancestor && depth < MOST_ANCESTORS; depth++, ancestor = ancestor->parent) {
         if (or_launcher
                 ? is_candidate(ancestor) || ancestor->plumbing == PLUMBING_LAUNCHER
                 : is_candidate(ancestor) && ancestor->process->rank == member->process->rank)
@@ -152,19 +152,19 @@ static bool descends_from_job(const struct member *member, bool or_launcher)
     return false;
 }
 
-static enum role cast_candidate(const struct member *member, const struct seat *seat)
+static enum role role_of_candidate(const struct member *member, const struct rank_claim *claim)
 {
-    if (member->best_below > member->proof)
+    if (member->best_below > member->evidence)
         return ROLE_WRAPPER;
-    if (member->proof)
+    if (member->evidence)
         return ROLE_RANK;
-    if (seat->proof)
+    if (claim->evidence)
         return ROLE_HELPER;
     return descends_from_job(member, false) ? ROLE_WORKER : ROLE_RANK;
 }
 
 /* Someone who names only a launcher or a helper wants to see just that. */
-static enum role cast_other(const struct member *member, bool any_rank, bool children)
+static enum role role_of_other(const struct member *member, bool any_rank, bool children)
 {
     bool numbered = member->process->rank != NO_RANK, in_job = any_rank || children;
     if (member->plumbing == PLUMBING_LAUNCHER)
@@ -185,7 +185,7 @@ static void publish(const struct member *member)
     if (!member->known)
         return;
     member->known->rank = member->role == ROLE_RANK ? member->process->rank : NO_RANK;
-    member->known->mpi |= member->role == ROLE_RANK && member->proof;
+    member->known->mpi |= member->role == ROLE_RANK && member->evidence;
 }
 
 static bool has_job(const struct roles *roles)
@@ -197,28 +197,31 @@ static bool has_job(const struct roles *roles)
     return false;
 }
 
-static void cast(struct roles *roles)
+static void assign_roles(struct roles *roles)
 {
-    struct table seats = {0};
+    struct table claims = {0};
     link_parents(roles);
     VECTOR_FOR_EACH (member, &roles->members) {
         if (is_candidate(member)) {
-            struct seat *seat = seat_of(&seats, member->process->launch, member->process->rank);
-            seat->proof = member->proof > seat->proof ? member->proof : seat->proof;
+            struct rank_claim *claim =
+                claim_of(&claims, member->process->launch, member->process->rank);
+            claim->evidence =
+                member->evidence > claim->evidence ? member->evidence : claim->evidence;
         }
         if (is_candidate(member) || (member->plumbing == PLUMBING_LAUNCHER && roles->run->children))
-            tell_ancestors(member);
+            mark_ancestors(member);
     }
     VECTOR_FOR_EACH (member, &roles->members) {
         const struct process *process = member->process;
         if (!process)
             continue;
-        member->role = is_candidate(member)
-                           ? cast_candidate(member, seat_of(&seats, process->launch, process->rank))
-                           : cast_other(member, table_count(&seats), roles->run->children);
+        member->role =
+            is_candidate(member)
+                ? role_of_candidate(member, claim_of(&claims, process->launch, process->rank))
+                : role_of_other(member, table_count(&claims), roles->run->children);
         publish(member);
     }
-    table_deinit(&seats);
+    table_deinit(&claims);
 }
 
 static void note_left_out(struct roles *roles, struct member *member)
@@ -241,7 +244,7 @@ static void keep_or_skip(struct roles *roles, const struct sample *sample)
 {
     struct member *member = &roles->members.items[sample->thread->process->slot];
     if (member->role >= ROLE_LAUNCHER ||
-        (member->role == ROLE_WORKER && judge(roles, sample).category == CATEGORY_IDLE)) {
+        (member->role == ROLE_WORKER && classify(roles, sample).category == CATEGORY_IDLE)) {
         member->skipped = true;
         if (!member->noted)
             note_left_out(roles, member);
@@ -257,14 +260,14 @@ static void keep_or_skip(struct roles *roles, const struct sample *sample)
     roles->kept.items[roles->kept.count++] = sample;
 }
 
-static const struct event *sift_shot(struct roles *roles, const struct shot *shot)
+static const struct event *filter_shot(struct roles *roles, const struct shot *shot)
 {
     for (size_t i = 0; i < shot->count; i++)
         if (!shot->samples[i]->repeated ||
             !VECTOR_AT(&roles->members, shot->samples[i]->thread->process->slot)->process)
-            study(roles, shot->samples[i]);
+            note_sample(roles, shot->samples[i]);
     if (roles->changed && has_job(roles))
-        cast(roles);
+        assign_roles(roles);
     roles->changed = false;
     VECTOR_FOR_EACH (member, &roles->members) {
         member->stale = member->skipped;
@@ -287,26 +290,26 @@ static const struct event *sift_shot(struct roles *roles, const struct shot *sho
 }
 
 /* A command that a wrapper ran before or after the MPI program only held that one's number. */
-static void unseat_stand_ins(struct roles *roles)
+static void clear_borrowed_ranks(struct roles *roles)
 {
-    struct table seats = {0};
+    struct table claims = {0};
     VECTOR_FOR_EACH (known, &roles->numbered)
         if ((*known)->mpi)
-            seat_of(&seats, (*known)->launch, (*known)->rank)->taken = true;
+            claim_of(&claims, (*known)->launch, (*known)->rank)->taken = true;
     VECTOR_FOR_EACH (known, &roles->numbered)
-        if (!(*known)->mpi && seat_of(&seats, (*known)->launch, (*known)->rank)->taken)
+        if (!(*known)->mpi && claim_of(&claims, (*known)->launch, (*known)->rank)->taken)
             (*known)->rank = NO_RANK;
-    table_deinit(&seats);
+    table_deinit(&claims);
 }
 
-const struct event *roles_sift(struct roles *roles, const struct event *event)
+const struct event *roles_filter(struct roles *roles, const struct event *event)
 {
     if (event->type == EVENT_SHOT)
-        return sift_shot(roles, event->shot);
+        return filter_shot(roles, event->shot);
     if (event->type == EVENT_RUN_BEGIN) {
         roles->run = event->run;
     } else if (event->type == EVENT_RUN_END) {
-        unseat_stand_ins(roles);
+        clear_borrowed_ranks(roles);
         forget_run(roles);
     } else if (event->type == EVENT_PROCESS_END) {
         *VECTOR_AT(&roles->members, event->process->slot) = (struct member){0};
@@ -324,8 +327,7 @@ bool roles_is_rank(const struct roles *roles, const struct process *process)
     return roles->members.items[process->slot].role == ROLE_RANK;
 }
 
-void roles_introduce(struct roles *roles, const struct process *process,
-                     struct known_process *known)
+void roles_attach(struct roles *roles, const struct process *process, struct known_process *known)
 {
     struct member *member = VECTOR_AT(&roles->members, process->slot);
     if (member->known == known)

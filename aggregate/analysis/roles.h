@@ -37,12 +37,11 @@ struct roles {
 void roles_deinit(struct roles *roles);
 
 /* The event without what is left out, valid until the next call; NULL if nothing remains. */
-const struct event *roles_sift(struct roles *roles, const struct event *event);
+const struct event *roles_filter(struct roles *roles, const struct event *event);
 /* For a process of the latest shot. */
 bool roles_is_rank(const struct roles *roles, const struct process *process);
 /* For a process of the latest shot: keeps the rank of `known` true from now on. */
-void roles_introduce(struct roles *roles, const struct process *process,
-                     struct known_process *known);
+void roles_attach(struct roles *roles, const struct process *process, struct known_process *known);
 
 /* "mpirun (launcher), 4 sh (wrapper)", or NULL. The caller frees it. */
 char *roles_left_out_text(const struct roles *roles);

@@ -10,7 +10,7 @@
 /* A few shots in any run are missed or late, and a few stacks cut; JSON has the exact counts. */
 #define NOTABLE_SHOTS 0.2
 #define NOTABLE_SHOT_COUNT 5
-#define NOTABLE_UNPROMPT 0.03 /* late or remote, where lookouts may not get their CPUs */
+#define NOTABLE_LATE 0.03 /* late or remote, where workers may not get their CPUs */
 #define NOTABLE_STACKS 0.02
 #define NOTABLE_THREADS 0.01 /* in the mean shot */
 
@@ -116,7 +116,7 @@ void sampling_accept(struct sampling *sampling, const struct event *event)
     sampling->dumped |= event->type == EVENT_RUN_BEGIN && event->run->dumped;
     if (event->type == EVENT_RUN_BEGIN) {
         sampling->asked_rate = event->run->rate;
-        sampling->unprompt |= event->run->priority == PRIORITY_ORDINARY;
+        sampling->ordinary_priority |= event->run->priority == PRIORITY_ORDINARY;
     }
     if (event->type == EVENT_SHOT)
         count_shot(sampling, event->shot);
@@ -223,9 +223,9 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "
                      "the machine is too busy for this --rate, and shares can be a few points off",
                      sampling->missed_shots, due, sampling->rate);
-    if (sampling->unprompt &&
-        (is_notable(sampling->remote_interrupts, NOTABLE_UNPROMPT, sampling->interrupts) ||
-         is_notable(sampling->late_shots, NOTABLE_UNPROMPT, sampling->shots))) {
+    if (sampling->ordinary_priority &&
+        (is_notable(sampling->remote_interrupts, NOTABLE_LATE, sampling->interrupts) ||
+         is_notable(sampling->late_shots, NOTABLE_LATE, sampling->shots))) {
         warnings_add(warnings, "stackshot could not take the target's CPUs at once, so the shares "
                                "of waits and work shorter than a few milliseconds can be 20 points "
                                "off; that needs Linux 6.12, root, or a ulimit -r of 1");

@@ -25,9 +25,9 @@ struct sampling {
     struct warnings sent; /* by the producers */
     uint64_t unsent;      /* past the number that are kept */
     VECTOR(struct span) runs;
-    bool phased;   /* some process named a phase */
-    bool unprompt; /* some run had no priority for its lookouts */
-    bool dumped;   /* the runs are dumps, so no time is known */
+    bool phased;            /* some process named a phase */
+    bool ordinary_priority; /* some run had no priority for its workers */
+    bool dumped;            /* the runs are dumps, so no time is known */
 
     /* Set by sampling_finish. */
     double duration_s; /* time that runs share counts once */

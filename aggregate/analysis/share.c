@@ -45,13 +45,14 @@ static struct snapshot_whole *begin_snapshot(struct snapshot_series *series)
         whole->next_made = series->made;
         series->made = whole;
     }
-    *whole = (struct snapshot_whole){series->latest, .holders = 1, .next_made = whole->next_made};
+    *whole =
+        (struct snapshot_whole){series->latest, .references = 1, .next_made = whole->next_made};
     return whole;
 }
 
 static void let_go(struct snapshot_series *series, struct snapshot_whole *whole)
 {
-    if (whole && !--whole->holders) {
+    if (whole && !--whole->references) {
         whole->next_spare = series->spare;
         series->spare = whole;
     }
@@ -128,7 +129,7 @@ static void share_enter_snapshot(struct share *share, const struct scope *scope)
         share->by_snapshot[basis] = share_snapshot_sums(share, scope, basis);
     let_go(scope->series, share->snapshot);
     share->snapshot = scope->snapshot;
-    share->snapshot->holders++;
+    share->snapshot->references++;
     share->in_snapshot = (struct shot_time){0};
 }
 

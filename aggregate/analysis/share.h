@@ -31,7 +31,7 @@ struct shot_time {
 struct snapshot_whole {
     uint64_t number;
     struct shot_time time; /* without the scope's latest shot */
-    size_t holders;
+    size_t references;
     struct snapshot_whole *next_made, *next_spare;
 };
 

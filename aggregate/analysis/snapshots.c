@@ -4,9 +4,9 @@
 #include "base/text.h"
 
 /* Cron and srun start the nodes of a job some seconds apart, and their clocks differ. */
-#define STRAGGLE (30 * SECOND)
+#define START_SKEW (30 * SECOND)
 /* A run goes on from the previous one if the gap is less than that one's length over this. */
-#define SEAM 10
+#define GAP_DIVISOR 10
 #define NOTABLE_LENGTHS 4 /* the longest snapshot over the median one */
 #define LATEST_TIME (INT64_MAX / 2)
 
@@ -20,11 +20,11 @@ int64_t shot_unix_ns(const struct run *run, const struct shot *shot)
     return within_limits(within_limits(run->start_unix_ns) + within_limits(shot->time_ns));
 }
 
-static void gathering_clear(struct gathering *gathering)
+static void snapshot_clear(struct snapshot *snapshot)
 {
-    table_deinit(&gathering->hosts);
-    table_deinit(&gathering->targets);
-    *gathering = (struct gathering){0};
+    table_deinit(&snapshot->hosts);
+    table_deinit(&snapshot->targets);
+    *snapshot = (struct snapshot){0};
 }
 
 void snapshots_deinit(struct snapshots *snapshots)
@@ -32,35 +32,35 @@ void snapshots_deinit(struct snapshots *snapshots)
     snapshot_series_deinit(&snapshots->series);
     VECTOR_DEINIT(&snapshots->runs);
     table_deinit(&snapshots->host_names);
-    gathering_clear(&snapshots->latest);
+    snapshot_clear(&snapshots->latest);
 }
 
 /* Asks only when the run begins, which is all that is known at its first shot. */
-static bool belongs(const struct gathering *gathering, const struct run_extent *run)
+static bool belongs(const struct snapshot *snapshot, const struct run_extent *run)
 {
-    if (!gathering->width || run->begin_ns > gathering->end_ns + STRAGGLE ||
-        run->begin_ns < gathering->begin_ns - STRAGGLE)
+    if (!snapshot->width || run->begin_ns > snapshot->end_ns + START_SKEW ||
+        run->begin_ns < snapshot->begin_ns - START_SKEW)
         return false;
-    const struct run_extent *host = table_find(&gathering->hosts, &run->host, sizeof run->host);
+    const struct run_extent *host = table_find(&snapshot->hosts, &run->host, sizeof run->host);
     return !host || (run->begin_ns >= host->begin_ns &&
-                     run->begin_ns <= host->end_ns + (host->end_ns - host->begin_ns) / SEAM);
+                     run->begin_ns <= host->end_ns + (host->end_ns - host->begin_ns) / GAP_DIVISOR);
 }
 
-static void gather(struct gathering *gathering, const struct run_extent *run)
+static void snapshot_add_run(struct snapshot *snapshot, const struct run_extent *run)
 {
     bool new_host, new_target;
     struct run_extent *host =
-        table_get(&gathering->hosts, &run->host, sizeof run->host, sizeof *host, &new_host);
+        table_get(&snapshot->hosts, &run->host, sizeof run->host, sizeof *host, &new_host);
     uint64_t target[] = {(uintptr_t)run->host, run->target};
-    table_get(&gathering->targets, target, sizeof target, 0, &new_target);
-    if (!gathering->width)
-        gathering->begin_ns = run->begin_ns;
-    gathering->width += new_host || (new_target && run->begin_ns <= host->end_ns);
+    table_get(&snapshot->targets, target, sizeof target, 0, &new_target);
+    if (!snapshot->width)
+        snapshot->begin_ns = run->begin_ns;
+    snapshot->width += new_host || (new_target && run->begin_ns <= host->end_ns);
     if (new_host || run->end_ns > host->end_ns)
         *host = *run;
-    if (run->end_ns > gathering->end_ns)
-        gathering->end_ns = run->end_ns;
-    gathering->seconds += run->seconds;
+    if (run->end_ns > snapshot->end_ns)
+        snapshot->end_ns = run->end_ns;
+    snapshot->seconds += run->seconds;
 }
 
 /* The oldest process stands for them all. */
@@ -83,9 +83,9 @@ void snapshots_begin_run(struct snapshots *snapshots)
 static void add_run(struct snapshots *snapshots, const struct run_extent *run)
 {
     if (snapshots->runs.count)
-        gather(&snapshots->latest, &snapshots->runs.items[snapshots->runs.count - 1]);
+        snapshot_add_run(&snapshots->latest, &snapshots->runs.items[snapshots->runs.count - 1]);
     if (!belongs(&snapshots->latest, run)) {
-        gathering_clear(&snapshots->latest);
+        snapshot_clear(&snapshots->latest);
         snapshots->series.latest++;
     }
     VECTOR_PUSH(&snapshots->runs, *run);
@@ -143,16 +143,16 @@ void snapshots_finish(struct snapshots *snapshots, struct warnings *warnings)
     AUTO_FREE struct run_extent *runs = xmemdup(snapshots->runs.items, run_count * sizeof *runs);
     AUTO_FREE double *lengths = xcalloc(run_count, sizeof *lengths);
     qsort(runs, run_count, sizeof *runs, compare_extents);
-    struct gathering gathering = {0};
+    struct snapshot snapshot = {0};
     double run_s = 0, watched_s = 0;
     for (size_t i = 0; i < run_count; i++) {
-        gather(&gathering, &runs[i]);
-        if (i + 1 < run_count && belongs(&gathering, &runs[i + 1]))
+        snapshot_add_run(&snapshot, &runs[i]);
+        if (i + 1 < run_count && belongs(&snapshot, &runs[i + 1]))
             continue;
-        run_s += gathering.seconds;
-        watched_s += lengths[count++] = gathering.seconds / gathering.width;
-        snapshots->span_s = (double)(gathering.end_ns - runs[0].begin_ns) / SECOND;
-        gathering_clear(&gathering);
+        run_s += snapshot.seconds;
+        watched_s += lengths[count++] = snapshot.seconds / snapshot.width;
+        snapshots->span_s = (double)(snapshot.end_ns - runs[0].begin_ns) / SECOND;
+        snapshot_clear(&snapshot);
     }
     snapshots->series.count = count;
     if (watched_s > 0)

@@ -16,7 +16,7 @@ struct run_extent {
 };
 
 /* The snapshot that is being put together. */
-struct gathering {
+struct snapshot {
     struct table hosts, targets;
     int64_t begin_ns, end_ns;
     double seconds;
@@ -28,7 +28,7 @@ struct snapshots {
     struct snapshot_series series; /* for the scopes */
     VECTOR(struct run_extent) runs;
     struct table host_names;
-    struct gathering latest;
+    struct snapshot latest;
     bool in_run;
 
     /* Set by snapshots_finish, as is the count in `series`. */

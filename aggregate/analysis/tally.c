@@ -8,15 +8,15 @@ void *tally_add(struct tally *tally, const void *key, size_t key_size, size_t en
     return share;
 }
 
-struct standing {
+struct ranked_share {
     struct share *share;
     double active, all;
     size_t order;
 };
 
-static int compare_standings(const void *left, const void *right)
+static int compare_ranked(const void *left, const void *right)
 {
-    const struct standing *a = left, *b = right;
+    const struct ranked_share *a = left, *b = right;
     if (a->active != b->active)
         return a->active > b->active ? -1 : 1;
     if (a->all != b->all)
@@ -26,16 +26,16 @@ static int compare_standings(const void *left, const void *right)
 
 void tally_rank(struct tally *tally)
 {
-    VECTOR(struct standing) standings = {0};
+    VECTOR(struct ranked_share) ranking = {0};
     TABLE_FOR_EACH (struct share, share, &tally->entries)
-        VECTOR_PUSH(&standings,
-                    (struct standing){share, share_sums(share, BASIS_ACTIVE).sum,
-                                      share_sums(share, BASIS_ALL).sum, standings.count});
-    VECTOR_SORT(&standings, compare_standings);
+        VECTOR_PUSH(&ranking,
+                    (struct ranked_share){share, share_sums(share, BASIS_ACTIVE).sum,
+                                          share_sums(share, BASIS_ALL).sum, ranking.count});
+    VECTOR_SORT(&ranking, compare_ranked);
     tally->ranked.count = 0;
-    VECTOR_FOR_EACH (standing, &standings)
-        VECTOR_PUSH(&tally->ranked, standing->share);
-    VECTOR_DEINIT(&standings);
+    VECTOR_FOR_EACH (ranked, &ranking)
+        VECTOR_PUSH(&tally->ranked, ranked->share);
+    VECTOR_DEINIT(&ranking);
 }
 
 size_t tally_count_notable(const struct tally *tally, double part, size_t most)
