@@ -212,14 +212,14 @@ struct error *sampler_run(struct sampler *sampler, struct sink *sink)
     int failure = start_walker(&sampler->walker, &thread);
     if (failure)
         return error_from_errno(failure, "cannot start a thread (see ulimit -u)");
-    struct namer *namer =
-        namer_create(&(struct namer_options){options->debuginfo_dirs, options->debuginfo_dir_count,
-                                             options->debuginfod, &sampler->interrupted});
-    struct delivery *delivery = delivery_create(&sampler->run, namer, sink);
+    struct symbolizer *symbolizer = symbolizer_create(
+        &(struct symbolizer_options){options->debuginfo_dirs, options->debuginfo_dir_count,
+                                     options->debuginfod, &sampler->interrupted});
+    struct delivery *delivery = delivery_create(&sampler->run, symbolizer, sink);
     struct error *error = deliver_all(sampler, delivery);
     pthread_join(thread, NULL);
     delivery_destroy(delivery);
-    namer_destroy(namer);
+    symbolizer_destroy(symbolizer);
     return error_first(error, sampler->walker.failure);
 }
 

@@ -104,19 +104,19 @@ const struct watched_set *descriptor_store_watch(struct descriptor_store *store,
 }
 
 /* The unwinding thread never reads `origin`, so this thread may write it. */
-static void name_origin(struct namer *namer, const struct descriptor *descriptor)
+static void name_origin(struct symbolizer *symbolizer, const struct descriptor *descriptor)
 {
     struct kept_descriptor *kept = CONTAINER_OF(descriptor, struct kept_descriptor, descriptor);
     if (!kept->locations || descriptor->origin)
         return;
-    kept->descriptor.origin = namer_stack(namer, kept->locations, kept->depth, kept->end);
+    kept->descriptor.origin = symbolizer_stack(symbolizer, kept->locations, kept->depth, kept->end);
     stack_hold(descriptor->origin);
 }
 
-void descriptor_store_name_origins(struct namer *namer, const struct sample *sample)
+void descriptor_store_name_origins(struct symbolizer *symbolizer, const struct sample *sample)
 {
     if (sample->descriptor)
-        name_origin(namer, sample->descriptor);
+        name_origin(symbolizer, sample->descriptor);
     for (uint32_t i = 0; sample->watch && i < sample->watch->count; i++)
-        name_origin(namer, sample->watch->descriptors[i]);
+        name_origin(symbolizer, sample->watch->descriptors[i]);
 }

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "sampler/descriptors/origins.h"
-#include "sampler/names/namer.h"
+#include "sampler/symbols/symbolizer.h"
 
 /* A zeroed one is empty. */
 struct descriptor_store {
@@ -25,4 +25,4 @@ const struct watched_set *descriptor_store_watch(struct descriptor_store *store,
                                                  uint32_t count);
 
 /* For the thread that names frames: gives the sample's descriptors their `origin`. */
-void descriptor_store_name_origins(struct namer *namer, const struct sample *sample);
+void descriptor_store_name_origins(struct symbolizer *symbolizer, const struct sample *sample);

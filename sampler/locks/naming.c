@@ -75,8 +75,8 @@ static struct lock_home *get_home(struct lock_names *names, const struct lock_si
     return home;
 }
 
-void lock_names_apply(struct lock_names *names, struct namer *namer, const struct lock_site *site,
-                      struct sample *sample)
+void lock_names_apply(struct lock_names *names, struct symbolizer *symbolizer,
+                      const struct lock_site *site, struct sample *sample)
 {
     if (!site->found)
         return;
@@ -86,7 +86,7 @@ void lock_names_apply(struct lock_names *names, struct namer *namer, const struc
     uint64_t variable = site->image ? sample->lock.offset << 1 | thorough : 0;
     struct lock_home *home = get_home(names, site, variable, &added);
     const char *name =
-        added ? namer_variable(namer, site->image, sample->lock.offset, thorough) : NULL;
+        added ? symbolizer_variable(symbolizer, site->image, sample->lock.offset, thorough) : NULL;
     if (name) {
         home->name = name;
         home->variable = true;

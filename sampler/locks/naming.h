@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/locks/tracker.h"
-#include "sampler/names/namer.h"
+#include "sampler/symbols/symbolizer.h"
 
 /* Owns the homes that samples point to. Zeroed at first. */
 struct lock_names {
@@ -13,5 +13,5 @@ struct lock_names {
 void lock_names_deinit(struct lock_names *names);
 
 /* Completes `sample->lock`, once the sample has its stack. */
-void lock_names_apply(struct lock_names *names, struct namer *namer, const struct lock_site *site,
-                      struct sample *sample);
+void lock_names_apply(struct lock_names *names, struct symbolizer *symbolizer,
+                      const struct lock_site *site, struct sample *sample);

@@ -16,7 +16,7 @@ struct slots {
 
 struct delivery {
     struct run *run;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct sink *sink;
     bool begun, failed, ended;
     VECTOR(struct sample *) samples; /* of the live threads */
@@ -37,10 +37,10 @@ static struct live_thread *thread_of(struct sample *sample)
     return CONTAINER_OF(sample, struct live_thread, sample);
 }
 
-struct delivery *delivery_create(struct run *run, struct namer *namer, struct sink *sink)
+struct delivery *delivery_create(struct run *run, struct symbolizer *symbolizer, struct sink *sink)
 {
     struct delivery *delivery = NEW(struct delivery);
-    *delivery = (struct delivery){.run = run, .namer = namer, .sink = sink};
+    *delivery = (struct delivery){.run = run, .symbolizer = symbolizer, .sink = sink};
     return delivery;
 }
 
@@ -96,10 +96,10 @@ static struct error *name_sample(struct delivery *delivery, const struct message
                                  struct sample *sample)
 {
     sample->stack =
-        namer_stack(delivery->namer, message->owned, message->depth, message->stack_end);
-    lock_names_apply(&delivery->lock_names, delivery->namer, &message->lock_site, sample);
-    descriptor_store_name_origins(delivery->namer, sample);
-    for (char *text; (text = namer_take_warning(delivery->namer));) {
+        symbolizer_stack(delivery->symbolizer, message->owned, message->depth, message->stack_end);
+    lock_names_apply(&delivery->lock_names, delivery->symbolizer, &message->lock_site, sample);
+    descriptor_store_name_origins(delivery->symbolizer, sample);
+    for (char *text; (text = symbolizer_take_warning(delivery->symbolizer));) {
         AUTO_FREE char *owned = text;
         TRY(warn(delivery, owned));
     }
@@ -171,7 +171,7 @@ static void trim_stacks(struct delivery *delivery)
         VECTOR_PUSH(&in_use, thread_of(*sample)->stand_ins.wait.sample.stack);
         VECTOR_PUSH(&in_use, thread_of(*sample)->stand_ins.work.sample.stack);
     }
-    namer_trim(delivery->namer, in_use.items, in_use.count);
+    symbolizer_trim(delivery->symbolizer, in_use.items, in_use.count);
     VECTOR_DEINIT(&in_use);
 }
 
@@ -196,7 +196,7 @@ static struct error *send_shot(struct delivery *delivery, struct shot *shot)
     struct error *error = send(delivery, (struct event){EVENT_SHOT, .shot = shot});
     VECTOR_FOR_EACH (sample, &delivery->samples)
         (*sample)->repeated = true;
-    if (namer_is_full(delivery->namer))
+    if (symbolizer_is_full(delivery->symbolizer))
         trim_stacks(delivery);
     return error;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/sink.h"
-#include "sampler/names/namer.h"
 #include "sampler/pipeline/relay.h"
+#include "sampler/symbols/symbolizer.h"
 
-struct delivery *delivery_create(struct run *run, struct namer *namer, struct sink *sink);
+struct delivery *delivery_create(struct run *run, struct symbolizer *symbolizer, struct sink *sink);
 void delivery_destroy(struct delivery *delivery);
 
 /* Every message must come here, even after an error: from then on only the end is passed on. */

@@ -1,4 +1,4 @@
-/* A library for the namer's unit tests, which gives away addresses inside itself. */
+/* A library for the symbolizer's unit tests, which gives away addresses inside itself. */
 #include "tests/targets/target.h"
 
 struct shard {

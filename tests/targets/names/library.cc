@@ -1,4 +1,4 @@
-// Locks inside C++ objects, for the namer's unit tests.
+// Locks inside C++ objects, for the symbolizer's unit tests.
 #include <array>
 #include <mutex>
 #include <shared_mutex>

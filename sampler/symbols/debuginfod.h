@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/sections.h"
 
 #include <stdatomic.h>
 

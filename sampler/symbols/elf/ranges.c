@@ -1,4 +1,4 @@
-#include "sampler/names/elf/ranges.h"
+#include "sampler/symbols/elf/ranges.h"
 
 #define LOOK_BACK 64 /* ranges inside another, past which the outer one is not found */
 

@@ -1,4 +1,4 @@
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/sections.h"
 
 #include "base/memory.h"
 

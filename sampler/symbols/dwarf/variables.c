@@ -1,9 +1,9 @@
-#include "sampler/names/dwarf/variables.h"
+#include "sampler/symbols/dwarf/variables.h"
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "sampler/names/dwarf/dies.h"
-#include "sampler/names/elf/ranges.h"
+#include "sampler/symbols/dwarf/dies.h"
+#include "sampler/symbols/elf/ranges.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "sampler/names/elf/symbols.h"
+#include "sampler/symbols/elf/symbols.h"
 
 #include "base/demangle.h"
 

@@ -1,8 +1,8 @@
 /* All that names the addresses of one ELF image: its symbols, its debug files and its DWARF. */
 #pragma once
 
-#include "sampler/names/debug_file.h"
-#include "sampler/names/dwarf/source.h"
+#include "sampler/symbols/debug_file.h"
+#include "sampler/symbols/dwarf/source.h"
 
 /* Never NULL: an image that is damaged just has no names. */
 struct binary *binary_create(struct debug_search *search, const struct image *image);

@@ -1,7 +1,7 @@
 /* The names that a JIT compiler lists for its code in /tmp/perf-PID.map. */
 #pragma once
 
-#include "sampler/names/elf/ranges.h"
+#include "sampler/symbols/elf/ranges.h"
 #include "sampler/unwind/image.h"
 
 /* A zeroed one is empty. */

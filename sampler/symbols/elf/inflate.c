@@ -1,4 +1,4 @@
-#include "sampler/names/elf/inflate.h"
+#include "sampler/symbols/elf/inflate.h"
 
 #include "base/memory.h"
 

@@ -1,8 +1,8 @@
 /* Names addresses in real libraries, which it compiles and loads to learn those addresses. */
 #include "base/limits.h"
 #include "base/text.h"
-#include "sampler/names/elf/sections.h"
-#include "sampler/names/namer.h"
+#include "sampler/symbols/elf/sections.h"
+#include "sampler/symbols/symbolizer.h"
 #include "sampler/unwind/elf_file.h"
 #include "tests/unit/support/unit.h"
 
@@ -17,12 +17,12 @@ struct library {
     struct image image;
     void *handle;
     uint64_t bias;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
 };
 
 static void load(struct library *library, const char *compiler, const char *source)
 {
-    char path[] = "/tmp/stackshot-namer-XXXXXX";
+    char path[] = "/tmp/stackshot-symbolizer-XXXXXX";
     close(mkstemp(path));
     AUTO_FREE char *command =
         xasprintf("%s -O2 -shared -fPIC -I'%s/..' '%s/targets/names/%s' -o %s", compiler, TESTS_DIR,
@@ -42,14 +42,14 @@ static void load(struct library *library, const char *compiler, const char *sour
                   .root_fd = -1},
         .handle = handle,
         .bias = map->l_addr,
-        .namer = namer_create(&(struct namer_options){0}),
+        .symbolizer = symbolizer_create(&(struct symbolizer_options){0}),
     };
     elf_file_close(&file);
 }
 
 static void unload(struct library *library)
 {
-    namer_destroy(library->namer);
+    symbolizer_destroy(library->symbolizer);
     dlclose(library->handle);
     free(library->image.bytes);
 }
@@ -63,13 +63,14 @@ static struct location return_into(struct library *library, const char *function
 
 static const struct stack *name(struct library *library, struct location location)
 {
-    return namer_stack(library->namer, &location, 1, STACK_ROOT);
+    return symbolizer_stack(library->symbolizer, &location, 1, STACK_ROOT);
 }
 
 static const char *place(struct library *library, int index)
 {
     const uintptr_t *places = dlsym(library->handle, "places");
-    return namer_variable(library->namer, &library->image, places[index] - library->bias, true);
+    return symbolizer_variable(library->symbolizer, &library->image, places[index] - library->bias,
+                               true);
 }
 
 TEST(names_inline_frames_and_variables_from_each_kind_of_dwarf)
@@ -92,7 +93,7 @@ TEST(names_inline_frames_and_variables_from_each_kind_of_dwarf)
         assert_string_equal(place(&library, 1), "pool.shards[1].ready");
         assert_string_equal(place(&library, 2), "pool.grid[1][2]");
         assert_string_equal(place(&library, 3), "pool.either+0x4");
-        assert_null(namer_variable(library.namer, &library.image, 8, true));
+        assert_null(symbolizer_variable(library.symbolizer, &library.image, 8, true));
         unload(&library);
     }
 }
@@ -148,13 +149,13 @@ TEST(equal_stacks_are_one_and_deep_ones_are_cut)
     static struct location deep[LIMIT_NAMED_FRAMES];
     for (size_t i = 0; i < ARRAY_LENGTH(deep); i++)
         deep[i] = return_into(&library, "outer");
-    const struct stack *first = namer_stack(library.namer, deep, 2, STACK_ROOT);
-    const struct stack *cut = namer_stack(library.namer, deep, 2, STACK_COPY_SHORT);
-    assert_ptr_equal(namer_stack(library.namer, deep, 2, STACK_ROOT), first);
+    const struct stack *first = symbolizer_stack(library.symbolizer, deep, 2, STACK_ROOT);
+    const struct stack *cut = symbolizer_stack(library.symbolizer, deep, 2, STACK_COPY_SHORT);
+    assert_ptr_equal(symbolizer_stack(library.symbolizer, deep, 2, STACK_ROOT), first);
     assert_int_equal(first->id, 0);
     assert_int_equal(cut->id, 1);
     assert_ptr_equal(first->frames[0], cut->frames[3]);
-    cut = namer_stack(library.namer, deep, ARRAY_LENGTH(deep), STACK_ROOT);
+    cut = symbolizer_stack(library.symbolizer, deep, ARRAY_LENGTH(deep), STACK_ROOT);
     assert_int_equal(cut->end, STACK_TOO_DEEP);
     assert_in_range(cut->depth, LIMIT_NAMED_FRAMES - 2, LIMIT_NAMED_FRAMES);
 
@@ -193,7 +194,7 @@ static void name_damaged_copies(const char *compiler)
         copy.image.bytes = xmemdup(library.image.bytes, library.image.size);
         copy.image.from_memory = round % 16 == 0;
         damage(&copy.image, sound, &seed);
-        copy.namer = namer_create(&(struct namer_options){0});
+        copy.symbolizer = symbolizer_create(&(struct symbolizer_options){0});
         location.image = &copy.image;
         const struct stack *stack = name(&copy, location);
         for (uint32_t i = 0; i < stack->depth; i++) {
@@ -202,7 +203,7 @@ static void name_damaged_copies(const char *compiler)
         }
         name(&copy, (struct location){.image = &copy.image, .address = 0x1000 + round % 0x180});
         place(&copy, (int)(round % 4));
-        namer_destroy(copy.namer);
+        symbolizer_destroy(copy.symbolizer);
         free(copy.image.bytes);
     }
     elf_end(sound);
@@ -218,38 +219,39 @@ TEST(damaged_files_neither_crash_nor_hang)
 
 TEST(a_trim_frees_only_the_stacks_that_are_not_in_use)
 {
-    struct namer *namer = namer_create(&(struct namer_options){0});
+    struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){0});
     struct location at[] = {{.address = 1}, {.address = 2}, {.address = 3}, {.address = 4}};
-    const struct stack *held = namer_stack(namer, &at[0], 1, STACK_ROOT);
-    const struct stack *in_use[] = {namer_stack(namer, &at[1], 1, STACK_ROOT), NULL};
-    struct stack dropped = *namer_stack(namer, &at[2], 1, STACK_ROOT);
+    const struct stack *held = symbolizer_stack(symbolizer, &at[0], 1, STACK_ROOT);
+    const struct stack *in_use[] = {symbolizer_stack(symbolizer, &at[1], 1, STACK_ROOT), NULL};
+    struct stack dropped = *symbolizer_stack(symbolizer, &at[2], 1, STACK_ROOT);
     stack_hold(held);
-    namer_trim(namer, in_use, ARRAY_LENGTH(in_use));
-    const struct stack *next = namer_stack(namer, &at[3], 1, STACK_ROOT);
+    symbolizer_trim(symbolizer, in_use, ARRAY_LENGTH(in_use));
+    const struct stack *next = symbolizer_stack(symbolizer, &at[3], 1, STACK_ROOT);
     assert_int_equal(next->id, dropped.id);
     assert_int_not_equal(next->serial, dropped.serial);
-    assert_ptr_equal(namer_stack(namer, &at[0], 1, STACK_ROOT), held);
-    assert_ptr_equal(namer_stack(namer, &at[1], 1, STACK_ROOT), in_use[0]);
-    namer_destroy(namer);
+    assert_ptr_equal(symbolizer_stack(symbolizer, &at[0], 1, STACK_ROOT), held);
+    assert_ptr_equal(symbolizer_stack(symbolizer, &at[1], 1, STACK_ROOT), in_use[0]);
+    symbolizer_destroy(symbolizer);
 }
 
-static const struct frame *frame_at(struct namer *namer, uint64_t address)
+static const struct frame *frame_at(struct symbolizer *symbolizer, uint64_t address)
 {
-    return namer_stack(namer, &(struct location){.address = address}, 1, STACK_ROOT)->frames[0];
+    return symbolizer_stack(symbolizer, &(struct location){.address = address}, 1, STACK_ROOT)
+        ->frames[0];
 }
 
 TEST(of_ever_new_generated_code_only_the_common_addresses_get_frames)
 {
-    struct namer *namer = namer_create(&(struct namer_options){0});
+    struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){0});
     for (uint64_t address = 1; address < 50000; address++)
-        assert_in_range(frame_at(namer, address)->id, 0, 5000);
-    assert_string_equal(frame_at(namer, 1)->function, "[unknown]+0x1");
-    assert_string_equal(frame_at(namer, 0x100000)->function, "[unknown]+other");
-    assert_string_equal(frame_at(namer, 0x100000)->function, "[unknown]+0x100000");
-    AUTO_FREE char *warning = namer_take_warning(namer);
+        assert_in_range(frame_at(symbolizer, address)->id, 0, 5000);
+    assert_string_equal(frame_at(symbolizer, 1)->function, "[unknown]+0x1");
+    assert_string_equal(frame_at(symbolizer, 0x100000)->function, "[unknown]+other");
+    assert_string_equal(frame_at(symbolizer, 0x100000)->function, "[unknown]+0x100000");
+    AUTO_FREE char *warning = symbolizer_take_warning(symbolizer);
     assert_non_null(strstr(warning, "too many addresses"));
-    assert_null(namer_take_warning(namer));
-    namer_destroy(namer);
+    assert_null(symbolizer_take_warning(symbolizer));
+    symbolizer_destroy(symbolizer);
 }
 
 int main(void)

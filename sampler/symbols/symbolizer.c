@@ -1,12 +1,12 @@
-#include "sampler/names/namer.h"
+#include "sampler/symbols/symbolizer.h"
 
 #include "base/limits.h"
 #include "base/quota.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "sampler/arch/arch.h"
-#include "sampler/names/binary.h"
-#include "sampler/names/perf_map.h"
+#include "sampler/symbols/binary.h"
+#include "sampler/symbols/perf_map.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -32,7 +32,7 @@ struct jit_address {
     uint64_t hits;
 };
 
-struct namer {
+struct symbolizer {
     struct debug_search search;
     struct table strings;
     struct table images;        /* const struct image * -> struct named_image */
@@ -46,60 +46,60 @@ struct namer {
     const struct frame *frames[LIMIT_NAMED_FRAMES]; /* of the stack being named */
 };
 
-struct namer *namer_create(const struct namer_options *options)
+struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 {
-    struct namer *namer = NEW(struct namer);
+    struct symbolizer *symbolizer = NEW(struct symbolizer);
     for (size_t i = 0; i < options->debuginfo_dir_count; i++)
-        debug_search_add_directory(&namer->search, options->debuginfo_dirs[i]);
+        debug_search_add_directory(&symbolizer->search, options->debuginfo_dirs[i]);
     if (options->debuginfod)
-        debug_search_use_debuginfod(&namer->search, options->interrupted);
-    return namer;
+        debug_search_use_debuginfod(&symbolizer->search, options->interrupted);
+    return symbolizer;
 }
 
-void namer_destroy(struct namer *namer)
+void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-    if (!namer)
+    if (!symbolizer)
         return;
-    TABLE_FOR_EACH (struct named_location, named, &namer->locations)
+    TABLE_FOR_EACH (struct named_location, named, &symbolizer->locations)
         free(named->frames);
-    TABLE_FOR_EACH (struct named_location, named, &namer->jit_functions)
+    TABLE_FOR_EACH (struct named_location, named, &symbolizer->jit_functions)
         free(named->frames);
-    TABLE_FOR_EACH (struct named_image, named, &namer->images) {
+    TABLE_FOR_EACH (struct named_image, named, &symbolizer->images) {
         binary_destroy(named->binary);
         perf_map_deinit(&named->perf_map);
     }
-    stack_cache_deinit(&namer->stacks);
-    table_deinit(&namer->locations);
-    table_deinit(&namer->jit_addresses);
-    table_deinit(&namer->jit_functions);
-    table_deinit(&namer->images);
-    table_deinit(&namer->strings);
-    debug_search_deinit(&namer->search);
-    free(namer);
+    stack_cache_deinit(&symbolizer->stacks);
+    table_deinit(&symbolizer->locations);
+    table_deinit(&symbolizer->jit_addresses);
+    table_deinit(&symbolizer->jit_functions);
+    table_deinit(&symbolizer->images);
+    table_deinit(&symbolizer->strings);
+    debug_search_deinit(&symbolizer->search);
+    free(symbolizer);
 }
 
-/* The namer's clean copy. NULL stays NULL. */
-static const char *keep(struct namer *namer, const char *raw)
+/* The symbolizer's clean copy. NULL stays NULL. */
+static const char *keep(struct symbolizer *symbolizer, const char *raw)
 {
     AUTO_FREE char *clean = raw ? text_clean(raw) : NULL;
-    return table_intern(&namer->strings, clean);
+    return table_intern(&symbolizer->strings, clean);
 }
 
-static struct named_image *name_image(struct namer *namer, const struct image *image)
+static struct named_image *name_image(struct symbolizer *symbolizer, const struct image *image)
 {
     bool added;
     struct named_image *named =
-        table_get(&namer->images, &image, sizeof image, sizeof *named, &added);
+        table_get(&symbolizer->images, &image, sizeof image, sizeof *named, &added);
     if (!added)
         return named;
     AUTO_FREE char *build_id = span_hex((struct span){image->build_id, image->build_id_size});
     named->module = (struct module){
-        .id = table_count(&namer->images) - 1,
-        .path = keep(namer, image->path),
-        .name = keep(namer, text_base_name(image->path)),
-        .build_id = keep(namer, build_id),
+        .id = table_count(&symbolizer->images) - 1,
+        .path = keep(symbolizer, image->path),
+        .name = keep(symbolizer, text_base_name(image->path)),
+        .build_id = keep(symbolizer, build_id),
     };
-    named->binary = image->bytes ? binary_create(&namer->search, image) : NULL;
+    named->binary = image->bytes ? binary_create(&symbolizer->search, image) : NULL;
     return named;
 }
 
@@ -123,23 +123,23 @@ static void find_frames(struct named_image *named, const struct location *locati
 }
 
 /* By the function's start where that is known, so that its samples group together. */
-static const char *name_by_address(struct namer *namer, const struct module *module,
+static const char *name_by_address(struct symbolizer *symbolizer, const struct module *module,
                                    const struct location *location)
 {
     uint64_t start = location->function_start ? location->function_start : location->address;
     AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, module ? module->name : "[unknown]", start);
-    return keep(namer, name);
+    return keep(symbolizer, name);
 }
 
 /* Adds to the innermost frame what the instructions at the location tell. */
-static void read_code(struct namer *namer, struct binary *binary, const struct location *location,
-                      struct frame *frame)
+static void read_code(struct symbolizer *symbolizer, struct binary *binary,
+                      const struct location *location, struct frame *frame)
 {
     if (location->flags & LOCATION_SIGNAL)
         return;
     if (location->flags & LOCATION_RETURN) {
         AUTO_FREE char *callee = binary_callee(binary, location->address);
-        frame->callee = keep(namer, callee);
+        frame->callee = keep(symbolizer, callee);
     } else if (arch.is_spin_wait(image_code_at(location->image, location->address),
                                  location->address)) {
         frame->flags |= FRAME_PAUSE;
@@ -152,11 +152,12 @@ static unsigned flags_of(const struct location *location)
            (location->flags & LOCATION_INFERRED ? FRAME_INFERRED : 0);
 }
 
-static const struct named_location *add_location(struct namer *namer, struct named_image *image,
+static const struct named_location *add_location(struct symbolizer *symbolizer,
+                                                 struct named_image *image,
                                                  const struct location *location)
 {
     struct named_location *named =
-        table_get(&namer->locations, location, sizeof *location, sizeof *named, NULL);
+        table_get(&symbolizer->locations, location, sizeof *location, sizeof *named, NULL);
     source_frames found = {0};
     find_frames(image, location, &found);
     named->frames = xcalloc(found.count, sizeof *named->frames);
@@ -164,11 +165,11 @@ static const struct named_location *add_location(struct namer *namer, struct nam
         if (i && !found.items[i].function) /* inlined, and its name is in a file that is missing */
             continue;
         named->frames[named->count++] = (struct frame){
-            .id = namer->frame_count++,
+            .id = symbolizer->frame_count++,
             .module = image ? &image->module : NULL,
             .address = location->address,
-            .function = keep(namer, found.items[i].function),
-            .file = keep(namer, found.items[i].file),
+            .function = keep(symbolizer, found.items[i].function),
+            .file = keep(symbolizer, found.items[i].file),
             .line = found.items[i].line,
             .flags = i ? FRAME_INLINE : 0,
         };
@@ -177,125 +178,129 @@ static const struct named_location *add_location(struct namer *namer, struct nam
 
     struct frame *outermost = &named->frames[named->count - 1];
     if (!outermost->function) {
-        outermost->function = name_by_address(namer, outermost->module, location);
+        outermost->function = name_by_address(symbolizer, outermost->module, location);
         outermost->flags |= FRAME_NAMELESS;
     }
     outermost->flags |= flags_of(location);
     if (image && image->binary)
-        read_code(namer, image->binary, location, &named->frames[0]);
+        read_code(symbolizer, image->binary, location, &named->frames[0]);
     return named;
 }
 
-static void warn_of_jit(struct namer *namer)
+static void warn_of_jit(struct symbolizer *symbolizer)
 {
-    if (!namer->warned_of_jit)
-        VECTOR_PUSH(&namer->search.warnings,
+    if (!symbolizer->warned_of_jit)
+        VECTOR_PUSH(&symbolizer->search.warnings,
                     xstrdup("generated code without names was seen at too many addresses to "
                             "list: the rare ones, and the first samples of others, count as one "
                             "function, MODULE+other. A perf map would name them"));
-    namer->warned_of_jit = true;
+    symbolizer->warned_of_jit = true;
 }
 
 /* One frame, without an address, for a whole function of a perf map or for all nameless code. */
-static const struct named_location *
-name_jit_function(struct namer *namer, struct named_image *image, const struct location *location)
+static const struct named_location *name_jit_function(struct symbolizer *symbolizer,
+                                                      struct named_image *image,
+                                                      const struct location *location)
 {
     source_frames found = {0};
     find_frames(image, location, &found);
     struct frame frame = {.module = image ? &image->module : NULL,
-                          .function = keep(namer, found.items[0].function),
+                          .function = keep(symbolizer, found.items[0].function),
                           .flags = flags_of(location)};
     source_frames_deinit(&found);
     if (!frame.function) {
         AUTO_FREE char *name = xasprintf("%s+other", image ? image->module.name : "[unknown]");
-        frame.function = keep(namer, name);
+        frame.function = keep(symbolizer, name);
         frame.flags |= FRAME_NAMELESS;
-        warn_of_jit(namer);
+        warn_of_jit(symbolizer);
     }
     uintptr_t key[] = {(uintptr_t)frame.module, (uintptr_t)frame.function, frame.flags};
     struct named_location *named =
-        table_get(&namer->jit_functions, key, sizeof key, sizeof *named, NULL);
+        table_get(&symbolizer->jit_functions, key, sizeof key, sizeof *named, NULL);
     if (!named->count) {
-        frame.id = namer->frame_count++;
+        frame.id = symbolizer->frame_count++;
         *named = (struct named_location){xmemdup(&frame, sizeof frame), 1};
     }
     return named;
 }
 
 /* A file has only so many instructions, but a JIT can make new ones for ever. */
-static const struct named_location *
-name_jit_location(struct namer *namer, struct named_image *image, const struct location *location)
+static const struct named_location *name_jit_location(struct symbolizer *symbolizer,
+                                                      struct named_image *image,
+                                                      const struct location *location)
 {
-    if (namer->jit_frames >= JIT_FRAMES) {
-        if (table_count(&namer->jit_addresses) >= JIT_ADDRESSES)
-            table_deinit(&namer->jit_addresses);
-        struct jit_address *address =
-            table_get(&namer->jit_addresses, location, sizeof *location, sizeof *address, NULL);
+    if (symbolizer->jit_frames >= JIT_FRAMES) {
+        if (table_count(&symbolizer->jit_addresses) >= JIT_ADDRESSES)
+            table_deinit(&symbolizer->jit_addresses);
+        struct jit_address *address = table_get(&symbolizer->jit_addresses, location,
+                                                sizeof *location, sizeof *address, NULL);
         if (!address->shared)
-            address->shared = name_jit_function(namer, image, location);
+            address->shared = name_jit_function(symbolizer, image, location);
         if (!(address->shared->frames->flags & FRAME_NAMELESS) ||
-            !quota_admits(JIT_FRAMES, namer->jit_frames, ++address->hits))
+            !quota_admits(JIT_FRAMES, symbolizer->jit_frames, ++address->hits))
             return address->shared;
     }
-    namer->jit_frames++;
-    return add_location(namer, image, location);
+    symbolizer->jit_frames++;
+    return add_location(symbolizer, image, location);
 }
 
-static const struct named_location *name_location(struct namer *namer,
+static const struct named_location *name_location(struct symbolizer *symbolizer,
                                                   const struct location *location)
 {
-    const struct named_location *named = table_find(&namer->locations, location, sizeof *location);
+    const struct named_location *named =
+        table_find(&symbolizer->locations, location, sizeof *location);
     if (named)
         return named;
-    struct named_image *image = location->image ? name_image(namer, location->image) : NULL;
-    return image && image->binary ? add_location(namer, image, location)
-                                  : name_jit_location(namer, image, location);
+    struct named_image *image = location->image ? name_image(symbolizer, location->image) : NULL;
+    return image && image->binary ? add_location(symbolizer, image, location)
+                                  : name_jit_location(symbolizer, image, location);
 }
 
-const struct stack *namer_stack(struct namer *namer, const struct location *locations,
-                                uint32_t depth, enum stack_end end)
+const struct stack *symbolizer_stack(struct symbolizer *symbolizer,
+                                     const struct location *locations, uint32_t depth,
+                                     enum stack_end end)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < depth; i++) {
-        const struct named_location *named = name_location(namer, &locations[i]);
+        const struct named_location *named = name_location(symbolizer, &locations[i]);
         if (count + named->count > LIMIT_NAMED_FRAMES) {
             end = STACK_TOO_DEEP;
             break;
         }
         for (size_t j = 0; j < named->count; j++)
-            namer->frames[count++] = &named->frames[j];
+            symbolizer->frames[count++] = &named->frames[j];
     }
-    return stack_cache_get(&namer->stacks, namer->frames, count, end);
+    return stack_cache_get(&symbolizer->stacks, symbolizer->frames, count, end);
 }
 
-bool namer_is_full(const struct namer *namer)
+bool symbolizer_is_full(const struct symbolizer *symbolizer)
 {
-    return stack_cache_is_full(&namer->stacks);
+    return stack_cache_is_full(&symbolizer->stacks);
 }
 
-void namer_trim(struct namer *namer, const struct stack *const *in_use, size_t count)
+void symbolizer_trim(struct symbolizer *symbolizer, const struct stack *const *in_use, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         stack_hold(in_use[i]);
-    stack_cache_trim(&namer->stacks);
+    stack_cache_trim(&symbolizer->stacks);
     for (size_t i = 0; i < count; i++)
         stack_release(in_use[i]);
 }
 
-const char *namer_variable(struct namer *namer, const struct image *image, uint64_t address,
-                           bool thorough)
+const char *symbolizer_variable(struct symbolizer *symbolizer, const struct image *image,
+                                uint64_t address, bool thorough)
 {
-    struct binary *binary = name_image(namer, image)->binary;
+    struct binary *binary = name_image(symbolizer, image)->binary;
     AUTO_FREE char *name = binary ? binary_variable(binary, address, thorough) : NULL;
-    return keep(namer, name);
+    return keep(symbolizer, name);
 }
 
-char *namer_take_warning(struct namer *namer)
+char *symbolizer_take_warning(struct symbolizer *symbolizer)
 {
-    char **warnings = namer->search.warnings.items;
-    if (!namer->search.warnings.count)
+    char **warnings = symbolizer->search.warnings.items;
+    if (!symbolizer->search.warnings.count)
         return NULL;
     char *first = warnings[0];
-    memmove(warnings, warnings + 1, --namer->search.warnings.count * sizeof *warnings);
+    memmove(warnings, warnings + 1, --symbolizer->search.warnings.count * sizeof *warnings);
     return first;
 }

@@ -1,8 +1,8 @@
-#include "sampler/names/debug_file.h"
+#include "sampler/symbols/debug_file.h"
 
 #include "base/text.h"
-#include "sampler/names/debuginfod.h"
-#include "sampler/names/elf/inflate.h"
+#include "sampler/symbols/debuginfod.h"
+#include "sampler/symbols/elf/inflate.h"
 #include "sampler/target/files.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/sections.h"
 
 #include <elfutils/libdw.h>
 

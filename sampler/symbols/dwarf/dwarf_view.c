@@ -1,7 +1,7 @@
-#include "sampler/names/dwarf/dwarf_view.h"
+#include "sampler/symbols/dwarf/dwarf_view.h"
 
 #include "base/memory.h"
-#include "sampler/names/elf/inflate.h"
+#include "sampler/symbols/elf/inflate.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "sampler/names/dwarf/dies.h"
+#include "sampler/symbols/dwarf/dies.h"
 
 #include "base/demangle.h"
 #include "base/limits.h"

@@ -1,9 +1,9 @@
-#include "sampler/names/binary.h"
+#include "sampler/symbols/binary.h"
 
 #include "base/demangle.h"
-#include "sampler/names/dwarf/dwarf_view.h"
-#include "sampler/names/dwarf/variables.h"
-#include "sampler/names/elf/dynamic.h"
+#include "sampler/symbols/dwarf/dwarf_view.h"
+#include "sampler/symbols/dwarf/variables.h"
+#include "sampler/symbols/elf/dynamic.h"
 
 #include <inttypes.h>
 

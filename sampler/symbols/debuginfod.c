@@ -1,4 +1,4 @@
-#include "sampler/names/debuginfod.h"
+#include "sampler/symbols/debuginfod.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-#include "sampler/names/elf/dynamic.h"
+#include "sampler/symbols/elf/dynamic.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/sections.h"
 #include "sampler/unwind/elf_file.h"
 #include "sampler/unwind/image.h"
 

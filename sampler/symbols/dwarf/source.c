@@ -1,8 +1,8 @@
-#include "sampler/names/dwarf/source.h"
+#include "sampler/symbols/dwarf/source.h"
 
 #include "base/table.h"
-#include "sampler/names/dwarf/dies.h"
-#include "sampler/names/elf/ranges.h"
+#include "sampler/symbols/dwarf/dies.h"
+#include "sampler/symbols/elf/ranges.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Inflates compressed sections, but not to a size that only a hostile file would ask for. */
 #pragma once
 
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/sections.h"
 
 /* Each returns bytes that the caller frees, or NULL. */
 

@@ -1,8 +1,8 @@
 /* An image's symbols by address, gathered from all its tables, with one name for all aliases. */
 #pragma once
 
-#include "sampler/names/elf/ranges.h"
-#include "sampler/names/elf/sections.h"
+#include "sampler/symbols/elf/ranges.h"
+#include "sampler/symbols/elf/sections.h"
 
 struct symbol_table {
     struct span entries; /* of Elf64_Sym, perhaps unaligned */

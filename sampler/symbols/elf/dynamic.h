@@ -1,7 +1,7 @@
 /* Reads PT_DYNAMIC, which needs no sections: the exported symbols, and what GOT slots stand for. */
 #pragma once
 
-#include "sampler/names/elf/symbols.h"
+#include "sampler/symbols/elf/symbols.h"
 #include "sampler/unwind/image.h"
 
 struct dynamic {

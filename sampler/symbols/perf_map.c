@@ -1,4 +1,4 @@
-#include "sampler/names/perf_map.h"
+#include "sampler/symbols/perf_map.h"
 
 #include "base/limits.h"
 #include "sampler/target/files.h"
