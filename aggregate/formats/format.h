@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "aggregate/verdict/cause.h"
 #include "aggregate/views/list.h"
 
 #include <stdio.h>
@@ -25,6 +26,7 @@ struct document {
     VECTOR(struct section) sections; /* of the views that gathered, in the order shown */
     struct view_data data;
     struct findings findings;
+    struct causes verdict;
     struct warnings warnings;
 };
 

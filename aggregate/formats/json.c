@@ -108,11 +108,28 @@ static void put_overview(struct json_writer *writer, const struct analysis *anal
     json_end(writer, '}');
 }
 
+static void put_verdict(struct json_writer *writer, const struct causes *causes)
+{
+    json_begin(writer, "verdict", '[');
+    VECTOR_FOR_EACH (cause, causes) {
+        json_begin(writer, NULL, '{');
+        json_put_text(writer, "kind", cause->kind);
+        json_put_text(writer, "text", cause->text);
+        json_put_text(writer, "next", cause->next);
+        json_put_number(writer, "stake", cause->stake);
+        VECTOR_FOR_EACH (fact, &cause->facts)
+            json_put_cell(writer, fact->key, &fact->value);
+        json_end(writer, '}');
+    }
+    json_end(writer, ']');
+}
+
 static void write_json(const struct document *document,
                        const struct format_style *style __attribute__((unused)), FILE *out)
 {
     struct json_writer writer = {.out = out, .indented = true};
     json_begin(&writer, NULL, '{');
+    put_verdict(&writer, &document->verdict);
     put_overview(&writer, document->analysis);
     VECTOR_FOR_EACH (section, &document->sections)
         if (section->shown || section->view->finds || format_needs(&json_format, section->view))

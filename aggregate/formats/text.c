@@ -1,5 +1,5 @@
 /* The report for a terminal: alarms, the views that were asked for, then warnings. */
-#include "aggregate/formats/grid.h"
+#include "aggregate/formats/verdict_text.h"
 
 #define USUAL_WIDTH 80
 #define LEAST_WIDTH 40
@@ -70,6 +70,8 @@ static void write_text(const struct document *document, const struct format_styl
                 grid_is_visible(*table)) {
                 begin_block(&page, &first);
                 grid_write(&page, *table, 0);
+                if (section->view == &summary_view && table == section->tables.items)
+                    verdict_write(&page, &document->verdict);
             }
         }
     }

@@ -1,5 +1,6 @@
 #include "aggregate/report/report.h"
 
+#include "aggregate/verdict/verdict.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ struct report {
     struct filter filter;
     double precision;
     const struct format *timed; /* one of its formats that needs times, or NULL */
+    bool gives_verdict;
     struct analysis *analysis;
     struct document document;
     VECTOR(void *) states;   /* one for each of the document's sections */
@@ -99,12 +101,14 @@ static struct error *choose_views(struct report *report, const char *names,
     AUTO_FREE char *list = xstrdup(names || report->baseline ? names : summary_view.name);
     for (char *rest = list; rest;)
         TRY(mark_view(strsep(&rest, ","), shown));
+    for (size_t f = 0; f < format_count; f++)
+        report->gives_verdict |= formats[f]->shows_views || format_needs(formats[f], &summary_view);
     for (size_t i = 0; i < view_count; i++) {
         if (views[i]->compares) {
             choose_comparison(report, views[i], formats, format_count);
             continue;
         }
-        bool wanted = views[i]->alarms;
+        bool wanted = views[i]->alarms || (report->gives_verdict && verdict_needs(views[i]));
         for (size_t f = 0; f < format_count; f++)
             wanted |= format_needs(formats[f], views[i]) ||
                       (formats[f]->shows_views && (shown[i] || views[i]->finds));
@@ -167,6 +171,7 @@ static void clear_results(struct document *document)
     VECTOR_FOR_EACH (finding, &document->findings)
         free(finding->text);
     VECTOR_DEINIT(&document->findings);
+    causes_deinit(&document->verdict);
     warnings_deinit(&document->warnings);
     document->data = (struct view_data){0};
 }
@@ -249,7 +254,18 @@ static void add_result(struct document *document, struct section *section,
 
 static bool is_wanted(const struct view *const *only, const struct view *view)
 {
-    return !only || view->alarms || view_list_has(only, view);
+    return !only || view->alarms || view_list_has(only, view) ||
+           (view_list_has(only, &summary_view) && verdict_needs(view));
+}
+
+static void decide_verdict(struct document *document)
+{
+    struct evidence evidence = {document->analysis, .data = &document->data,
+                                .findings = &document->findings};
+    VECTOR_FOR_EACH (section, &document->sections)
+        VECTOR_PUSH(&evidence.tables, &section->tables);
+    verdict_decide(&evidence, &document->verdict);
+    VECTOR_DEINIT(&evidence.tables);
 }
 
 /* `only` is NULL for all views. */
@@ -277,6 +293,8 @@ static const struct document *finish_views(struct report *report, const struct v
     VECTOR_FOR_EACH (section, &document->sections)
         if (section->view->conclude && is_wanted(only, section->view))
             section->view->conclude(report->analysis, &document->findings, &section->tables);
+    if (report->gives_verdict && is_wanted(only, &summary_view))
+        decide_verdict(document);
     report->finished = !only;
     return document;
 }
