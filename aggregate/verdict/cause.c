@@ -35,5 +35,5 @@ void cause_add_fact(struct cause *cause, const char *key, struct cell value)
         value.text = xstrdup(value.text);
     else if (value.type == CELL_TEXT || value.type == CELL_COUNTS)
         value = NO_CELL;
-    VECTOR_PUSH(&cause->facts, (struct fact){key, value});
+    VECTOR_PUSH(&cause->facts, (struct cause_fact){key, value});
 }

@@ -12,7 +12,7 @@ enum precedence {
 };
 
 /* A piece of evidence, which JSON gives beside the cause's text. */
-struct fact {
+struct cause_fact {
     const char *key;
     struct cell value;
 };
@@ -23,7 +23,7 @@ struct cause {
     char *next;       /* what to do or look at: a command, or a sentence */
     double stake;     /* 0 to 1: the share of the wall clock that it may be costing */
     enum precedence precedence;
-    VECTOR(struct fact) facts;
+    VECTOR(struct cause_fact) facts;
 };
 
 struct causes {
