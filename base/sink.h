@@ -5,11 +5,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/sample.h"
 
 enum event_type {
     EVENT_RUN_BEGIN, /* first in a run; runs follow one another and never overlap in a sink */
     EVENT_SHOT,
+    EVENT_RESOURCES,
     EVENT_USAGE,
     EVENT_READING,
     EVENT_THREAD_END,  /* its slot is free again; not sent for those alive when the run ends */
@@ -23,6 +25,7 @@ struct event {
     union {
         const struct run *run; /* lasts until the run ends */
         const struct shot *shot;
+        const struct resources *resources;
         const struct usage *usage;
         const struct reading *reading;
         const struct thread *thread;

@@ -117,6 +117,16 @@ bool text_matches(const char *pattern, const char *name)
     return !pattern[strspn(pattern, "*")];
 }
 
+char *bytes_text(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double size = bytes < 0 ? -bytes : bytes;
+    size_t unit = 0;
+    for (; size >= 999.5 && unit + 1 < ARRAY_LENGTH(units); unit++)
+        size /= 1024;
+    return xasprintf("%s%.*f %s", bytes < 0 ? "-" : "", unit && size < 9.95, size, units[unit]);
+}
+
 bool duration_parse(const char *text, int64_t *ns)
 {
     static const struct {

@@ -26,5 +26,7 @@ void text_append(char **text, const char *separator, const char *more);
 
 /* "4.0 s", "12 ms", "3.5 h". The caller frees it. */
 char *duration_text(double seconds);
+/* "512 B", "1.5 MiB", "-20 GiB". The caller frees it. */
+char *bytes_text(double bytes);
 /* Reads "500ms", "30s", "10m", "2h", "7d" or bare seconds, from 0 to 3650 days. */
 bool duration_parse(const char *text, int64_t *ns);

@@ -258,6 +258,13 @@ static void begin_run(struct analysis *analysis, const struct run *run)
         count_run(analysis);
 }
 
+static bool is_in_window(const struct analysis *analysis, int64_t time_ns)
+{
+    const struct window *window = &analysis->options.filter->window;
+    int64_t unix_ns = window_add(analysis->run->start_unix_ns, time_ns);
+    return !window_is_set(window) || (unix_ns >= window->begin_ns && unix_ns < window->end_ns);
+}
+
 bool analysis_accept(struct analysis *analysis, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN)
@@ -276,6 +283,8 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     bias_accept(&analysis->bias, event);
     if (event->type == EVENT_SHOT)
         return accept_shot(analysis, event);
+    if (event->type == EVENT_RESOURCES && !is_in_window(analysis, event->resources->time_ns))
+        return false;
     if (event->type == EVENT_USAGE)
         return filter_passes_usage(analysis->options.filter, event->usage, analysis->now_ns);
     if (event->type == EVENT_THREAD_END)

@@ -116,6 +116,7 @@ static void set_cell(struct writer *writer, const char *name, const struct cell 
         set(writer, name, NULL, xstrdup(cell->flag ? "true" : "false"));
         break;
     case CELL_COUNT:
+    case CELL_BYTES:
         set(writer, name, NULL, count_field(cell->count));
         break;
     case CELL_NUMBER:

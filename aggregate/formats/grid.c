@@ -63,6 +63,8 @@ static char *cell_text(const struct cell *cell, const struct column *column, siz
         return xasprintf("%.1f", cell->number);
     case CELL_DURATION:
         return duration_text(cell->number);
+    case CELL_BYTES:
+        return bytes_text((double)cell->count);
     case CELL_ESTIMATE:
         if (column->brief)
             return xasprintf("%5.1f%%", 100 * share->fraction);

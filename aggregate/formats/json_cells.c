@@ -60,6 +60,7 @@ void json_put_cell(struct json_writer *writer, const char *key, const struct cel
         json_put_bool(writer, key, cell->flag);
         break;
     case CELL_COUNT:
+    case CELL_BYTES:
         json_put_integer(writer, key, cell->count);
         break;
     case CELL_NUMBER:

@@ -63,6 +63,8 @@ static struct error *pass_shot(struct pick *pick, struct shot shot)
 static bool concerns_job(const struct pick *pick, const struct event *event)
 {
     switch (event->type) {
+    case EVENT_RESOURCES:
+        return is_picked(pick, event->resources->process);
     case EVENT_USAGE:
         return is_picked(pick, event->usage->process);
     case EVENT_READING:

@@ -164,6 +164,13 @@ static struct error *read_shot(struct replay *replay, const struct value *record
     return NULL;
 }
 
+static struct error *read_resources(struct replay *replay, const struct value *record)
+{
+    struct resources resources = {0};
+    TRY(decode(replay, RECORD_RESOURCES, record, &resources));
+    return SINK_SEND(replay->sink, EVENT_RESOURCES, resources, &resources);
+}
+
 static struct error *read_usage(struct replay *replay, const struct value *record)
 {
     struct usage usage = {0};
@@ -230,6 +237,7 @@ static struct error *(*const readers[RECORD_TYPES])(struct replay *, const struc
     [RECORD_RENAME] = read_rename,
     [RECORD_SAMPLES] = read_samples,
     [RECORD_SHOT] = read_shot,
+    [RECORD_RESOURCES] = read_resources,
     [RECORD_USAGE] = read_usage,
     [RECORD_READING] = read_reading,
     [RECORD_THREAD_END] = read_thread_end,

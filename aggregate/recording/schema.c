@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/memory.h"
+#include "base/resources.h"
 #include "base/sample.h"
 
 /* Bounds that no real run nears, and under which a start plus a duration cannot overflow. */
@@ -20,6 +21,7 @@
     FIELD(name, member, FIELD_INTEGER), .least = (low), .most = (high)
 #define DURATION(name, member) INTEGER(name, member, 0, LONGEST)
 #define COUNTER(name, member) INTEGER(name, member, 0, MOST_EVENTS)
+#define TOTAL(name, member) INTEGER(name, member, 0, INT64_C(1) << 62)
 #define FLAGS(name, member) INTEGER(name, member, 0, UINT32_MAX)
 #define CHOICE(name, member, choices) \
     FIELD(name, member, FIELD_CHOICE), .names = (choices), .most = ARRAY_LENGTH(choices) - 1
@@ -238,6 +240,50 @@ static const struct field shot_fields[] = {
 };
 #undef OWNER
 
+static const char *const counters_states[] = {
+    [COUNTERS_NOT_ASKED] = "not-asked",     [COUNTERS_COUNTING] = "counting",
+    [COUNTERS_UNSUPPORTED] = "unsupported", [COUNTERS_DENIED] = "denied",
+    [COUNTERS_IN_USE] = "in-use",           [COUNTERS_PAST_LIMIT] = "past-limit",
+};
+
+#define OWNER struct resources
+static const struct field resources_fields[] = {
+    {REFERENCE("process", process, RECORD_PROCESS), .required = true},
+    {DURATION("time_ns", time_ns)},
+    {FLAGS("flags", flags)},
+    {TEXT("cpus", cpus)},
+    {TEXT("settings", settings)},
+    {TOTAL("resident", memory.resident)},
+    {TOTAL("peak", memory.peak)},
+    {TOTAL("swap", memory.swap)},
+    {TOTAL("read", io[IO_READ])},
+    {TOTAL("written", io[IO_WRITTEN])},
+    {TOTAL("disk_read", io[IO_DISK_READ])},
+    {TOTAL("disk_written", io[IO_DISK_WRITTEN])},
+    {TOTAL("reaped_faults", reaped_faults)},
+    {TEXT("cpu_cgroup", quota.cgroup)},
+    {DURATION("quota_ns", quota.quota_ns)},
+    {DURATION("period_ns", quota.period_ns)},
+    {TOTAL("periods", quota.periods)},
+    {TOTAL("throttled_periods", quota.throttled_periods)},
+    {TOTAL("throttled_ns", quota.throttled_ns)},
+    {TEXT("memory_cgroup", limit.cgroup)},
+    {TOTAL("memory_limit", limit.bytes)},
+    {TOTAL("memory_used", limit.used)},
+    {TOTAL("limit_hits", limit.hits)},
+    {FLAGS("descendants", descendants.count)},
+    {TOTAL("descendants_ns", descendants.cpu_ns)},
+    {TEXT("busiest_descendant", descendants.busiest)},
+    {CHOICE("counters", counters.state, counters_states)},
+    {FLAGS("counters_offered", counters.offered)},
+    {DURATION("counted_ns", counters.counted_ns)},
+    {TOTAL("cycles", counters.counts[COUNTER_CYCLES])},
+    {TOTAL("instructions", counters.counts[COUNTER_INSTRUCTIONS])},
+    {TOTAL("cache_misses", counters.counts[COUNTER_CACHE_MISSES])},
+    {TOTAL("branch_misses", counters.counts[COUNTER_BRANCH_MISSES])},
+};
+#undef OWNER
+
 #define OWNER struct usage
 static const struct field usage_fields[] = {
     {REFERENCE("process", process, RECORD_PROCESS), .required = true},
@@ -298,6 +344,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_RENAME] = {SCHEMA("rename", struct rename_record, rename_fields)},
     [RECORD_SAMPLES] = {.name = "samples"},
     [RECORD_SHOT] = {SCHEMA("shot", struct shot, shot_fields)},
+    [RECORD_RESOURCES] = {SCHEMA("resources", struct resources, resources_fields)},
     [RECORD_USAGE] = {SCHEMA("usage", struct usage, usage_fields)},
     [RECORD_READING] = {SCHEMA("reading", struct reading, reading_fields)},
     [RECORD_THREAD_END] = {SCHEMA("thread-end", struct pointer_record, thread_end_fields)},

@@ -323,6 +323,9 @@ static void write_event(struct recording_writer *writer, const struct event *eve
     case EVENT_SHOT:
         write_shot(writer, *event->shot);
         break;
+    case EVENT_RESOURCES:
+        write_record(writer, RECORD_RESOURCES, event->resources);
+        break;
     case EVENT_USAGE:
         write_record(writer, RECORD_USAGE, event->usage);
         break;

@@ -21,6 +21,7 @@ enum cell_type {
     CELL_COUNT,
     CELL_NUMBER,
     CELL_DURATION, /* seconds in JSON, so end the column's key in _s */
+    CELL_BYTES,    /* a whole number in JSON, so end the column's key in _bytes */
     CELL_ESTIMATE,
     CELL_CATEGORY,
     CELL_PLACE,
@@ -52,6 +53,7 @@ struct cell {
 #define COUNT_CELL(value) ((struct cell){CELL_COUNT, .count = (int64_t)(value)})
 #define NUMBER_CELL(value) ((struct cell){CELL_NUMBER, .number = (value)})
 #define DURATION_CELL(seconds) ((struct cell){CELL_DURATION, .number = (seconds)})
+#define BYTES_CELL(value) ((struct cell){CELL_BYTES, .count = (int64_t)(value)})
 #define ESTIMATE_CELL(value) ((struct cell){CELL_ESTIMATE, .estimate = (value)})
 #define CATEGORY_CELL(value) ((struct cell){CELL_CATEGORY, .category = (value)})
 #define PLACE_CELL(value) ((struct cell){CELL_PLACE, .place = (value)})

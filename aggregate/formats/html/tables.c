@@ -13,7 +13,7 @@ static const char *const type_names[] = {
     [CELL_TEXT] = "text",         [CELL_FLAG] = "flag",         [CELL_COUNT] = "count",
     [CELL_NUMBER] = "number",     [CELL_DURATION] = "duration", [CELL_ESTIMATE] = "estimate",
     [CELL_CATEGORY] = "category", [CELL_PLACE] = "place",       [CELL_STACK] = "stack",
-    [CELL_COUNTS] = "counts",
+    [CELL_COUNTS] = "counts",     [CELL_BYTES] = "bytes",
 };
 
 static void put_cells(struct id_table *ids, struct json_writer *writer, const char *key,

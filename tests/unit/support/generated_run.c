@@ -238,6 +238,27 @@ static struct error *send_usage(struct generator *generator, const struct proces
     return SINK_SEND(generator->sink, EVENT_USAGE, usage, &usage);
 }
 
+static struct error *send_resources(struct generator *generator, const struct process *process,
+                                    unsigned shot)
+{
+    uint64_t step = shot + process->slot + 1;
+    struct resources read = {.process = process,
+                             .time_ns = shot * generator->plan.period_ns,
+                             .flags = RESOURCES_MEMORY | RESOURCES_IO,
+                             .cpus = process->slot % 2 ? "0-3,8" : "4",
+                             .settings = "OMP_NUM_THREADS=4",
+                             .memory = {step << 20, step << 21, step << 10},
+                             .io = {step << 30, step << 12, step << 9, step},
+                             .reaped_faults = 7};
+    if (!process->slot) {
+        read.quota = (struct cpu_quota){"/job", MILLISECOND, SECOND, 2 * step, step, 3 * step};
+        read.limit = (struct memory_limit){"/user", UINT64_C(1) << 40, step << 22, step};
+        read.descendants = (struct descendants){2, (int64_t)step, "cc1"};
+        read.counters = (struct counters){COUNTERS_COUNTING, 15, SECOND, {9000, 8000, 70, 60}};
+    }
+    return SINK_SEND(generator->sink, EVENT_RESOURCES, resources, &read);
+}
+
 static struct error *end_thread(struct generator *generator, uint32_t slot)
 {
     const struct thread *thread = &generator->threads[slot].thread;
@@ -306,14 +327,19 @@ static struct error *send_shot(struct generator *generator, unsigned number)
 
 static struct error *send_middle(struct generator *generator)
 {
-    for (unsigned number = 0; number < generator->plan.shots; number++)
+    for (unsigned number = 0; number < generator->plan.shots; number++) {
         TRY(send_shot(generator, number));
+        for (size_t slot = 0; !number && slot < generator->plan.processes; slot++)
+            TRY(send_resources(generator, &generator->processes[slot], 0));
+    }
     for (size_t slot = 0; slot < generator->thread_count; slot++) {
         const struct thread *thread = &generator->threads[slot].thread;
         TRY(send_usage(generator, thread->process, thread));
     }
-    for (size_t slot = 0; slot < generator->plan.processes; slot++)
+    for (size_t slot = 0; slot < generator->plan.processes; slot++) {
         TRY(send_usage(generator, &generator->processes[slot], NULL));
+        TRY(send_resources(generator, &generator->processes[slot], generator->plan.shots));
+    }
     if (chance(generator, 0.3))
         TRY(SINK_SEND(generator->sink, EVENT_WARNING, warning, "a \"made-up\" warning"));
     return NULL;

@@ -123,6 +123,25 @@ static void put_shot(struct transcript *transcript, const struct shot *shot)
     }
 }
 
+static void put_resources(FILE *out, const struct resources *read)
+{
+    put_process(out, read->process);
+    const char *texts[] = {read->cpus, read->settings, read->quota.cgroup, read->limit.cgroup,
+                           read->descendants.busiest};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        put_text(out, texts[i]);
+    NUMBERS(out, read->time_ns, read->flags, read->memory.resident, read->memory.peak,
+            read->memory.swap, read->reaped_faults, read->quota.quota_ns, read->quota.period_ns,
+            read->quota.periods, read->quota.throttled_periods, read->quota.throttled_ns,
+            read->limit.bytes, read->limit.used, read->limit.hits, read->descendants.count,
+            read->descendants.cpu_ns, read->counters.state, read->counters.offered,
+            read->counters.counted_ns);
+    for (enum io_kind kind = 0; kind < IO_KINDS; kind++)
+        NUMBERS(out, read->io[kind]);
+    for (enum counter counter = 0; counter < COUNTER_KINDS; counter++)
+        NUMBERS(out, read->counters.counts[counter]);
+}
+
 static void put_usage(FILE *out, const struct usage *usage)
 {
     put_process(out, usage->process);
@@ -145,6 +164,9 @@ static struct error *put_event(struct sink *sink, const struct event *event)
         break;
     case EVENT_SHOT:
         put_shot(transcript, event->shot);
+        break;
+    case EVENT_RESOURCES:
+        put_resources(out, event->resources);
         break;
     case EVENT_USAGE:
         put_usage(out, event->usage);

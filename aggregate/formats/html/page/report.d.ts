@@ -13,7 +13,7 @@ interface Place {
 /** Has one member, or none if the value is unknown. */
 interface Cell {
     text?: string; flag?: boolean; count?: number; number?: number | null; duration?: number | null;
-    estimate?: Estimate; category?: string; place?: Place; stack?: number; counts?: number[];
+    estimate?: Estimate; category?: string; place?: Place; stack?: number; counts?: number[]; bytes?: number;
 }
 
 interface Row { heading: string | null; cells: Cell[]; tables: ViewTable[] }

@@ -2,7 +2,7 @@
 import { button, byId, fill, make, onKeys } from './core/dom.js';
 import { IDLE, NO_STACK } from './core/model.js';
 import { categoryChip, placeText, shareText, stackList } from './core/parts.js';
-import { counted, durationText, intervalText, percent } from './core/words.js';
+import { bytesText, counted, durationText, intervalText, percent } from './core/words.js';
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 200;
@@ -21,7 +21,7 @@ function sortKey(cell) {
 
 /** @param {Cell} cell */
 function isNumeric(cell) {
-    return ['estimate', 'count', 'number', 'duration'].some(type => type in cell);
+    return ['estimate', 'count', 'number', 'duration', 'bytes'].some(type => type in cell);
 }
 
 /** @param {Model} model @param {Cell} cell @param {boolean} brief @returns {Node|string} */
@@ -42,6 +42,8 @@ function cellContent(model, cell, brief) {
         return number.toFixed(1);
     if (typeof duration === 'number')
         return durationText(duration);
+    if (cell.bytes !== undefined)
+        return bytesText(cell.bytes);
     if (cell.flag !== undefined)
         return cell.flag ? 'yes' : 'no';
     return count !== undefined ? String(count) : make('bdi', cell.counts ? cell.counts.join(', ') : cell.text || '');

@@ -23,6 +23,13 @@ export function durationText(seconds) {
     return `${Number((seconds / size).toPrecision(3))} ${name}`;
 }
 
+/** @param {number} bytes */
+export function bytesText(bytes) {
+    const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
+    const power = Math.max(units.findIndex((_, i) => Math.abs(bytes) < 999.5 * 1024 ** i), 0);
+    return `${Number((bytes / 1024 ** power).toPrecision(3))} ${units[power]}`;
+}
+
 /**
  * A moment, as finely as tells it from others that are `step` seconds away.
  * @param {Model} model @param {number} seconds since the first shot @param {number} step
