@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/lock_counts.h"
 #include "base/resources.h"
 #include "base/sample.h"
 
@@ -16,8 +17,10 @@ enum event_type {
     EVENT_READING,
     EVENT_THREAD_END,  /* its slot is free again; not sent for those alive when the run ends */
     EVENT_PROCESS_END, /* after the ends of its threads; likewise */
-    EVENT_WARNING,     /* something that the report's reader must know */
-    EVENT_RUN_END,     /* last in a run */
+    EVENT_LOCK_COUNT,
+    EVENT_LOCK_MISUSE,
+    EVENT_WARNING, /* something that the report's reader must know */
+    EVENT_RUN_END, /* last in a run */
 };
 
 struct event {
@@ -30,6 +33,8 @@ struct event {
         const struct reading *reading;
         const struct thread *thread;
         const struct process *process;
+        const struct lock_count *lock_count;
+        const struct lock_misuse *lock_misuse;
         const char *warning;
         const struct run_end *end;
     };

@@ -214,6 +214,29 @@ static struct error *read_process_end(struct replay *replay, const struct value 
     return NULL;
 }
 
+static struct error *read_lock_count(struct replay *replay, const struct value *record)
+{
+    struct lock_count count = {0};
+    struct error *error = decode(replay, RECORD_LOCK_COUNT, record, &count);
+    if (!error)
+        error = SINK_SEND(replay->sink, EVENT_LOCK_COUNT, lock_count, &count);
+    stack_release(count.stack);
+    return error;
+}
+
+static struct error *read_lock_misuse(struct replay *replay, const struct value *record)
+{
+    struct lock_misuse misuse = {0};
+    struct error *error = decode(replay, RECORD_LOCK_MISUSE, record, &misuse);
+    if (!error && misuse.kind == MISUSE_ORDER && !misuse.other)
+        error = decode_refuse(&schemas[RECORD_LOCK_MISUSE], "other");
+    if (!error)
+        error = SINK_SEND(replay->sink, EVENT_LOCK_MISUSE, lock_misuse, &misuse);
+    for (size_t i = 0; i < ARRAY_LENGTH(misuse.stacks); i++)
+        stack_release(misuse.stacks[i]);
+    return error;
+}
+
 static struct error *read_warning(struct replay *replay, const struct value *record)
 {
     struct pointer_record warning;
@@ -242,6 +265,8 @@ static struct error *(*const readers[RECORD_TYPES])(struct replay *, const struc
     [RECORD_READING] = read_reading,
     [RECORD_THREAD_END] = read_thread_end,
     [RECORD_PROCESS_END] = read_process_end,
+    [RECORD_LOCK_COUNT] = read_lock_count,
+    [RECORD_LOCK_MISUSE] = read_lock_misuse,
     [RECORD_WARNING] = read_warning,
     [RECORD_END] = read_end,
 };

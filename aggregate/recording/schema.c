@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/lock_counts.h"
 #include "base/memory.h"
 #include "base/resources.h"
 #include "base/sample.h"
@@ -164,6 +165,75 @@ static const struct field reading_fields[] = {
     {INTEGER("owner_pid", lock.owner_pid, 0, INT32_MAX)},
     {FIELD("owner_exited", lock.owner_exited, FIELD_BOOLEAN)},
     {TEXT("owner_name", lock.owner_name)},
+};
+#undef OWNER
+
+static const char *const counted_kinds[] = {
+    [COUNTED_MUTEX] = "mutex",
+    [COUNTED_RWLOCK] = "rwlock",
+    [COUNTED_SPINLOCK] = "spinlock",
+    [COUNTED_CONDITION] = "condition",
+};
+
+#define OWNER struct counted_lock
+static const struct field counted_lock_fields[] = {
+    {CHOICE("kind", kind, counted_kinds), .required = true},
+    {FIELD("group", group, FIELD_BOOLEAN)},
+    {INTEGER("pid", pid, 0, INT32_MAX)},
+    {CHOICE("home", home.kind, home_kinds)},
+    {TEXT("name", home.name)},
+    {FIELD("variable", home.variable, FIELD_BOOLEAN)},
+    {FIELD("address", address, FIELD_WORD)},
+    {FIELD("offset", offset, FIELD_WORD)},
+    {REFERENCE("made", made, RECORD_STACK)},
+    {FIELD("initialized", initialized, FIELD_BOOLEAN)},
+    {DURATION("period_ns", period_ns)},
+};
+#undef OWNER
+
+#define OWNER struct lock_count
+static const struct field lock_count_fields[] = {
+    {REFERENCE("lock", lock, RECORD_COUNTED_LOCK), .required = true},
+    {REFERENCE("stack", stack, RECORD_STACK)},
+    {FIELD("reading", reading, FIELD_BOOLEAN)},
+    {COUNTER("acquisitions", figures.acquisitions)},
+    {COUNTER("contended", figures.contended)},
+    {COUNTER("nested", figures.nested)},
+    {COUNTER("reacquisitions", figures.reacquisitions)},
+    {COUNTER("failed_tries", figures.failed_tries)},
+    {COUNTER("owner_changes", figures.owner_changes)},
+    {COUNTER("estimated_holds", figures.estimated_holds)},
+    {INTEGER("hold_ns", figures.hold_ns, 0, INT64_MAX)},
+    {INTEGER("longest_hold_ns", figures.longest_hold_ns, 0, INT64_MAX)},
+    {INTEGER("busy_ns", figures.busy_ns, 0, INT64_MAX)},
+    {COUNTER("waits", figures.waits)},
+    {COUNTER("timeouts", figures.timeouts)},
+    {INTEGER("wait_ns", figures.wait_ns, 0, INT64_MAX)},
+    {INTEGER("longest_wait_ns", figures.longest_wait_ns, 0, INT64_MAX)},
+    {COUNTER("signals", figures.signals)},
+    {COUNTER("broadcasts", figures.broadcasts)},
+    {COUNTER("unheard", figures.unheard)},
+};
+#undef OWNER
+
+static const char *const misuse_kinds[] = {
+    [MISUSE_NOT_OWNER] = "not-owner",
+    [MISUSE_NOT_HELD] = "not-held",
+    [MISUSE_ORDER] = "order",
+};
+
+#define OWNER struct lock_misuse
+static const struct field lock_misuse_fields[] = {
+    {CHOICE("kind", kind, misuse_kinds), .required = true},
+    {REFERENCE("lock", lock, RECORD_COUNTED_LOCK), .required = true},
+    {REFERENCE("other", other, RECORD_COUNTED_LOCK)},
+    {REFERENCE("held", stacks[0], RECORD_STACK)},
+    {REFERENCE("then", stacks[1], RECORD_STACK)},
+    {REFERENCE("reverse_held", stacks[2], RECORD_STACK)},
+    {REFERENCE("reverse_then", stacks[3], RECORD_STACK)},
+    {INTEGER("tid", tids[0], 0, INT32_MAX)},
+    {INTEGER("other_tid", tids[1], 0, INT32_MAX)},
+    {COUNTER("times", times)},
 };
 #undef OWNER
 
@@ -338,6 +408,7 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_DESCRIPTOR] = {SCHEMA("descriptor", struct descriptor, descriptor_fields)},
     [RECORD_LOCK_HOME] = {SCHEMA("lock-home", struct lock_home, lock_home_fields)},
     [RECORD_WATCH] = {SCHEMA("watch", struct watched_set, watch_fields)},
+    [RECORD_COUNTED_LOCK] = {SCHEMA("counted-lock", struct counted_lock, counted_lock_fields)},
     [RECORD_PROCESS] = {SCHEMA("process", struct process, process_fields), .ends = true},
     [RECORD_THREAD] = {SCHEMA("thread", struct thread, thread_fields), .ends = true},
     [RECORD_RUN] = {SCHEMA("run", struct run, run_fields)},
@@ -349,6 +420,8 @@ const struct schema schemas[RECORD_TYPES] = {
     [RECORD_READING] = {SCHEMA("reading", struct reading, reading_fields)},
     [RECORD_THREAD_END] = {SCHEMA("thread-end", struct pointer_record, thread_end_fields)},
     [RECORD_PROCESS_END] = {SCHEMA("process-end", struct pointer_record, process_end_fields)},
+    [RECORD_LOCK_COUNT] = {SCHEMA("lock-count", struct lock_count, lock_count_fields)},
+    [RECORD_LOCK_MISUSE] = {SCHEMA("lock-misuse", struct lock_misuse, lock_misuse_fields)},
     [RECORD_WARNING] = {SCHEMA("warning", struct pointer_record, warning_fields)},
     [RECORD_END] = {SCHEMA("end", struct run_end, end_fields)},
 };

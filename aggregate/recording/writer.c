@@ -339,6 +339,12 @@ static void write_event(struct recording_writer *writer, const struct event *eve
     case EVENT_PROCESS_END:
         write_end_of(writer, RECORD_PROCESS_END, RECORD_PROCESS, event->process);
         break;
+    case EVENT_LOCK_COUNT:
+        write_record(writer, RECORD_LOCK_COUNT, event->lock_count);
+        break;
+    case EVENT_LOCK_MISUSE:
+        write_record(writer, RECORD_LOCK_MISUSE, event->lock_misuse);
+        break;
     case EVENT_WARNING:
         write_record(writer, RECORD_WARNING, &(struct pointer_record){event->warning});
         break;

@@ -182,6 +182,12 @@ static struct error *put_event(struct sink *sink, const struct event *event)
     case EVENT_PROCESS_END:
         put_process(out, event->process);
         break;
+    case EVENT_LOCK_COUNT:
+        NUMBERS(out, event->lock_count->lock->address, event->lock_count->figures.acquisitions);
+        break;
+    case EVENT_LOCK_MISUSE:
+        NUMBERS(out, event->lock_misuse->lock->address, event->lock_misuse->kind);
+        break;
     case EVENT_WARNING:
         put_text(out, event->warning);
         break;
