@@ -91,6 +91,7 @@ enum frame_flag {
     FRAME_SIGNAL = 1 << 2,   /* the trampoline under a signal handler */
     FRAME_INFERRED = 1 << 3, /* its caller was found through an inferred frame pointer */
     FRAME_PAUSE = 1 << 4,    /* a leaf in a short loop around the processor's spin-wait hint */
+    FRAME_LOOP = 1 << 5,     /* a leaf in a short loop that only another thread can end */
 };
 
 struct frame {

@@ -111,7 +111,7 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
 {
     struct filter *filter = analysis->options.filter;
     struct observation *observation = know_thread(analysis, sample->thread);
-    bool classified = sample->repeated && observation->sample;
+    bool classified = sample->repeated && observation->sample && !analysis->new_evidence;
     bool moved = know_process(analysis, observation, sample->thread->process);
     observation->repeated = classified && observation->passed && !moved;
     observation->sample = sample->state == STATE_UNREADABLE ? NULL : sample;
@@ -175,6 +175,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         const struct verdict *verdict = &admitted[i]->verdict;
         share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
         share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
+        if (verdict->unclassified)
+            share_add(&analysis->unclassified, scope, false);
         if (asked && selection_holds(asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
     }
@@ -281,6 +283,7 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     if (!event)
         return false;
     bias_accept(&analysis->bias, event);
+    analysis->new_evidence = classifier_accept(analysis->classifier, event);
     if (event->type == EVENT_SHOT)
         return accept_shot(analysis, event);
     if (event->type == EVENT_RESOURCES && !is_in_window(analysis, event->resources->time_ns))

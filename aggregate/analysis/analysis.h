@@ -18,6 +18,7 @@ struct analysis {
     struct scope unfiltered; /* of all samples in the same shots */
     struct share passed;     /* the first as a part of the second */
     struct share categories[CATEGORY_COUNT], asked;
+    struct share unclassified;                /* idle time that may be lock wait */
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
     struct snapshots snapshots;
@@ -33,6 +34,7 @@ struct analysis {
     const struct run *run;                /* NULL between runs */
     bool skipping;                        /* a run that was given before */
     bool counted;                         /* `sampling` has been told of this run */
+    bool new_evidence;                    /* in this shot, so no verdict is repeated */
     uint64_t run_shots;                   /* so far, whatever the filters */
     int64_t now_ns;                       /* the Unix time of its latest shot */
     struct shot_time whole;               /* thread time, whatever the filters */

@@ -91,6 +91,8 @@ static const struct site *abridged_site(struct retention *retention, const struc
     }
     if (status->site->mpi != site->mpi)
         status->site->mpi = NULL;
+    if (status->site->call != site->call)
+        status->site->call = status->site->runtime = NULL;
     return status->site;
 }
 

@@ -4,28 +4,31 @@
  */
 #pragma once
 
-#include "aggregate/rules/rules.h"
+#include "aggregate/rules/site.h"
+#include "base/sink.h"
 
-/* Where the program's own code is in a stack. */
-struct site {
-    const struct frame *frame;  /* its innermost own frame; lacking any, the innermost named one */
-    const struct frame *caller; /* the next own frame with another name, or NULL */
-    uint32_t index;             /* of `frame` in the stack */
-    bool own;                   /* `frame` is the program's own */
-    const char *mpi;            /* the MPI routine that it called, spelled as in C, or NULL */
-    const struct frame *entry;  /* where its thread began; NULL if the stack does not show that */
-};
+/* The kind of an idle sample that may as well be a lock wait. */
+#define KIND_UNCLASSIFIED "unclassified"
 
 struct verdict {
     const struct rule *rule;
     enum category category;
     const char *kind;        /* "" if it has none. Equal kinds are the same pointer */
     const struct site *site; /* NULL without a stack */
+    /* Of a lock wait that was told by its lock call alone, or else NULL: see struct lock_call. */
+    const char *lock_class;
+    bool unclassified;
 };
 
 /* `rules` must outlive it. */
 struct classifier *classifier_create(struct rules *rules);
 void classifier_destroy(struct classifier *classifier);
+
+/*
+ * Gathers the evidence that spans shots. Give it every event, and a shot before its samples are
+ * judged. Returns whether a sample that repeats an earlier one may now get another verdict.
+ */
+bool classifier_accept(struct classifier *classifier, const struct event *event);
 
 /* Its site lasts as long as the sample's stack, and the rest as long as the classifier. */
 struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample);

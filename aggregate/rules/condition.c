@@ -12,6 +12,14 @@
 #define STATE_QUEUED 100
 #define NO_DESCRIPTOR 100
 #define FLAG_PAUSE (UINT64_C(1) << 32)
+#define FLAG_LOOP (UINT64_C(1) << 33)
+
+/* What shows that a futex is a lock, when no name does. */
+enum {
+    EVIDENCE_MUTEX = 1 << 0,
+    EVIDENCE_RWLOCK = 1 << 1,
+    EVIDENCE_TURNS = 1 << 2,
+};
 
 static const char *function_of(const struct frame *frame)
 {
@@ -21,6 +29,11 @@ static const char *function_of(const struct frame *frame)
 static const char *module_of(const struct frame *frame)
 {
     return frame->module ? frame->module->name : NULL;
+}
+
+static const char *path_of(const struct frame *frame)
+{
+    return frame->module ? frame->module->path : NULL;
 }
 
 static const char *file_of(const struct frame *frame)
@@ -86,6 +99,8 @@ NUMBER_FACT(flags_of)
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
         if (stack->frames[i]->flags & FRAME_PAUSE)
             *number |= FLAG_PAUSE;
+        if (stack->frames[i]->flags & FRAME_LOOP)
+            *number |= FLAG_LOOP;
         if (!(stack->frames[i]->flags & FRAME_INLINE))
             break;
     }
@@ -95,6 +110,16 @@ NUMBER_FACT(flags_of)
 NUMBER_FACT(descriptor_of)
 {
     *number = sample->descriptor ? sample->descriptor->kind : NO_DESCRIPTOR;
+    return true;
+}
+
+/* An owner was verified, and an rwlock's form rests on 50 bytes: neither comes about by chance. */
+NUMBER_FACT(evidence_of)
+{
+    const struct lock_state *state = &sample->lock.state;
+    *number = state->form == LOCK_MUTEX && (state->owner || state->owner_exited) ? EVIDENCE_MUTEX
+              : state->form == LOCK_RWLOCK && lock_is_held(state)                ? EVIDENCE_RWLOCK
+                                                                                 : 0;
     return true;
 }
 
@@ -121,9 +146,16 @@ static const struct keyword states[] = {
 static const struct keyword flags[] = {
     {"kernel", SAMPLE_IN_KERNEL},
     {"pause", FLAG_PAUSE},
+    {"loop", FLAG_LOOP},
     {"mode-unknown", SAMPLE_MODE_UNKNOWN},
     {"fault", SAMPLE_FAULT},
     {"would-not-stop", SAMPLE_WOULD_NOT_STOP},
+    {0},
+};
+static const struct keyword evidence[] = {
+    {"mutex", EVIDENCE_MUTEX},
+    {"rwlock", EVIDENCE_RWLOCK},
+    {"turns", EVIDENCE_TURNS},
     {0},
 };
 static const struct keyword descriptors[] = {
@@ -132,10 +164,18 @@ static const struct keyword descriptors[] = {
     {"other", DESCRIPTOR_OTHER}, {"none", NO_DESCRIPTOR},       {0},
 };
 
+#define WORDS(set) .words = (set), .any_case = true, .callee = true
+#define ALL_WORDS WORDS(WORDS_FUNCTION | WORDS_CLASS)
+
 static const struct fact facts[] = {
     {"function", REACH_FRAME, .of_frame = function_of, .callee = true},
     {"module", REACH_FRAME, .of_frame = module_of},
     {"file", REACH_FRAME, .of_frame = file_of},
+    {"path", REACH_FRAME, .of_frame = path_of},
+    {"word", REACH_FRAME, WORDS(WORDS_FUNCTION)},
+    {"first-word", REACH_FRAME, WORDS(WORDS_FIRST)},
+    {"last-word", REACH_FRAME, WORDS(WORDS_LAST)},
+    {"class-word", REACH_FRAME, WORDS(WORDS_CLASS)},
     {"stack", REACH_ANYWHERE, .of_frame = function_of, .callee = true},
     {"leaf", REACH_LEAF, .of_frame = function_of},
     {"call", REACH_CALL, .of_frame = function_of, .callee = true},
@@ -144,6 +184,13 @@ static const struct fact facts[] = {
     {"leaf-module", REACH_LEAF, .of_frame = module_of},
     {"call-module", REACH_CALL, .of_frame = module_of},
     {"site-module", REACH_SITE, .of_frame = module_of},
+    {"locking", REACH_LOCKING, .of_frame = function_of, .callee = true},
+    {"locking-word", REACH_LOCKING, ALL_WORDS},
+    {"waiting-word", REACH_WAITING, ALL_WORDS},
+    {"leaf-word", REACH_LEAF, ALL_WORDS},
+    {"near-word", REACH_NEAR, ALL_WORDS},
+    {"runtime", .reach = REACH_RUNTIME, .any_case = true},
+    {"routine", .reach = REACH_ROUTINE},
     {"mpi", .reach = REACH_MPI},
     {"syscall", .of_sample = syscall_of, .any_case = true},
     {"wchan", .of_sample = wchan_of},
@@ -153,6 +200,8 @@ static const struct fact facts[] = {
     {"state", .number = state_of, .keywords = states, .keywords_only = true},
     {"flag", .number = flags_of, .keywords = flags, .keywords_only = true, .bits = true},
     {"descriptor", .number = descriptor_of, .keywords = descriptors, .keywords_only = true},
+    {"evidence", .number = evidence_of, .keywords = evidence, .keywords_only = true, .bits = true,
+     .spans_shots = true},
     {"arg0", .number = argument_of, .argument = 0},
     {"arg1", .number = argument_of, .argument = 1},
     {"arg2", .number = argument_of, .argument = 2},
@@ -229,7 +278,27 @@ bool condition_matches_name(const struct condition *condition, const char *name)
     return false;
 }
 
-static bool matches_sample(const struct condition *condition, const struct sample *sample)
+static bool matches_any(const struct condition *condition, const struct words *words, size_t first,
+                        size_t count)
+{
+    for (size_t i = first; i < words->count && i - first < count; i++)
+        if (condition_matches_name(condition, words->items[i]))
+            return true;
+    return false;
+}
+
+bool condition_matches_words(const struct condition *condition, const struct name_words *name)
+{
+    unsigned set = condition->fact->words;
+    const struct words *own = &name->function;
+    return (set & WORDS_FUNCTION && matches_any(condition, own, 0, MOST_WORDS)) ||
+           (set & WORDS_CLASS && matches_any(condition, &name->class, 0, MOST_WORDS)) ||
+           (set & WORDS_FIRST && matches_any(condition, own, 0, 1)) ||
+           (set & WORDS_LAST && own->count && matches_any(condition, own, own->count - 1, 1));
+}
+
+static bool matches_sample(const struct condition *condition, const struct sample *sample,
+                           const struct futex_uses *futexes)
 {
     const struct fact *fact = condition->fact;
     if (fact->of_sample)
@@ -237,6 +306,8 @@ static bool matches_sample(const struct condition *condition, const struct sampl
     uint64_t number;
     if (!fact->number(sample, fact->argument, &number))
         return false;
+    if (fact->spans_shots && futex_uses_is_lock(futexes, sample))
+        number |= EVIDENCE_TURNS;
     VECTOR_FOR_EACH (choice, &condition->choices)
         if (fact->bits ? (number & choice->low) != 0
                        : choice->low <= number && number <= choice->high)
@@ -244,7 +315,8 @@ static bool matches_sample(const struct condition *condition, const struct sampl
     return false;
 }
 
-bool condition_holds_for_sample(const struct condition *condition, const struct sample *sample)
+bool condition_holds_for_sample(const struct condition *condition, const struct sample *sample,
+                                const struct futex_uses *futexes)
 {
-    return matches_sample(condition, sample) != condition->negated;
+    return matches_sample(condition, sample, futexes) != condition->negated;
 }

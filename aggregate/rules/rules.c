@@ -12,14 +12,14 @@
 #define LIMIT_WORDS 10000
 #define LIMIT_FILE_WORDS 100000
 
-struct words {
+struct values {
     const char **items;
     size_t count, capacity;
 };
 
 struct parser {
     struct rules *rules;
-    struct table lists; /* name -> struct words */
+    struct table lists; /* name -> struct values */
     const char *at;
     size_t words; /* taken from lists so far */
 };
@@ -63,26 +63,26 @@ static const char *take_word(struct parser *parser, const char *stops)
     return at_end(parser) ? "" : take_until(parser, stops);
 }
 
-static struct error *parse_list_use(struct parser *parser, struct words *words)
+static struct error *parse_list_use(struct parser *parser, struct values *values)
 {
     const char *name = take_until(parser, BLANKS ",");
-    const struct words *list = table_find(&parser->lists, name, strlen(name));
+    const struct values *list = table_find(&parser->lists, name, strlen(name));
     if (!list)
         return error_create(ERROR_USAGE, "no earlier line says 'list %s = ...'", name);
-    if (words->count + list->count > LIMIT_WORDS)
+    if (values->count + list->count > LIMIT_WORDS)
         return error_create(ERROR_USAGE, "a list may hold %d values at most", LIMIT_WORDS);
     if ((parser->words += list->count) > LIMIT_FILE_WORDS)
         return error_create(ERROR_USAGE, "a file may take %d values from its lists at most",
                             LIMIT_FILE_WORDS);
     for (size_t i = 0, count = list->count; i < count; i++)
-        VECTOR_PUSH(words, list->items[i]);
+        VECTOR_PUSH(values, list->items[i]);
     return NULL;
 }
 
-static struct error *parse_value(struct parser *parser, struct words *words)
+static struct error *parse_value(struct parser *parser, struct values *values)
 {
     if (take(parser, "$"))
-        return parse_list_use(parser, words);
+        return parse_list_use(parser, values);
     bool quoted = take(parser, "\"");
     const char *word = quoted ? take_until(parser, "\"") : take_word(parser, BLANKS ",");
     if (quoted && !take(parser, "\""))
@@ -92,14 +92,14 @@ static struct error *parse_value(struct parser *parser, struct words *words)
     if (!quoted && strchr(word, '='))
         return error_create(ERROR_USAGE, "a value is missing before '%s'; if that is one, quote it",
                             word);
-    VECTOR_PUSH(words, word);
+    VECTOR_PUSH(values, word);
     return NULL;
 }
 
-static struct error *parse_values(struct parser *parser, struct words *words)
+static struct error *parse_values(struct parser *parser, struct values *values)
 {
     do
-        TRY(parse_value(parser, words));
+        TRY(parse_value(parser, values));
     while (take(parser, ","));
     return NULL;
 }
@@ -111,7 +111,7 @@ static struct error *parse_list(struct parser *parser)
     if (!*name || !take(parser, "="))
         return error_create(ERROR_USAGE, "write a list as 'list NAME = VALUE,VALUE'");
     TRY(parse_values(parser,
-                     table_get(&parser->lists, name, strlen(name), sizeof(struct words), NULL)));
+                     table_get(&parser->lists, name, strlen(name), sizeof(struct values), NULL)));
     if (!at_end(parser))
         return error_create(ERROR_USAGE, "a comma is missing before '%s'", parser->at);
     return NULL;
@@ -126,59 +126,96 @@ static struct error *parse_condition(struct parser *parser, bool of_one_frame,
         return error_create(ERROR_USAGE, "'%s' is not FACT=VALUE; for a function, write %s=%s",
                             name, of_one_frame ? "function" : "stack", name);
     TRY(fact_by_name(name, of_one_frame, &condition->fact));
-    if (condition->fact->of_frame)
+    if (condition->fact->of_frame || condition->fact->words)
         condition->index = parser->rules->frame_conditions++;
 
-    struct words words = {0};
-    struct error *error = parse_values(parser, &words);
-    for (size_t i = 0; !error && i < words.count; i++)
+    struct values values = {0};
+    struct error *error = parse_values(parser, &values);
+    for (size_t i = 0; !error && i < values.count; i++)
         error = condition_add_choice(condition, condition->fact->any_case
-                                                    ? keep_lower_case(parser, words.items[i])
-                                                    : words.items[i]);
-    VECTOR_DEINIT(&words);
+                                                    ? keep_lower_case(parser, values.items[i])
+                                                    : values.items[i]);
+    VECTOR_DEINIT(&values);
     return error;
 }
 
-static struct error *parse_verdict(struct parser *parser, const char *word, struct rule *rule)
+static struct error *parse_kind(struct parser *parser, const char *kind, const char *what,
+                                struct rule *rule)
 {
+    rule->kind = keep_lower_case(parser, kind);
+    if (!*kind || rule->kind[strspn(rule->kind, "abcdefghijklmnopqrstuvwxyz0123456789-_")])
+        return error_create(ERROR_USAGE, "'%s' is not a %s; use letters, digits, - and _", kind,
+                            what);
+    return NULL;
+}
+
+/* The first word of a line, and what belongs to it. Gives the list that the line goes in. */
+static struct error *parse_head(struct parser *parser, const char *word, struct rule *rule,
+                                struct rule_list **list)
+{
+    static const char *const roles[ROLE_COUNT] = {
+        [ROLE_LIBRARY] = "library", [ROLE_SYSTEM] = "system",   [ROLE_STARTER] = "starter",
+        [ROLE_RUNTIME] = "runtime", [ROLE_LOCKING] = "locking", [ROLE_WAITING] = "waiting",
+    };
+    rule->kind = keep_lower_case(parser, "");
+    for (enum frame_role role = 0; role < ROLE_COUNT; role++) {
+        *list = &parser->rules->frames[role];
+        if (!strcasecmp(word, roles[role]))
+            return role == ROLE_RUNTIME
+                       ? parse_kind(parser, take_word(parser, BLANKS), "runtime's name", rule)
+                       : NULL;
+    }
+    *list = &parser->rules->frames[ROLE_RUNTIME];
+    if (!strcasecmp(word, RUNTIME_MPI))
+        return parse_kind(parser, word, "runtime's name", rule);
+    *list = &parser->rules->samples;
     const char *kind;
     if (!category_parse(word, &rule->category, &kind))
         return error_create(ERROR_USAGE, "'%s' is not a category; they are " CATEGORY_NAMES, word);
-    rule->kind = keep_lower_case(parser, kind ? kind : "");
-    if (kind &&
-        (!*kind || rule->kind[strspn(rule->kind, "abcdefghijklmnopqrstuvwxyz0123456789-_")]))
-        return error_create(ERROR_USAGE, "'%s' is not a kind; use letters, digits, - and _", kind);
-    return NULL;
+    return kind ? parse_kind(parser, kind, "kind", rule) : NULL;
+}
+
+static struct error *parse_label(struct parser *parser, struct rule *rule)
+{
+    if (rule->category != CATEGORY_LOCK)
+        return error_create(ERROR_USAGE, "only a rule for lock wait can have a label");
+    struct values values = {0};
+    struct error *error = parse_value(parser, &values);
+    if (!error && values.count) {
+        AUTO_FREE char *label = text_clean(values.items[0]);
+        rule->label = keep(parser, label, strlen(label));
+    }
+    VECTOR_DEINIT(&values);
+    return error;
 }
 
 static struct error *parse_line(struct parser *parser, struct rule rule)
 {
     if (at_end(parser))
         return NULL;
-    struct rules *rules = parser->rules;
     rule.text = keep(parser, parser->at, strlen(parser->at));
     const char *word = take_word(parser, BLANKS);
     if (!strcasecmp(word, "list"))
         return parse_list(parser);
 
-    struct rule_list *list = &rules->samples;
-    if (!strcasecmp(word, "library"))
-        list = &rules->libraries;
-    else if (!strcasecmp(word, "mpi"))
-        list = &rules->mpi;
-    else if (!strcasecmp(word, "starter"))
-        list = &rules->starters;
-    else
-        TRY(parse_verdict(parser, word, &rule));
+    struct rule_list *list;
+    TRY(parse_head(parser, word, &rule, &list));
+    bool of_one_frame = list != &parser->rules->samples;
+    if (!of_one_frame && take(parser, "label="))
+        TRY(parse_label(parser, &rule));
     if (at_end(parser))
         return error_create(ERROR_USAGE, "'%s' needs a condition, such as %s=NAME", word,
-                            list == &rules->samples ? "stack" : "function");
+                            of_one_frame ? "function" : "stack");
 
     VECTOR_PUSH(list, rule);
     struct rule *added = &list->items[list->count - 1];
-    while (!at_end(parser))
-        TRY(parse_condition(parser, list != &rules->samples,
-                            VECTOR_AT(&added->conditions, added->conditions.count)));
+    while (!at_end(parser)) {
+        struct condition *condition = VECTOR_AT(&added->conditions, added->conditions.count);
+        TRY(parse_condition(parser, of_one_frame, condition));
+        enum reach reach = condition->fact->reach;
+        added->by_lock_call |=
+            !condition->negated && (reach == REACH_LOCKING || reach == REACH_WAITING);
+    }
     return NULL;
 }
 
@@ -212,7 +249,7 @@ static struct error *parse_text(struct rules *rules, const char *text, const cha
     struct parser parser = {.rules = rules};
     AUTO_FREE char *name = text_clean(source);
     struct error *error = parse_lines(&parser, text, table_intern(&rules->strings, name));
-    TABLE_FOR_EACH (struct words, list, &parser.lists)
+    TABLE_FOR_EACH (struct values, list, &parser.lists)
         VECTOR_DEINIT(list);
     table_deinit(&parser.lists);
     return error;
@@ -246,9 +283,8 @@ void rules_destroy(struct rules *rules)
     if (!rules)
         return;
     rule_list_deinit(&rules->samples);
-    rule_list_deinit(&rules->libraries);
-    rule_list_deinit(&rules->mpi);
-    rule_list_deinit(&rules->starters);
+    for (enum frame_role role = 0; role < ROLE_COUNT; role++)
+        rule_list_deinit(&rules->frames[role]);
     table_deinit(&rules->strings);
     free(rules);
 }

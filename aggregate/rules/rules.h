@@ -5,12 +5,17 @@
 #include "aggregate/rules/condition.h"
 #include "base/table.h"
 
-/* The text of builtin.rules. */
+/* The text of the files in builtin/, in the order of their names. */
 extern const char builtin_rules[];
+
+/* The one runtime whose routines have several spellings, and whose ranks the views know of. */
+#define RUNTIME_MPI "mpi"
 
 struct rule {
     enum category category;
-    const char *kind;   /* "" if it names none. Equal kinds are the same pointer */
+    const char *kind;   /* or a runtime's name; "" if none. Equal kinds are the same pointer */
+    const char *label;  /* for locks whose waiters' addresses tell nothing; or NULL */
+    bool by_lock_call;  /* it asks for a call that takes or releases a lock */
     const char *source; /* the file's name, or "built-in" */
     unsigned line;
     const char *text;
@@ -22,11 +27,20 @@ struct rule_list {
     size_t count, capacity;
 };
 
+/* What a line can say of a frame. */
+enum frame_role {
+    ROLE_LIBRARY, /* it is not the program's own */
+    ROLE_SYSTEM,  /* nor is it, if one that is lies above it */
+    ROLE_STARTER, /* it only starts a thread */
+    ROLE_RUNTIME, /* it enters a runtime */
+    ROLE_LOCKING, /* it takes or releases a lock */
+    ROLE_WAITING, /* it only waits or wakes, on behalf of its caller */
+};
+#define ROLE_COUNT (ROLE_WAITING + 1)
+
 struct rules {
-    struct rule_list samples;   /* the first that holds decides; the last always holds */
-    struct rule_list libraries; /* frames that are not the program's own */
-    struct rule_list mpi;       /* frames that enter MPI */
-    struct rule_list starters;  /* frames that only start a thread */
+    struct rule_list samples; /* the first that holds decides; the last always holds */
+    struct rule_list frames[ROLE_COUNT];
     size_t frame_conditions;
     struct table strings;
 };

@@ -6,7 +6,7 @@ struct place verdict_place(const struct verdict *verdict)
     struct place place = {.call = verdict->category == CATEGORY_SYSCALL ? verdict->kind : NULL};
     if (!site)
         return place;
-    place.call = site->mpi ? site->mpi : place.call;
+    place.call = site->call ? site->call : place.call;
     place.function = site->frame->function;
     place.file = site->frame->file;
     place.line = site->frame->line;

@@ -1,0 +1,119 @@
+#include "aggregate/rules/frame_notes.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+void frame_cache_deinit(struct frame_cache *cache)
+{
+    table_deinit(&cache->by_names);
+    VECTOR_DEINIT(&cache->by_id);
+}
+
+static void match_frame(const struct rule_list *list, const struct frame *frame,
+                        const struct name_words *own, const struct name_words *called,
+                        uint8_t *matches)
+{
+    VECTOR_FOR_EACH (rule, list) {
+        VECTOR_FOR_EACH (condition, &rule->conditions) {
+            const struct fact *fact = condition->fact;
+            if (!fact->of_frame && !fact->words)
+                continue;
+            if (fact->words ? condition_matches_words(condition, own)
+                            : condition_matches_name(condition, fact->of_frame(frame)))
+                matches[condition->index] |= MATCH_ITSELF;
+            if (fact->callee && (fact->words ? condition_matches_words(condition, called)
+                                             : condition_matches_name(condition, frame->callee)))
+                matches[condition->index] |= MATCH_CALLEE;
+        }
+    }
+}
+
+static const struct rule *first_line(const struct rule_list *list, const uint8_t *matches,
+                                     enum match match)
+{
+    VECTOR_FOR_EACH (rule, list) {
+        bool holds = true;
+        VECTOR_FOR_EACH (condition, &rule->conditions)
+            holds &= ((matches[condition->index] & match) != 0) != condition->negated;
+        if (holds)
+            return rule;
+    }
+    return NULL;
+}
+
+/* PMPI_Allreduce, ompi_allreduce_f and mpi_allreduce_f08ts_ are all MPI_Allreduce. */
+static const char *mpi_routine(struct table *strings, const char *function)
+{
+    static const char *const suffixes[] = {"@plt", "_", "_", "_f08ts", "_f08", "_f"};
+    const char *prefix = strcasestr(function, "mpi_");
+    if (!prefix || !prefix[4])
+        return table_intern(strings, function);
+    AUTO_FREE char *name = xasprintf("MPI_%s", prefix + 4);
+    for (char *c = name + 4; *c; c++)
+        *c = (char)(c == name + 4 ? toupper((unsigned char)*c) : tolower((unsigned char)*c));
+    for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++)
+        if (text_ends_with(name, suffixes[i]))
+            name[strlen(name) - strlen(suffixes[i])] = 0;
+    return table_intern(strings, name);
+}
+
+static struct runtime_call find_runtime(struct rules *rules, const uint8_t *matches,
+                                        enum match match, const char *function)
+{
+    const struct rule *line = first_line(&rules->frames[ROLE_RUNTIME], matches, match);
+    if (!line || !function)
+        return (struct runtime_call){0};
+    return (struct runtime_call){line->kind, strcmp(line->kind, RUNTIME_MPI)
+                                                 ? table_intern(&rules->strings, function)
+                                                 : mpi_routine(&rules->strings, function)};
+}
+
+static const char *class_of(struct rules *rules, const char *function,
+                            const struct name_words *words, const struct frame *frame)
+{
+    AUTO_FREE char *class = xstrndup(function, words->scope_length);
+    return table_intern(&rules->strings, *class || !frame->module ? class : frame->module->name);
+}
+
+static void study(struct rules *rules, const struct frame *frame, struct frame_notes *notes)
+{
+    const struct rule_list *lines = rules->frames;
+    uint8_t *matches = notes->matches;
+    struct name_words own, called;
+    name_words_split(frame->flags & FRAME_NAMELESS ? NULL : frame->function, &own);
+    name_words_split(frame->callee, &called);
+    match_frame(&rules->samples, frame, &own, &called, matches);
+    for (enum frame_role role = 0; role < ROLE_COUNT; role++)
+        match_frame(&lines[role], frame, &own, &called, matches);
+
+    notes->library = first_line(&lines[ROLE_LIBRARY], matches, MATCH_ITSELF);
+    notes->system = first_line(&lines[ROLE_SYSTEM], matches, MATCH_ITSELF);
+    notes->starter = first_line(&lines[ROLE_STARTER], matches, MATCH_ITSELF);
+    notes->waiting = first_line(&lines[ROLE_WAITING], matches, MATCH_ITSELF);
+    notes->locking = first_line(&lines[ROLE_LOCKING], matches, MATCH_ITSELF);
+    notes->calls_locking = frame->callee && first_line(&lines[ROLE_LOCKING], matches, MATCH_CALLEE);
+    notes->closure = own.closure;
+    notes->enters = find_runtime(rules, matches, MATCH_ITSELF, frame->function);
+    notes->calls = find_runtime(rules, matches, MATCH_CALLEE, frame->callee);
+    if (notes->locking)
+        notes->lock_class = class_of(rules, frame->function, &own, frame);
+    if (notes->calls_locking)
+        notes->called_lock_class = class_of(rules, frame->callee, &called, frame);
+}
+
+const struct frame_notes *frame_cache_get(struct frame_cache *cache, const struct frame *frame)
+{
+    const struct frame_notes **known = VECTOR_AT(&cache->by_id, frame->id);
+    if (*known)
+        return *known;
+    /* Many frames differ only in their address, and matching is the costly part. */
+    const void *key[] = {frame->function, frame->callee, frame->module, frame->file};
+    bool added;
+    struct frame_notes *notes = table_get(&cache->by_names, key, sizeof key,
+                                          sizeof *notes + cache->rules->frame_conditions, &added);
+    if (added)
+        study(cache->rules, frame, notes);
+    return *known = notes;
+}

@@ -1,0 +1,184 @@
+#include "aggregate/rules/site.h"
+
+#include <string.h>
+
+/* Frames whose names tell nothing, between a lock call and its wait. More are work of its own. */
+#define MOST_HELPERS 3
+
+struct walk {
+    struct frame_cache *cache;
+    const struct stack *stack;
+    const struct frame *entry;
+    uint32_t own_end; /* past the outermost frame that is of no library and no system package */
+};
+
+static const struct frame_notes *notes_at(const struct walk *walk, uint32_t index)
+{
+    return frame_cache_get(walk->cache, walk->stack->frames[index]);
+}
+
+static bool is_nameless(const struct frame *frame)
+{
+    return frame->flags & FRAME_NAMELESS;
+}
+
+static bool is_foreign(const struct walk *walk, uint32_t index)
+{
+    const struct frame_notes *notes = notes_at(walk, index);
+    return notes->library || (notes->system && index < walk->own_end);
+}
+
+/* In a stripped program a wrapper has no name, but it calls the true entry through a pointer. */
+static bool is_wrapper(const struct walk *walk, uint32_t index)
+{
+    const struct frame *const *frames = walk->stack->frames;
+    return index && is_nameless(frames[index]) && !frames[index]->callee &&
+           !is_nameless(frames[index - 1]) && !notes_at(walk, index - 1)->library;
+}
+
+static const struct frame *find_entry(const struct walk *walk)
+{
+    const struct stack *stack = walk->stack;
+    for (uint32_t i = stack->end == STACK_ROOT ? stack->depth : 0; i-- > 0;)
+        if (!notes_at(walk, i)->starter)
+            return stack->frames[i - is_wrapper(walk, i)];
+    return NULL;
+}
+
+static void add_runtime(struct boundaries *found, struct runtime_call call)
+{
+    for (size_t i = 0; i < found->runtime_count; i++)
+        if (found->runtimes[i].runtime == call.runtime)
+            return;
+    if (found->runtime_count < MOST_RUNTIMES)
+        found->runtimes[found->runtime_count++] = call;
+}
+
+/* Returns how many frames are the outermost runtime's, be their modules known or not. */
+static uint32_t find_runtimes(const struct walk *walk, struct boundaries *found)
+{
+    uint32_t end = 0;
+    for (uint32_t i = walk->stack->depth; i-- > 0;) {
+        const struct frame_notes *notes = notes_at(walk, i);
+        if (notes->enters.runtime && notes->library) {
+            add_runtime(found, notes->enters);
+            end = end ? end : i + 1;
+        } else if (notes->calls.runtime && i && notes_at(walk, i - 1)->library) {
+            add_runtime(found, notes->calls);
+            end = end ? end : i;
+        }
+    }
+    return end;
+}
+
+/* A function that was called through a pointer, as callbacks are, left no name in its caller. */
+static bool may_be_callback(const struct walk *walk, uint32_t index)
+{
+    const struct frame *frame = walk->stack->frames[index];
+    if (notes_at(walk, index)->closure)
+        return true;
+    if (notes_at(walk, index)->waiting || is_nameless(frame) || (frame->flags & FRAME_INLINE))
+        return false;
+    return index + 1 < walk->stack->depth && !walk->stack->frames[index + 1]->callee;
+}
+
+static void note_lock_call(struct lock_call *call, const char *routine, uint32_t end,
+                           const char *class)
+{
+    *call = (struct lock_call){routine, end, call->class ? call->class : class};
+}
+
+/* From the leaf outwards, for as long as frames only wait or lock on behalf of their callers. */
+static struct lock_call find_lock_call(const struct walk *walk)
+{
+    struct lock_call call = {0};
+    unsigned helpers = 0;
+    for (uint32_t i = 0; i < walk->stack->depth; i++) {
+        const struct frame *frame = walk->stack->frames[i];
+        const struct frame_notes *notes = notes_at(walk, i);
+        /* A callee that is not the frame beneath has left by a tail call. */
+        if (notes->calls_locking && i && call.end != i && walk->stack->frames[i - 1] != walk->entry)
+            note_lock_call(&call, frame->callee, i, notes->called_lock_class);
+        if (frame == walk->entry)
+            break;
+        if (notes->locking)
+            note_lock_call(&call, frame->function, i + 1,
+                           notes->library ? NULL : notes->lock_class);
+        if (notes->locking || is_foreign(walk, i))
+            continue;
+        if (may_be_callback(walk, i))
+            break;
+        if (!notes->waiting && ((call.routine && !is_nameless(frame)) || ++helpers > MOST_HELPERS))
+            break;
+    }
+    return call;
+}
+
+static uint32_t innermost_named(const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (!is_nameless(stack->frames[i]))
+            return i;
+    return 0;
+}
+
+/* Sets the site's frame and caller, from `start` outwards. False if the program has none there. */
+static bool place_site(const struct walk *walk, uint32_t start, struct site *site)
+{
+    const struct stack *stack = walk->stack;
+    while (start < stack->depth && is_foreign(walk, start))
+        start++;
+    if (start == stack->depth)
+        return false;
+    site->frame = stack->frames[site->index = start];
+    site->caller = NULL;
+    for (uint32_t i = start + 1; i < stack->depth && !site->caller; i++)
+        if (!is_foreign(walk, i) && !is_nameless(stack->frames[i]) &&
+            strcmp(stack->frames[i]->function, site->frame->function) != 0)
+            site->caller = stack->frames[i];
+    return true;
+}
+
+/* The function of a system package's library that the site called, or NULL. */
+static const char *package_call(const struct walk *walk, const struct boundaries *found)
+{
+    const struct frame *site = found->site.frame, *called = NULL;
+    for (uint32_t i = found->ruled_index; i < found->site.index; i++) {
+        const struct frame *frame = walk->stack->frames[i];
+        if (frame->module != site->module && !is_nameless(frame) && !notes_at(walk, i)->library)
+            called = frame;
+    }
+    return called ? called->function : NULL;
+}
+
+struct boundaries boundaries_find(struct frame_cache *cache, const struct stack *stack)
+{
+    struct walk walk = {cache, stack, NULL, 0};
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (!notes_at(&walk, i)->library && !notes_at(&walk, i)->system)
+            walk.own_end = i + 1;
+    walk.entry = find_entry(&walk);
+
+    struct boundaries found = {.site.entry = walk.entry, .lock = find_lock_call(&walk)};
+    struct site *site = &found.site;
+    uint32_t start = find_runtimes(&walk, &found);
+    while (start < stack->depth && notes_at(&walk, start)->library)
+        start++;
+    site->own = place_site(&walk, start, site);
+    if (!site->own)
+        site->frame = stack->frames[site->index = start = innermost_named(stack)];
+    site->ruled = stack->frames[found.ruled_index = start];
+    for (size_t i = 0; i < found.runtime_count; i++)
+        if (!strcmp(found.runtimes[i].runtime, RUNTIME_MPI))
+            site->mpi = found.runtimes[i].routine;
+    /* A runtime's own thread made no call to it. */
+    site->runtime = found.runtimes[0].runtime;
+    site->call = site->own ? found.runtimes[0].routine : site->mpi;
+
+    found.lock_site = *site;
+    if (found.lock.end > site->index)
+        place_site(&walk, found.lock.end, &found.lock_site);
+    if (!site->call)
+        site->call = package_call(&walk, &found);
+    return found;
+}
