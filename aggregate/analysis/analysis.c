@@ -415,6 +415,19 @@ struct estimate analysis_asked(const struct analysis *analysis)
                                 analysis->options.asked->category);
 }
 
+struct unclassified_time analysis_unclassified(const struct analysis *analysis)
+{
+    enum basis basis = analysis_basis(analysis, CATEGORY_LOCK);
+    double more = share_sums(&analysis->unclassified, BASIS_ALL).sum;
+    if (more <= 0)
+        return (struct unclassified_time){0};
+    double lock = share_sums(&analysis->categories[CATEGORY_LOCK], basis).sum;
+    double whole = scope_sums(&analysis->scope, basis).sum;
+    double raised = (lock + more) / (whole + (basis == BASIS_ACTIVE ? more : 0));
+    return (struct unclassified_time){analysis_threads(analysis, more),
+                                      raised - (whole > 0 ? lock / whole : 0)};
+}
+
 static bool is_precise(const struct analysis *analysis, const struct share *share,
                        enum category category, double half_width)
 {

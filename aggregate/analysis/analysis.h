@@ -79,6 +79,11 @@ struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct 
                                         enum category category, enum basis basis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);
 struct estimate analysis_asked(const struct analysis *analysis);
+/* The idle time that may be lock wait, and how far that would raise the share of lock wait. */
+struct unclassified_time {
+    double threads, rise;
+};
+struct unclassified_time analysis_unclassified(const struct analysis *analysis);
 /* Whether the share asked for, or else every category, is known to within `half_width`. */
 bool analysis_is_precise(const struct analysis *analysis, double half_width);
 /* Turns thread time into a mean number of threads. */

@@ -3,6 +3,9 @@
 
 #define USUAL_WIDTH 80
 #define LEAST_WIDTH 40
+/* Of unclassified waits that are worth a word: less would not show. */
+#define LEAST_RISE 0.01
+#define LEAST_THREADS 0.05
 
 static void write_fraction(const struct analysis *analysis, FILE *out)
 {
@@ -19,7 +22,13 @@ static void write_fraction(const struct analysis *analysis, FILE *out)
         fprintf(out, ", of %s time (%g%% interval, %.1f threads)", of_all ? "all thread" : "active",
                 100 * analysis->options.confidence, share.threads);
     AUTO_FREE char *filters = filter_text(analysis->options.filter);
-    fprintf(out, "%s%s\n", filters ? ", with " : "", filters ? filters : "");
+    fprintf(out, "%s%s", filters ? ", with " : "", filters ? filters : "");
+    struct unclassified_time unclear = analysis_unclassified(analysis);
+    if (asked->category == CATEGORY_LOCK && unclear.rise >= LEAST_RISE &&
+        unclear.threads >= LEAST_THREADS)
+        fprintf(out, "; %.1f more threads are in unclassified waits, see --show locks",
+                unclear.threads);
+    fputc('\n', out);
 }
 
 static void write_filters(const struct page *page, const struct analysis *analysis)

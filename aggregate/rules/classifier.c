@@ -10,7 +10,7 @@
 struct stack_notes {
     uint64_t serial; /* of the stack */
     struct site site, lock_site;
-    const char *lock_class;
+    const struct lock_class *lock_class;
     uint32_t candidates[]; /* the rules that the stack does not rule out; the last always holds */
 };
 
@@ -172,7 +172,7 @@ struct verdict classifier_judge(struct classifier *classifier, const struct samp
         .rule = rule,
         .category = rule->category,
         .kind = rule->kind,
-        .lock_class = lock && rule->by_lock_call ? notes->lock_class : NULL,
+        .lock_class = lock ? notes->lock_class : NULL,
         .unclassified = rule->category == CATEGORY_IDLE && rule->kind == classifier->unclassified,
     };
     if (stack)

@@ -13,10 +13,9 @@
 struct verdict {
     const struct rule *rule;
     enum category category;
-    const char *kind;        /* "" if it has none. Equal kinds are the same pointer */
-    const struct site *site; /* NULL without a stack */
-    /* Of a lock wait that was told by its lock call alone, or else NULL: see struct lock_call. */
-    const char *lock_class;
+    const char *kind;                    /* "" if it has none. Equal kinds are the same pointer */
+    const struct site *site;             /* NULL without a stack */
+    const struct lock_class *lock_class; /* of a lock wait, if its call tells; or NULL */
     bool unclassified;
 };
 

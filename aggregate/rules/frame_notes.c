@@ -8,6 +8,7 @@
 void frame_cache_deinit(struct frame_cache *cache)
 {
     table_deinit(&cache->by_names);
+    table_deinit(&cache->lock_classes);
     VECTOR_DEINIT(&cache->by_id);
 }
 
@@ -70,15 +71,24 @@ static struct runtime_call find_runtime(struct rules *rules, const uint8_t *matc
                                                  : mpi_routine(&rules->strings, function)};
 }
 
-static const char *class_of(struct rules *rules, const char *function,
-                            const struct name_words *words, const struct frame *frame)
+static const struct lock_class *class_of(struct frame_cache *cache, const char *function,
+                                         const struct name_words *words, const struct frame *frame)
 {
-    AUTO_FREE char *class = xstrndup(function, words->scope_length);
-    return table_intern(&rules->strings, *class || !frame->module ? class : frame->module->name);
+    AUTO_FREE char *scope = words->scope_length ? xstrndup(function, words->scope_length) : NULL;
+    struct lock_class class = {table_intern(&cache->rules->strings, scope),
+                               scope && (words->constructor || strchr(scope, '<'))};
+    const void *key[] = {class.name, scope ? NULL : frame->module};
+    bool added;
+    struct lock_class *kept =
+        table_get(&cache->lock_classes, key, sizeof key, sizeof *kept, &added);
+    if (added)
+        *kept = class;
+    return kept;
 }
 
-static void study(struct rules *rules, const struct frame *frame, struct frame_notes *notes)
+static void study(struct frame_cache *cache, const struct frame *frame, struct frame_notes *notes)
 {
+    struct rules *rules = cache->rules;
     const struct rule_list *lines = rules->frames;
     uint8_t *matches = notes->matches;
     struct name_words own, called;
@@ -97,10 +107,10 @@ static void study(struct rules *rules, const struct frame *frame, struct frame_n
     notes->closure = own.closure;
     notes->enters = find_runtime(rules, matches, MATCH_ITSELF, frame->function);
     notes->calls = find_runtime(rules, matches, MATCH_CALLEE, frame->callee);
-    if (notes->locking)
-        notes->lock_class = class_of(rules, frame->function, &own, frame);
-    if (notes->calls_locking)
-        notes->called_lock_class = class_of(rules, frame->callee, &called, frame);
+    if (notes->locking && !notes->library)
+        notes->lock_class = class_of(cache, frame->function, &own, frame);
+    if (notes->calls_locking && !first_line(&lines[ROLE_LIBRARY], matches, MATCH_CALLEE))
+        notes->called_lock_class = class_of(cache, frame->callee, &called, frame);
 }
 
 const struct frame_notes *frame_cache_get(struct frame_cache *cache, const struct frame *frame)
@@ -114,6 +124,6 @@ const struct frame_notes *frame_cache_get(struct frame_cache *cache, const struc
     struct frame_notes *notes = table_get(&cache->by_names, key, sizeof key,
                                           sizeof *notes + cache->rules->frame_conditions, &added);
     if (added)
-        study(cache->rules, frame, notes);
+        study(cache, frame, notes);
     return *known = notes;
 }

@@ -14,20 +14,26 @@ struct runtime_call {
     const char *runtime, *routine;
 };
 
+/* What sort of lock a call takes. Equal ones are the same pointer. */
+struct lock_class {
+    const char *name; /* NULL for functions of no class: those of one module count as one sort */
+    bool guard;       /* the call is a constructor's, a destructor's or a template's */
+};
+
 struct frame_notes {
     bool library, system, starter, waiting;
     bool closure;
     bool locking, calls_locking;
     struct runtime_call enters, calls; /* by itself, and by its callee */
-    /* Of a lock call, and of a callee that is one: its class, or lacking that its module. */
-    const char *lock_class, *called_lock_class;
-    uint8_t matches[]; /* enum match, by the condition's index */
+    const struct lock_class *lock_class,
+        *called_lock_class; /* of a lock call, and of such a callee */
+    uint8_t matches[];      /* enum match, by the condition's index */
 };
 
 /* Set `rules` in a zeroed one. All its frames must come from one id space. */
 struct frame_cache {
     struct rules *rules;
-    struct table by_names;
+    struct table by_names, lock_classes;
     VECTOR(const struct frame_notes *) by_id;
 };
 

@@ -83,9 +83,10 @@ static bool may_be_callback(const struct walk *walk, uint32_t index)
 }
 
 static void note_lock_call(struct lock_call *call, const char *routine, uint32_t end,
-                           const char *class)
+                           const struct lock_class *class)
 {
-    *call = (struct lock_call){routine, end, call->class ? call->class : class};
+    bool better = !call->class || (class && class->name && !class->guard);
+    *call = (struct lock_call){routine, end, better ? class : call->class};
 }
 
 /* From the leaf outwards, for as long as frames only wait or lock on behalf of their callers. */
@@ -102,8 +103,7 @@ static struct lock_call find_lock_call(const struct walk *walk)
         if (frame == walk->entry)
             break;
         if (notes->locking)
-            note_lock_call(&call, frame->function, i + 1,
-                           notes->library ? NULL : notes->lock_class);
+            note_lock_call(&call, frame->function, i + 1, notes->lock_class);
         if (notes->locking || is_foreign(walk, i))
             continue;
         if (may_be_callback(walk, i))

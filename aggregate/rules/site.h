@@ -22,8 +22,9 @@ struct site {
 struct lock_call {
     const char *routine; /* the outermost, or NULL if there is none */
     uint32_t end;        /* the index of the frame that called that one */
-    /* The innermost that is not the language's library's, if any: what sort of lock it is. */
-    const char *class;
+    /* Of the outermost that is no guard and no mere function, or else of the innermost. NULL if
+     * all are the language's library's. */
+    const struct lock_class *class;
 };
 
 struct boundaries {

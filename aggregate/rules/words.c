@@ -80,7 +80,7 @@ static bool is_closure(const char *part)
 void name_words_split(const char *name, struct name_words *words)
 {
     words->function.count = words->class.count = words->scope_length = 0;
-    words->closure = false;
+    words->closure = words->constructor = false;
     struct span class = {0}, function = {0};
     const char *function_end = name;
     for (const char *at = name; at && *at && *at != '@';) {
@@ -107,6 +107,12 @@ void name_words_split(const char *name, struct name_words *words)
     }
     if (words->closure)
         return;
+    if (class.start) {
+        function.start += *function.start == '~';
+        size_t length = (size_t)(function.end - function.start);
+        words->constructor = length == (size_t)(class.end - class.start) &&
+                             !memcmp(function.start, class.start, length);
+    }
     split(function, &words->function);
     split(class, &words->class);
 }

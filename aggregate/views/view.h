@@ -13,6 +13,7 @@ struct finding {
     enum category category; /* quoted when this category leads */
     bool alarm;             /* such as a deadlock: goes at the top of any report instead */
     bool tentative;         /* an alarm that is not certain, and so fails nothing */
+    bool stuck;             /* it is about threads that are stuck on locks, in no known cycle */
     bool always;            /* quoted whichever category leads */
 };
 

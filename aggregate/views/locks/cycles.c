@@ -241,6 +241,12 @@ void cycles_shot(struct cycles *cycles, const struct observed_shot *shot)
     }
 }
 
+bool cycles_block(const struct cycles *cycles, uint32_t slot)
+{
+    const struct wait_edge *edge = slot < cycles->edges.count ? &cycles->edges.items[slot] : NULL;
+    return edge && edge->shot == cycles->shot && edge->blocked_by;
+}
+
 void cycles_list(const struct cycles *cycles, deadlock_list *list)
 {
     TABLE_FOR_EACH (struct deadlock, deadlock, &cycles->found)

@@ -44,6 +44,8 @@ struct cycles {
 void cycles_deinit(struct cycles *cycles);
 void cycles_event(struct cycles *cycles, const struct event *event);
 void cycles_shot(struct cycles *cycles, const struct observed_shot *shot);
+/* Whether the thread in this slot was in a deadlock in the latest shot, or waited behind one. */
+bool cycles_block(const struct cycles *cycles, uint32_t slot);
 
 typedef VECTOR(const struct deadlock *) deadlock_list;
 

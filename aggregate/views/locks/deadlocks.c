@@ -1,5 +1,6 @@
-/* Raises the alarm for each deadlock, whatever the report shows. */
-#include "aggregate/views/locks/cycles.h"
+/* Raises the alarm for each deadlock, and for threads that are stuck on locks, whatever the report
+ * shows. */
+#include "aggregate/views/locks/stuck.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -7,14 +8,23 @@
 #define STEPS_TOLD 8
 #define DEADLOCKS_TOLD 5
 
+struct deadlocks {
+    struct cycles cycles;
+    struct stuck stuck;
+};
+
 static void gather(void *state, const struct observed_shot *shot)
 {
-    cycles_shot(state, shot);
+    struct deadlocks *found = state;
+    cycles_shot(&found->cycles, shot);
+    stuck_shot(&found->stuck, &found->cycles, shot);
 }
 
 static void take_event(void *state, const struct event *event)
 {
-    cycles_event(state, event);
+    struct deadlocks *found = state;
+    cycles_event(&found->cycles, event);
+    stuck_event(&found->stuck, event);
 }
 
 static char *holder_text(const struct deadlock *deadlock, size_t index)
@@ -108,7 +118,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct view_table *suspected =
         VIEW_TABLES_ADD(&result->tables, "possible_deadlocks", NULL, columns);
     deadlock_list deadlocks = {0};
-    cycles_list(state, &deadlocks);
+    struct deadlocks *found = state;
+    cycles_list(&found->cycles, &deadlocks);
     VECTOR_FOR_EACH (entry, &deadlocks) {
         const struct deadlock *deadlock = *entry;
         struct view_table *table = deadlock->confirmed ? confirmed : suspected;
@@ -123,11 +134,14 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
                               confirmed->rows.count - DEADLOCKS_TOLD),
                     false);
     VECTOR_DEINIT(&deadlocks);
+    stuck_finish(&found->stuck, analysis, result);
 }
 
 static void deinit(void *state)
 {
-    cycles_deinit(state);
+    struct deadlocks *found = state;
+    cycles_deinit(&found->cycles);
+    stuck_deinit(&found->stuck);
 }
 
 const struct view deadlocks_view = {
@@ -135,7 +149,7 @@ const struct view deadlocks_view = {
     .hidden = true,
     .finds = true,
     .alarms = true,
-    .state_size = sizeof(struct cycles),
+    .state_size = sizeof(struct deadlocks),
     .shot = gather,
     .event = take_event,
     .finish = finish,

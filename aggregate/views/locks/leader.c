@@ -102,10 +102,10 @@ static char *describe_holder(const struct lock_group *group)
 static char *describe(const struct lock_group *group)
 {
     const struct lock_entry *first = group->locks.items[0];
-    if (!first->name && !strcmp(first->kind, "database"))
-        return xasprintf("The database's own locks, such as row locks, lead at %.1f%%. Only its "
-                         "own tables can tell which, and who holds them.",
-                         100 * group->fraction);
+    if (!first->located && !strcmp(first->kind, "database"))
+        return xasprintf("The database's own locks lead, with %.1f%% on %s. Only the database "
+                         "can tell who holds them.",
+                         100 * group->fraction, first->name ? first->name : "those of one kind");
     if (!first->name)
         return NULL;
     size_t processes = count_processes(group);

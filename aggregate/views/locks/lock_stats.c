@@ -11,8 +11,10 @@
 
 /* Where a thread's previous sample was counted. */
 struct recent_entry {
-    struct lock_entry *lock;
-    struct lock_detail *wait;
+    struct counted {
+        struct lock_entry *lock;
+        struct lock_detail *wait;
+    } rows[2]; /* by its address or kind, and by its class; either may be empty */
 };
 
 struct alias {
@@ -33,6 +35,7 @@ void lock_stats_deinit(struct lock_stats *stats)
     TABLE_FOR_EACH (struct lock_entry, lock, &stats->locks.entries)
         close_lock(stats, lock);
     tally_deinit(&stats->locks);
+    tally_deinit(&stats->unclassified);
     holders_deinit(&stats->holders);
     table_deinit(&stats->aliases);
     table_deinit(&stats->strings);
@@ -62,11 +65,15 @@ static void make_room(struct lock_stats *stats)
         if (alias->lock->evicted)
             table_remove(&stats->aliases, alias);
     VECTOR_FOR_EACH (recent, &stats->recent)
-        if (recent->lock && recent->lock->evicted)
-            *recent = (struct recent_entry){0};
+        for (size_t i = 0; i < ARRAY_LENGTH(recent->rows); i++)
+            if (recent->rows[i].lock && recent->rows[i].lock->evicted)
+                *recent = (struct recent_entry){0};
     for (size_t i = MOST_LOCKS / 2; i < count; i++) {
-        stats->forgotten++;
-        stats->forgotten_s += share_sums(&ranked[i]->share, BASIS_ACTIVE).sum;
+        /* Its class's row still has the time of a word that may be a waiter's own. */
+        if (!ranked[i]->class || ranked[i]->exact_s) {
+            stats->forgotten++;
+            stats->forgotten_s += share_sums(&ranked[i]->share, BASIS_ACTIVE).sum;
+        }
         close_lock(stats, ranked[i]);
     }
     stats->locks.ranked.count = 0;
@@ -78,12 +85,32 @@ static bool is_condition_wait(const struct observation *seen)
            !strcmp(seen->verdict.kind, "condvar");
 }
 
-/* These runtimes park each waiter on a futex of its own, whose address tells nothing. */
 static bool is_located(const struct observation *seen)
 {
-    const char *kind = seen->verdict.kind;
-    return seen->sample->lock.home && strcmp(kind, "database") != 0 &&
-           strcmp(kind, "monitor") != 0 && strcmp(kind, "gil") != 0;
+    return seen->sample->lock.home && !seen->verdict.rule->label;
+}
+
+static bool is_exact(const struct observation *seen)
+{
+    return is_located(seen) && !seen->verdict.rule->by_lock_call;
+}
+
+/* Functions of no class have little in common, so a lock that is known exactly stays apart. */
+static const struct lock_class *class_of(const struct observation *seen)
+{
+    const struct lock_class *class = seen->verdict.lock_class;
+    return !class || seen->verdict.rule->label || (is_exact(seen) && !class->name) ? NULL : class;
+}
+
+static bool is_on_condition(const struct stack *stack)
+{
+    for (uint32_t i = 0; stack && i < stack->depth; i++) {
+        const struct frame *frame = stack->frames[i];
+        if (strstr(frame->function, "pthread_cond_") ||
+            (frame->callee && strstr(frame->callee, "pthread_cond_")))
+            return true;
+    }
+    return false;
 }
 
 static struct lock_entry *find_lock(struct lock_stats *stats, const struct observation *seen)
@@ -93,7 +120,7 @@ static struct lock_entry *find_lock(struct lock_stats *stats, const struct obser
     bool condition = !seen->active;
     if (!is_located(seen))
         return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)seen->verdict.kind,
-                         (uintptr_t)process->name);
+                         (uintptr_t)process->name, (uintptr_t)seen->verdict.rule->label, 0);
     if (!use->home->object)
         return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)process, use->address,
                          condition);
@@ -114,9 +141,14 @@ static void describe(struct lock_entry *lock, const struct observation *seen)
         lock->condition = !seen->active;
         lock->address = use->address;
         lock->process = seen->process;
+        lock->class = class_of(seen);
+        lock->on_condition = lock->class && !is_exact(seen) && is_on_condition(seen->stack);
+        lock->name = seen->verdict.rule->label ? xstrdup(seen->verdict.rule->label) : NULL;
     }
     if (lock->process != seen->process)
         lock->process = NULL;
+    if (lock->class != class_of(seen) || !lock->process)
+        lock->class = NULL;
     if (!lock->located || lock->named_well)
         return;
     bool waits = sample_awaits_lock(seen->sample);
@@ -126,6 +158,7 @@ static void describe(struct lock_entry *lock, const struct observation *seen)
     lock->name = lock_label(use);
     lock->kind = seen->verdict.kind;
     lock->home = use->home->kind;
+    lock->variable = use->home->variable;
     lock->named_well = use->home->kind != HOME_HEAP && waits &&
                        (lock->condition || use->state.form != LOCK_OPAQUE);
 }
@@ -187,11 +220,19 @@ static void add_waiter(struct lock_stats *stats, struct lock_entry *lock,
     int64_t waited_ns = holders_waited_ns(&stats->holders, seen->sample);
     if (waited_ns > lock->longest_ns)
         lock->longest_ns = waited_ns;
-    if (lock->located && !lock->condition)
+    if (lock->located && !lock->condition && !lock->whole_class)
         add_holder(stats, lock, seen);
 }
 
-static struct recent_entry enter(struct lock_stats *stats, const struct observation *seen)
+static struct counted count_in(struct lock_stats *stats, struct lock_entry *lock,
+                               const struct observation *seen)
+{
+    struct lock_detail wait = {.place = verdict_place(&seen->verdict),
+                               .waking = !sample_awaits_lock(seen->sample)};
+    return (struct counted){lock, add_detail(stats, &lock->waits, &wait, seen)};
+}
+
+static struct counted enter_lock(struct lock_stats *stats, const struct observation *seen)
 {
     struct lock_entry *lock = find_lock(stats, seen);
     describe(lock, seen);
@@ -199,25 +240,51 @@ static struct recent_entry enter(struct lock_stats *stats, const struct observat
     if (lock->located && !lock->condition && table_count(&stats->aliases) < MOST_ALIASES)
         *(struct alias *)table_get(&stats->aliases, key, sizeof key, sizeof(struct alias), NULL) =
             (struct alias){lock};
-    struct lock_detail wait = {.place = verdict_place(&seen->verdict),
-                               .waking = !sample_awaits_lock(seen->sample)};
-    return (struct recent_entry){lock, add_detail(stats, &lock->waits, &wait, seen)};
+    return count_in(stats, lock, seen);
+}
+
+static struct counted enter_class(struct lock_stats *stats, const struct observation *seen)
+{
+    struct lock_entry *lock = TALLY_ADD(&stats->locks, struct lock_entry, seen,
+                                        (uintptr_t)class_of(seen), (uintptr_t)seen->process);
+    lock->whole_class = true;
+    lock->class = class_of(seen);
+    lock->process = seen->process;
+    /* A lock may be built on a mutex, and may spin before it sleeps. The sleep names its kind. */
+    unsigned say = 1 + !is_exact(seen) + (!is_exact(seen) && seen->sample->syscall);
+    if (say > lock->kind_weight) {
+        lock->kind = seen->verdict.kind;
+        lock->kind_weight = say;
+    }
+    return count_in(stats, lock, seen);
 }
 
 static void add_sample(struct lock_stats *stats, const struct observation *seen)
 {
     struct recent_entry *recent = VECTOR_AT(&stats->recent, seen->sample->thread->slot);
-    if (seen->repeated && recent->lock) {
-        share_add(&recent->lock->share, seen->scope, seen->active);
-        share_add(&recent->wait->share, seen->scope, seen->active);
-    } else if (seen->verdict.category == CATEGORY_LOCK || is_condition_wait(seen)) {
-        *recent = enter(stats, seen);
-    } else {
+    struct counted *rows = recent->rows;
+    bool again = seen->repeated && (rows[0].lock || rows[1].lock);
+    if (!again) {
         *recent = (struct recent_entry){0};
-        return;
+        if (seen->verdict.category != CATEGORY_LOCK && !is_condition_wait(seen))
+            return;
+        if (is_located(seen) || !class_of(seen))
+            rows[0] = enter_lock(stats, seen);
+        if (class_of(seen))
+            rows[1] = enter_class(stats, seen);
     }
-    if (recent->lock->condition || sample_awaits_lock(seen->sample))
-        add_waiter(stats, recent->lock, seen);
+    for (const struct counted *row = rows; row < rows + ARRAY_LENGTH(recent->rows); row++) {
+        if (!row->lock)
+            continue;
+        if (again) {
+            share_add(&row->lock->share, seen->scope, seen->active);
+            share_add(&row->wait->share, seen->scope, seen->active);
+        }
+        if (is_exact(seen) || (rows[0].lock && rows[1].lock && !rows[0].lock->class))
+            row->lock->exact_s += seen->scope->weight;
+        if (row->lock->condition || sample_awaits_lock(seen->sample))
+            add_waiter(stats, row->lock, seen);
+    }
 }
 
 /* Before the shot's samples: the one that shows a lock first would always find it held. */

@@ -23,10 +23,18 @@ struct lock_entry {
     char *name;
     bool named_well; /* by the best kind of home that it has had */
     const char *kind;
+    unsigned kind_weight; /* of the evidence for that, in a class's row */
     enum home_kind home;
     bool located, condition; /* without an address it stands for all locks of its kind */
+    bool variable;           /* the name is a variable's */
     uint64_t address;
     const struct known_process *process; /* NULL if threads of several use it */
+
+    /* See lock_classes.h. */
+    const struct lock_class *class; /* of the lock call in all its waits, or NULL */
+    bool whole_class;               /* it stands for all the waits of that class */
+    bool on_condition;              /* its address is that of a condition variable */
+    double exact_s;                 /* of waits whose address is sure to have a row of its own */
 
     uint64_t shot, held_shot; /* the latest with a waiter, and with a reading */
     uint32_t waiters, peak;
@@ -46,6 +54,7 @@ struct lock_stats {
     struct table aliases;               /* locks, by the process's slot and the address */
     VECTOR(struct recent_entry) recent; /* by thread slot */
     struct table strings;
+    struct tally unclassified; /* see unclassified.h */
     size_t details;
     uint64_t forgotten; /* locks dropped to make room */
     double forgotten_s; /* their active thread time */

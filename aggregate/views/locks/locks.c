@@ -1,5 +1,7 @@
 /* Which lock, waited for where, and held by whom. */
 #include "aggregate/views/locks/leader.h"
+#include "aggregate/views/locks/lock_classes.h"
+#include "aggregate/views/locks/unclassified.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -23,7 +25,9 @@ static const char *const status_names[] = {
 
 static void gather(void *state, const struct observed_shot *shot)
 {
-    lock_stats_shot(state, shot);
+    struct lock_stats *stats = state;
+    lock_stats_shot(stats, shot);
+    unclassified_shot(&stats->unclassified, shot);
 }
 
 static void take_event(void *state, const struct event *event)
@@ -109,10 +113,11 @@ static char *heading_of(const struct view_table *table, const struct row *row,
     AUTO_FREE char *where = lock->process && !lock->process->group && analysis->processes.count > 1
                                 ? xasprintf(", process %d", lock->process->pid)
                                 : xstrdup("");
-    char *text = xasprintf("%.1f%% [%.1f, %.1f]  %s (%s%s)\nwaiters: mean %.2f, peak %u",
-                           100 * share->fraction, 100 * share->low, 100 * share->high,
-                           lock->name ? lock->name : "locks of unknown address", lock->kind, where,
-                           view_table_cell(table, row, "mean_waiters")->number, lock->peak);
+    char *text = xasprintf(
+        "%.1f%% [%.1f, %.1f]  %s (%s%s%s)\nwaiters: mean %.2f, peak %u", 100 * share->fraction,
+        100 * share->low, 100 * share->high, lock->name ? lock->name : "locks of unknown address",
+        lock->kind, lock->whole_class && lock->name && !lock->located ? ", address unknown" : "",
+        where, view_table_cell(table, row, "mean_waiters")->number, lock->peak);
     if (held->type == CELL_ESTIMATE) {
         AUTO_FREE char *part =
             xasprintf("held %.0f%% [%.0f, %.0f] of the time", 100 * held->estimate.fraction,
@@ -130,7 +135,7 @@ static void add_lock(struct view_table *table, struct lock_stats *stats, struct 
                      const struct analysis *analysis)
 {
     const struct known_process *process = lock->process;
-    bool addressed = lock->located && process && lock->home != HOME_FILE;
+    bool addressed = lock->located && process && lock->address;
     AUTO_FREE char *address = addressed ? xasprintf("0x%" PRIx64, lock->address) : NULL;
     struct row *row = VIEW_TABLE_ADD_ROW(
         table, TEXT_CELL(lock->name), id_cell(process ? process->pid : 0), TEXT_CELL(lock->kind),
@@ -162,10 +167,11 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         xasprintf("Locks, as shares of %s time with %g%% intervals",
                   analysis->options.include_idle ? "all thread" : "active", level);
     struct view_table *locks = VIEW_TABLES_ADD(&result->tables, "locks", title, columns);
+    unclassified_finish(&stats->unclassified, analysis, result);
     struct view_table *conditions =
         VIEW_TABLES_ADD(&result->tables, "conditions",
                         "Condition variables (idle), as shares of all thread time", columns);
-    tally_rank(&stats->locks);
+    lock_classes_rank(stats);
     locks->limit = tally_count_notable(&stats->locks, MINOR_LOCK, LOCKS_SHOWN);
     VECTOR_FOR_EACH (entry, &stats->locks.ranked) {
         struct lock_entry *lock = *entry;
