@@ -2,14 +2,14 @@
 #include "sampler/pipeline/delivery.h"
 #include "tests/unit/support/unit.h"
 
-struct counter {
+struct event_counter {
     struct sink sink;
     size_t shots, ends;
 };
 
 static struct error *count(struct sink *sink, const struct event *event)
 {
-    struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
+    struct event_counter *counter = CONTAINER_OF(sink, struct event_counter, sink);
     counter->shots += event->type == EVENT_SHOT;
     counter->ends += event->type == EVENT_RUN_END;
     return NULL;
@@ -18,7 +18,7 @@ static struct error *count(struct sink *sink, const struct event *event)
 /* Few machines allow so many real threads. */
 TEST(a_thread_past_the_limit_ends_the_run_and_spares_its_earlier_shots)
 {
-    struct counter counter = {.sink.accept = count};
+    struct event_counter counter = {.sink.accept = count};
     struct run run = {0};
     struct live_process process = {.process = &(struct process){0}};
     AUTO_FREE struct live_thread *threads = xcalloc(LIMIT_THREADS + 1, sizeof *threads);
