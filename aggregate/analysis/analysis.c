@@ -45,6 +45,7 @@ void analysis_destroy(struct analysis *analysis)
     retention_deinit(&analysis->retention);
     catalog_deinit(&analysis->catalog);
     roles_deinit(&analysis->roles);
+    cgroup_table_deinit(&analysis->cgroups);
     bias_deinit(&analysis->bias);
     snapshots_deinit(&analysis->snapshots);
     sampling_deinit(&analysis->sampling);
@@ -260,11 +261,14 @@ static void begin_run(struct analysis *analysis, const struct run *run)
         count_run(analysis);
 }
 
-static bool is_in_window(const struct analysis *analysis, int64_t time_ns)
+static bool accept_resources(struct analysis *analysis, const struct resources *reading)
 {
     const struct window *window = &analysis->options.filter->window;
-    int64_t unix_ns = window_add(analysis->run->start_unix_ns, time_ns);
-    return !window_is_set(window) || (unix_ns >= window->begin_ns && unix_ns < window->end_ns);
+    int64_t unix_ns = window_add(analysis->run->start_unix_ns, reading->time_ns);
+    if (window_is_set(window) && (unix_ns < window->begin_ns || unix_ns >= window->end_ns))
+        return false;
+    cgroup_table_add(&analysis->cgroups, &analysis->catalog.strings, analysis->run, reading);
+    return true;
 }
 
 bool analysis_accept(struct analysis *analysis, const struct event *event)
@@ -286,8 +290,8 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     analysis->new_evidence = classifier_accept(analysis->classifier, event);
     if (event->type == EVENT_SHOT)
         return accept_shot(analysis, event);
-    if (event->type == EVENT_RESOURCES && !is_in_window(analysis, event->resources->time_ns))
-        return false;
+    if (event->type == EVENT_RESOURCES)
+        return accept_resources(analysis, event->resources);
     if (event->type == EVENT_USAGE)
         return filter_passes_usage(analysis->options.filter, event->usage, analysis->now_ns);
     if (event->type == EVENT_THREAD_END)
@@ -303,6 +307,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
 {
     const struct filter *filter = analysis->options.filter;
     filter_warn(filter, analysis->passed.samples, warnings);
+    analysis->sampling.throttled = cgroup_most_throttled(&analysis->cgroups);
     sampling_finish(&analysis->sampling, warnings);
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
@@ -323,6 +328,14 @@ bool analysis_passed_nothing(const struct analysis *analysis)
 bool analysis_saw_activity(const struct analysis *analysis)
 {
     return scope_sums(&analysis->scope, BASIS_ACTIVE).sum > 0;
+}
+
+bool analysis_has_several_programs(const struct analysis *analysis)
+{
+    VECTOR_FOR_EACH (process, &analysis->processes)
+        if ((*process)->name != analysis->processes.items[0]->name)
+            return true;
+    return false;
 }
 
 enum basis analysis_basis(const struct analysis *analysis, enum category category)

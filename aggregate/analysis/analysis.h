@@ -3,6 +3,7 @@
 
 #include "aggregate/analysis/bias.h"
 #include "aggregate/analysis/catalog.h"
+#include "aggregate/analysis/cgroups.h"
 #include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/filter.h"
 #include "aggregate/analysis/observation.h"
@@ -23,6 +24,7 @@ struct analysis {
     struct sampling sampling;
     struct snapshots snapshots;
     struct bias bias; /* of all threads and times, as the kernel knows nothing of filters */
+    struct cgroup_table cgroups;
     struct changes changes;
     struct catalog catalog;
     struct retention retention;
@@ -57,6 +59,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings);
 /* Whether there are filters, and they left no sample. */
 bool analysis_passed_nothing(const struct analysis *analysis);
 bool analysis_saw_activity(const struct analysis *analysis);
+bool analysis_has_several_programs(const struct analysis *analysis);
 /* Idle is a share of all thread time, and so is everything under --include-idle. */
 enum basis analysis_basis(const struct analysis *analysis, enum category category);
 /* For tables that list code: active time, unless there is none or --include-idle is given. */

@@ -218,6 +218,15 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
     if (asked > due && is_notable(asked - due, NOTABLE_SHOTS, asked))
         warnings_add(warnings, "--max-overhead lowered the rate to %.3g shots a second",
                      sampling->rate);
+    /* A throttled thread cannot come to a stop, and a launched one shares its quota with us. */
+    if (sampling->throttled) {
+        if (is_notable(sampling->missed_shots + sampling->late_shots, NOTABLE_SHOTS, due))
+            warnings_add(warnings,
+                         "%" PRIu64 " of %" PRIu64 " shots were missed or late, since the target's "
+                         "CPU quota holds up shots too; shares can be a few points off",
+                         sampling->missed_shots + sampling->late_shots, due);
+        return;
+    }
     if (is_notable(sampling->missed_shots, NOTABLE_SHOTS, due))
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " shots were missed, leaving %.0f a second; "

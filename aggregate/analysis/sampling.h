@@ -27,6 +27,7 @@ struct sampling {
     VECTOR(struct span) runs;
     bool phased;            /* some process named a phase */
     bool ordinary_priority; /* some run had no priority for its workers */
+    bool throttled;         /* a cgroup's quota often kept the targets from running */
     bool dumped;            /* the runs are dumps, so no time is known */
 
     /* Set by sampling_finish. */

@@ -101,6 +101,8 @@ static void set_place(struct writer *writer, const char *name, const struct plac
     set(writer, name, "file", text_field(place->file));
     set(writer, name, "line", place->line ? count_field(place->line) : NULL);
     set(writer, name, "caller", text_field(place->caller));
+    if (place->program)
+        set(writer, name, "program", text_field(place->program));
 }
 
 static void set_cell(struct writer *writer, const char *name, const struct cell *cell)

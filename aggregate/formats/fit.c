@@ -84,8 +84,20 @@ static char *source_of(const struct place *place)
     return place->line ? xasprintf(" (%s:%u)", file, place->line) : xasprintf(" (%s)", file);
 }
 
+static char *fit_place_in_program(const struct place *place, size_t width)
+{
+    struct place within = *place;
+    within.program = NULL;
+    AUTO_FREE char *program = fit_text(place->program, SHORTEST_NAME);
+    AUTO_FREE char *rest = fit_place(&within, less(width, fit_width(program) + strlen(": ")));
+    AUTO_FREE char *whole = xasprintf("%s: %s", program, rest);
+    return fit_text(whole, width);
+}
+
 char *fit_place(const struct place *place, size_t width)
 {
+    if (place->program)
+        return fit_place_in_program(place, width);
     const char *name = place->function ? place->function : "[no stack]";
     AUTO_FREE char *call = place->call ? xasprintf("%s < ", place->call) : xstrdup("");
     AUTO_FREE char *source = source_of(place);

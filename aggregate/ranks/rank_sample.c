@@ -29,8 +29,12 @@ struct place observation_place(const struct observation *seen)
     /* Beneath an MPI routine, frames come and go. */
     if (site->mpi && !site->own)
         return (struct place){.call = site->mpi};
-    return (struct place){site->mpi, site->frame->function, site->frame->file, site->frame->line,
-                          site->caller ? site->caller->function : NULL};
+    return (struct place){site->mpi,
+                          site->frame->function,
+                          site->frame->file,
+                          site->frame->line,
+                          site->caller ? site->caller->function : NULL,
+                          NULL};
 }
 
 char *place_phrase(const struct place *place)

@@ -196,14 +196,25 @@ void report_destroy(struct report *report)
     free(report);
 }
 
-static void blank_durations(struct view_tables *tables)
+static void blank_duration(struct cell *cell)
+{
+    if (cell->type == CELL_DURATION)
+        *cell = NO_CELL;
+}
+
+static void blank_program(struct cell *cell)
+{
+    if (cell->type == CELL_PLACE)
+        cell->place.program = NULL;
+}
+
+static void change_cells(struct view_tables *tables, void (*change)(struct cell *cell))
 {
     VECTOR_FOR_EACH (table, tables) {
         VECTOR_FOR_EACH (row, &(*table)->rows) {
             for (size_t i = 0; i < (*table)->width; i++)
-                if ((*row)->cells[i].type == CELL_DURATION)
-                    (*row)->cells[i] = NO_CELL;
-            blank_durations(&(*row)->nested);
+                change(&(*row)->cells[i]);
+            change_cells(&(*row)->nested, change);
         }
     }
 }
@@ -218,7 +229,9 @@ static void finish_view(const struct view *view, void *state, const struct analy
     else if (view->finish)
         view->finish(state, analysis, result);
     if (dumped)
-        blank_durations(&result->tables);
+        change_cells(&result->tables, blank_duration);
+    if (!analysis_has_several_programs(analysis))
+        change_cells(&result->tables, blank_program);
 }
 
 static void finish_baseline(struct report *report)

@@ -4,7 +4,10 @@
 
 /* The order settles only ties. */
 #define EACH_DETECTOR(DETECTOR) \
-    DETECTOR(alarms)
+    DETECTOR(alarms)            \
+    DETECTOR(children)          \
+    DETECTOR(cpus)              \
+    DETECTOR(memory)
 
 #define DECLARE(name) extern const struct detector name##_detector;
 #define ADDRESS(name) &name##_detector,

@@ -16,6 +16,8 @@
     VIEW(ranks)         \
     VIEW(polls)         \
     VIEW(syscalls)      \
+    VIEW(resources)     \
+    VIEW(programs)      \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \

@@ -31,12 +31,13 @@ static struct site_share *add_site(struct summary *summary, const struct observa
 {
     const struct verdict *verdict = &seen->verdict;
     struct place place = verdict_place(verdict);
+    place.program = seen->process->name;
     bool whole = verdict->category == CATEGORY_USER;
     struct site_share *site =
         TALLY_ADD(&summary->sites, struct site_share, seen, verdict->category,
                   seen->active ? 0 : (uintptr_t)verdict->kind, (uintptr_t)place.call,
                   (uintptr_t)place.function, (uintptr_t)place.file, whole ? 0 : place.line,
-                  whole ? 0 : (uintptr_t)place.caller);
+                  whole ? 0 : (uintptr_t)place.caller, (uintptr_t)place.program);
     if (site->share.samples == 1) {
         site->category = verdict->category;
         site->kind = verdict->kind;

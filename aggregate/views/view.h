@@ -27,6 +27,7 @@ struct view_data {
     const struct profile *profile;
     const struct tracks *tracks;
     const struct history *history;
+    const struct resource_use *resources;
 };
 
 /* What one view gives. It sees nothing of the others', so views may finish in any order. */

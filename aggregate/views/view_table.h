@@ -12,6 +12,7 @@ struct place {
     const char *function, *file;
     uint32_t line;
     const char *caller;
+    const char *program; /* that it is in; the report clears it unless there are several */
 };
 
 enum cell_type {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LEAST_IMBALANCE 0.2 /* between two ranks' shares of the time */
+#define STARVED 0.25        /* of runnable time, spent without a CPU */
 #define CHANCE_DEVIATIONS 4 /* the two are the extremes of many ranks */
 
 static bool calls(const struct spinner *spinner, const char *part)
@@ -47,14 +48,19 @@ static char *advice_for_mpi(const struct spinner *spinner)
     return text;
 }
 
-char *advice_for(const struct spinner *spinner)
+char *advice_for(const struct spinner *spinner, const struct analysis *analysis)
 {
+    const struct bias *kernel = &analysis->bias;
+    bool starved = kernel->queued > STARVED * (kernel->queued + kernel->cpu);
     if (spinner->mpi)
         return advice_for_mpi(spinner);
     if (spinner->runtimes & (RUNTIME_GNU_OPENMP | RUNTIME_LLVM_OPENMP))
-        return xasprintf("OpenMP threads wait for the slowest of their team, or for serial code: "
-                         "balance the work. OMP_WAIT_POLICY=passive makes them sleep, at the "
+        return xasprintf("OpenMP threads %s. OMP_WAIT_POLICY=passive makes them sleep, at the "
                          "price of slower wake-ups; %s sets how long they spin first.",
+                         starved ? "spin while others of their team have no CPU: see --show "
+                                   "resources"
+                                 : "wait for the slowest of their team, or for serial code: "
+                                   "balance the work",
                          spinner->runtimes & RUNTIME_GNU_OPENMP ? "GOMP_SPINCOUNT"
                                                                 : "KMP_BLOCKTIME");
     if (!strcmp(spinner->kind, "poll"))

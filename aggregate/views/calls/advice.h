@@ -5,6 +5,6 @@
 #include "aggregate/views/calls/spinners.h"
 
 /* Sentences, which the caller frees; or NULL. */
-char *advice_for(const struct spinner *spinner);
+char *advice_for(const struct spinner *spinner, const struct analysis *analysis);
 /* Likewise, if some ranks spin in MPI far less than others, beyond chance. */
 char *advice_on_imbalance(const struct spinners *spinners, const struct analysis *analysis);

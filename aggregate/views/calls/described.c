@@ -66,8 +66,12 @@ struct place calling_place(const struct observation *seen)
     const struct site *site = seen->verdict.site;
     if (!site)
         return (struct place){0};
-    struct place place = {site->mpi, site->frame->function, site->frame->file, site->frame->line,
-                          site->caller ? site->caller->function : NULL};
+    struct place place = {site->mpi,
+                          site->frame->function,
+                          site->frame->file,
+                          site->frame->line,
+                          site->caller ? site->caller->function : NULL,
+                          NULL};
     if (place.call || !site->own || !site->index)
         return place;
     /* The call instruction has the public name, even of a function that left by a tail call. */

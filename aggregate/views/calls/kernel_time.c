@@ -26,9 +26,11 @@ static struct share *add_use(struct kernel_time *time, struct kernel_call *call,
     /* A set of several is told by its site, since its members come and go. */
     const char *key = watched > 1 ? NULL : descriptor.name;
     struct place place = calling_place(seen);
-    struct call_use *use = TALLY_ADD(&call->uses, struct call_use, seen, (uintptr_t)place.call,
-                                     (uintptr_t)place.function, (uintptr_t)place.file, place.line,
-                                     (uintptr_t)place.caller, (uintptr_t)key, watched > 1);
+    place.program = seen->process->name;
+    struct call_use *use =
+        TALLY_ADD(&call->uses, struct call_use, seen, (uintptr_t)place.call,
+                  (uintptr_t)place.function, (uintptr_t)place.file, place.line,
+                  (uintptr_t)place.caller, (uintptr_t)place.program, (uintptr_t)key, watched > 1);
     time->use_count += use->share.samples == 1;
     use->place = place;
     use->watched = watched > use->watched ? watched : use->watched;

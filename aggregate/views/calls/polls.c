@@ -215,7 +215,7 @@ static void add_spinner(struct view_table *table, struct spinner *spinner,
                         const struct analysis *analysis, struct table *said)
 {
     struct estimate share = analysis_estimate(analysis, &spinner->share);
-    AUTO_FREE char *advice = advice_for(spinner);
+    AUTO_FREE char *advice = advice_for(spinner, analysis);
     struct row *row = VIEW_TABLE_ADD_ROW(table, ESTIMATE_CELL(share), TEXT_CELL(spinner->kind),
                                          PLACE_CELL(spinner->place),
                                          COUNT_CELL(spinner->most_watched), TEXT_CELL(advice));

@@ -6,6 +6,7 @@ type TextId = number;
 interface Estimate { fraction: number; low: number; high: number; samples: number; threads: number }
 
 interface Place {
+    program?: string;
     call: string | null; function: string | null; file: string | null; line: number | null;
     caller: string | null;
 }

@@ -24,7 +24,8 @@ export function shareText(share) {
 /** @param {Place} place */
 export function placeText(place) {
     const source = sourceText(place.file, place.line);
-    const element = make('span.code', place.call ? `${place.call} ‹ ` : '',
+    const element = make('span.code', make('bdi.faint', place.program ? `${place.program}: ` : ''),
+        place.call ? `${place.call} ‹ ` : '',
         make('bdi', place.function || '[no stack]'), make('small', source ? ` ${source}` : ''),
         make('span.faint', place.caller ? ` ‹ ${place.caller}` : ''));
     element.title = element.textContent || '';
