@@ -112,6 +112,18 @@ TEST(the_variable_is_that_of_the_pool_and_is_shared_among_ranks)
     scene_destroy(scene);
 }
 
+TEST(threads_that_only_call_into_a_runtime_get_no_variable)
+{
+    struct scene *scene = SCENE("summary");
+    struct sample rank = runs_on(scene, 0,
+                                 "force < libgomp.so.1|GOMP_parallel < step < rank_main < "
+                                 "libc.so.6|start_thread < libc.so.6|clone");
+    repeat(scene, (struct sample[]){rank, rank}, 2, 0.5);
+    READ(scene, .cpus = "0");
+    assert_contains(text_at(cause_of(scene, "cpu-starved"), "next"), "at most 1 busy thread");
+    scene_destroy(scene);
+}
+
 TEST(starvation_names_what_the_threads_wait_behind)
 {
     static const struct {
@@ -274,6 +286,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_team_that_spins_on_too_few_cpus_is_starved),
         cmocka_unit_test(the_variable_is_that_of_the_pool_and_is_shared_among_ranks),
+        cmocka_unit_test(threads_that_only_call_into_a_runtime_get_no_variable),
         cmocka_unit_test(starvation_names_what_the_threads_wait_behind),
         cmocka_unit_test(a_quota_is_blamed_only_for_what_it_did_during_the_run),
         cmocka_unit_test(memory_and_io_count_from_the_first_snapshot_to_the_last_in_any_order),

@@ -12,7 +12,7 @@
 #define NOTABLE_WAITING 0.25  /* likewise */
 #define NOTABLE_FOR_OTHERS 0.4
 #define NOTABLE_STAKE 0.2
-#define NOTABLE_SPINNING 0.2
+#define NOTABLE_SPINNING 0.1
 #define CROWDED 1.2       /* runnable threads to a CPU */
 #define NOTABLE_PART 0.02 /* of all runnable time, which a set of CPUs must have */
 /* Threads that only take turns lose nothing, and the same work would take as long with fewer. */
@@ -121,9 +121,9 @@ static void add_crowding(const struct binding *binding, struct causes *causes)
 {
     const struct cpu_demand *demand = &binding->demand;
     double threads = cpu_demand_threads(demand), waiting = 100 * cpu_demand_waiting(demand);
-    double stake = waiting_share(demand) * demand->contended_s / demand->busy_s;
     double spinning = demand->spinning / demand->runnable;
     bool wasteful = spinning >= NOTABLE_SPINNING, too_many = threads > CROWDED * binding->cpu_count;
+    double stake = waiting_share(demand) * (wasteful ? 1 : demand->contended_s / demand->busy_s);
     if (stake < NOTABLE_STAKE)
         return;
     AUTO_FREE char *name = binding_name(binding);

@@ -7,7 +7,8 @@
 
 #define BINDINGS_SHOWN 16
 #define CGROUPS_SHOWN 8
-#define CROWDED 1.25 /* runnable threads to a CPU */
+#define SHORTEST_COUNTED 1 /* second: the count reaches a little beyond the shots */
+#define CROWDED 1.25       /* runnable threads to a CPU */
 
 static const struct column binding_columns[] = {
     {"processes", .title = ""},
@@ -50,6 +51,14 @@ static void advise(struct view_table *table, const struct binding *binding, cons
                             binding_fitting_threads(binding, binding->cpu_count), name);
 }
 
+/* Shots can take a thread that has just woken for asleep; the kernel's count lacks brief ones. */
+static double mean_runnable(const struct cpu_demand *demand, const struct analysis *analysis)
+{
+    double seconds = analysis->sampling.run_s / analysis->snapshots.concurrency;
+    double counted = seconds >= SHORTEST_COUNTED ? (demand->cpu + demand->queued) / seconds : 0;
+    return fmax(analysis_threads(analysis, demand->runnable), counted);
+}
+
 void cpu_tables_add(const struct bindings *bindings, const struct analysis *analysis,
                     struct view_tables *tables)
 {
@@ -65,7 +74,7 @@ void cpu_tables_add(const struct bindings *bindings, const struct analysis *anal
     VECTOR_FOR_EACH (each, &sorted) {
         const struct binding *binding = *each;
         AUTO_FREE char *name = binding_name(binding);
-        double runnable = analysis_threads(analysis, binding->demand.runnable);
+        double runnable = mean_runnable(&binding->demand, analysis);
         VIEW_TABLE_ADD_ROW(
             table, TEXT_CELL(name), TEXT_CELL(binding->host), TEXT_CELL(binding->cpus),
             binding->cpus ? COUNT_CELL(binding->cpu_count) : NO_CELL, NUMBER_CELL(runnable),
