@@ -116,6 +116,14 @@ static bool drop_clone_mark(char *symbol)
     return false;
 }
 
+/* GCC numbers a Fortran contained procedure, a nested function or a static local: dynamics.1. */
+static void drop_local_number(char *symbol)
+{
+    char *dot = strchr(symbol, '.');
+    if (dot && dot != symbol && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+        *dot = '\0';
+}
+
 const char *demangle_skip_internal_prefix(const char *symbol)
 {
     return text_starts_with(symbol, "__GI_") && symbol[5] ? symbol + 5 : symbol;
@@ -130,6 +138,7 @@ char *demangle(const char *symbol)
         *version = '\0';
     while (drop_clone_mark(bare))
         continue;
+    drop_local_number(bare);
     if (bare[0] != '_')
         return bare;
 

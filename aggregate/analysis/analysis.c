@@ -42,6 +42,8 @@ void analysis_destroy(struct analysis *analysis)
     table_deinit(&analysis->run_ids);
     process_table_deinit(&analysis->process_table);
     classifier_destroy(analysis->classifier);
+    purposes_deinit(&analysis->purposes);
+    pool_table_deinit(&analysis->pools);
     retention_deinit(&analysis->retention);
     catalog_deinit(&analysis->catalog);
     roles_deinit(&analysis->roles);
@@ -95,6 +97,23 @@ static void classify(struct analysis *analysis, struct observation *observation)
     stack_hold(observation->stack);
     observation->verdict = classifier_judge(analysis->classifier, &facts);
     observation->active = observation->verdict.category != CATEGORY_IDLE;
+    observation->purpose = purposes_judge(&analysis->purposes, &facts, &observation->verdict);
+}
+
+/* A thread's entry is the first that its stacks showed. */
+static void join_pool(struct analysis *analysis, struct observation *observation)
+{
+    const struct thread *thread = observation->sample->thread;
+    const struct thread_pool *before = observation->pool;
+    const struct site *site = observation->verdict.site;
+    const char *entry = before ? before->entry : NULL;
+    bool found = !entry && site && site->entry && (!before || before->name);
+    if (before && !found && observation->renames == thread->renames)
+        return;
+    observation->renames = thread->renames;
+    observation->pool = pool_table_get(&analysis->pools, observation->process->name, thread->name,
+                                       found ? site->entry->function : entry);
+    observation->repeated &= observation->pool == before;
 }
 
 /* A single shot is shown whole, however many its threads. */
@@ -120,6 +139,8 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
         classify(analysis, observation);
     observation->passed =
         observation->sample && filter_passes_sample(filter, observation) && in_window;
+    if (observation->passed)
+        join_pool(analysis, observation);
     if (observation->passed && analysis->options.keeps_stacks)
         retain(analysis, observation);
     if (observation->passed || !filter->any)
@@ -375,6 +396,25 @@ struct estimate analysis_estimate_on(const struct analysis *analysis, const stru
                                      enum basis basis)
 {
     return estimate_in(analysis, share, &analysis->scope, basis);
+}
+
+struct estimate analysis_estimate_in_step(const struct analysis *analysis, double seconds,
+                                          double whole_s)
+{
+    uint64_t shots = analysis->scope.shot, snapshots = analysis->snapshots.series.count;
+    double covered = analysis->scope.seconds;
+    if (!(covered > 0 && whole_s > 0))
+        return (struct estimate){.high = 1};
+    /* Less than one thread's worth of time was not there in every shot. */
+    double units = snapshots > 1 ? (double)snapshots : (double)shots * fmin(whole_s / covered, 1);
+    units = fmax(round(units), 1);
+    double part = fmin(fmax(seconds / whole_s, 0), 1) * units;
+    struct estimate estimate = ratio_estimate(&(struct ratio_part){part, part, part},
+                                              &(struct ratio_whole){(uint64_t)units, units, units},
+                                              analysis->options.confidence);
+    estimate.samples = (uint64_t)llround(fmax(seconds, 0) / covered * (double)shots);
+    estimate.threads = analysis_threads(analysis, seconds);
+    return estimate;
 }
 
 struct estimate analysis_passed(const struct analysis *analysis)

@@ -31,6 +31,8 @@ struct analysis {
     struct roles roles;
 
     struct classifier *classifier;
+    struct purposes purposes;
+    struct pool_table pools;
     struct table run_ids;
     struct process_table process_table;
     const struct run *run;                /* NULL between runs */
@@ -75,6 +77,12 @@ struct estimate analysis_category_in(const struct analysis *analysis, const stru
 struct estimate analysis_category_on(const struct analysis *analysis, const struct share *share,
                                      const struct scope *scope, enum category category,
                                      enum basis basis);
+/*
+ * For a share of the wall clock or of some threads' time that is known only once the run is over,
+ * and so has no sums by shot. The interval is the widest: as if all threads moved in step.
+ */
+struct estimate analysis_estimate_in_step(const struct analysis *analysis, double seconds,
+                                          double whole_s);
 /* What the filters let through, of active time if any of it was active. */
 struct estimate analysis_passed(const struct analysis *analysis);
 /* That widening alone, as for the scope of all threads. */

@@ -48,6 +48,13 @@ MUST_CHECK struct error *filter_init(struct filter *filter, const char *const *g
                                      const struct rules *rules);
 void filter_deinit(struct filter *filter);
 
+/* Whether some of what a process's threads do is left out, other than by time. */
+static inline bool filter_hides_activity(const struct filter *filter)
+{
+    return filter->given[FILTER_THREAD] || filter->given[FILTER_WITHIN] ||
+           filter->given[FILTER_CATEGORY];
+}
+
 bool selection_holds(const struct selection *selection, const struct verdict *verdict);
 
 void filter_begin_run(struct filter *filter, const struct run *run);

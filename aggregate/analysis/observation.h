@@ -3,6 +3,8 @@
 
 #include "aggregate/analysis/catalog.h"
 #include "aggregate/analysis/options.h"
+#include "aggregate/analysis/pools.h"
+#include "aggregate/analysis/purpose.h"
 #include "aggregate/analysis/retention.h"
 #include "aggregate/analysis/share.h"
 #include "aggregate/rules/classifier.h"
@@ -28,12 +30,15 @@ struct observation {
      * their frames last. A view that keeps data by the stack's id checks its `serial`. */
     const struct stack *stack;
     struct verdict verdict;
+    enum purpose purpose;
     struct retained retained; /* for a view with `keeps_stacks`, to keep in place of those two */
     bool active;
     bool passed;   /* the filters: always so in `observations` */
     bool repeated; /* the views were given the same facts for this thread in the previous shot */
     uint64_t thread_serial; /* unlike a slot or a tid, never given out again */
     struct known_process *process;
+    const struct thread_pool *pool;
+    uint32_t renames;          /* of the thread, when it joined that pool */
     const struct scope *scope; /* of all threads */
 };
 

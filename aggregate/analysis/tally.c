@@ -26,10 +26,15 @@ static int compare_ranked(const void *left, const void *right)
 
 void tally_rank(struct tally *tally)
 {
+    tally_rank_on(tally, BASIS_ACTIVE);
+}
+
+void tally_rank_on(struct tally *tally, enum basis basis)
+{
     VECTOR(struct ranked_share) ranking = {0};
     TABLE_FOR_EACH (struct share, share, &tally->entries)
         VECTOR_PUSH(&ranking,
-                    (struct ranked_share){share, share_sums(share, BASIS_ACTIVE).sum,
+                    (struct ranked_share){share, share_sums(share, basis).sum,
                                           share_sums(share, BASIS_ALL).sum, ranking.count});
     VECTOR_SORT(&ranking, compare_ranked);
     tally->ranked.count = 0;

@@ -20,6 +20,8 @@ NEVER_NULL void *tally_add(struct tally *tally, const void *key, size_t key_size
 
 /* Fills `ranked`: most active time first, then most idle time. Ties keep the order first seen. */
 void tally_rank(struct tally *tally);
+/* The same on BASIS_ACTIVE; on BASIS_ALL, by all time alone. */
+void tally_rank_on(struct tally *tally, enum basis basis);
 /* How many of the first `most` ranked entries have at least `part` of the leader's active time. */
 size_t tally_count_notable(const struct tally *tally, double part, size_t most);
 void tally_deinit(struct tally *tally);

@@ -1,6 +1,6 @@
 #include "aggregate/formats/grid.h"
 
-#include "aggregate/formats/fit.h"
+#include "aggregate/views/fit.h"
 #include "base/text.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* A flame graph that stands alone: no script, and each box's numbers in its tooltip. */
-#include "aggregate/formats/fit.h"
 #include "aggregate/formats/format.h"
+#include "aggregate/views/fit.h"
 #include "base/text.h"
 
 #include <math.h>

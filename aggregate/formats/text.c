@@ -6,6 +6,8 @@
 /* Of unclassified waits that are worth a word: less would not show. */
 #define LEAST_RISE 0.01
 #define LEAST_THREADS 0.05
+#define VERDICT_AND_SITES 11 /* lines: what the rest of the summary leaves of 24 */
+#define FEWEST_SITES 2
 
 static void write_fraction(const struct analysis *analysis, FILE *out)
 {
@@ -53,6 +55,28 @@ static void begin_block(const struct page *page, bool *first)
     *first = false;
 }
 
+/* The summary's sites give way to a long verdict, so that it all fits one screen. */
+static void write_section(const struct page *page, const struct document *document,
+                          const struct section *section, bool *first)
+{
+    size_t verdict_lines = 0;
+    VECTOR_FOR_EACH (each, &section->tables) {
+        struct view_table table = **each;
+        if (!grid_is_visible(&table))
+            continue;
+        size_t taken = verdict_lines + (*table.title != 0);
+        size_t room =
+            taken + FEWEST_SITES < VERDICT_AND_SITES ? VERDICT_AND_SITES - taken : FEWEST_SITES;
+        if (verdict_lines && *each == view_tables_find(&section->tables, "sites") &&
+            table.rows.count > room)
+            table.rows.count = room;
+        begin_block(page, first);
+        grid_write(page, &table, 0);
+        if (section->view == &summary_view && each == section->tables.items)
+            verdict_lines = verdict_write(page, &document->verdict);
+    }
+}
+
 static void write_text(const struct document *document, const struct format_style *style, FILE *out)
 {
     if (document->analysis->options.asked) {
@@ -73,17 +97,9 @@ static void write_text(const struct document *document, const struct format_styl
         begin_block(&page, &first);
         write_filters(&page, document->analysis);
     }
-    VECTOR_FOR_EACH (section, &document->sections) {
-        VECTOR_FOR_EACH (table, &section->tables) {
-            if (section->shown && !analysis_passed_nothing(document->analysis) &&
-                grid_is_visible(*table)) {
-                begin_block(&page, &first);
-                grid_write(&page, *table, 0);
-                if (section->view == &summary_view && table == section->tables.items)
-                    verdict_write(&page, &document->verdict);
-            }
-        }
-    }
+    VECTOR_FOR_EACH (section, &document->sections)
+        if (section->shown && !analysis_passed_nothing(document->analysis))
+            write_section(&page, document, section, &first);
     if (document->warnings.texts.count)
         begin_block(&page, &first);
     VECTOR_FOR_EACH (warning, &document->warnings.texts) {

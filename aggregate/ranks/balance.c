@@ -1,6 +1,7 @@
 #include "aggregate/ranks/balance.h"
 
 #include "aggregate/analysis/window.h"
+#include "aggregate/views/view.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 
 void balance_deinit(struct balance *balance)
 {
+    VECTOR_FOR_EACH (times, &balance->by_process)
+        place_votes_deinit(&times->outside_mpi);
     VECTOR_DEINIT(&balance->by_process);
 }
 
@@ -32,6 +35,10 @@ void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
         share_add(&times->shares[RANK_STATE_USER], scope, true);
     if (rank_sample->waiting)
         share_add(&times->shares[RANK_STATE_WAIT], scope, true);
+    if (!rank_sample->mpi) {
+        struct place place = working_place(rank_sample->lead);
+        place_votes_add(&times->outside_mpi, &place, scope->weight);
+    }
     if (rank_sample->mpi && !strcmp(rank_sample->mpi, "MPI_Finalize"))
         times->finalize_s += scope->weight;
 }
@@ -117,6 +124,35 @@ struct outliers balance_outliers(const struct balance *balance, const struct wor
         found.others_wait = (spread.mean * count - sum) / (count - members);
     }
     return found;
+}
+
+static double share_in(const struct rank_times *times, const char *function)
+{
+    double whole = times->scope.seconds;
+    return whole > 0 ? place_votes_in(&times->outside_mpi, function) / whole : 0;
+}
+
+struct place_vote balance_excess(const struct balance *balance, const struct world *world,
+                                 int32_t rank)
+{
+    struct place_vote best = {0};
+    for (size_t i = 0; i < world->count && world->count > 1; i++) {
+        if (world->members[i]->rank != rank)
+            continue;
+        const struct rank_times *own = balance_times(balance, world->members[i]);
+        VECTOR_FOR_EACH (vote, &own->outside_mpi.votes) {
+            const char *function = vote->place.function;
+            double others = 0;
+            for (size_t j = 0; j < world->count; j++)
+                others +=
+                    j == i ? 0 : share_in(balance_times(balance, world->members[j]), function);
+            double excess = share_in(own, function) - others / (double)(world->count - 1);
+            if (excess > best.seconds)
+                best = (struct place_vote){place_votes_best_in(&own->outside_mpi, function).place,
+                                           excess};
+        }
+    }
+    return best;
 }
 
 char *balance_blame(const struct balance *balance, const struct world *world)

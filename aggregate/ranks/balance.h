@@ -4,6 +4,7 @@
 #include "aggregate/ranks/rank_sample.h"
 #include "aggregate/ranks/rank_set.h"
 #include "aggregate/ranks/world.h"
+#include "aggregate/views/place_votes.h"
 
 enum rank_state {
     RANK_STATE_USER,
@@ -16,6 +17,7 @@ enum rank_state {
 struct rank_times {
     struct scope scope;
     struct share shares[RANK_STATES];
+    struct place_votes outside_mpi;
     double finalize_s;
     int64_t first_ns, last_ns;
 };
@@ -58,5 +60,8 @@ enum side {
 /* The caller deinits `ranks`. */
 struct outliers balance_outliers(const struct balance *balance, const struct world *world,
                                  enum side side);
+/* Where the rank spends the most time beyond what the others do; `seconds` is that as a share. */
+struct place_vote balance_excess(const struct balance *balance, const struct world *world,
+                                 int32_t rank);
 /* A sentence on those that are waited for, or NULL. The caller frees it. */
 char *balance_blame(const struct balance *balance, const struct world *world);

@@ -32,26 +32,39 @@ static void add_left_out(struct view_result *result, const struct roles *roles)
                            COUNT_CELL(group->processes));
 }
 
-static void add_blame(struct findings *findings, const struct job *job, const struct world *world)
+static void add_stragglers(struct view_result *result, struct view_table *table,
+                           const struct job *job, const struct world *world)
 {
+    struct outliers slow = balance_outliers(&job->balance, world, WAITED_FOR);
+    if (!slow.ranks.count)
+        return;
     AUTO_FREE char *blame = balance_blame(&job->balance, world);
-    /* Uneven work matters even where most time is the program's own. */
-    if (blame)
-        VECTOR_PUSH(findings,
-                    (struct finding){xasprintf("%s See --show ranks.", blame), .always = true});
+    AUTO_FREE char *ranks = rank_set_text(&slow.ranks);
+    int32_t first = slow.ranks.spans.items[0].first;
+    struct place_vote excess = balance_excess(&job->balance, world, first);
+    VIEW_TABLE_ADD_ROW(table, TEXT_CELL(ranks), COUNT_CELL(slow.ranks.count),
+                       COUNT_CELL(world->ranks_seen), NUMBER_CELL(slow.wait),
+                       NUMBER_CELL(slow.others_wait), COUNT_CELL(first),
+                       excess.place.function ? PLACE_CELL(excess.place) : NO_CELL,
+                       NUMBER_CELL(excess.seconds), TEXT_CELL(blame));
+    VECTOR_PUSH(&result->findings, (struct finding){xstrdup(blame), .category = CATEGORY_IDLE});
+    rank_set_deinit(&slow.ranks);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
+    static const struct column columns[] = {
+        {.key = "ranks"}, {.key = "count"},       {.key = "of"},
+        {.key = "wait"},  {.key = "others_wait"}, {.key = "rank"},
+        {.key = "site"},  {.key = "excess"},      {.key = "text"}};
     struct job *job = state;
     struct worlds worlds = {0};
-    /* These hide what a rank did in between. */
-    char *const *given = analysis->options.filter->given;
-    if (!given[FILTER_THREAD] && !given[FILTER_WITHIN] && !given[FILTER_CATEGORY])
+    if (!filter_hides_activity(analysis->options.filter))
         worlds_init(&worlds, analysis);
     hangs_report(&job->stalls, &worlds, result);
+    struct view_table *stragglers = VIEW_TABLES_ADD(&result->tables, "stragglers", NULL, columns);
     if (worlds.all.count == 1 && !result->findings.count)
-        add_blame(&result->findings, job, &worlds.all.items[0]);
+        add_stragglers(result, stragglers, job, &worlds.all.items[0]);
     add_left_out(result, &analysis->roles);
     worlds_deinit(&worlds);
 }

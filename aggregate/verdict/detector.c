@@ -1,5 +1,7 @@
 #include "aggregate/verdict/detector.h"
 
+#define FEWEST_SHOTS 10
+
 const struct view_table *evidence_table(const struct evidence *evidence, const char *key)
 {
     VECTOR_FOR_EACH (tables, &evidence->tables) {
@@ -7,5 +9,18 @@ const struct view_table *evidence_table(const struct evidence *evidence, const c
         if (table)
             return table;
     }
+    return NULL;
+}
+
+bool evidence_is_thin(const struct evidence *evidence)
+{
+    return evidence->analysis->scope.shot < FEWEST_SHOTS;
+}
+
+const char *evidence_finding(const struct evidence *evidence, enum category category)
+{
+    VECTOR_FOR_EACH (finding, evidence->findings)
+        if (!finding->alarm && !finding->always && !finding->stuck && finding->category == category)
+            return finding->text;
     return NULL;
 }

@@ -22,5 +22,9 @@ struct detector {
     void (*detect)(const struct evidence *evidence, struct causes *causes);
 };
 
+/* Too few shots to tell a cause from chance. */
+bool evidence_is_thin(const struct evidence *evidence);
+/* The first finding of the category that is no alarm and is not quoted anyway, or NULL. */
+const char *evidence_finding(const struct evidence *evidence, enum category category);
 /* The table of any view that has this key, or NULL. */
 const struct view_table *evidence_table(const struct evidence *evidence, const char *key);

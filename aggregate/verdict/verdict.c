@@ -7,7 +7,17 @@
     DETECTOR(alarms)            \
     DETECTOR(children)          \
     DETECTOR(cpus)              \
-    DETECTOR(memory)
+    DETECTOR(memory)            \
+    DETECTOR(standstill)        \
+    DETECTOR(straggler)         \
+    DETECTOR(stall)             \
+    DETECTOR(lock)              \
+    DETECTOR(serial)            \
+    DETECTOR(imbalance)         \
+    DETECTOR(wait)              \
+    DETECTOR(io)                \
+    DETECTOR(spin)              \
+    DETECTOR(compute)
 
 #define DECLARE(name) extern const struct detector name##_detector;
 #define ADDRESS(name) &name##_detector,
@@ -39,12 +49,50 @@ static void rank(struct causes *causes)
     }
 }
 
-static bool is_worth_telling(const struct cause *cause, const struct cause *leader)
+static bool names_code(const struct cause *cause)
+{
+    VECTOR_FOR_EACH (fact, &cause->facts)
+        if (fact->value.type == CELL_PLACE)
+            return true;
+    return false;
+}
+
+/* `told` are those that outrank it. */
+static bool is_worth_telling(const struct cause *cause, const struct cause *told, size_t count)
 {
     /* A stuck target has no other problem. */
-    if (leader->precedence == PRECEDENCE_ALARM)
+    if (told->precedence == PRECEDENCE_ALARM)
         return cause->precedence == PRECEDENCE_ALARM;
-    return cause->precedence != PRECEDENCE_FALLBACK;
+    if (cause->precedence != PRECEDENCE_FALLBACK)
+        return true;
+    /* A lack of CPUs still leaves the question of what they are wanted for. */
+    for (size_t i = 0; i < count; i++)
+        if (names_code(&told[i]) || (told[i].explains & SYMPTOM_WAIT))
+            return false;
+    return names_code(cause);
+}
+
+static void drop_explained(struct causes *causes)
+{
+    unsigned explained = 0;
+    VECTOR_FOR_EACH (cause, causes)
+        explained |= cause->symptoms & explained ? 0 : cause->explains;
+    size_t kept = 0;
+    VECTOR_FOR_EACH (cause, causes) {
+        if (cause->symptoms & explained)
+            cause_deinit(cause);
+        else
+            causes->items[kept++] = *cause;
+    }
+    causes->count = kept;
+}
+
+static void blank_programs(struct causes *causes)
+{
+    VECTOR_FOR_EACH (cause, causes)
+        VECTOR_FOR_EACH (fact, &cause->facts)
+            if (fact->value.type == CELL_PLACE)
+                fact->value.place.program = NULL;
 }
 
 void verdict_decide(const struct evidence *evidence, struct causes *causes)
@@ -53,10 +101,13 @@ void verdict_decide(const struct evidence *evidence, struct causes *causes)
         return;
     for (size_t i = 0; i < ARRAY_LENGTH(detectors); i++)
         detectors[i]->detect(evidence, causes);
+    if (!analysis_has_several_programs(evidence->analysis))
+        blank_programs(causes);
+    drop_explained(causes);
     rank(causes);
     size_t kept = 0;
     VECTOR_FOR_EACH (cause, causes) {
-        if (!kept || (kept < MOST_CAUSES && is_worth_telling(cause, causes->items)))
+        if (!kept || (kept < MOST_CAUSES && is_worth_telling(cause, causes->items, kept)))
             causes->items[kept++] = *cause;
         else
             cause_deinit(cause);

@@ -18,6 +18,9 @@
     VIEW(syscalls)      \
     VIEW(resources)     \
     VIEW(programs)      \
+    VIEW(waits)         \
+    VIEW(wall)          \
+    VIEW(stalls)        \
     VIEW(processes)     \
     VIEW(functions)     \
     VIEW(tree)          \

@@ -204,7 +204,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 {
     struct stacks *stacks = state;
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, "stacks", "", columns);
-    tally_rank(&stacks->groups);
+    tally_rank_on(&stacks->groups, analysis_basis(analysis, CATEGORY_USER));
     VECTOR_FOR_EACH (group, &stacks->groups.ranked)
         add_group(table, *group, analysis);
 }
@@ -227,7 +227,6 @@ static void deinit(void *state)
 
 const struct view stacks_view = {
     .name = "stacks",
-    .explains[CATEGORY_IDLE] = true,
     .keeps_stacks = true,
     .state_size = sizeof(struct stacks),
     .shot = gather,

@@ -1,4 +1,4 @@
-/* The first screen: the five shares, the sites that lead, and what to look at next. */
+/* The first screen: the five shares and the sites that lead. Formats put the verdict above them. */
 #include "aggregate/analysis/tally.h"
 #include "aggregate/views/list.h"
 #include "base/text.h"
@@ -11,6 +11,8 @@
 #define BAR_WIDTH 20
 #define SITES_SHOWN 7
 #define SMALLEST_SITE 0.005
+#define FEWEST_ACTIVE 20      /* samples */
+#define STRAY_PART 0.02       /* of all samples */
 #define SHORTEST_COUNTED 0.25 /* seconds: the kernel counts in ticks, too coarse for less */
 
 struct site_share {
@@ -23,7 +25,6 @@ struct site_share {
 struct summary {
     struct tally sites;
     VECTOR(struct site_share *) latest; /* by thread slot */
-    bool activity; /* once there is any, where idle threads wait is not shown */
 };
 
 /* A wait is told apart by its line and caller; user code is summed over its whole function. */
@@ -55,9 +56,6 @@ static void gather(void *state, const struct observed_shot *shot)
     struct summary *summary = state;
     for (size_t i = 0; i < shot->count; i++) {
         const struct observation *seen = shot->observations[i];
-        summary->activity |= seen->active;
-        if (!seen->active && summary->activity)
-            continue;
         struct site_share **latest = VECTOR_AT(&summary->latest, seen->sample->thread->slot);
         if (seen->repeated)
             share_add(&(*latest)->share, seen->scope, seen->active);
@@ -184,6 +182,14 @@ static void add_categories(struct view_result *result, const struct analysis *an
         view_table_add_note(table, "Left out, being no ranks: %s", left_out);
 }
 
+/* Shares of so little would say nothing, and would hide where the time does go. */
+static bool is_nearly_idle(const struct analysis *analysis)
+{
+    uint64_t active = analysis->passed.active_samples;
+    return !active ||
+           (active < FEWEST_ACTIVE && active < STRAY_PART * (double)analysis->passed.samples);
+}
+
 static void add_sites(struct view_result *result, struct summary *summary,
                       const struct analysis *analysis)
 {
@@ -193,44 +199,26 @@ static void add_sites(struct view_result *result, struct summary *summary,
         {"kind", .title = ""},
         {"site", .title = ""},
     };
-    const char *waits = analysis->options.filter->any ? "All of this part is idle. It waits in:"
-                                                      : "Nothing was active. The threads wait in:";
-    struct view_table *table =
-        VIEW_TABLES_ADD(&result->tables, "sites", summary->activity ? "" : waits, columns);
-    tally_rank(&summary->sites);
+    bool quiet = is_nearly_idle(analysis), all = quiet || analysis->options.include_idle;
+    const char *title = !quiet ? ""
+                        : analysis_saw_activity(analysis)
+                            ? "Almost nothing was active. As shares of all thread time:"
+                        : analysis->options.filter->any
+                            ? "All of this part is idle. It waits in:"
+                            : "Nothing was active. The threads wait in:";
+    struct view_table *table = VIEW_TABLES_ADD(&result->tables, "sites", title, columns);
+    enum basis basis = all ? BASIS_ALL : BASIS_ACTIVE;
+    tally_rank_on(&summary->sites, basis);
     VECTOR_FOR_EACH (entry, &summary->sites.ranked) {
         const struct site_share *site = *entry;
-        struct estimate share = analysis_estimate(analysis, &site->share);
-        bool idle = site->category == CATEGORY_IDLE;
+        struct estimate share = analysis_estimate_on(analysis, &site->share, basis);
         bool small = share.fraction < SMALLEST_SITE && table->rows.count;
-        if (table->rows.count == SITES_SHOWN || small || (idle && summary->activity))
+        if (table->rows.count == SITES_SHOWN || small)
             break;
         VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(site->category), ESTIMATE_CELL(share),
-                           TEXT_CELL(idle ? site->kind : NULL), PLACE_CELL(site->place));
+                           TEXT_CELL(site->category == CATEGORY_IDLE ? site->kind : NULL),
+                           PLACE_CELL(site->place));
     }
-}
-
-static enum category leading_category(const struct analysis *analysis, double *fraction)
-{
-    enum category leader = CATEGORY_IDLE;
-    double most = 0;
-    for (enum category category = 0; category < CATEGORY_IDLE; category++) {
-        double time = share_sums(&analysis->categories[category], BASIS_ACTIVE).sum;
-        if (time > most) {
-            most = time;
-            leader = category;
-        }
-    }
-    *fraction = most > 0 ? most / scope_sums(&analysis->scope, BASIS_ACTIVE).sum : 0;
-    return leader;
-}
-
-static const struct view *explainer_of(enum category category)
-{
-    size_t i = 0;
-    while (!views[i]->explains[category])
-        i++;
-    return views[i];
 }
 
 static bool is_worth_a_look(const struct view *view, const struct analysis *analysis)
@@ -240,12 +228,11 @@ static bool is_worth_a_look(const struct view *view, const struct analysis *anal
     return !view->applies || view->applies(analysis);
 }
 
-static void add_other_views(struct view_table *table, const struct view *next,
-                            const struct analysis *analysis)
+static void add_other_views(struct view_table *table, const struct analysis *analysis)
 {
     AUTO_FREE char *names = NULL;
     for (size_t i = 0; i < view_count; i++)
-        if (is_worth_a_look(views[i], analysis) && views[i] != next)
+        if (is_worth_a_look(views[i], analysis))
             text_append(&names, ", ", views[i]->name);
     view_table_add_note(table, "Other views: %s", names);
 }
@@ -261,19 +248,10 @@ static void conclude(const struct analysis *analysis, const struct findings *fin
     if (!has_time(analysis))
         return;
     struct view_table *table = view_tables_add(tables, NULL, "", NULL, 0);
-    double fraction;
-    enum category leader = leading_category(analysis, &fraction);
     VECTOR_FOR_EACH (finding, findings)
-        if (!finding->alarm && (finding->always || finding->category == leader))
+        if (!finding->alarm && (finding->always || finding->stuck))
             view_table_add_note(table, "%s", finding->text);
-    const struct view *next = explainer_of(leader);
-    if (leader == CATEGORY_IDLE)
-        view_table_add_note(table, "Next: stackshot --show %s", next->name);
-    else
-        view_table_add_note(table, "%s active time is %s. Next: stackshot --show %s",
-                            fraction > 0.5 ? "Most" : "The largest part of", category_label(leader),
-                            next->name);
-    add_other_views(table, next, analysis);
+    add_other_views(table, analysis);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)

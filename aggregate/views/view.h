@@ -7,14 +7,14 @@
 #include "aggregate/analysis/analysis.h"
 #include "aggregate/views/view_table.h"
 
-/* One sentence from a view, for the summary to quote. */
+/* One sentence from a view, for the verdict or the summary to quote. */
 struct finding {
     char *text;
-    enum category category; /* quoted when this category leads */
+    enum category category; /* whose detector may quote it */
     bool alarm;             /* such as a deadlock: goes at the top of any report instead */
     bool tentative;         /* an alarm that is not certain, and so fails nothing */
     bool stuck;             /* it is about threads that are stuck on locks, in no known cycle */
-    bool always;            /* quoted whichever category leads */
+    bool always;            /* the summary quotes it, whatever the verdict */
 };
 
 struct findings {
@@ -22,12 +22,16 @@ struct findings {
     size_t count, capacity;
 };
 
-/* For formats: results that no table can hold. Each is NULL unless its view gathered. */
+/* For formats and detectors: results that no table can hold. Each is NULL unless its view gathered.
+ */
 struct view_data {
     const struct profile *profile;
     const struct tracks *tracks;
     const struct history *history;
     const struct resource_use *resources;
+    const struct wait_stats *waits;
+    const struct wall_clock *wall;
+    const struct stall_log *stalls;
 };
 
 /* What one view gives. It sees nothing of the others', so views may finish in any order. */
@@ -50,8 +54,6 @@ struct view {
     bool compares;     /* gathers only under --diff, and then from the baseline too */
     bool keeps_stacks; /* past their shot, so it takes each observation's `retained` */
 
-    /* The summary sends the user here when such a category leads. Each has exactly one view. */
-    bool explains[CATEGORY_COUNT];
     /* Optional: false if it has nothing to tell of this run, so that the summary omits it. */
     bool (*applies)(const struct analysis *analysis);
 
@@ -68,3 +70,5 @@ struct view {
 
 /* The sample's site, with the system call or MPI routine that it is in. */
 struct place verdict_place(const struct verdict *verdict);
+/* The same, with a caller that tells more than a helper inlined from a header would. */
+struct place working_place(const struct observation *seen);

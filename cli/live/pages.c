@@ -92,6 +92,10 @@ static void put_heading(const struct page *page, const struct document *document
 
 static void put_overview(const struct page *page, const struct document *document)
 {
+    /* Its next step is a command, which is of no use while this has the terminal. */
+    VECTOR_FOR_EACH (cause, &document->verdict)
+        if (cause->precedence != PRECEDENCE_ALARM)
+            page_say(page, cause == document->verdict.items ? COLOUR_BOLD : "", cause->text, 0);
     put_table(page, document_table(document, "summary"), 0);
     put_table(page, document_table(document, "sites"), 4);
     const struct view_table *locks = document_table(document, "locks");

@@ -1,6 +1,6 @@
 #include "cli/terminal/message.h"
 
-#include "aggregate/formats/fit.h"
+#include "aggregate/views/fit.h"
 #include "base/text.h"
 #include "cli/terminal/terminal.h"
 

@@ -70,7 +70,7 @@ class Summary(Page):
         self.assert_shares(self.recording)
         self.assertRegex(page.text("h1"), r"^bank \(100\): 100 shots of 4 threads")
         self.assertRegex(page.text("#causes tr"), r"lock wait16.7% \[.*\]transfer app.c:24 ‹ main")
-        self.assertIn("ledger", page.text("#findings"))
+        self.assertIn("ledger", page.text("#verdict .cause"))
         self.assertEqual(page.texts("#thinned, #heat-section, #trend-section, .alarm"), [])
 
     def test_an_alarm_is_on_top(self):
@@ -84,7 +84,7 @@ class Summary(Page):
     def test_filters_and_nothing_to_show(self):
         page = self.bank("--thread", "sleeper")
         self.assertIn("Only --thread sleeper", page.text("#filters"))
-        self.assertIn("Nothing was active", page.text("#causes-title"))
+        self.assertIn("All of this part is idle", page.text("#causes-title"))
         self.assertIn("rest", page.texts(".box"))
         for nothing in ("--thread", "absent"), ("--from", "1h"):
             page = self.open(self.recording, *nothing)

@@ -98,7 +98,7 @@ class Filters(Crew):
 class Views(Crew):
     def test_the_summary_leads_to_the_views(self):
         self.assertRegex(self.text("--thread", "solver"),
-                         "Next: stackshot --show functions Other views: .*tree, threads")
+                         "Next: stackshot --show functions .* Other views: .*tree, threads")
 
     def test_options_of_a_view_show_it(self):
         self.assertRegex(self.text("--by", "line"), r"each line.* file_papers \(crew.c:\d+\)")

@@ -18,6 +18,8 @@ TEST(drops_versions_and_clone_marks)
     check("work.part.0.isra.12.cold", "work");
     check("work.constprop.3.lto_priv.0", "work");
     check("work.llvm.1234567890", "work");
+    check("dynamics.1.constprop.0", "dynamics");
+    check("main.init.0", "main.init.0");
     check("main._omp_fn.0.cold", "main._omp_fn.0");
     check("runtime.main.func1", "runtime.main.func1");
     check("mime.part", "mime.part");

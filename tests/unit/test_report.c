@@ -1,5 +1,5 @@
 /* The report from events to output: shares, merging, warnings, and each format. */
-#include "aggregate/formats/fit.h"
+#include "aggregate/views/fit.h"
 #include "tests/unit/support/scene.h"
 #include "tests/unit/support/unit.h"
 
@@ -141,7 +141,9 @@ TEST(the_summary_names_the_leading_site)
     assert_contains(text, "app (100): 200 shots of 8 threads in 4.0 s");
     assert_contains(text, "###############.....");
     assert_contains(text, "lock wait   75.0%  work (app.c:12) < main\n");
-    assert_contains(text, "Most active time is lock wait. Next: stackshot --show ");
+    assert_contains(
+        text, "Threads wait for locks 75% of the active time, most in work (app.c:12) < main.\n"
+              "Next: stackshot --show locks");
     assert_null(strchr(text, '\033'));
     assert_contains(scene_write(scene, "text", (struct format_style){.colour = true}), "\033[31m");
     scene_destroy(scene);

@@ -1,5 +1,5 @@
 /* The functions, tree and threads views, and the filters, on runs whose every sample is known. */
-#include "aggregate/formats/fit.h"
+#include "aggregate/views/fit.h"
 #include "aggregate/views/threads/thread_stats.h"
 #include "base/text.h"
 #include "tests/unit/support/scene.h"
@@ -233,18 +233,6 @@ TEST(a_repeated_sample_that_enters_the_window_is_counted)
     scene_destroy(scene);
 }
 
-TEST(each_category_has_one_view_that_explains_it)
-{
-    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        int count = 0;
-        for (size_t i = 0; i < view_count; i++) {
-            count += views[i]->explains[category];
-            assert_false(views[i]->explains[category] && (views[i]->hidden || views[i]->timed));
-        }
-        assert_int_equal(count, 1);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,7 +246,6 @@ int main(void)
         cmocka_unit_test(ranks_and_clock_times_pick_among_snapshots),
         cmocka_unit_test(within_takes_short_names_and_owns_up_to_cut_stacks),
         cmocka_unit_test(a_repeated_sample_that_enters_the_window_is_counted),
-        cmocka_unit_test(each_category_has_one_view_that_explains_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

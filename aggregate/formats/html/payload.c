@@ -46,6 +46,17 @@ static void put_overview(struct json_writer *writer, const struct analysis *anal
 
 static void put_remarks(struct json_writer *writer, const struct document *document)
 {
+    json_begin(writer, "verdict", '[');
+    VECTOR_FOR_EACH (cause, &document->verdict) {
+        if (cause->precedence == PRECEDENCE_ALARM)
+            continue;
+        json_begin(writer, NULL, '{');
+        json_put_text(writer, "kind", cause->kind);
+        json_put_text(writer, "text", cause->text);
+        json_put_text(writer, "next", cause->next);
+        json_end(writer, '}');
+    }
+    json_end(writer, ']');
     json_begin(writer, "findings", '[');
     VECTOR_FOR_EACH (finding, &document->findings) {
         json_begin(writer, NULL, '{');

@@ -7,9 +7,9 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         if (!finding->alarm)
             continue;
         bool lock = finding->category == CATEGORY_LOCK;
-        struct cause *cause =
-            causes_add(causes, lock ? "deadlock" : "hang", 1, xstrdup(finding->text),
-                       xstrdup(lock ? "stackshot --show stacks" : "stackshot --show ranks"));
+        struct cause *cause = causes_add(
+            causes, lock && !finding->stuck ? "deadlock" : "hang", 1, xstrdup(finding->text),
+            xstrdup(lock ? "stackshot --show stacks" : "stackshot --show ranks"));
         cause->precedence = PRECEDENCE_ALARM;
         cause_add_fact(cause, "certain", FLAG_CELL(!finding->tentative));
     }

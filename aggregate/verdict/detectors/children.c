@@ -33,6 +33,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                   parent->process->name, named, most),
         xasprintf("stackshot --children -p %d", parent->process->pid));
     cause->precedence = PRECEDENCE_ROOT;
+    cause->explains = SYMPTOM_WAIT | SYMPTOM_STANDSTILL;
     cause_add_fact(cause, "pid", COUNT_CELL(parent->process->pid));
     cause_add_fact(cause, "children_cpus", NUMBER_CELL(most));
     cause_add_fact(cause, "busiest", TEXT_CELL(busiest));

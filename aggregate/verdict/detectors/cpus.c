@@ -151,8 +151,10 @@ static void add_crowding(const struct binding *binding, struct causes *causes)
     bool lost = wasteful || (binding->cpus && !too_many);
     struct cause *cause =
         causes_add(causes, "cpu-starved", lost ? stake : WITHOUT_WASTE * stake, text, next);
-    if (wasteful)
+    if (wasteful) {
         cause->precedence = PRECEDENCE_ROOT;
+        cause->explains = SYMPTOM_BARRIER | SYMPTOM_IMBALANCE | SYMPTOM_RANKS_WAIT;
+    }
     add_starvation_facts(cause, binding, "itself");
     cause_add_fact(cause, "spinning", NUMBER_CELL(spinning));
 }

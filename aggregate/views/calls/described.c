@@ -82,6 +82,15 @@ struct place calling_place(const struct observation *seen)
     return place;
 }
 
+struct place waiting_place(const struct observation *seen)
+{
+    struct place place = calling_place(seen);
+    place.program = seen->process->name;
+    if (place.call && strpbrk(place.call, ":<"))
+        place.call = NULL;
+    return place;
+}
+
 char *calling_place_text(const struct place *place)
 {
     char *text = xstrdup(place->call);

@@ -34,5 +34,7 @@ const char *described_kind(const struct descriptor *descriptor);
 
 /* The program's own place in a sample's stack, with the library call that it made there. */
 struct place calling_place(const struct observation *seen);
+/* The same, without a call such as a C++ template's, whose name would crowd out the program's. */
+struct place waiting_place(const struct observation *seen);
 /* "MPI_Recv < exchange (halo.c:12)". The caller frees it. */
 char *calling_place_text(const struct place *place);

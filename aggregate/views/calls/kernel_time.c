@@ -2,6 +2,7 @@
 
 /* Past this many, a use is told apart by its site alone. */
 #define USES_WITH_DESCRIPTORS 20000
+#define FILES_OF_ONE_SITE 8 /* more are told by their directory */
 
 static const char *name_of(const struct sample *sample)
 {
@@ -12,8 +13,8 @@ static const char *name_of(const struct sample *sample)
     return fault ? "page-fault" : "unknown";
 }
 
-static struct share *add_use(struct kernel_time *time, struct kernel_call *call,
-                             struct catalog *catalog, const struct observation *seen)
+static struct call_use *add_use(struct kernel_time *time, struct kernel_call *call,
+                                struct catalog *catalog, const struct observation *seen)
 {
     const struct watched_set *watch = seen->sample->watch;
     const struct descriptor *first =
@@ -39,7 +40,48 @@ static struct share *add_use(struct kernel_time *time, struct kernel_call *call,
         use->descriptor = descriptor;
         use->pid = seen->sample->thread->process->pid;
     }
-    return &use->share;
+    return use;
+}
+
+/* Returns the end of the shares that it counted the sample in. */
+static struct share **add_uses(struct kernel_time *time, struct kernel_call *call,
+                               struct catalog *catalog, const struct observation *seen,
+                               struct share **shares)
+{
+    const struct descriptor *descriptor = seen->sample->descriptor;
+    struct call_use *together = NULL;
+    if (descriptor && descriptor->kind == DESCRIPTOR_FILE) {
+        struct place place = calling_place(seen);
+        place.program = seen->process->name;
+        together = TALLY_ADD(&call->uses, struct call_use, seen, (uintptr_t)place.call,
+                             (uintptr_t)place.function, (uintptr_t)place.file, place.line,
+                             (uintptr_t)place.caller, (uintptr_t)place.program);
+        together->place = place;
+        wait_object_add(&together->directory, seen->sample);
+        *shares++ = &together->share;
+        if (together->files > FILES_OF_ONE_SITE)
+            return shares;
+    }
+    struct call_use *use = add_use(time, call, catalog, seen);
+    if (together && !use->together) {
+        use->together = together;
+        together->files++;
+    }
+    *shares++ = &use->share;
+    return shares;
+}
+
+void kernel_call_rank_uses(struct kernel_call *call)
+{
+    tally_rank(&call->uses);
+    size_t kept = 0;
+    VECTOR_FOR_EACH (entry, &call->uses.ranked) {
+        const struct call_use *use = *entry;
+        if (use->together ? use->together->files <= FILES_OF_ONE_SITE
+                          : !use->files || use->files > FILES_OF_ONE_SITE)
+            call->uses.ranked.items[kept++] = *entry;
+    }
+    call->uses.ranked.count = kept;
 }
 
 static void add_sample(struct kernel_time *time, struct catalog *catalog,
@@ -55,7 +97,7 @@ static void add_sample(struct kernel_time *time, struct catalog *catalog,
     shares[0] = &call->share;
     shares[1] = sample->state == STATE_RUNNING ? &call->running : &call->blocked;
     share_add(shares[1], seen->scope, seen->active);
-    shares[2] = add_use(time, call, catalog, seen);
+    shares = add_uses(time, call, catalog, seen, shares + 2);
     if (sample->state != STATE_DISK)
         return;
     const char *wchan = table_intern(&catalog->strings, sample->wchan);
@@ -63,8 +105,8 @@ static void add_sample(struct kernel_time *time, struct catalog *catalog,
                      (uintptr_t)wchan);
     call->name = name;
     call->wchan = wchan;
-    shares[3] = &call->share;
-    shares[4] = add_use(time, call, catalog, seen);
+    *shares = &call->share;
+    add_uses(time, call, catalog, seen, shares + 1);
 }
 
 static bool is_in_kernel(const struct sample *sample)
@@ -91,8 +133,11 @@ void kernel_time_gather(struct kernel_time *time, const struct observed_shot *sh
 
 static void deinit_calls(struct tally *calls)
 {
-    TABLE_FOR_EACH (struct kernel_call, call, &calls->entries)
+    TABLE_FOR_EACH (struct kernel_call, call, &calls->entries) {
+        TABLE_FOR_EACH (struct call_use, use, &call->uses.entries)
+            wait_object_deinit(&use->directory);
         tally_deinit(&call->uses);
+    }
     tally_deinit(calls);
 }
 

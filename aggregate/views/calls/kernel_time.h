@@ -3,6 +3,7 @@
 
 #include "aggregate/analysis/tally.h"
 #include "aggregate/views/calls/described.h"
+#include "aggregate/views/calls/wait_object.h"
 
 struct call_use {
     struct share share;
@@ -10,6 +11,11 @@ struct call_use {
     struct descriptor descriptor; /* zeroed if there is none */
     int32_t pid;
     uint32_t watched; /* how many descriptors, of which that is the first */
+
+    /* A site's files are counted one by one, and together in case there are too many. */
+    struct call_use *together; /* of one file's use */
+    uint32_t files;            /* of the sum: not 0, and no longer exact once too many */
+    struct wait_object directory;
 };
 
 struct kernel_call {
@@ -21,7 +27,7 @@ struct kernel_call {
 
 /* What one thread's latest sample was counted in. */
 struct counted {
-    struct share *shares[5];
+    struct share *shares[7];
 };
 
 /* A zeroed one is empty. */
@@ -33,4 +39,6 @@ struct kernel_time {
 };
 
 void kernel_time_gather(struct kernel_time *time, const struct observed_shot *shot);
+/* Fills `uses.ranked`, with each sample in one of them. */
+void kernel_call_rank_uses(struct kernel_call *call);
 void kernel_time_deinit(struct kernel_time *time);

@@ -298,7 +298,6 @@ static void deinit(void *state)
 const struct view polls_view = {
     .name = "polls",
     .finds = true,
-    .explains[CATEGORY_SPIN] = true,
     .state_size = sizeof(struct spinners),
     .shot = gather,
     .finish = finish,

@@ -34,6 +34,10 @@ static char *object_text(const struct call_use *use)
 {
     if (use->watched > 1)
         return xasprintf("up to %u descriptors", use->watched);
+    if (use->files) {
+        char *directory = wait_object_text(&use->directory);
+        return directory ? directory : xstrdup("many files");
+    }
     if (!use->descriptor.name)
         return NULL;
     char *text = described_text(&use->descriptor);
@@ -51,7 +55,7 @@ static void add_uses(struct row *row, struct kernel_call *call, const struct ana
     };
     struct view_table *table = VIEW_TABLES_ADD(&row->nested, "sites", "", columns);
     table->limit = USES_SHOWN;
-    tally_rank(&call->uses);
+    kernel_call_rank_uses(call);
     VECTOR_FOR_EACH (entry, &call->uses.ranked) {
         const struct call_use *use = *entry;
         AUTO_FREE char *object = object_text(use);
@@ -180,7 +184,6 @@ static void deinit(void *state)
 const struct view syscalls_view = {
     .name = "syscalls",
     .finds = true,
-    .explains[CATEGORY_SYSCALL] = true,
     .state_size = sizeof(struct syscalls),
     .shot = gather,
     .event = count_faults,

@@ -220,7 +220,6 @@ static void deinit(void *state)
 
 const struct view functions_view = {
     .name = "functions",
-    .explains[CATEGORY_USER] = true,
     .state_size = sizeof(struct functions),
     .shot = gather,
     .finish = finish,

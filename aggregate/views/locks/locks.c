@@ -201,7 +201,6 @@ static void deinit(void *state)
 const struct view locks_view = {
     .name = "locks",
     .finds = true,
-    .explains[CATEGORY_LOCK] = true,
     .state_size = sizeof(struct lock_stats),
     .shot = gather,
     .event = take_event,

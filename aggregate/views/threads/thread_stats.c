@@ -3,41 +3,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
-/* "io-12" gives "io-*", which --thread takes. */
-static char *pattern_of(const char *name)
+static void join_pool(struct thread_stats *stats, struct counted_thread *thread,
+                      const struct thread_pool *known)
 {
-    char *pattern = xstrdup(name), *end = pattern;
-    for (const char *c = name; *c; c++) {
-        if (!isdigit((unsigned char)*c))
-            *end++ = *c;
-        else if (!isdigit((unsigned char)c[1]))
-            *end++ = '*';
-    }
-    *end = 0;
-    return pattern;
-}
-
-static void join_pool(struct thread_stats *stats, struct counted_thread *thread)
-{
-    const struct thread_sums *own = &thread->sums;
-    AUTO_FREE char *pattern = pattern_of(own->name);
-    AUTO_FREE char *key =
-        xasprintf("%s\n%s\n%s", thread->process->name, pattern, own->entry ? own->entry : "");
-    bool room =
-        table_count(&stats->pools) < MOST_POOLS_KEPT || table_find(&stats->pools, key, strlen(key));
-    bool added;
-    struct pool *pool = table_get(&stats->pools, key, room ? strlen(key) : 0, sizeof *pool, &added);
-    if (added && room) {
-        pool->program = thread->process->name;
-        pool->sums.entry = own->entry;
-        pool->sums.name = xstrdup(own->name);
-    } else if (room && strcmp(pool->sums.name, own->name) != 0) {
-        free(pool->sums.name);
-        pool->sums.name = xstrdup(pattern);
-    }
+    struct pool *pool = table_get(&stats->pools, &known->id, sizeof known->id, sizeof *pool, NULL);
+    pool->program = known->program;
+    pool->sums.entry = known->entry;
+    free(pool->sums.name);
+    pool->sums.name = xstrdup(known->name);
     pool->threads += pool != thread->pool;
     thread->pool = pool;
 }
@@ -89,7 +64,7 @@ static struct counted_thread *identify(struct thread_stats *stats, const struct 
         free(thread->sums.name);
         thread->sums.name = xstrdup(now->name);
         thread->renames = now->renames;
-        join_pool(stats, thread);
+        join_pool(stats, thread, seen->pool);
     }
     return thread;
 }

@@ -5,8 +5,6 @@
 
 /* Of the threads that are no longer sampled, at least this many of the busiest are kept. */
 #define MOST_THREADS_KEPT 2000
-/* Further pools are counted as one, which has no name. */
-#define MOST_POOLS_KEPT 1000
 
 /* The kernel's counters. Times are in seconds. */
 struct kernel_counters {
@@ -24,7 +22,7 @@ struct thread_sums {
     int32_t tid; /* 0 for a pool */
 };
 
-/* Threads of one program with one entry, whose names differ only in their numbers. */
+/* The sums of one struct thread_pool. */
 struct pool {
     struct thread_sums sums;
     const char *program;

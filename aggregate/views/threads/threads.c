@@ -80,13 +80,9 @@ static void add_data(struct view_tables *tables, const struct thread_stats *stat
     }
 }
 
-/* A thread that was given no name has the first 15 bytes of its program's, which tell nothing. */
 static const char *label_of(const struct thread_sums *sums, const char *program)
 {
-    if (!sums->name)
-        return "[other pools]";
-    bool inherited = !strncmp(sums->name, program, 15);
-    return inherited && sums->entry ? sums->entry : sums->name;
+    return sums->name ? thread_name_or_entry(program, sums->name, sums->entry) : "[other pools]";
 }
 
 static char *thread_label(const struct counted_thread *thread)

@@ -38,6 +38,7 @@ interface Payload {
     version: string; confidence: number; z: number; showIdle: boolean; dumped: boolean;
     filters: string | null; passed: Estimate;
     categories: Category[];
+    verdict: { kind: string; text: string; next: string }[];
     findings: { text: string; category: number; alarm: boolean; always: boolean }[];
     warnings: string[];
     views: { name: string; tables: ViewTable[] }[];

@@ -1,4 +1,4 @@
-// The first screen: alarms, the shares, their leading causes, findings and warnings.
+// The first screen: alarms, the verdict, the shares, their leading sites, findings and warnings.
 import { byId, fill, make } from './core/dom.js';
 import { categoryShare, estimateIn } from './core/estimate.js';
 import { IDLE, USER, activitiesIn, cellOf, findTable } from './core/model.js';
@@ -17,20 +17,24 @@ const SMALLEST_FINDING = 0.05;
  * @param {Model} model
  */
 export function showRemarks(model) {
-    const { views, findings, warnings, categories, filters, passed, showIdle } = model.data;
+    const { views, verdict, findings, warnings, categories, filters, passed, showIdle } = model.data;
     const summary = views.find(view => view.name === 'summary');
     const headline = summary && summary.tables.length && summary.tables[0].title || 'No samples';
     byId('headline').textContent = headline;
     document.title = `${headline} · stackshot`;
     fill(byId('alarms'), findings.filter(finding => finding.alarm).map(alarm => make('p.alarm', alarm.text)));
-    const weighty = findings.filter(({ alarm, always, category }) =>
-        !alarm && (always || categories[category].share.fraction >= SMALLEST_FINDING));
+    byId('verdict').hidden = !verdict.length;
+    fill(byId('verdict'), verdict.map(({ text, next }) =>
+        make('div.cause', make('p', text), make('p.hint', `Next: ${next}`))));
+    const weighty = findings.filter(({ text, alarm, always, category }) =>
+        !alarm && !verdict.some(cause => cause.text.includes(text)) &&
+        (always || categories[category].share.fraction >= SMALLEST_FINDING));
     fill(byId('findings'), weighty.map(({ category, text }) => make(`p.finding.${categories[category].name}`, text)));
     fill(byId('warnings'), warnings.map(warning => make('p.warning', make('b', 'Warning: '), warning)));
     byId('filters').hidden = !filters;
     byId('filters').textContent = `Only ${filters}. The shares are of this part: ` +
         `${percent(passed.fraction)} ${intervalText(passed)} of ${basisText(showIdle)}.`;
-    byId('footer').textContent = `stackshot ${model.data.version}. The tables and the trend ` +
+    byId('footer').textContent = `stackshot ${model.data.version}. The verdict, the tables and the trend ` +
         'are always of the whole run.';
 }
 
@@ -101,8 +105,10 @@ export function showSummary(model, range) {
     showShares(model, range);
     byId('findings').hidden = Boolean(range);
     const causes = range ? causesOfRange(model, range) : causesOfRun(model);
+    const sites = findTable(model, 'sites');
     const waiting = causes.length && causes[0].category === model.data.categories[IDLE];
-    byId('causes-title').textContent = waiting ? 'Nothing was active. The threads wait in' : 'Leading causes';
+    byId('causes-title').textContent = (range ? waiting && 'Nothing was active. The threads wait in' :
+        sites && sites.title) || 'Leading sites';
     byId('causes').replaceChildren(make('table', ...causes.map(cause => make('tr',
         make('td', categoryChip(cause.category)), make('td.number', shareText(cause.share)),
         make('td.wide.clipped', placeText(cause.place))))));

@@ -1,4 +1,4 @@
-#include "aggregate/formats/fit.h"
+#include "aggregate/views/fit.h"
 
 #include "base/text.h"
 
@@ -65,15 +65,27 @@ static char *without_templates(const char *name)
     return plain;
 }
 
+/* Where the scope that ends at `end` begins: what stands before it, as in "io (Loop::run)", stays.
+ */
+static char *scope_start(const char *name, char *end)
+{
+    for (unsigned depth = 0; end > name; end--) {
+        bool opens = strchr("(<{[", end[-1]);
+        if (!depth && (opens || end[-1] == ' '))
+            break;
+        depth += (strchr(")>}]", end[-1]) != NULL) - opens;
+    }
+    return end;
+}
+
 char *fit_function(const char *name, size_t width)
 {
     if (fit_width(name) <= width)
         return xstrdup(name);
     AUTO_FREE char *plain = without_templates(name);
-    const char *rest = plain;
-    for (const char *scope; fit_width(rest) > width && (scope = strstr(rest, "::"));)
-        rest = scope + 2;
-    return fit_text(rest, width);
+    for (char *end; fit_width(plain) > width && (end = strstr(plain, "::"));)
+        memmove(scope_start(plain, end), end + 2, strlen(end + 2) + 1);
+    return fit_text(plain, width);
 }
 
 static char *source_of(const struct place *place)

@@ -1,0 +1,143 @@
+/* Nothing runs but timers. What the threads wait for tells a hang from a program with no work. */
+#include "aggregate/verdict/holdup.h"
+#include "aggregate/verdict/words.h"
+#include "aggregate/views/latency/wall_clock.h"
+#include "base/text.h"
+
+#include <math.h>
+
+#define STRAY_WORK 0.01 /* of the wall clock */
+#define SHORTEST_HANG_S 1.0
+#define WAITS_TOLD 2
+
+struct standstill {
+    const struct wait *longest[WAITS_TOLD]; /* of those never left; the most telling first */
+    const struct wait *timer;
+    double dormant_s, waking_s;
+    bool held;   /* some thread waits for what should come at once */
+    bool open;   /* work could come from outside, or with time */
+    bool serves; /* as requests */
+};
+
+static bool should_be_brief(const struct wait *wait)
+{
+    enum purpose purpose = wait->purpose;
+    bool openmp_pool = purpose == PURPOSE_BARRIER && !wait->pool->has_main;
+    return purpose == PURPOSE_LOCK || purpose == PURPOSE_SPIN || purpose == PURPOSE_DISK ||
+           purpose == PURPOSE_OUTPUT || purpose == PURPOSE_ROOM || purpose == PURPOSE_RESOURCE ||
+           purpose == PURPOSE_STOPPED || (purpose == PURPOSE_BARRIER && !openmp_pool) ||
+           (purpose == PURPOSE_REPLY && (wait->pool->has_main || !wait->timed));
+}
+
+static double interest(const struct wait *wait)
+{
+    double weight = should_be_brief(wait)                                            ? 1000
+                    : wait->purpose == PURPOSE_JOIN || wait->purpose == PURPOSE_WORK ? 0.001
+                                                                                     : 1;
+    return weight * wait->dormant_s;
+}
+
+static void add_dormant(struct standstill *still, const struct wait *wait)
+{
+    enum purpose purpose = wait->purpose;
+    still->dormant_s += wait->dormant_s;
+    still->held |= should_be_brief(wait);
+    still->open |= purpose == PURPOSE_REQUEST || purpose == PURPOSE_INPUT ||
+                   purpose == PURPOSE_CHILD || purpose == PURPOSE_SLEEP || wait->timed;
+    for (size_t i = 0; i < WAITS_TOLD && wait; i++) {
+        const struct wait *before = still->longest[i];
+        if (before && interest(before) >= interest(wait))
+            continue;
+        still->longest[i] = wait;
+        wait = before;
+    }
+}
+
+/* False if some thread gets on with something. */
+static bool stands_still(const struct evidence *evidence, struct standstill *still)
+{
+    const struct wait_stats *stats = evidence->data->waits;
+    double run_s = evidence->analysis->scope.seconds, work_s = 0, cpu_s = 0;
+    TABLE_FOR_EACH (const struct pool_waits, pool, &stats->pools) {
+        work_s += pool->working_s;
+        cpu_s += pool->cpu_s;
+    }
+    VECTOR_FOR_EACH (each, &stats->ranked) {
+        const struct wait *wait = *each;
+        if (wait->dormant_s > 0)
+            add_dormant(still, wait);
+        still->serves |= wait->purpose == PURPOSE_REQUEST && wait->seconds > run_s / 2;
+        if (wait_waking_s(wait) < run_s / 2)
+            continue;
+        struct dependents dependents = holdup_dependents(evidence, wait->pool);
+        bool timer =
+            wait->purpose == PURPOSE_SLEEP || (wait->timed && wait->purpose != PURPOSE_REPLY);
+        if (!timer || wait->category != CATEGORY_IDLE || dependents.before || dependents.after)
+            return false;
+        still->timer = still->timer ? still->timer : wait;
+        still->waking_s += wait_waking_s(wait);
+    }
+    /* A launched program's start is CPU time too, and a few samples are not exact. */
+    return still->dormant_s > still->waking_s &&
+           fmin(work_s, cpu_s > 0 ? cpu_s : work_s) <= 3 * STRAY_WORK * run_s &&
+           (!still->timer || cpu_s <= STRAY_WORK * run_s || work_s <= STRAY_WORK * run_s);
+}
+
+static char *describe(const struct evidence *evidence, const struct standstill *still, bool hang)
+{
+    const struct analysis *analysis = evidence->analysis;
+    AUTO_FREE char *length = duration_text(analysis->sampling.duration_s);
+    char *text = xasprintf("%s ran for %s: it is %s.",
+                           still->timer ? "Only timers" : "Next to nothing", length,
+                           hang            ? "stuck"
+                           : still->serves ? "idle"
+                                           : "idle, or stuck");
+    for (size_t i = 0; i < WAITS_TOLD && still->longest[i]; i++) {
+        double threads = fmax(round(analysis_threads(analysis, still->longest[i]->dormant_s)), 1);
+        AUTO_FREE char *who = words_threads(threads);
+        AUTO_FREE char *wait = words_wait(evidence, still->longest[i]);
+        words_add(&text, "%s wait%s %s.", who, threads == 1 ? "s" : "", wait);
+    }
+    if (still->timer && !still->serves) {
+        AUTO_FREE char *place = words_place(evidence, &still->timer->place);
+        words_add(&text, "What wakes is in %s.", place);
+    }
+    return text;
+}
+
+static void detect(const struct evidence *evidence, struct causes *causes)
+{
+    const struct analysis *analysis = evidence->analysis;
+    struct standstill still = {0};
+    if (!holdup_is_knowable(evidence) || !stands_still(evidence, &still))
+        return;
+    const struct wait *first = still.longest[0];
+    /* A server's helper may wait on a connection for ever, as a replica does for its source. */
+    bool held = still.held && !(still.serves && first->purpose == PURPOSE_REPLY);
+    bool hang = (held || !(still.open || still.serves)) &&
+                !filter_hides_activity(analysis->options.filter) &&
+                analysis->sampling.duration_s >= SHORTEST_HANG_S;
+    /* The lock's detector knows more of such a wait than this one. */
+    if (held && !hang)
+        return;
+    const char *kind = hang ? "hang" : still.serves ? "idle" : "wait";
+    const char *next = still.serves && !hang ? "sample it under load, or see stackshot --show waits"
+                       : first->purpose == PURPOSE_CHILD
+                           ? "sample its children too, with --children"
+                       : first->purpose == PURPOSE_LOCK ? "stackshot --show locks,stacks"
+                                                        : "stackshot --show stacks";
+    struct cause *cause =
+        causes_add(causes, kind, 1, describe(evidence, &still, hang), xstrdup(next));
+    cause->precedence = still.serves && !hang ? PRECEDENCE_FALLBACK : PRECEDENCE_SYMPTOM;
+    cause->symptoms = SYMPTOM_STANDSTILL;
+    cause->explains = SYMPTOM_WAIT | SYMPTOM_RANKS_WAIT | SYMPTOM_BLOCKED_IO;
+    cause_add_fact(cause, "certain", FLAG_CELL(false));
+    cause_add_fact(cause, "site", PLACE_CELL(first->place));
+    cause_add_fact(cause, "purpose", TEXT_CELL(purpose_name(first->purpose)));
+    cause_add_fact(cause, "threads", NUMBER_CELL(analysis_threads(analysis, still.dormant_s)));
+}
+
+const struct detector standstill_detector = {
+    .needs = VIEW_LIST(&waits_view, &wall_view),
+    .detect = detect,
+};

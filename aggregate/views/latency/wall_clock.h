@@ -1,0 +1,91 @@
+/*
+ * Shares of the wall clock. Each shot's time is divided among the threads that work in it, as
+ * `perf report --latency` does, so what one thread does while the others wait counts in full.
+ */
+#pragma once
+
+#include "aggregate/analysis/observation.h"
+#include "aggregate/views/place_votes.h"
+#include "base/sink.h"
+
+struct team_time {
+    double wall_s;
+    double working_s, waiting_s; /* thread time in the region, and at the barrier meanwhile */
+    double cpus_s, idle_cpus_s;  /* likewise, of as many threads as there are CPUs */
+};
+
+/* An OpenMP region; or the entry function of other threads that meet at a barrier. */
+struct region {
+    struct place place;
+    bool openmp;
+    struct team_time whole;
+    double together_s;        /* its wall clock with several threads at work in it */
+    uint32_t team;            /* the most threads that were seen */
+    VECTOR(double) by_member; /* working time, by the thread's place in its team */
+    struct place_votes late;  /* where threads worked while others waited */
+
+    /* Set by wall_clock_finish: without the serial code within it. */
+    struct team_time parallel;
+    double imbalance, idle_cpus; /* the shares of the team, and of its CPUs, that wait */
+    double spread; /* how far the mean member's work surely falls short of the busiest's */
+};
+
+#define PATH_FRAMES 8
+
+/* A function with its nearest callers, since serial and parallel code may share their helpers. */
+struct code_section {
+    const struct frame *path[PATH_FRAMES]; /* of its first sample, from the site outwards */
+    size_t depth;
+    const char *program;
+    struct region *region; /* or NULL */
+    struct place_votes lines;
+    double wall_s, working_s;
+    uint64_t shots, together_shots; /* the latter with two threads in it */
+    double alone_s;                 /* wall clock with nobody else at work, and no lock wanted */
+    double alone_waiting_s;         /* meanwhile, the team's time at a barrier */
+    double alone_cpus_s;
+    bool serial; /* set by wall_clock_finish */
+
+    uint64_t shot, together_shot;
+    const struct process *process; /* of its latest sample */
+};
+
+struct wall_function {
+    double wall_s, working_s;
+    double serial_s; /* also that of the helpers which it shares with parallel code */
+    double within_s, serial_within_s;          /* in the paths of sections */
+    double tail_s;                             /* alone, in code that also runs in parallel */
+    struct place_vote leading, leading_serial; /* of its sections */
+};
+
+/* A zeroed one is empty. */
+struct wall_clock {
+    double seconds;
+    uint64_t shots;
+    VECTOR(double) by_workers; /* the time in which so many threads worked */
+    double parallel_s;         /* thread time of those that worked beside another of their kind */
+    struct table sections, regions;
+
+    /* Set by wall_clock_finish. */
+    struct table functions;
+    VECTOR(struct wall_function *) ranked;
+    double serial_s, tail_s;
+
+    VECTOR(struct working_thread) threads; /* by slot */
+    VECTOR(struct team) teams;             /* by process slot */
+    VECTOR(bool) barrier_pools;            /* by the pool's id: it has been seen at one */
+};
+
+void wall_clock_deinit(struct wall_clock *wall);
+void wall_clock_shot(struct wall_clock *wall, const struct observed_shot *shot);
+/* More shots may follow. */
+void wall_clock_finish(struct wall_clock *wall);
+
+/* The share of the wall clock in which no thread worked. */
+double wall_clock_unworked(const struct wall_clock *wall);
+/* That in which one thread did. */
+double wall_clock_alone(const struct wall_clock *wall);
+/* The mean number of threads at work, while any was. */
+double wall_clock_mean_workers(const struct wall_clock *wall);
+/* Whether threads were seen to share work, without which no code is called serial. */
+bool wall_clock_is_parallel(const struct wall_clock *wall);
