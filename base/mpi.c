@@ -33,8 +33,9 @@ enum plumbing mpi_plumbing(const char *program)
                         "starter-suid"),
                   ""))
         return PLUMBING_WRAPPER;
-    return is_one_of(name, NAMES("stackshot", "signal-relay"), "") ? PLUMBING_STACKSHOT
-                                                                   : PLUMBING_NONE;
+    return is_one_of(name, NAMES("stackshot", "signal-relay", "shot-capture"), "")
+               ? PLUMBING_STACKSHOT
+               : PLUMBING_NONE;
 }
 
 bool mpi_is_library(const char *path)

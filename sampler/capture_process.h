@@ -19,3 +19,6 @@ MUST_CHECK struct error *capture_process_create(void (*prologue)(void *), void *
                                                 struct capture_process **process);
 /* Waits for its exit, unless it still has a target's system call to finish. */
 void capture_process_destroy(struct capture_process *process);
+
+/* For the sampler: see messages/channel.h. */
+struct channel *capture_process_channel(struct capture_process *process);

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "sampler/pipeline/delivery.h"
-#include "sampler/pipeline/walker.h"
-#include "sampler/proc/access.h"
+#include "sampler/pipeline/symbolize.h"
+#include "sampler/pipeline/unwinder_thread.h"
 #include "sampler/proc/descriptor_limit.h"
+#include "sampler/target/access.h"
 #include "sampler/unwind/dwarf/self_test.h"
 
 #include <errno.h>
@@ -23,8 +23,7 @@
 #define KEPT_FREE_MEMORY (4 << 20)
 
 struct sampler {
-    struct walker walker;
-    struct image_cache *images;
+    struct unwinder_thread unwinder;
     struct run run;
     struct table strings; /* of the run */
     atomic_bool interrupted;
@@ -63,38 +62,39 @@ static struct error *none_found(const char *name, const char *job)
 }
 
 /* Those that cannot be sampled are named in a warning, unless none can. */
-static struct error *add_by_search(struct walker *walker, const char *name, const char *job)
+static struct error *add_by_search(struct unwinder_thread *unwinder, const char *name,
+                                   const char *job)
 {
     pid_list named = {0};
     family_find_wanted(name, job, &named);
     struct error *refusal = NULL;
     VECTOR_FOR_EACH (pid, &named) {
-        struct error *error = add_by_pid(*pid, &walker->founders);
+        struct error *error = add_by_pid(*pid, &unwinder->roots);
         if (error && error->code == ERROR_NO_TARGET)
             error_destroy(error);
         else
             refusal = error_first(refusal, error);
     }
     VECTOR_DEINIT(&named);
-    if (!walker->founders.count)
+    if (!unwinder->roots.count)
         return refusal ? refusal : none_found(name, job);
     if (refusal)
-        relay_warn(walker->relay, xstrdup(refusal->message));
+        queue_warn(unwinder->queue, xstrdup(refusal->message));
     error_destroy(refusal);
     return NULL;
 }
 
-static struct error *find_founders(struct walker *walker)
+static struct error *find_roots(struct unwinder_thread *unwinder)
 {
-    const struct sampler_options *options = walker->options;
+    const struct sampler_options *options = unwinder->options;
     for (size_t i = 0; i < options->pid_count; i++)
-        TRY(add_by_pid(options->pids[i], &walker->founders));
+        TRY(add_by_pid(options->pids[i], &unwinder->roots));
     if (options->name || options->job)
-        TRY(add_by_search(walker, options->name, options->job));
+        TRY(add_by_search(unwinder, options->name, options->job));
     if (!options->launched)
         return NULL;
     /* A command may end before it is looked at, which makes an empty run and no error. */
-    struct error *error = add_by_pid(options->launched, &walker->founders);
+    struct error *error = add_by_pid(options->launched, &unwinder->roots);
     if (!error || error->code != ERROR_NO_TARGET)
         return error;
     error_destroy(error);
@@ -128,35 +128,30 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
                                 .children = options->children,
                                 .rate = options->rate,
                                 .stop = options->stop,
-                                .priority = crew_priority(sampler->walker.crew),
-                                .cpus = crew_cpu_count(sampler->walker.crew)};
+                                .priority = sampler->unwinder.capture.status.priority,
+                                .cpus = sampler->unwinder.capture.status.cpus};
 }
 
 struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
 {
     TRY(unwind_self_test());
-    long spare_descriptors;
-    TRY(descriptor_limit_reserve(&spare_descriptors));
+    TRY(descriptor_limit_reserve(&(long){0}));
     struct sampler *sampler = NEW(struct sampler);
-    struct walker *walker = &sampler->walker;
-    walker->options = options;
-    walker->relay = relay_create();
-    struct error *error = find_founders(walker);
+    struct unwinder_thread *unwinder = &sampler->unwinder;
+    unwinder->options = options;
+    unwinder->queue = queue_create();
+    struct error *error = find_roots(unwinder);
+    if (!error)
+        error = capture_client_init(
+            &unwinder->capture, options->capture,
+            &(struct run_request){options->stop, options->rate, options->max_overhead});
     if (error) {
         sampler_destroy(sampler);
         return error;
     }
-    walker->spare_descriptors = spare_descriptors;
-    /* Pages given back after each batch would be faulted in again while the target is paused. */
+    /* Pages given back after each batch would be faulted in again for the next. */
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
-    sampler->images = image_cache_create();
-    walker->follower = follower_create(sampler->images, walker->relay, options->stop);
-    if (options->origins)
-        follower_want_origins(walker->follower);
-    walker->crew = crew_create(&(struct crew_options){.stop = options->stop,
-                                                      .rate = options->rate,
-                                                      .max_overhead = options->max_overhead,
-                                                      .news = &walker->news});
+    unwinder->tracker = tracker_create(options, unwinder->queue, &unwinder->capture.requests);
     describe_run(sampler, options);
     *result = sampler;
     return NULL;
@@ -166,18 +161,16 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    crew_destroy(sampler->walker.crew);
-    follower_destroy(sampler->walker.follower);
-    relay_destroy(sampler->walker.relay);
-    VECTOR_DEINIT(&sampler->walker.founders);
-    if (sampler->images)
-        image_cache_destroy(sampler->images);
+    capture_client_deinit(&sampler->unwinder.capture);
+    tracker_destroy(sampler->unwinder.tracker);
+    queue_destroy(sampler->unwinder.queue);
+    VECTOR_DEINIT(&sampler->unwinder.roots);
     table_deinit(&sampler->strings);
     free(sampler);
 }
 
 /* It inherits a mask that leaves every signal to the caller's thread, faults apart. */
-static int start_walker(struct walker *walker, pthread_t *thread)
+static int start_unwinder(struct unwinder_thread *unwinder, pthread_t *thread)
 {
     static const int faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};
     sigset_t blocked, before;
@@ -185,19 +178,19 @@ static int start_walker(struct walker *walker, pthread_t *thread)
     for (size_t i = 0; i < ARRAY_LENGTH(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, walker_main, walker);
+    int failure = pthread_create(thread, NULL, unwinder_thread_main, unwinder);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
 
-static struct error *deliver_all(struct sampler *sampler, struct delivery *delivery)
+static struct error *symbolize_all(struct sampler *sampler, struct symbolize_stage *stage)
 {
     struct error *error = NULL;
     message_list messages = {0};
     do {
-        relay_receive(sampler->walker.relay, &messages);
+        queue_receive(sampler->unwinder.queue, &messages);
         VECTOR_FOR_EACH (message, &messages)
-            error = error_first(error, delivery_handle(delivery, message));
+            error = error_first(error, symbolize_take(stage, message));
         if (error)
             sampler_finish(sampler, END_INTERRUPTED);
     } while (messages.items[messages.count - 1].type != MESSAGE_LAST);
@@ -207,20 +200,22 @@ static struct error *deliver_all(struct sampler *sampler, struct delivery *deliv
 
 struct error *sampler_run(struct sampler *sampler, struct sink *sink)
 {
-    const struct sampler_options *options = sampler->walker.options;
+    const struct sampler_options *options = sampler->unwinder.options;
     pthread_t thread;
-    int failure = start_walker(&sampler->walker, &thread);
+    int failure = start_unwinder(&sampler->unwinder, &thread);
     if (failure)
         return error_from_errno(failure, "cannot start a thread (see ulimit -u)");
     struct symbolizer *symbolizer = symbolizer_create(
         &(struct symbolizer_options){options->debuginfo_dirs, options->debuginfo_dir_count,
                                      options->debuginfod, &sampler->interrupted});
-    struct delivery *delivery = delivery_create(&sampler->run, symbolizer, sink);
-    struct error *error = deliver_all(sampler, delivery);
+    struct symbolize_stage *stage = symbolize_create(&sampler->run, symbolizer, sink);
+    struct error *error = symbolize_all(sampler, stage);
     pthread_join(thread, NULL);
-    delivery_destroy(delivery);
+    symbolize_destroy(stage);
     symbolizer_destroy(symbolizer);
-    return error_first(error, sampler->walker.failure);
+    error = error_first(error, sampler->unwinder.capture.failure);
+    sampler->unwinder.capture.failure = NULL;
+    return error;
 }
 
 void sampler_finish(struct sampler *sampler, enum end_reason reason)
@@ -228,17 +223,17 @@ void sampler_finish(struct sampler *sampler, enum end_reason reason)
     int none = 0;
     if (reason == END_INTERRUPTED)
         sampler->interrupted = true;
-    atomic_compare_exchange_strong(&sampler->walker.requested_end, &none, (int)reason + 1);
-    if (sampler->walker.has_shot)
-        crew_dismiss(sampler->walker.crew);
+    atomic_compare_exchange_strong(&sampler->unwinder.requested_end, &none, (int)reason + 1);
+    if (sampler->unwinder.has_shot)
+        capture_client_finish(&sampler->unwinder.capture);
 }
 
 void sampler_suspend(struct sampler *sampler)
 {
-    crew_suspend(sampler->walker.crew);
+    capture_client_set_suspended(&sampler->unwinder.capture, true);
 }
 
 void sampler_resume(struct sampler *sampler)
 {
-    crew_resume(sampler->walker.crew);
+    capture_client_set_suspended(&sampler->unwinder.capture, false);
 }

@@ -4,6 +4,7 @@
 #include "base/sink.h"
 #include "sampler/capture_process.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 
 struct sampler;
@@ -14,10 +15,10 @@ struct sampler_options {
     size_t pid_count;
     const char *name; /* a process name, or a shell pattern for one */
     const char *job;  /* a scheduler's id: its tasks on this host, or those of them with `name` */
-    pid_t launched; /* the run ends with it; 0 for none */
+    pid_t launched;   /* the run ends with it; 0 for none */
     struct capture_process *capture; /* NULL to have one started for this run */
     bool children;
-    bool origins; /* read what the library of descriptors/preload.h has noted */
+    bool origins; /* read what the library of probes/descriptors/preload.h has noted */
 
     enum stop_mode stop;
     double rate;         /* shots a second */
@@ -28,12 +29,15 @@ struct sampler_options {
     const char *const *debuginfo_dirs;
     size_t debuginfo_dir_count;
     bool debuginfod;
+
+    FILE *log; /* for what is decided about each thread, or NULL */
 };
 
 /*
  * Finds the targets and checks that they can be sampled; a refusal names its cause and cure.
- * `options` must outlive the sampler. Its threads take no signal that is meant for the program,
- * but it installs a handler for SIGCONT.
+ * `options` must outlive the sampler. Unless it is given a capture process it forks one, so the
+ * caller must have no other thread. The sampler's own takes no signal that is meant for the
+ * program.
  */
 MUST_CHECK struct error *sampler_create(const struct sampler_options *options,
                                         struct sampler **sampler);
@@ -52,6 +56,6 @@ MUST_CHECK struct error *sampler_run(struct sampler *sampler, struct sink *sink)
  */
 void sampler_finish(struct sampler *sampler, enum end_reason reason);
 
-/* Lets go of every thread and takes no shot until resumed. Both are safe in a signal handler. */
+/* Takes no shot until resumed. Both are safe in a signal handler. */
 void sampler_suspend(struct sampler *sampler);
 void sampler_resume(struct sampler *sampler);

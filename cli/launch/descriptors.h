@@ -1,21 +1,10 @@
-/* Lets go of the descriptors that are the command's, so that its close() is the last one. */
+/* Tells which descriptors to let go of, so that the command's close() is the last one. */
 #pragma once
 
-#include "base/vector.h"
+#include "base/open_descriptors.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
-
-typedef VECTOR(int) descriptor_list;
-
-void descriptors_list_open(descriptor_list *list);
-bool descriptors_include(const descriptor_list *list, int fd);
-
-/* Closes it; but a standard descriptor becomes /dev/null. Safe in a signal handler. */
-void descriptor_release(int fd);
-/* Releases those that came through execve, or all; apart from the `count` in `kept`. */
-void descriptors_release_inherited(const int *kept, size_t count);
-void descriptors_release_all(const int *kept, size_t count);
 
 /* Whether it is a pipe or a socket, whose reader waits for the last writer to close it. */
 bool descriptor_is_stream(int fd);

@@ -5,7 +5,7 @@
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
-#include "sampler/descriptors/preload.h"
+#include "sampler/probes/descriptors/preload.h"
 
 #include <unistd.h>
 

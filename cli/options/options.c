@@ -214,6 +214,16 @@ static void complete(struct options *options)
     options->report.rules_source = options->rules.path;
 }
 
+static struct error *choose_log(struct sampler_options *sampler)
+{
+    const char *level = getenv("STACKSHOT_LOG");
+    if (level && *level && strcmp(level, "debug") != 0)
+        return error_create(ERROR_USAGE, "STACKSHOT_LOG is '%s'; set it to debug, or unset it",
+                            level);
+    sampler->log = level && *level ? stderr : NULL;
+    return NULL;
+}
+
 struct error *options_init(struct options *options, int argc, char *const argv[])
 {
     *options = (struct options){.fail_above = -1};
@@ -238,6 +248,7 @@ struct error *options_init(struct options *options, int argc, char *const argv[]
             TRY(check_combination(options, given, &option_table[i]));
     imply_view(options, given);
     complete(options);
+    TRY(choose_log(&options->sampler));
     return check_long_job(options);
 }
 

@@ -27,7 +27,6 @@ static void set_handler(int number, handler *function)
 {
     struct sigaction action = {.sa_sigaction = function, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigfillset(&action.sa_mask);
-    sigdelset(&action.sa_mask, SIGCONT); /* the sampler's */
     sigaction(number, &action, NULL);
 }
 

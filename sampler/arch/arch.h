@@ -57,6 +57,14 @@ struct architecture {
     void (*decode_stop)(const struct user_regs_struct *raw, struct registers *registers,
                         struct system_call *call);
     void (*set_result)(struct user_regs_struct *raw, int64_t result);
+    /* Whether it stands just after the native system call instruction that it came in by. */
+    bool (*follows_call)(const struct user_regs_struct *raw);
+    /* Makes it issue `call` from the system call instruction at that address, once resumed. */
+    void (*issue_call)(struct user_regs_struct *raw, uint64_t instruction,
+                       const struct system_call *call);
+    struct {
+        uint8_t bytes[4], size;
+    } call_instruction;
     uint64_t perf_register_mask; /* for sample_regs_user */
     void (*decode_perf)(const uint64_t *values, bool in_kernel, struct registers *registers,
                         struct system_call *call);

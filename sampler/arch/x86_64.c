@@ -68,6 +68,26 @@ static void set_result(struct user_regs_struct *raw, int64_t result)
     raw->rax = (uint64_t)result;
 }
 
+/* `int 0x80` does not set rcx, and the entry to a signal handler has changed the PC. */
+static bool follows_call(const struct user_regs_struct *raw)
+{
+    return raw->rcx == raw->rip;
+}
+
+static void issue_call(struct user_regs_struct *raw, uint64_t instruction,
+                       const struct system_call *call)
+{
+    raw->rip = instruction;
+    raw->rax = (uint64_t)call->number;
+    raw->orig_rax = UINT64_MAX; /* so that the kernel restarts nothing itself */
+    raw->rdi = call->arguments[0];
+    raw->rsi = call->arguments[1];
+    raw->rdx = call->arguments[2];
+    raw->r10 = call->arguments[3];
+    raw->r8 = call->arguments[4];
+    raw->r9 = call->arguments[5];
+}
+
 static void decode_perf(const uint64_t *values, bool in_kernel, struct registers *registers,
                         struct system_call *call)
 {
@@ -137,6 +157,9 @@ const struct architecture arch = {
 
     .decode_stop = decode_stop,
     .set_result = set_result,
+    .follows_call = follows_call,
+    .issue_call = issue_call,
+    .call_instruction = {{0x0f, 0x05}, 2},
     /* ax to flags, and r8 to r15: the segment registers between them cannot all be sampled. */
     .perf_register_mask =
         ((UINT64_C(1) << PERF_REG_X86_CS) - 1) | (UINT64_C(0xff) << PERF_REG_X86_R8),

@@ -1,76 +1,67 @@
 #include "sampler/capture/copy.h"
 
-#include "sampler/proc/files.h"
+#include "sampler/calls/calls.h"
+#include "sampler/capture/thread.h"
+#include "sampler/target/live.h"
 
-#define MARGIN 256 /* copied beyond what the last walk read */
-
-const uint8_t *copy_find(const struct stack_copy *copy, uint64_t address, size_t size)
+static bool add_piece(struct raw_sample *draft, uint64_t address, size_t size)
 {
-    for (size_t i = 0; i < copy->count; i++) {
-        const struct stack_piece *piece = &copy->pieces[i];
-        if (address >= piece->address && piece->size >= size &&
-            address - piece->address <= piece->size - size)
-            return piece->bytes + (address - piece->address);
-    }
-    return NULL;
+    size =
+        target_read(LIVE_TARGET(draft->tid, draft->tid), address, draft->bytes + draft->size, size);
+    if (!size)
+        return false;
+    draft->pieces[draft->piece_count].address = address;
+    draft->pieces[draft->piece_count++].size = size;
+    draft->stack_size = draft->size += size;
+    return true;
 }
 
-static bool add_piece(pid_t tid, uint64_t address, size_t size, uint8_t *scratch,
-                      struct stack_copy *copy)
+static void copy_stack(const struct copy_plan *plan, struct raw_sample *draft)
 {
-    uint8_t *bytes = scratch + copy->size;
-    size = proc_read_memory(tid, address, bytes, size);
-    if (size)
-        copy->pieces[copy->count++] = (struct stack_piece){address, size, bytes};
-    copy->size += size;
-    return size;
-}
-
-void copy_stack(const struct copy_plan *plan, pid_t tid, uint64_t sp, uint8_t *scratch,
-                struct stack_copy *copy)
-{
-    copy->count = copy->size = 0;
-    uint64_t top = plan->top, low = sp - arch.red_zone;
+    draft->piece_count = draft->stack_size = draft->size = 0;
+    uint64_t sp = draft->registers.value[REGISTER_SP], top = plan->top, low = sp - arch.red_zone;
     bool root_in_reach = top > sp && top - low <= COPY_FIRST_SIZE;
     size_t size = root_in_reach ? top - low : top ? 2 * COPY_WINDOW_SIZE : COPY_FIRST_SIZE;
     /* The red zone can lie on a page that the stack has not grown into yet. */
-    if (!add_piece(tid, low, size, scratch, copy))
-        add_piece(tid, sp, size - arch.red_zone, scratch, copy);
-    bool whole = root_in_reach && copy->size + MARGIN + arch.red_zone >= size;
-    for (size_t i = 0; i < COPY_WINDOWS && !whole; i++) {
+    if (!add_piece(draft, low, size))
+        add_piece(draft, sp, size - arch.red_zone);
+    bool whole = root_in_reach && draft->size + COPY_MARGIN + arch.red_zone >= size;
+    for (size_t i = 0; i < STACK_WINDOWS && !whole; i++) {
         uint64_t window = plan->windows[i];
-        if (window && !copy_find(copy, window, COPY_WINDOW_SIZE))
-            add_piece(tid, window, COPY_WINDOW_SIZE, scratch, copy);
+        if (window && !raw_sample_stack_at(draft, window, COPY_WINDOW_SIZE))
+            add_piece(draft, window, COPY_WINDOW_SIZE);
     }
 }
 
-void copy_rehearse(const struct copy_plan *plan, pid_t tid, uint8_t *scratch)
+void copy_context(struct raw_sample *draft)
 {
-    uint64_t top = plan->top;
-    if (top)
-        proc_read_memory(tid, top - arch_page_size(), scratch, arch_page_size());
+    struct target_reader target = target_live(draft->pid, draft->tid);
+    struct memory_evidence *memory = &draft->memory;
+    uint64_t pc = draft->registers.value[REGISTER_PC];
+    if (draft->call.number == SYSCALL_UNKNOWN || draft->call.number == SYS_restart_syscall)
+        memory->has_call_code = target_read_exactly(&target, pc - sizeof memory->call_code,
+                                                    memory->call_code, sizeof memory->call_code);
+    if (draft->call.number == SYSCALL_FAULT && draft->listed_state == STATE_RUNNING)
+        memory->has_fault_code =
+            target_read_exactly(&target, pc, memory->fault_code, sizeof memory->fault_code);
+    const struct call_nature *nature = call_nature(raw_sample_call_number(draft));
+    uint64_t timeout = draft->call.arguments[nature->timeout_at];
+    if ((nature->timeout == TIMEOUT_TIMESPEC || nature->timeout == TIMEOUT_TIMEVAL) && timeout &&
+        !raw_sample_stack_at(draft, timeout, sizeof memory->timeout))
+        memory->has_timeout =
+            target_read_exactly(&target, timeout, memory->timeout, sizeof memory->timeout);
 }
 
-bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const struct stack_copy *copy)
+void copy_thread(const struct sampled_thread *thread, struct raw_sample *draft)
 {
-    uint64_t top = plan->top;
-    if (walk->end != STACK_COPY_SHORT) {
-        /* A cut walk says how much is needed at least, and only a whole one how little will do. */
-        uint64_t wanted = walk->reach + (walk->end == STACK_ROOT ? MARGIN : COPY_WINDOW_SIZE);
-        if (walk->reach && (walk->end == STACK_ROOT || walk->reach + MARGIN > top))
-            plan->top = wanted;
-        return false;
-    }
-    if (!copy->count)
-        return false;
-    /* The copy ended at what seemed to be the root, and was not. */
-    bool stopped_at_top = top && copy->pieces[0].address + copy->pieces[0].size == top;
-    if (stopped_at_top)
-        plan->top = 0;
-    uint64_t window = walk->reach & ~(uint64_t)(arch_page_size() - 1);
-    for (size_t i = 0; i < COPY_WINDOWS; i++)
-        if (plan->windows[i] == window)
-            return stopped_at_top;
-    plan->windows[plan->next_window++ % COPY_WINDOWS] = window;
-    return true;
+    copy_stack(&thread->plan, draft);
+    copy_context(draft);
+    probes_copy(&thread->process->probes, LIVE_TARGET(draft->pid, draft->tid), draft);
+}
+
+void copy_rehearse(const struct sampled_thread *thread, struct raw_sample *draft)
+{
+    if (thread->plan.top)
+        target_read(LIVE_TARGET(thread->tid, thread->tid), thread->plan.top - arch_page_size(),
+                    draft->bytes, arch_page_size());
 }

@@ -1,37 +1,14 @@
-/* Copies as much of a thread's stack as its earlier walks have shown to be needed. */
+/* Copies, from a thread that stands still, all that its registers and its call point to. */
 #pragma once
 
-#include "sampler/unwind/unwind.h"
+#include "sampler/messages/raw_sample.h"
 
-#include <stdatomic.h>
+struct sampled_thread;
 
-#define COPY_WINDOWS 15
-#define COPY_WINDOW_SIZE (32 << 10)
-#define COPY_FIRST_SIZE (256 << 10) /* of a stack whose root is not known yet */
-#define COPY_SCRATCH_SIZE (COPY_FIRST_SIZE + COPY_WINDOWS * COPY_WINDOW_SIZE)
-
-/* Walks write it while shots read it. Any mix of old and new values is a usable plan. */
-struct copy_plan {
-    _Atomic uint64_t top;                   /* where the last walk stopped reading; 0 if unknown */
-    _Atomic uint64_t windows[COPY_WINDOWS]; /* addresses beyond huge frames, or on another stack */
-    unsigned next_window;
-};
-
-struct stack_copy {
-    size_t count, size;
-    struct stack_piece pieces[1 + COPY_WINDOWS];
-};
-
-/* The pieces lie one after the other in `scratch`, which has COPY_SCRATCH_SIZE bytes. */
-void copy_stack(const struct copy_plan *plan, pid_t tid, uint64_t sp, uint8_t *scratch,
-                struct stack_copy *copy);
+/* Its stack as far as its plan says, then what copy_context and the probes want. */
+void copy_thread(const struct sampled_thread *thread, struct raw_sample *draft);
+/* The code at its PC and its call's timeout, where resolve will need them. */
+void copy_context(struct raw_sample *draft);
 
 /* Brings the way to a thread's stack into the caches, so that a copy just after is quicker. */
-void copy_rehearse(const struct copy_plan *plan, pid_t tid, uint8_t *scratch);
-
-/* NULL unless one piece has all `size` bytes. */
-const uint8_t *copy_find(const struct stack_copy *copy, uint64_t address, size_t size);
-
-/* Returns whether another copy would now get further than this walk did. */
-bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk,
-                     const struct stack_copy *copy);
+void copy_rehearse(const struct sampled_thread *thread, struct raw_sample *draft);

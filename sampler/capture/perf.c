@@ -1,134 +1,127 @@
 #include "sampler/capture/perf.h"
 
-#include "base/memory.h"
+#include "base/clock.h"
+#include "sampler/capture/copy.h"
+#include "sampler/capture/perf_ring.h"
+#include "sampler/capture/switch_log.h"
+#include "sampler/capture/thread.h"
+#include "sampler/resolve/resolve.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define RING_SIZE (128 << 10)
-#define STACK_SIZE (40 << 10)
+/* A thread that computes for this long without a sleep is no longer taken for a sleeper. */
+#define LONG_COMPUTATION ((uint64_t)10 * MILLISECOND)
 
-struct perf_ring {
-    int fd;
-    struct perf_event_mmap_page *page; /* the ring follows it */
-    int64_t period_ns;
-    bool sees_kernel;
-    atomic_long *spare_descriptors;
-};
-
-static int open_event(pid_t tid, int64_t period_ns, bool with_kernel)
+void perf_end_sampling(struct perf_state *state)
 {
-    /* Written backwards into a read-only ring, the newest sample is always at the head. */
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
-        .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = (uint64_t)period_ns,
-        .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = arch.perf_register_mask,
-        .sample_stack_user = STACK_SIZE,
-        .exclude_kernel = !with_kernel,
-        .exclude_hv = 1,
-        .write_backward = 1,
-        .watermark = 1,
-        .wakeup_watermark = RING_SIZE,
-    };
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (state->ring)
+        perf_state_deinit(state);
 }
 
-struct perf_ring *perf_ring_create(pid_t tid, int64_t period_ns, atomic_long *spare_descriptors)
+void perf_state_deinit(struct perf_state *state)
 {
-    if (*spare_descriptors <= 0) {
-        errno = EMFILE;
-        return NULL;
-    }
-    int fd = open_event(tid, period_ns, true);
-    bool sees_kernel = fd >= 0;
-    if (fd < 0 && (fd = open_event(tid, period_ns, false)) < 0)
-        return NULL;
-    void *page = mmap(NULL, arch_page_size() + RING_SIZE, PROT_READ, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED) {
-        close(fd);
-        errno = ENOMEM; /* its EPERM means that the user's share of locked memory is used up */
-        return NULL;
-    }
-    struct perf_ring *ring = NEW(struct perf_ring);
-    *ring = (struct perf_ring){fd, page, period_ns, sees_kernel, spare_descriptors};
-    --*spare_descriptors;
-    return ring;
+    perf_ring_destroy(state->ring);
+    switch_log_destroy(state->switches);
+    state->ring = NULL;
+    state->switches = NULL;
+    state->log_tried = false;
 }
 
-void perf_ring_destroy(struct perf_ring *ring)
+void perf_state_rest(struct perf_state *state)
 {
-    if (!ring)
+    if (!state->permanent)
+        perf_state_deinit(state);
+}
+
+/* Returns the errno value of perf's refusal, or 0. */
+static int open_events(struct perf_state *state, const struct raw_sample *draft, int64_t period_ns)
+{
+    /* After an execve the latest sample is of the old program, and there may never be another. */
+    if (draft->stat.program && draft->stat.program != state->program) {
+        perf_state_deinit(state);
+        state->program = draft->stat.program;
+    }
+    if (state->ring)
+        return 0;
+    /* No two threads tick alike, and none with the shots. */
+    state->ring = perf_ring_create(draft->tid, period_ns * (600 + draft->time_ns % 397) / 1000);
+    if (!state->ring)
+        return errno;
+    if (!state->switches)
+        state->switches = switch_log_create(draft->tid);
+    return 0;
+}
+
+static struct switch_evidence read_switches(const struct perf_state *state, int64_t instant_ns)
+{
+    return (struct switch_evidence){
+        .at_instant = switch_log_state(state->switches, instant_ns),
+        .switched_since = switch_log_latest(state->switches, INT64_MAX) > instant_ns,
+        .by_our_stop = switch_log_latest(state->switches, instant_ns) <= state->released_ns};
+}
+
+/* One that queues long for a CPU after each short sleep is hardly ever seen asleep. */
+static bool has_slept_lately(struct perf_state *state, const struct raw_sample *draft)
+{
+    uint64_t cpu_ns = draft->schedstat.cpu_ns, sleeps, preemptions;
+    if (cpu_ns && draft->schedstat.runs != state->runs &&
+        proc_read_switches(draft->pid, draft->tid, &sleeps, &preemptions)) {
+        /* At first sight, its life so far must tell. */
+        if (state->runs ? sleeps != state->sleeps : sleeps > cpu_ns / LONG_COMPUTATION)
+            state->sleeper_until_cpu_ns = cpu_ns + LONG_COMPUTATION;
+        state->sleeps = sleeps;
+        state->runs = draft->schedstat.runs;
+    }
+    return cpu_ns < state->sleeper_until_cpu_ns;
+}
+
+static bool may_sleep(struct perf_state *state, const struct raw_sample *draft)
+{
+    if (state->switches)
+        return draft->blocked_lately && switch_log_latest(state->switches, INT64_MAX);
+    return draft->blocked_lately || has_slept_lately(state, draft);
+}
+
+void perf_complete(struct sampled_thread *thread, struct perf_timing timing, bool permanent,
+                   struct raw_sample *draft)
+{
+    struct perf_state *state = &thread->perf;
+    state->permanent = permanent;
+    int refusal = open_events(state, draft, timing.period_ns);
+    draft->switches = read_switches(state, timing.instant_ns);
+    if (draft->listed_state != STATE_RUNNING && !resolve_blocked_late(draft))
         return;
-    munmap(ring->page, arch_page_size() + RING_SIZE);
-    close(ring->fd);
-    ++*ring->spare_descriptors;
-    free(ring);
+    raw_sample_forget_copy(draft);
+    read_distrust_last(&thread->read);
+    draft->refusal = refusal;
+    draft->may_sleep = draft->switches.at_instant == SWITCH_UNKNOWN && may_sleep(state, draft);
+    draft->perf = state->ring && draft->switches.at_instant != SWITCH_WAITING
+                      ? perf_ring_read(state->ring, draft)
+                      : PERF_NOTHING;
+    if (draft->registers.known)
+        copy_context(draft);
 }
 
-/* Copies from the ring at `*at`, around its end if need be, and moves on. */
-static void take(const struct perf_ring *ring, uint64_t *at, void *out, size_t size)
+/* Only for a thread that both runs and waits. */
+static void begin_log(struct sampled_thread *thread)
 {
-    const uint8_t *data = (const uint8_t *)ring->page + arch_page_size();
-    size_t offset = *at % RING_SIZE, first = size < RING_SIZE - offset ? size : RING_SIZE - offset;
-    memcpy(out, data + offset, first);
-    memcpy((uint8_t *)out + first, data, size - first);
-    *at += size;
+    struct perf_state *state = &thread->perf;
+    if (state->switches || state->log_tried || thread->read.changed < 2 ||
+        !thread->read.blocked_history)
+        return;
+    state->log_tried = true;
+    if (switch_log_is_affordable(thread->process->pid))
+        state->switches = switch_log_create(thread->tid);
 }
 
-static uint64_t take_number(const struct perf_ring *ring, uint64_t *at)
+void perf_add_switches(struct sampled_thread *thread, int64_t instant_ns, struct raw_sample *raw)
 {
-    uint64_t number;
-    take(ring, at, &number, sizeof number);
-    return number;
-}
-
-static uint64_t head_of(const struct perf_ring *ring)
-{
-    return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-}
-
-/* A tick that falls in the kernel leaves no sample, so the newest is more than a period old. */
-static bool missed_a_tick(const struct perf_ring *ring, uint64_t sampled_at)
-{
-    uint64_t now;
-    return !ring->sees_kernel && read(ring->fd, &now, sizeof now) == sizeof now &&
-           now > sampled_at + (uint64_t)ring->period_ns * 101 / 100;
-}
-
-enum perf_reading perf_ring_read(struct perf_ring *ring, uint8_t *scratch,
-                                 struct registers *registers, struct system_call *call,
-                                 struct stack_copy *copy)
-{
-    uint64_t head = head_of(ring), at = head;
-    if (!head)
-        return missed_a_tick(ring, 0) ? PERF_KERNEL_UNSEEN : PERF_NOTHING;
-    struct perf_event_header header;
-    take(ring, &at, &header, sizeof header);
-    if (header.type != PERF_RECORD_SAMPLE)
-        return PERF_NOTHING;
-    if (missed_a_tick(ring, take_number(ring, &at)))
-        return PERF_KERNEL_UNSEEN;
-    if (take_number(ring, &at) != PERF_SAMPLE_REGS_ABI_64)
-        return PERF_NOTHING;
-    uint64_t values[64];
-    take(ring, &at, values, (size_t)__builtin_popcountll(arch.perf_register_mask) * sizeof *values);
-    uint64_t room = take_number(ring, &at), after_stack = at + room;
-    uint64_t size = room ? take_number(ring, &after_stack) : 0;
-    if (size > STACK_SIZE)
-        return PERF_NOTHING;
-    take(ring, &at, scratch, size);
-    if (head - head_of(ring) > STACK_SIZE + arch_page_size())
-        return PERF_NOTHING; /* a second sample may have begun to overwrite this one */
-
-    bool in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    arch.decode_perf(values, in_kernel, registers, call);
-    *copy = (struct stack_copy){1, size, {{registers->value[REGISTER_SP], size, scratch}}};
-    return in_kernel ? PERF_KERNEL : PERF_USER;
+    if (raw->perf != PERF_NOT_TRIED)
+        return;
+    raw->switches = read_switches(&thread->perf, instant_ns);
+    if (resolve_blocked_late(raw))
+        read_request(&thread->read, false); /* its wait is yet to be shown */
+    begin_log(thread);
+    if (raw_sample_was_interrupted(raw))
+        thread->perf.released_ns = clock_now();
 }

@@ -1,6 +1,7 @@
 #include "sampler/pipeline/meter.h"
 
 #include "base/clock.h"
+#include "sampler/proc/files.h"
 
 #include <unistd.h>
 
@@ -50,14 +51,14 @@ void meter_read(struct meter *meter, pid_t pid, pid_t tid)
     parse_field(text, "nonvoluntary_ctxt_switches", 10, &totals->involuntary_switches);
 }
 
-void meter_note_capture(struct meter *meter, const struct capture *capture)
+void meter_note_sample(struct meter *meter, const struct raw_sample *raw)
 {
-    if (capture->state == STATE_UNREADABLE || capture->time_ns < meter->latest.wall_ns)
+    if (raw->listed_state == STATE_UNREADABLE || raw->time_ns < meter->latest.wall_ns)
         return;
-    meter->latest.wall_ns = capture->time_ns;
-    if (capture->stat.state)
-        note_stat(&meter->latest, &capture->stat);
-    note_schedstat(&meter->latest, &capture->schedstat);
+    meter->latest.wall_ns = raw->time_ns;
+    if (raw->stat.state)
+        note_stat(&meter->latest, &raw->stat);
+    note_schedstat(&meter->latest, &raw->schedstat);
 }
 
 void meter_note_time(struct meter *meter, int64_t now_ns)

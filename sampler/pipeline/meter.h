@@ -1,7 +1,7 @@
 /* Reads the kernel's running totals for a thread or a process, and gives what they grew by. */
 #pragma once
 
-#include "sampler/capture/capture.h"
+#include "sampler/messages/raw_sample.h"
 
 struct meter {
     struct usage reported, latest; /* totals, with the clock's time as `wall_ns` */
@@ -9,7 +9,7 @@ struct meter {
 
 /* Each updates `latest` with what it can get. A `tid` of 0 stands for the whole process. */
 void meter_read(struct meter *meter, pid_t pid, pid_t tid);
-void meter_note_capture(struct meter *meter, const struct capture *capture);
+void meter_note_sample(struct meter *meter, const struct raw_sample *raw);
 void meter_note_time(struct meter *meter, int64_t now_ns);
 
 /* Returns false the first time, which only sets the starting point. */

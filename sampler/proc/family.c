@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* A process of this host, kept so that its parent is read only once. */
-struct acquaintance {
+struct host_process {
     pid_t parent;
     bool member;
     unsigned listed; /* in which search */
@@ -52,16 +52,16 @@ void family_find_wanted(const char *pattern, const char *job, pid_list *found)
     VECTOR_DEINIT(&all);
 }
 
-static struct acquaintance *get(struct family *family, pid_t pid, bool *added)
+static struct host_process *get(struct family *family, pid_t pid, bool *added)
 {
-    return table_get(&family->known, &pid, sizeof pid, sizeof(struct acquaintance), added);
+    return table_get(&family->known, &pid, sizeof pid, sizeof(struct host_process), added);
 }
 
-struct family *family_create(const pid_list *founders)
+struct family *family_create(const pid_list *roots)
 {
     struct family *family = NEW(struct family);
     family->loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    VECTOR_FOR_EACH (pid, founders)
+    VECTOR_FOR_EACH (pid, roots)
         get(family, *pid, NULL)->member = true;
     return family;
 }
@@ -87,12 +87,12 @@ static bool may_have_changed(struct family *family)
     return family->quiet < 2;
 }
 
-static void meet_everyone(struct family *family)
+static void read_parents(struct family *family)
 {
     family->searches++;
     VECTOR_FOR_EACH (pid, &family->listing) {
         bool added;
-        struct acquaintance *one = get(family, *pid, &added);
+        struct host_process *one = get(family, *pid, &added);
         struct proc_stat stat;
         if (added && *pid != getpid() && proc_read_stat(*pid, *pid, &stat))
             one->parent = stat.parent;
@@ -103,8 +103,8 @@ static void meet_everyone(struct family *family)
 static bool adopt_generation(struct family *family, pid_list *found)
 {
     size_t before = found->count;
-    TABLE_FOR_EACH (struct acquaintance, one, &family->known) {
-        struct acquaintance *parent = table_find(&family->known, &one->parent, sizeof one->parent);
+    TABLE_FOR_EACH (struct host_process, one, &family->known) {
+        struct host_process *parent = table_find(&family->known, &one->parent, sizeof one->parent);
         if (!one->member && parent && parent->member) {
             one->member = true;
             VECTOR_PUSH(found, *(const pid_t *)table_key(one));
@@ -117,10 +117,10 @@ void family_find_new(struct family *family, pid_list *found)
 {
     if (!may_have_changed(family) || !proc_list(0, &family->listing))
         return;
-    meet_everyone(family);
+    read_parents(family);
     while (adopt_generation(family, found))
         continue;
-    TABLE_FOR_EACH (struct acquaintance, one, &family->known) {
+    TABLE_FOR_EACH (struct host_process, one, &family->known) {
         one->parent = 0; /* settled: that pid may come to mean another process */
         if (one->listed != family->searches)
             table_remove(&family->known, one);

@@ -9,7 +9,7 @@
  */
 void family_find_wanted(const char *pattern, const char *job, pid_list *found);
 
-struct family *family_create(const pid_list *founders);
+struct family *family_create(const pid_list *roots);
 void family_destroy(struct family *family);
 
 /* Appends the descendants that no earlier call has given. Cheap when nothing has forked. */

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 struct path {
@@ -73,6 +72,17 @@ bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t 
 {
     char text[PROC_STATUS_SIZE];
     return proc_read(pid, tid, "status", text, sizeof text) && parse_field(text, key, base, value);
+}
+
+bool proc_read_switches(pid_t pid, pid_t tid, uint64_t *voluntary, uint64_t *involuntary)
+{
+    char text[PROC_STATUS_SIZE];
+    if (!proc_read(pid, tid, "status", text, sizeof text))
+        return false;
+    *voluntary = *involuntary = 0;
+    parse_field(text, "voluntary_ctxt_switches", 10, voluntary);
+    parse_field(text, "nonvoluntary_ctxt_switches", 10, involuntary);
+    return true;
 }
 
 long proc_read_setting(const char *path)
@@ -144,11 +154,4 @@ bool proc_is_fifo(pid_t pid, pid_t tid, int fd)
     struct statx status;
     return statx(AT_FDCWD, path.text, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
            S_ISFIFO(status.stx_mode);
-}
-
-size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
-{
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
-    ssize_t length = process_vm_readv(tid, &here, 1, &there, 1, 0);
-    return length < 0 ? 0 : (size_t)length;
 }

@@ -1,4 +1,4 @@
-/* Reads a process's files in /proc, and its memory. On failure errno says why. */
+/* Reads a process's files in /proc. On failure errno says why. */
 #pragma once
 
 #include "base/vector.h"
@@ -15,6 +15,7 @@ bool proc_read(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
 bool proc_read_link(pid_t pid, pid_t tid, const char *file, char *text, size_t size);
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t *value);
+bool proc_read_switches(pid_t pid, pid_t tid, uint64_t *voluntary, uint64_t *involuntary);
 
 /* Reads an open file from its start, and ends the text with a zero. */
 bool proc_reread(int fd, char *text, size_t size);
@@ -34,9 +35,6 @@ pid_t proc_live_thread(pid_t pid);
 
 /* Asks no file server, which may be what hangs the target. */
 bool proc_is_fifo(pid_t pid, pid_t tid, int fd);
-
-/* Returns how many bytes could be read before the first unmapped page. */
-size_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
 
 static inline bool proc_has_exited(const struct proc_stat *stat)
 {

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#define PF_IO_WORKER 0x00000010
+#define PF_DUMPCORE 0x00000200
+#define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 
 /* Field numbers as in proc(5). */
@@ -11,6 +14,7 @@ enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
+    STAT_CHILDREN_MINOR_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
     STAT_USER = 14,
     STAT_SYSTEM = 15,
@@ -20,6 +24,9 @@ enum {
     STAT_CODE_START = 26,
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
+    STAT_BLOCKED = 32,
+    STAT_IGNORED = 33,
+    STAT_CAUGHT = 34,
     STAT_CPU = 39,
 };
 
@@ -50,11 +57,15 @@ bool parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = close[2],
         .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER | PF_DUMPCORE),
         .narrow = field[STAT_STACK_START] && field[STAT_STACK_START] <= UINT32_MAX,
         .parent = (pid_t)field[STAT_PARENT],
         .cpu = (int)field[STAT_CPU],
         .minor_faults = field[STAT_MINOR_FAULTS],
         .major_faults = field[STAT_MAJOR_FAULTS],
+        .children_faults = field[STAT_CHILDREN_MINOR_FAULTS],
+        .blocked_signals = (uint32_t)field[STAT_BLOCKED],
+        .signals_with_action = (uint32_t)(field[STAT_IGNORED] | field[STAT_CAUGHT]),
         .user_ticks = field[STAT_USER],
         .system_ticks = field[STAT_SYSTEM],
         .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],

@@ -11,10 +11,13 @@ struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state;
     bool kernel_thread;
-    bool narrow; /* its stack began below 4 GiB, as that of a 32-bit program does */
+    bool kernel_worker; /* works for io_uring or vhost, or dumps core: a signal would end that */
+    bool narrow;        /* its stack began below 4 GiB, as that of a 32-bit program does */
     pid_t parent;
     int cpu;
     uint64_t minor_faults, major_faults;
+    uint64_t children_faults; /* grows with each child that the process reaps */
+    uint32_t blocked_signals, signals_with_action; /* bits of the first 31; caught or SIG_IGN */
     uint64_t user_ticks, system_ticks, children_ticks;
     uint64_t start_ticks;
     uint64_t program; /* changes with execve; 0 during one, and where it is hidden from us */

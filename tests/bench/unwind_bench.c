@@ -13,7 +13,7 @@ enum {
 };
 
 static struct own_stack stack;
-static struct own_walker walker;
+static struct own_unwinder own;
 static unw_addr_space_t stock_space;
 static void *stock_context;
 
@@ -58,19 +58,19 @@ static unsigned walk_stock(void)
 
 static unsigned walk_warm(void)
 {
-    unwinder_walk(walker.unwinder, walker.space, &stack.registers, &stack.piece, 1, &walker.walk);
-    return walker.walk.depth;
+    unwinder_walk(own.unwinder, own.space, &stack.registers, &stack.piece, 1, &own.walk);
+    return own.walk.depth;
 }
 
 static unsigned walk_new_batch(void)
 {
-    return own_walk(&walker, &stack, ALL_REGISTERS)->depth;
+    return own_walk(&own, &stack, ALL_REGISTERS)->depth;
 }
 
 static unsigned walk_cold(void)
 {
-    own_walker_deinit(&walker);
-    own_walker_init(&walker);
+    own_unwinder_deinit(&own);
+    own_unwinder_init(&own);
     return walk_new_batch();
 }
 
@@ -89,7 +89,7 @@ static double best_microseconds(unsigned (*walk)(void))
 
 int main(void)
 {
-    own_walker_init(&walker);
+    own_unwinder_init(&own);
     descend(0);
     descend(FRAMES - walk_new_batch());
 
@@ -108,6 +108,6 @@ int main(void)
     printf("  first ever, loading images   %7.2f us\n", best_microseconds(walk_cold));
     _UPT_destroy(stock_context);
     unw_destroy_addr_space(stock_space);
-    own_walker_deinit(&walker);
+    own_unwinder_deinit(&own);
     return 0;
 }

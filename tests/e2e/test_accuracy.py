@@ -1,5 +1,4 @@
 """What makes shots cheap must not make them wrong. tests/bench/accuracy.py measures the bias."""
-import contextlib
 import json
 import os
 import resource
@@ -9,20 +8,17 @@ import time
 from pathlib import Path
 
 import harness
+import watched
 
 QUEUED, INTERRUPTED, REMOTE = 2, 4, 8  # of enum sample_flag
 # Two threads on each CPU wake at once, so one of them waits for it before it can leave its call.
 IN_STEP = ("in-step", 3000, min(2 * len(os.sched_getaffinity(0)), 64), "pinned")
 
 
-def lookout_turns(pid):
-    """A lookout gets a CPU one to three times a shot."""
-    turns = 0
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
-            if (task / "comm").read_text() == "lookout\n":
-                turns += int((task / "schedstat").read_text().split()[2])
-    return turns
+def worker_turns(pid):
+    """A worker gets a CPU one to three times a shot."""
+    capture = watched.capture_process(pid)
+    return sum(int(line.split()[2]) for line in watched.thread_files(capture, "schedstat"))
 
 
 def samples_in(recording):
@@ -47,7 +43,7 @@ def paranoia():
 
 
 def switch_logs(pid):
-    return Path(f"/proc/{pid}/maps").read_text().count("[perf_event]")
+    return Path(f"/proc/{watched.capture_process(pid)}/maps").read_text().count("[perf_event]")
 
 
 class Accuracy(harness.TestCase):
@@ -58,7 +54,7 @@ class Accuracy(harness.TestCase):
                        prefix=prefix)
         return self.report(recording), harness.records(recording)[0]
 
-    def need_a_standoff(self, header):
+    def need_remote_interrupts(self, header):
         harness.need(len(os.sched_getaffinity(0)) > 1, "two CPUs")
         harness.need("priority" in header, "root, or Linux 6.12")
 
@@ -70,7 +66,7 @@ class Accuracy(harness.TestCase):
 
     def test_a_lone_thread_that_computes_keeps_its_cpu(self):
         report, header = self.sample(self.start(harness.build("late_riser.c"), 3), "-n", 400)
-        self.need_a_standoff(header)
+        self.need_remote_interrupts(header)
         self.assertGreater(report["sampling"]["remote_interrupts"], 100)
         self.assertGreater(report["categories"]["user"]["low"], 0.95)
 
@@ -78,11 +74,11 @@ class Accuracy(harness.TestCase):
         target = self.start(harness.build("../bench/self_timed.c"), self.directory / "ledger",
                             "poll", 2, 1, "unpinned")
         report, header = self.sample(target, "-n", 400)
-        self.need_a_standoff(header)
+        self.need_remote_interrupts(header)
         # It polls for about half of the time, and interrupts from afar would say 95%.
         self.assertTrue(0.15 < report["categories"]["spin"]["fraction"] < 0.85, report["sampling"])
 
-    def test_lookouts_without_any_priority_see_the_same(self):
+    def test_workers_without_any_priority_see_the_same(self):
         target = self.start(harness.build("one_mutex.c"), 0)
         report, header = self.sample(target, "-n", 150,
                                      prefix=[harness.build("without.c"), "priority"])
@@ -93,11 +89,11 @@ class Accuracy(harness.TestCase):
         """Sends the target a line while a sampler is in its stride."""
         sampler = self.spawn(harness.stackshot_path(), target.pid, "--stop", mode, "-r", 200,
                              "-d", "1h", "--max-overhead", 20, "-f", "json")
-        harness.wait_until(lambda: lookout_turns(sampler.pid) > 200, "it is in its stride")
+        harness.wait_until(lambda: worker_turns(sampler.pid) > 200, "it is in its stride")
         target.send_line()
         target.read_line()
-        turns = lookout_turns(sampler.pid)
-        harness.wait_until(lambda: lookout_turns(sampler.pid) > turns + 200, "it has gone on")
+        turns = worker_turns(sampler.pid)
+        harness.wait_until(lambda: worker_turns(sampler.pid) > turns + 200, "it has gone on")
         sampler.send_signal(signal.SIGINT)
         stacks = json.loads(sampler.stdout.readall())["stacks"]
         target.end()
@@ -126,7 +122,7 @@ class Accuracy(harness.TestCase):
         shares = zip(("lock", "spin", "syscall", "user", "idle"), ticks)
         return report, {category: part / sum(ticks) for category, part in shares}
 
-    def test_late_lookouts_do_not_lose_the_work_that_kept_them_out(self):
+    def test_late_workers_do_not_lose_the_work_that_kept_them_out(self):
         self.need_perf()
         limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
         harness.need(not 0 <= limit < IN_STEP[2] * (128 << 10), "a higher ulimit -l")
@@ -182,7 +178,7 @@ class Accuracy(harness.TestCase):
                                 "sleep", 100, 4, "unpinned")
             sampler = self.spawn(harness.build("without.c"), "priority", harness.stackshot_path(),
                                  target.pid, "-r", 200, "--max-overhead", 20, "-d", "1h")
-            harness.wait_until(lambda: lookout_turns(sampler.pid) > 300, "it is in its stride")
+            harness.wait_until(lambda: worker_turns(sampler.pid) > 300, "it is in its stride")
             harness.wait_until(lambda: switch_logs(sampler.pid) >= logs, "it keeps its logs")
             self.assertLessEqual(switch_logs(sampler.pid), logs)
             sampler.end()

@@ -144,7 +144,7 @@ class Attaching(harness.TestCase):
     def test_a_signal_during_a_slow_start_still_brings_a_shot(self):
         target = self.start(harness.build("late_riser.c"), 1000)
         sampler = self.spawn(harness.stackshot_path(), "-d", "1h", "-f", "json", target.pid)
-        harness.wait_until(lambda: "walker\n" in watched.thread_files(sampler.pid, "comm"),
+        harness.wait_until(lambda: "unwinder\n" in watched.thread_files(sampler.pid, "comm"),
                            "it surveys the threads")
         sampler.terminate()
         self.assertGreaterEqual(json.loads(sampler.stdout.readall())["shots"], 1)

@@ -1,4 +1,4 @@
-"""System calls keep their results and their timeouts, and what cannot be spared is counted."""
+"""System calls keep their results and their timeouts."""
 import errno
 import signal
 
@@ -79,19 +79,19 @@ class RunningThreads(watched.TestCase):
                 self.assertTrue(samples_in(report, "sleep_long"))
                 self.assert_unharmed(program)
 
-    def test_a_connect_that_is_broken_into_is_counted(self):
+    def test_a_connect_that_is_broken_into_keeps_its_result(self):
         program = self.start_apart(target("connector"))
-        self.sample_until("cut_calls", program, "running")
+        self.sample_until("restarted_calls", program, "running")
         output, _ = program.communicate(b"\n", timeout=harness.PATIENCE)
         results = {int(line.split()[0]) for line in output.splitlines()}
-        self.assertEqual(results, {errno.EINPROGRESS, errno.EINTR})
+        self.assertEqual(results, {errno.EINPROGRESS})
 
     def test_ignored_signals_stay_unseen_without_interrupts(self):
         program = self.start(target("ignored_signal"))
         self.assertTrue(samples_in(self.sample(program, "none"), "await_events"))
         self.assert_unharmed(program)
 
-    def test_one_long_transfer_is_spared(self):
+    def test_one_long_transfer_goes_on_after_the_run(self):
         for call, mode in (("write", "running"), ("writev", "all"), ("send", "all"),
                            ("sendmsg", "running")):
             with self.subTest(call=call, mode=mode):
@@ -102,19 +102,15 @@ class RunningThreads(watched.TestCase):
                 self.assertEqual(program.read_line(), "ready")
                 self.let_work(program, 0.3)
                 self.assertTrue(samples_in(self.end_sampling(sampler), "transfer"))
-                self.assert_unharmed(program)
+                self.assertEqual(self.counts(program)[1], 0)
                 program.end()
 
-    def test_reads_that_are_cut_short_are_counted(self):
+    def test_large_reads_are_finished(self):
         program = self.start(target("large_reads"))
-        self.sample(program, "none", shots=50)
-        self.assert_unharmed(program)
         report = self.sample(program, "running", shots=50)
-        faults = self.counts(program)[1]
-        self.assertGreater(faults, 0)
-        # A first shot may be taken again; a thread without a CPU is met twice in one call.
-        self.assertGreaterEqual(report["sampling"]["cut_calls"], faults - 3)
-        self.assert_warns(report, "early or short.* in read")
+        self.assertGreater(report["sampling"]["restarted_calls"], 0)
+        self.assertEqual(report["sampling"]["cut_calls"], 0)
+        self.assertEqual(self.counts(program)[1], 0)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ class Permissions(watched.TestCase):
     def test_stop_none_never_calls_ptrace(self):
         program = self.start(target("busy"))
         prefix = without("ptrace")
-        self.stackshot("-p", program.pid, prefix=prefix, status=-signal.SIGSYS)
+        result = self.stackshot("-p", program.pid, prefix=prefix, status=1)
+        self.assertIn("was killed", result.stderr)
         self.assertEqual(self.sample(program, "none", prefix=prefix, shots=20)["shots"], 20)
         self.stackshot("--stop", "none", *QUICK, "--", target("exec_chain"), 3, prefix=prefix,
                        status=42)
@@ -105,9 +106,11 @@ class Scale(watched.TestCase):
             with self.subTest(target=name, mode=mode):
                 program = self.start(target(name))
                 sampler = self.begin_sampling(program, mode, *QUICK, "--children", "-f", "json")
+                capture = watched.capture_process(sampler.pid)
                 self.let_work(program, 0.4)
                 program.send_signal(signal.SIGSTOP)
-                harness.wait_until(lambda: descriptors(sampler.pid) < 70, "descriptors are closed")
+                harness.wait_until(lambda: descriptors(sampler.pid) + descriptors(capture) < 70,
+                                   "descriptors are closed")
                 self.end_sampling(sampler)
                 program.end()
 

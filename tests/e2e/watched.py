@@ -34,10 +34,19 @@ def await_states(pid, letters):
                        f"every thread of {pid} is in a state of {letters}")
 
 
+def capture_process(pid):
+    """The capture process of the stackshot with this pid, once it takes shots; or None."""
+    for child in " ".join(thread_files(pid, "children")).split():
+        found = int(child) if "cpu-worker\n" in thread_files(child, "comm") else (
+            capture_process(child))
+        if found:
+            return found
+    return None
+
+
 def await_shots(sampler):
-    harness.wait_until(
-        lambda: sampler.poll() is not None or "lookout\n" in thread_files(sampler.pid, "comm"),
-        "stackshot takes shots")
+    harness.wait_until(lambda: sampler.poll() is not None or capture_process(sampler.pid),
+                       "stackshot takes shots")
 
 
 def samples_in(report, function):

@@ -1,5 +1,6 @@
 #include "base/memory.h"
-#include "sampler/capture/calls.h"
+#include "sampler/calls/buffers.h"
+#include "sampler/calls/calls.h"
 #include "tests/unit/support/unit.h"
 
 #include <errno.h>
@@ -7,73 +8,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define RESUME (-516)
 #define CALL(name, result, ...) (&(struct system_call){SYS_##name, {__VA_ARGS__}, result})
-
-static bool fell_short(const struct system_call *call)
-{
-    return call_fell_short(call, getpid(), NULL);
-}
-
-TEST(a_wait_that_did_nothing_is_restarted)
-{
-    struct repair repair = call_repair(CALL(epoll_wait, -EINTR, 3));
-    assert_true(repair.restart);
-    assert_int_equal(repair.flags, SAMPLE_CALL_RESTARTED);
-    assert_false(call_repair(CALL(epoll_wait, 0, 3)).restart);
-    assert_false(call_repair(CALL(epoll_wait, -EBADF, 3)).restart);
-}
-
-TEST(a_call_that_did_something_is_never_restarted)
-{
-    static const long numbers[] = {SYS_close, SYS_connect, SYS_ioctl, SYS_dup2, 100000};
-    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++) {
-        struct repair repair = call_repair(&(struct system_call){numbers[i], {0}, -EINTR});
-        assert_false(repair.restart || repair.restart_if_filtered);
-        assert_int_equal(repair.flags, SAMPLE_CALL_CUT);
-    }
-}
-
-TEST(a_register_that_only_looks_like_a_result_is_left_alone)
-{
-    static const long numbers[] = {SYSCALL_NONE, SYSCALL_UNKNOWN, SYSCALL_FAULT, SYS_rt_sigreturn};
-    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++) {
-        struct repair repair = call_repair(&(struct system_call){numbers[i], {0}, -EINTR});
-        assert_false(repair.restart || repair.restart_if_filtered || repair.flags);
-    }
-}
-
-TEST(a_deadline_is_kept_unless_a_filter_could_punish_that)
-{
-    struct repair repair = call_repair(CALL(poll, RESUME, 0, 0, 100));
-    assert_true(!repair.restart && repair.restart_if_filtered);
-    assert_true(call_repair(CALL(poll, RESUME, 0, 0, 0)).restart);
-    assert_false(call_repair(CALL(restart_syscall, RESUME, 0)).restart_if_filtered);
-}
-
-TEST(short_transfers_are_told_from_ordinary_ones)
-{
-    assert_true(fell_short(CALL(write, 10, 1, 0, 20)));
-    assert_false(fell_short(CALL(write, 20, 1, 0, 20)));
-    assert_false(fell_short(CALL(write, -EAGAIN, 1, 0, 20)));
-    assert_false(fell_short(CALL(sendto, 10, 1, 0, 20, MSG_DONTWAIT)));
-    assert_true(fell_short(CALL(recvfrom, 10, 1, 0, 20, MSG_WAITALL)));
-    assert_false(fell_short(CALL(recvfrom, 10, 1, 0, 20)));
-    assert_true(call_fell_short(CALL(read, 10, 1, 0, 20), getpid(), "/dev/urandom"));
-    assert_false(call_fell_short(CALL(read, 10, 1, 0, 20), getpid(), "pipe:[1]"));
-    assert_true(fell_short(CALL(io_uring_enter, 1, 3, 1, 1, 1)));
-    assert_false(fell_short(CALL(io_uring_enter, 1, 3, 1, 0, 0)));
-}
 
 TEST(the_size_of_a_vector_is_read_from_the_target)
 {
     struct iovec pieces[] = {{NULL, 5}, {NULL, 7}};
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = 2};
-    assert_int_equal(call_size(CALL(writev, 0, 1, (uintptr_t)pieces, 2), getpid()), 12);
-    assert_int_equal(call_size(CALL(sendmsg, 0, 1, (uintptr_t)&message), getpid()), 12);
-    assert_int_equal(call_size(CALL(recvmsg, 0, 1, (uintptr_t)&message), getpid()), 0);
-    assert_int_equal(call_size(CALL(writev, 0, 1, 8, UINT64_MAX), getpid()), 0);
-    assert_int_equal(call_size(CALL(sendmsg, 0, 1, 8), getpid()), 0);
+    assert_int_equal(transfer_size(CALL(writev, 0, 1, (uintptr_t)pieces, 2), getpid()), 12);
+    assert_int_equal(transfer_size(CALL(sendmsg, 0, 1, (uintptr_t)&message), getpid()), 12);
+    assert_int_equal(transfer_size(CALL(getpid, 0, 1, (uintptr_t)&message), getpid()), 0);
+    assert_int_equal(transfer_size(CALL(writev, 0, 1, 8, UINT64_MAX), getpid()), 0);
+    assert_int_equal(transfer_size(CALL(sendmsg, 0, 1, 8), getpid()), 0);
 }
 
 TEST(any_number_has_a_nature)
@@ -141,11 +86,6 @@ TEST(a_lost_number_is_found_in_the_code)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_wait_that_did_nothing_is_restarted),
-        cmocka_unit_test(a_call_that_did_something_is_never_restarted),
-        cmocka_unit_test(a_register_that_only_looks_like_a_result_is_left_alone),
-        cmocka_unit_test(a_deadline_is_kept_unless_a_filter_could_punish_that),
-        cmocka_unit_test(short_transfers_are_told_from_ordinary_ones),
         cmocka_unit_test(the_size_of_a_vector_is_read_from_the_target),
         cmocka_unit_test(any_number_has_a_nature),
         cmocka_unit_test(registers_tell_a_call_from_a_fault_and_from_user_code),

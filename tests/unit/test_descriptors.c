@@ -1,6 +1,6 @@
 /* The kernel's socket tables, and the bounds on what a run keeps of descriptors. */
-#include "sampler/descriptors/socket_line.h"
-#include "sampler/descriptors/store.h"
+#include "sampler/probes/descriptors/socket_line.h"
+#include "sampler/probes/descriptors/store.h"
 #include "tests/unit/support/unit.h"
 
 #include <string.h>

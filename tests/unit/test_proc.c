@@ -1,5 +1,5 @@
-#include "sampler/proc/access.h"
 #include "sampler/proc/files.h"
+#include "sampler/target/access.h"
 #include "tests/unit/support/unit.h"
 
 #include <unistd.h>

@@ -488,7 +488,7 @@ TEST(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks)
 }
 
 /* When one shot in ten is late, or else comes from another CPU. */
-static size_t warnings_of_hindered_lookouts(enum priority priority, bool late)
+static size_t warnings_of_hindered_workers(enum priority priority, bool late)
 {
     struct scene *scene = scene_create(DEFAULTS);
     scene->run.priority = priority;
@@ -504,11 +504,11 @@ static size_t warnings_of_hindered_lookouts(enum priority priority, bool late)
     return count;
 }
 
-TEST(lookouts_that_cannot_preempt_draw_a_warning)
+TEST(workers_that_cannot_preempt_draw_a_warning)
 {
     for (int late = 0; late <= 1; late++) {
-        assert_int_equal(warnings_of_hindered_lookouts(PRIORITY_ORDINARY, late), 1);
-        assert_int_equal(warnings_of_hindered_lookouts(PRIORITY_SHORT_SLICE, late), 0);
+        assert_int_equal(warnings_of_hindered_workers(PRIORITY_ORDINARY, late), 1);
+        assert_int_equal(warnings_of_hindered_workers(PRIORITY_SHORT_SLICE, late), 0);
     }
 }
 
@@ -552,7 +552,7 @@ int main(void)
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
         cmocka_unit_test(frequent_wakes_widen_by_no_more_than_a_timer_can_shift),
         cmocka_unit_test(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks),
-        cmocka_unit_test(lookouts_that_cannot_preempt_draw_a_warning),
+        cmocka_unit_test(workers_that_cannot_preempt_draw_a_warning),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "sampler/crew/schedule.h"
+#include "sampler/schedule/schedule.h"
 #include "tests/unit/support/unit.h"
 
 #define PERIOD (20 * MILLISECOND)

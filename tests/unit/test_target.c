@@ -96,11 +96,11 @@ TEST(saved_bytes_without_a_pid_give_the_same_walk)
                                                         .read_maps = read_saved_maps};
     static struct saved saved;
     static struct own_stack stack;
-    static struct own_walker live;
+    static struct own_unwinder live;
     static struct walk walk;
     own_stack_capture(&stack);
     save(&saved);
-    own_walker_init(&live);
+    own_unwinder_init(&live);
     const struct walk *expected = own_walk(&live, &stack, ALL_REGISTERS);
 
     struct image_cache *cache = image_cache_create();
@@ -115,7 +115,7 @@ TEST(saved_bytes_without_a_pid_give_the_same_walk)
     }
     space_destroy(space);
     image_cache_destroy(cache);
-    own_walker_deinit(&live);
+    own_unwinder_deinit(&live);
     for (size_t i = 0; i < saved.all.mappings.count; i++)
         free(saved.bytes[i]);
     maps_deinit(&saved.all);

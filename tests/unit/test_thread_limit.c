@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "sampler/pipeline/delivery.h"
+#include "sampler/pipeline/symbolize.h"
 #include "tests/unit/support/unit.h"
 
 struct event_counter {
@@ -22,22 +22,23 @@ TEST(a_thread_past_the_limit_ends_the_run_and_spares_its_earlier_shots)
     struct run run = {0};
     struct live_process process = {.process = &(struct process){0}};
     AUTO_FREE struct live_thread *threads = xcalloc(LIMIT_THREADS + 1, sizeof *threads);
-    struct delivery *delivery = delivery_create(&run, NULL, &counter.sink);
-    assert_ok(delivery_handle(delivery, &(struct message){.type = MESSAGE_BEGIN}));
+    struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){0});
+    struct symbolize_stage *stage = symbolize_create(&run, symbolizer, &counter.sink);
+    assert_ok(symbolize_take(stage, &(struct message){.type = MESSAGE_BEGIN}));
     for (size_t i = 0; i <= LIMIT_THREADS; i++) {
         if (i == LIMIT_THREADS)
-            assert_ok(delivery_handle(delivery, &(struct message){.type = MESSAGE_SHOT}));
+            assert_ok(symbolize_take(stage, &(struct message){.type = MESSAGE_SHOT}));
         threads[i].owner = &process;
-        assert_ok(
-            delivery_handle(delivery, &(struct message){MESSAGE_SAMPLE, .thread = &threads[i]}));
+        assert_ok(symbolize_take(stage, &(struct message){MESSAGE_SAMPLE, .thread = &threads[i]}));
     }
-    assert_error(delivery_handle(delivery, &(struct message){.type = MESSAGE_SHOT}), ERROR_FAILED,
+    assert_error(symbolize_take(stage, &(struct message){.type = MESSAGE_SHOT}), ERROR_FAILED,
                  "100001 threads, and the limit is 100000");
-    assert_ok(delivery_handle(delivery, &(struct message){.type = MESSAGE_SHOT}));
-    assert_ok(delivery_handle(delivery, &(struct message){.type = MESSAGE_END}));
+    assert_ok(symbolize_take(stage, &(struct message){.type = MESSAGE_SHOT}));
+    assert_ok(symbolize_take(stage, &(struct message){.type = MESSAGE_END}));
     assert_int_equal(counter.shots, 1);
     assert_int_equal(counter.ends, 1);
-    delivery_destroy(delivery);
+    symbolize_destroy(stage);
+    symbolizer_destroy(symbolizer);
 }
 
 int main(void)

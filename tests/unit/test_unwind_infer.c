@@ -17,7 +17,7 @@ enum verdict {
 };
 
 static struct own_stack stack;
-static struct own_walker informed, blind; /* the second never sees a real register */
+static struct own_unwinder informed, blind; /* the second never sees a real register */
 static struct tour tour;
 static unsigned tally[2][SHAPE_COUNT][VERDICT_COUNT];
 static struct walk inferred;
@@ -86,10 +86,10 @@ int main(void)
         BUILD("gcc_O0"),   BUILD("gcc_O2"),   BUILD("gcc_hardened"),
         BUILD("clang_O0"), BUILD("clang_O2"), BUILD("clang_hardened"),
     };
-    own_walker_init(&informed);
-    own_walker_init(&blind);
+    own_unwinder_init(&informed);
+    own_unwinder_init(&blind);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    own_walker_deinit(&informed);
-    own_walker_deinit(&blind);
+    own_unwinder_deinit(&informed);
+    own_unwinder_deinit(&blind);
     return failures;
 }

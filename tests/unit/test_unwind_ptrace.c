@@ -15,7 +15,7 @@ enum {
 };
 
 static struct own_stack stack;
-static struct own_walker walker;
+static struct own_unwinder own;
 static volatile size_t length = 100;
 
 /* gcc gives this a CFA that is loaded from the stack. */
@@ -50,8 +50,8 @@ static void assert_same_walk(pid_t child, struct space *space, unw_addr_space_t 
     struct stack_piece piece = {low, target_read(target, low, stack.bytes, OWN_STACK_SIZE),
                                 stack.bytes};
     space_begin_batch(space, target);
-    unwinder_walk(walker.unwinder, space, &stack.registers, &piece, 1, &walker.walk);
-    assert_int_equal(walker.walk.end, STACK_ROOT);
+    unwinder_walk(own.unwinder, space, &stack.registers, &piece, 1, &own.walk);
+    assert_int_equal(own.walk.end, STACK_ROOT);
 
     unw_cursor_t cursor;
     uint32_t depth = 0;
@@ -62,11 +62,11 @@ static void assert_same_walk(pid_t child, struct space *space, unw_addr_space_t 
         assert_false(unw_get_reg(&cursor, UNW_REG_IP, &pc) ||
                      unw_get_reg(&cursor, UNW_REG_SP, &sp));
         assert_int_equal(space_find(space, pc, &placement), FOUND_CODE);
-        assert_true(depth < walker.walk.depth);
-        assert_int_equal(walker.walk.frames[depth].address + placement.bias, pc);
-        assert_int_equal(walker.walk.states[depth++].sp, sp);
+        assert_true(depth < own.walk.depth);
+        assert_int_equal(own.walk.frames[depth].address + placement.bias, pc);
+        assert_int_equal(own.walk.states[depth++].sp, sp);
     } while (unw_step(&cursor) > 0);
-    assert_int_equal(depth, walker.walk.depth);
+    assert_int_equal(depth, own.walk.depth);
 }
 
 static void compare_steps(bool in_handler)
@@ -82,7 +82,7 @@ static void compare_steps(bool in_handler)
         ptrace(PTRACE_CONT, child, 0, SIGUSR1);
     assert_int_equal(ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_EXITKILL), 0);
 
-    struct space *space = space_create(walker.cache, LIVE_TARGET(child, child));
+    struct space *space = space_create(own.cache, LIVE_TARGET(child, child));
     unw_addr_space_t plain = unw_create_addr_space(&_UPT_accessors, 0);
     unw_set_caching_policy(plain, UNW_CACHE_GLOBAL);
     void *upt = _UPT_create(child);
@@ -114,8 +114,8 @@ int main(void)
         cmocka_unit_test(every_instruction_of_calls_through_the_c_library),
         cmocka_unit_test(every_instruction_under_a_signal_frame),
     };
-    own_walker_init(&walker);
+    own_unwinder_init(&own);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    own_walker_deinit(&walker);
+    own_unwinder_deinit(&own);
     return failures;
 }

@@ -44,7 +44,7 @@ enum {
 };
 
 static struct own_stack stack;
-static struct own_walker walker;
+static struct own_unwinder own;
 
 static void put(unsigned slot, uint64_t word)
 {
@@ -61,7 +61,7 @@ static void begin_at(const char *pc)
 
 static void assert_walk(enum stack_end end, uint32_t depth)
 {
-    const struct walk *walk = own_walk(&walker, &stack, ALL_REGISTERS);
+    const struct walk *walk = own_walk(&own, &stack, ALL_REGISTERS);
     assert_int_equal(walk->end, end);
     assert_int_equal(walk->depth, depth);
 }
@@ -86,7 +86,7 @@ TEST(a_saved_stack_pointer_is_followed)
     assert_walk(STACK_ROOT, 2);
     put(1, SP + 8000);
     assert_walk(STACK_COPY_SHORT, 1);
-    assert_int_equal(walker.walk.reach, SP + 8000 - 8);
+    assert_int_equal(own.walk.reach, SP + 8000 - 8);
 }
 
 TEST(a_return_address_can_be_in_a_register)
@@ -163,7 +163,7 @@ static void assert_as_libunwind(struct stepper *stepper, const struct row *row)
 TEST(libdw_and_libunwind_agree_all_over_the_c_library)
 {
     struct placement libc;
-    assert_int_equal(space_find(walker.space, (uintptr_t)gnu_get_libc_version, &libc), FOUND_CODE);
+    assert_int_equal(space_find(own.space, (uintptr_t)gnu_get_libc_version, &libc), FOUND_CODE);
     struct stepper *stepper = stepper_create();
     unsigned kinds[ROW_COMPLEX + 1] = {0};
     for (uint64_t address = libc.start - libc.bias; address < libc.end - libc.bias; address += 37) {
@@ -223,8 +223,8 @@ int main(void)
         cmocka_unit_test(libdw_and_libunwind_agree_all_over_the_c_library),
         cmocka_unit_test(calls_and_stubs_are_recognised),
     };
-    own_walker_init(&walker);
+    own_unwinder_init(&own);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    own_walker_deinit(&walker);
+    own_unwinder_deinit(&own);
     return failures;
 }

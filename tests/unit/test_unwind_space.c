@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static struct own_stack stack, earlier;
-static struct own_walker walker;
+static struct own_unwinder own;
 static void *function;
 
 static __attribute__((noinline)) void capture(void)
@@ -39,7 +39,7 @@ static bool has_symbol(const struct image *image, const char *name)
 
 static const struct image *assert_under(const char *name)
 {
-    const struct walk *walk = own_walk(&walker, &stack, ALL_REGISTERS);
+    const struct walk *walk = own_walk(&own, &stack, ALL_REGISTERS);
     assert_int_equal(walk->end, STACK_ROOT);
     assert_true(has_symbol(walk->frames[2].image, name));
     return walk->frames[2].image;
@@ -47,7 +47,7 @@ static const struct image *assert_under(const char *name)
 
 static void assert_changed(const struct own_stack *copy)
 {
-    const struct walk *walk = own_walk(&walker, copy, ALL_REGISTERS);
+    const struct walk *walk = own_walk(&own, copy, ALL_REGISTERS);
     assert_int_equal(walk->end, STACK_CODE_CHANGED);
     assert_int_equal(walk->depth, 2);
 }
@@ -142,12 +142,12 @@ TEST(a_process_that_has_ended_is_still_walked)
 {
     void *library = capture_under(BUILT_DIR "/plugin_a.so", "plugin_a");
     pid_t child = start_twin();
-    struct space *space = space_create(walker.cache, LIVE_TARGET(child, child));
+    struct space *space = space_create(own.cache, LIVE_TARGET(child, child));
     end_twin(child);
     space_begin_batch(space, LIVE_TARGET(child, child));
-    unwinder_walk(walker.unwinder, space, &stack.registers, &stack.piece, 1, &walker.walk);
-    assert_int_equal(walker.walk.end, STACK_ROOT);
-    assert_true(has_symbol(walker.walk.frames[2].image, "plugin_a"));
+    unwinder_walk(own.unwinder, space, &stack.registers, &stack.piece, 1, &own.walk);
+    assert_int_equal(own.walk.end, STACK_ROOT);
+    assert_true(has_symbol(own.walk.frames[2].image, "plugin_a"));
     space_destroy(space);
     dlclose(library);
 }
@@ -165,14 +165,14 @@ static int count_descriptors(void)
 TEST(processes_share_images_and_descriptors)
 {
     capture();
-    const struct image *own = own_walk(&walker, &stack, ALL_REGISTERS)->frames[0].image;
+    const struct image *program = own_walk(&own, &stack, ALL_REGISTERS)->frames[0].image;
     int descriptors = count_descriptors();
     pid_t child = start_twin();
-    struct space *space = space_create(walker.cache, LIVE_TARGET(child, child));
-    unwinder_walk(walker.unwinder, space, &stack.registers, &stack.piece, 1, &walker.walk);
+    struct space *space = space_create(own.cache, LIVE_TARGET(child, child));
+    unwinder_walk(own.unwinder, space, &stack.registers, &stack.piece, 1, &own.walk);
     end_twin(child);
-    assert_int_equal(walker.walk.end, STACK_ROOT);
-    assert_ptr_equal(walker.walk.frames[0].image, own);
+    assert_int_equal(own.walk.end, STACK_ROOT);
+    assert_ptr_equal(own.walk.frames[0].image, program);
     assert_int_equal(count_descriptors(), descriptors);
     space_destroy(space);
 }
@@ -180,14 +180,14 @@ TEST(processes_share_images_and_descriptors)
 static int set_up(void **state)
 {
     (void)state;
-    own_walker_init(&walker);
+    own_unwinder_init(&own);
     return 0;
 }
 
 static int tear_down(void **state)
 {
     (void)state;
-    own_walker_deinit(&walker);
+    own_unwinder_deinit(&own);
     return 0;
 }
 

@@ -9,7 +9,7 @@
 #include <unwind.h>
 
 static struct own_stack stack;
-static struct own_walker walker;
+static struct own_unwinder own;
 static uint64_t expected[LIMIT_FRAMES];
 static uint32_t expected_depth;
 
@@ -50,8 +50,8 @@ static void assert_as_libgcc(const struct walk *walk)
 TEST(agrees_with_libgcc_cold_and_warm)
 {
     descend(30);
-    assert_as_libgcc(own_walk(&walker, &stack, ALL_REGISTERS));
-    const struct walk *walk = own_walk(&walker, &stack, ALL_REGISTERS);
+    assert_as_libgcc(own_walk(&own, &stack, ALL_REGISTERS));
+    const struct walk *walk = own_walk(&own, &stack, ALL_REGISTERS);
     assert_as_libgcc(walk);
     assert_int_equal(walk->frames[0].flags, 0);
     assert_int_equal(walk->frames[2].flags, LOCATION_RETURN);
@@ -61,19 +61,19 @@ TEST(agrees_with_libgcc_cold_and_warm)
 TEST(reach_is_just_enough)
 {
     descend(5);
-    uint64_t reach = own_walk(&walker, &stack, ALL_REGISTERS)->reach;
+    uint64_t reach = own_walk(&own, &stack, ALL_REGISTERS)->reach;
     stack.piece.size = reach - stack.piece.address;
-    assert_as_libgcc(own_walk(&walker, &stack, ALL_REGISTERS));
+    assert_as_libgcc(own_walk(&own, &stack, ALL_REGISTERS));
     stack.piece.size--;
-    assert_int_equal(own_walk(&walker, &stack, ALL_REGISTERS)->end, STACK_COPY_SHORT);
-    assert_int_equal(walker.walk.reach, reach - 8);
+    assert_int_equal(own_walk(&own, &stack, ALL_REGISTERS)->end, STACK_COPY_SHORT);
+    assert_int_equal(own.walk.reach, reach - 8);
 }
 
 TEST(deep_stack_is_cut_at_the_limit)
 {
     descend(LIMIT_FRAMES + 1);
-    assert_int_equal(own_walk(&walker, &stack, ALL_REGISTERS)->end, STACK_TOO_DEEP);
-    assert_int_equal(walker.walk.depth, LIMIT_FRAMES);
+    assert_int_equal(own_walk(&own, &stack, ALL_REGISTERS)->end, STACK_TOO_DEEP);
+    assert_int_equal(own.walk.depth, LIMIT_FRAMES);
 }
 
 static void on_signal(int number)
@@ -95,18 +95,18 @@ TEST(goes_through_a_signal_frame)
 {
     assert_int_equal(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL), 0);
     raise(SIGUSR1);
-    assert_as_libgcc(own_walk(&walker, &stack, ALL_REGISTERS));
-    assert_int_equal(count_flag(&walker.walk, LOCATION_SIGNAL), 1);
+    assert_as_libgcc(own_walk(&own, &stack, ALL_REGISTERS));
+    assert_int_equal(count_flag(&own.walk, LOCATION_SIGNAL), 1);
     /* All but the leaf, the trampoline and the frame that the signal interrupted. */
-    assert_int_equal(count_flag(&walker.walk, LOCATION_RETURN), walker.walk.depth - 3);
+    assert_int_equal(count_flag(&own.walk, LOCATION_RETURN), own.walk.depth - 3);
 }
 
 TEST(a_zeroed_stack_has_no_root)
 {
     descend(3);
     memset(stack.bytes, 0, sizeof stack.bytes);
-    assert_int_equal(own_walk(&walker, &stack, ALL_REGISTERS)->end, STACK_CORRUPT);
-    assert_int_equal(walker.walk.depth, 1);
+    assert_int_equal(own_walk(&own, &stack, ALL_REGISTERS)->end, STACK_CORRUPT);
+    assert_int_equal(own.walk.depth, 1);
 }
 
 TEST(a_function_pointer_is_no_return_address)
@@ -115,20 +115,20 @@ TEST(a_function_pointer_is_no_return_address)
     uint64_t word = (uintptr_t)on_signal + 1;
     for (size_t at = 0; at < sizeof stack.bytes; at += sizeof word)
         memcpy(stack.bytes + at, &word, sizeof word);
-    assert_int_equal(own_walk(&walker, &stack, ALL_REGISTERS)->end, STACK_CORRUPT);
-    assert_int_equal(walker.walk.depth, 1);
+    assert_int_equal(own_walk(&own, &stack, ALL_REGISTERS)->end, STACK_CORRUPT);
+    assert_int_equal(own.walk.depth, 1);
 }
 
 TEST(shuffled_stacks_end)
 {
     descend(30);
-    size_t words = (own_walk(&walker, &stack, ALL_REGISTERS)->reach - stack.piece.address) / 8;
+    size_t words = (own_walk(&own, &stack, ALL_REGISTERS)->reach - stack.piece.address) / 8;
     unsigned seed = 1, cut = 0;
     for (int round = 0; round < 300; round++) {
         memmove(stack.bytes + rand_r(&seed) % words * 8, stack.bytes + rand_r(&seed) % words * 8,
                 8);
         const struct walk *walk =
-            own_walk(&walker, &stack, round % 2 ? ALL_REGISTERS : ONLY_PC_AND_SP);
+            own_walk(&own, &stack, round % 2 ? ALL_REGISTERS : ONLY_PC_AND_SP);
         assert_in_range(walk->depth, 1, words);
         cut += walk->end != STACK_ROOT;
     }
@@ -140,7 +140,7 @@ TEST(anonymous_code_has_no_tables)
     descend(0);
     void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     stack.registers.value[REGISTER_PC] = (uintptr_t)code;
-    const struct walk *walk = own_walk(&walker, &stack, ALL_REGISTERS);
+    const struct walk *walk = own_walk(&own, &stack, ALL_REGISTERS);
     assert_int_equal(walk->end, STACK_NO_UNWIND_INFO);
     assert_string_equal(walk->frames[0].image->path, "[anon]");
     assert_int_equal(walk->frames[0].image->inner_pid, getpid());
@@ -152,7 +152,7 @@ TEST(a_pc_outside_any_mapping_is_still_a_frame)
 {
     descend(0);
     stack.registers.value[REGISTER_PC] = 0x1234;
-    const struct walk *walk = own_walk(&walker, &stack, ALL_REGISTERS);
+    const struct walk *walk = own_walk(&own, &stack, ALL_REGISTERS);
     assert_int_equal(walk->end, STACK_CODE_CHANGED);
     assert_int_equal(walk->depth, 1);
     assert_null(walk->frames[0].image);
@@ -171,8 +171,8 @@ int main(void)
         cmocka_unit_test(anonymous_code_has_no_tables),
         cmocka_unit_test(a_pc_outside_any_mapping_is_still_a_frame),
     };
-    own_walker_init(&walker);
+    own_unwinder_init(&own);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    own_walker_deinit(&walker);
+    own_unwinder_deinit(&own);
     return failures;
 }

@@ -18,7 +18,8 @@ def start_as(pid, program):
 
 first = start_as(100, sys.argv[1])
 sampler = subprocess.Popen([*sys.argv[3:], "-p", "100"], preexec_fn=os.setpgrp)
-while len(os.listdir(f"/proc/{sampler.pid}/task")) < 3:
+while not any(path.read_text() == "cpu-worker\n"
+              for path in Path("/proc").glob("[0-9]*/task/*/comm")):
     time.sleep(0.002)
 time.sleep(0.1)  # a process's start time has ticks of 10 ms
 sampler.send_signal(signal.SIGTSTP)

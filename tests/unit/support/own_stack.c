@@ -21,26 +21,25 @@ __attribute__((noinline)) void own_stack_capture(struct own_stack *stack)
     stack->piece = (struct stack_piece){value[REGISTER_SP], size > 0 ? size : 0, stack->bytes};
 }
 
-void own_walker_init(struct own_walker *walker)
+void own_unwinder_init(struct own_unwinder *own)
 {
-    walker->cache = image_cache_create();
-    walker->space = space_create(walker->cache, LIVE_TARGET(getpid(), getpid()));
-    walker->unwinder = unwinder_create();
+    own->cache = image_cache_create();
+    own->space = space_create(own->cache, LIVE_TARGET(getpid(), getpid()));
+    own->unwinder = unwinder_create();
 }
 
-void own_walker_deinit(struct own_walker *walker)
+void own_unwinder_deinit(struct own_unwinder *own)
 {
-    unwinder_destroy(walker->unwinder);
-    space_destroy(walker->space);
-    image_cache_destroy(walker->cache);
+    unwinder_destroy(own->unwinder);
+    space_destroy(own->space);
+    image_cache_destroy(own->cache);
 }
 
-const struct walk *own_walk(struct own_walker *walker, const struct own_stack *stack,
-                            uint64_t known)
+const struct walk *own_walk(struct own_unwinder *own, const struct own_stack *stack, uint64_t known)
 {
     struct registers registers = stack->registers;
     registers.known &= known;
-    space_begin_batch(walker->space, LIVE_TARGET(getpid(), getpid()));
-    unwinder_walk(walker->unwinder, walker->space, &registers, &stack->piece, 1, &walker->walk);
-    return &walker->walk;
+    space_begin_batch(own->space, LIVE_TARGET(getpid(), getpid()));
+    unwinder_walk(own->unwinder, own->space, &registers, &stack->piece, 1, &own->walk);
+    return &own->walk;
 }

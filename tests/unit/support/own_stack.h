@@ -17,17 +17,17 @@ struct own_stack {
 /* Copies the registers, and the stack as far as it is mapped. The leaf is this function. */
 void own_stack_capture(struct own_stack *stack);
 
-struct own_walker {
+struct own_unwinder {
     struct image_cache *cache;
     struct space *space;
     struct unwinder *unwinder;
     struct walk walk;
 };
 
-void own_walker_init(struct own_walker *walker);
-void own_walker_deinit(struct own_walker *walker);
+void own_unwinder_init(struct own_unwinder *own);
+void own_unwinder_deinit(struct own_unwinder *own);
 /* Walks in a batch of its own, knowing only the registers that have a bit in `known`. */
-const struct walk *own_walk(struct own_walker *walker, const struct own_stack *stack,
+const struct walk *own_walk(struct own_unwinder *own, const struct own_stack *stack,
                             uint64_t known);
 
 #define ALL_REGISTERS UINT64_MAX

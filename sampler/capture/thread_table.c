@@ -1,0 +1,263 @@
+#include "sampler/capture/thread_table.h"
+
+#include "base/clock.h"
+#include "sampler/target/live.h"
+
+/* An active thread costs a read in every shot, and a dormant one a search when it wakes. */
+#define UNCHANGED_UNTIL_DORMANT 12
+#define ACTIVATED_AT_ONCE 128      /* dormant threads that one shot reads on request */
+#define SURVEYED_AT_ONCE (1 << 20) /* bytes of records */
+
+static void thread_destroy(struct sampled_thread *thread)
+{
+    thread_files_deinit(&thread->files);
+    perf_state_deinit(&thread->perf);
+    table_remove(&thread->process->threads, thread);
+}
+
+static void process_destroy(struct thread_table *table, struct sampled_process *process)
+{
+    TABLE_FOR_EACH (struct sampled_thread, thread, &process->threads)
+        thread_destroy(thread);
+    VECTOR_DEINIT(&process->active);
+    VECTOR_DEINIT(&process->dormant);
+    VECTOR_DEINIT(&process->new);
+    exposure_deinit(&process->exposure);
+    probes_deinit_process(&process->probes);
+    table_remove(&table->by_id, process);
+}
+
+void thread_table_deinit(struct thread_table *table)
+{
+    VECTOR_FOR_EACH (process, &table->processes)
+        process_destroy(table, *process);
+    VECTOR_DEINIT(&table->processes);
+}
+
+/* An exited leader stays listed, and lives again if another thread calls execve. */
+static bool is_zombie_leader(const struct sampled_process *process, pid_t tid)
+{
+    struct proc_stat stat;
+    return tid == process->pid && proc_read_stat(tid, tid, &stat) && proc_has_exited(&stat);
+}
+
+void process_list_threads(struct sampled_process *process)
+{
+    pid_list tids = {0};
+    bool exists = proc_list(process->pid, &tids), verified = false;
+    for (size_t i = 0; exists && i < tids.count; i++) {
+        pid_t tid = tids.items[i];
+        if (table_find(&process->threads, &tid, sizeof tid) || is_zombie_leader(process, tid))
+            continue;
+        if (!verified)
+            exists = verified = proc_is_process(process->pid, process->start_ticks);
+        if (!exists)
+            break;
+        struct sampled_thread *thread =
+            table_get(&process->threads, &tid, sizeof tid, sizeof *thread, NULL);
+        *thread = (struct sampled_thread){process, tid, .read.cpu = -1};
+        thread_files_init(&thread->files, process->pid, tid);
+        VECTOR_PUSH(&process->new, thread);
+    }
+    VECTOR_DEINIT(&tids);
+    process->gone = !exists;
+}
+
+void process_run_probes(struct sampled_process *process, record_list *records)
+{
+    probes_read_process(&process->probes, process->id, LIVE_TARGET(process->pid, process->reader),
+                        records);
+}
+
+static void add_process(struct thread_table *table, const struct request *request,
+                        record_list *records)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(request->added.pid, &clock)) {
+        table->run_ended |= request->added.ends_run;
+        records_add(records, (struct record){RECORD_PROCESS_END, .process = request->process}, NULL,
+                    0);
+        return;
+    }
+    struct sampled_process *process =
+        table_get(&table->by_id, &request->process, sizeof request->process, sizeof *process, NULL);
+    *process = (struct sampled_process){
+        request->process,        request->added.pid,           request->added.start_ticks,
+        request->added.ends_run, .reader = request->added.pid, .clock_check.clock = clock};
+    sched_getaffinity(process->pid, sizeof process->cpus, &process->cpus);
+    exposure_init(&process->exposure);
+    probes_init_process(&process->probes);
+    VECTOR_PUSH(&table->processes, process);
+}
+
+static void apply_request(struct sampled_process *process, const struct request *request)
+{
+    struct sampled_thread *thread =
+        table_find(&process->threads, &request->tid, sizeof request->tid);
+    if (request->type == REQUEST_SET_FOREIGN) {
+        process->foreign = request->foreign;
+    } else if (request->type == REQUEST_PROBE) {
+        probes_take_request(&process->probes, request);
+    } else if (thread && request->type == REQUEST_COPY_PLAN) {
+        thread->plan = request->plan;
+    } else if (thread) {
+        read_request(&thread->read, request->type == REQUEST_REGISTERS);
+        process->has_wanted_dormant |= thread->clock.dormant;
+    }
+}
+
+/* Moves to the active list those that have run or ended, and up to `*room` that are wanted. */
+static void activate(struct sampled_process *process, size_t *room)
+{
+    size_t kept = 0;
+    process->has_wanted_dormant = false;
+    VECTOR_FOR_EACH (slot, &process->dormant) {
+        struct sampled_thread *thread = *slot;
+        bool wanted = thread->read.wanted && *room;
+        *room -= wanted;
+        if (wanted || thread->read.sampled || thread->read.gone || process->gone) {
+            clock_check_note_active(thread);
+            VECTOR_PUSH(&process->active, thread);
+        } else {
+            process->has_wanted_dormant |= thread->read.wanted;
+            process->dormant.items[kept++] = thread;
+        }
+    }
+    process->dormant.count = kept;
+}
+
+void thread_table_apply(struct thread_table *table, request_list *requests, record_list *records)
+{
+    VECTOR_FOR_EACH (request, requests) {
+        struct sampled_process *process =
+            table_find(&table->by_id, &request->process, sizeof request->process);
+        if (request->type == REQUEST_ADD_PROCESS)
+            add_process(table, request, records);
+        else if (process)
+            apply_request(process, request);
+    }
+    requests->count = 0;
+    size_t room = ACTIVATED_AT_ONCE;
+    VECTOR_FOR_EACH (process, &table->processes)
+        if ((*process)->has_wanted_dormant)
+            activate(*process, &room);
+}
+
+static void end_thread(struct sampled_thread *thread, int64_t time_ns, record_list *records)
+{
+    struct sampled_process *process = thread->process;
+    records_add(records, (struct record){RECORD_THREAD_END, process->id, .tid = thread->tid},
+                &time_ns, sizeof time_ns);
+    clock_check_note_ended(thread);
+    exposure_note_exit(thread);
+    probes_note_exit(&process->probes, thread->tid);
+    thread_destroy(thread);
+}
+
+static void make_dormant(struct sampled_thread *thread)
+{
+    read_note_dormant(&thread->read);
+    thread_files_rest(&thread->files);
+    perf_state_rest(&thread->perf);
+    clock_check_note_dormant(thread);
+    VECTOR_PUSH(&thread->process->dormant, thread);
+}
+
+static void settle_process(struct sampled_process *process, int64_t time_ns, record_list *records)
+{
+    VECTOR_FOR_EACH (thread, &process->new)
+        VECTOR_PUSH(&process->active, *thread);
+    process->new.count = 0;
+    size_t kept = 0;
+    VECTOR_FOR_EACH (slot, &process->active) {
+        struct sampled_thread *thread = *slot;
+        if (thread->read.cpu >= 0)
+            CPU_SET(thread->read.cpu, &process->cpus);
+        if (thread->read.gone || process->gone)
+            end_thread(thread, time_ns, records);
+        else if (thread->read.unchanged >= UNCHANGED_UNTIL_DORMANT && !thread->read.wanted)
+            make_dormant(thread);
+        else
+            process->active.items[kept++] = thread;
+    }
+    process->active.count = kept;
+    const struct sampled_thread *first = table_first(&process->threads);
+    process->reader = first ? first->tid : process->pid;
+    exposure_settle(process);
+}
+
+void thread_table_take_sample(struct open_sample sample, record_list *records)
+{
+    struct sampled_process *process = sample.thread->process;
+    exposure_note_sample(sample.thread, sample.raw);
+    probes_note_sample(&process->probes, sample.raw);
+    records_add(records, (struct record){RECORD_SAMPLE, process->id, .tid = sample.raw->tid},
+                sample.raw, raw_sample_size(sample.raw));
+}
+
+static void survey_thread(struct sampled_thread *thread, bool all_active, struct raw_sample *draft,
+                          record_list *records)
+{
+    struct sampled_process *process = thread->process;
+    enum read_result result = read_thread(thread, -1, draft);
+    if (result == READ_RUNNING) {
+        exposure_note_unknown(thread);
+        records_add(records, (struct record){RECORD_FOUND_RUNNING, process->id, .tid = thread->tid},
+                    NULL, 0);
+    } else if (result != READ_GONE) {
+        thread_table_take_sample((struct open_sample){thread, draft}, records);
+    }
+    if (thread->read.blocked && !all_active)
+        make_dormant(thread);
+    else
+        VECTOR_PUSH(&process->active, thread);
+    if (thread->read.cpu >= 0)
+        CPU_SET(thread->read.cpu, &process->cpus);
+}
+
+bool thread_table_survey(struct thread_table *table, bool all_active, record_list *records)
+{
+    AUTO_FREE struct raw_sample *draft = raw_sample_create_draft();
+    for (; table->surveyed_processes < table->processes.count; table->surveyed_processes++) {
+        struct sampled_process *process = table->processes.items[table->surveyed_processes];
+        if (!table->surveyed_threads)
+            process_list_threads(process);
+        while (table->surveyed_threads < process->new.count) {
+            survey_thread(process->new.items[table->surveyed_threads++], all_active, draft,
+                          records);
+            /* The first stack's names mean loading the C library's, which can go on meanwhile. */
+            if (++table->thread_count == 1 || records_size(records) > SURVEYED_AT_ONCE)
+                return true;
+        }
+        process->new.count = table->surveyed_threads = 0;
+        settle_process(process, clock_now(), records);
+    }
+    return false;
+}
+
+void thread_table_settle(struct thread_table *table, int64_t instant_ns, record_list *records)
+{
+    size_t kept = 0;
+    table->thread_count = 0;
+    VECTOR_FOR_EACH (slot, &table->processes) {
+        struct sampled_process *process = *slot;
+        if (clock_check_end(process) || process->gone)
+            activate(process, &(size_t){0});
+        settle_process(process, instant_ns, records);
+        /* An execve can end every thread that we knew of. */
+        if (!table_count(&process->threads) && !process->gone) {
+            process_list_threads(process);
+            settle_process(process, instant_ns, records);
+        }
+        table->thread_count += table_count(&process->threads);
+        if (table_count(&process->threads)) {
+            table->processes.items[kept++] = process;
+        } else {
+            table->run_ended |= process->ends_run;
+            records_add(records, (struct record){RECORD_PROCESS_END, .process = process->id}, NULL,
+                        0);
+            process_destroy(table, process);
+        }
+    }
+    table->processes.count = kept;
+}

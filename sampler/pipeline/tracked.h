@@ -1,0 +1,34 @@
+/* Processes and threads as the unwinder thread keeps them. Only tracker.c begins and ends them. */
+#pragma once
+
+#include "sampler/pipeline/history.h"
+#include "sampler/pipeline/meter.h"
+#include "sampler/probes/probes.h"
+
+/* sample_builder.c's. */
+struct stack_requests {
+    struct copy_plan plan;
+    unsigned rereads, interrupts; /* that have been asked for, for the sake of a whole stack */
+};
+
+struct tracked_thread {
+    pid_t tid;
+    struct live_thread *live;
+    char name[PROC_NAME_SIZE];
+    struct meter meter;
+    bool has_run; /* since its meter was read */
+    struct thread_history history;
+    struct stack_requests stack;
+};
+
+struct tracked_process {
+    struct probed_program program;
+    uint64_t start_ticks;
+    uint64_t program_id, previous_program_id; /* as in struct proc_stat */
+    struct table threads;                     /* by tid */
+    unsigned batch;                           /* in which its space was last used */
+    struct meter meter;
+    struct program_history history;
+    struct probe_states probes;
+    bool refusal_explained; /* sample_builder.c's */
+};

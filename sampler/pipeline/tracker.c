@@ -1,0 +1,302 @@
+#include "sampler/pipeline/tracker.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "sampler/pipeline/sample_builder.h"
+#include "sampler/proc/files.h"
+#include "sampler/proc/identity.h"
+#include "sampler/target/live.h"
+
+#include <string.h>
+
+struct tracker {
+    struct image_cache *images;
+    struct probe_run run;
+    struct probe_states probes;
+    struct sample_builder builder;
+    struct table processes; /* by id */
+    uint32_t last_id;
+};
+
+struct tracker *tracker_create(const struct sampler_options *options, struct message_queue *queue,
+                               request_list *requests)
+{
+    struct tracker *tracker = NEW(struct tracker);
+    tracker->images = image_cache_create();
+    tracker->run = (struct probe_run){requests, queue, unwinder_create(), options->origins, 1};
+    tracker->builder.run = &tracker->run;
+    tracker->builder.stop = options->stop;
+    tracker->builder.log = options->log;
+    probes_init_run(&tracker->probes, &tracker->run);
+    return tracker;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+    if (!tracker)
+        return;
+    probes_deinit_run(&tracker->probes);
+    sample_builder_deinit(&tracker->builder);
+    unwinder_destroy(tracker->run.unwinder);
+    image_cache_destroy(tracker->images);
+    free(tracker);
+}
+
+static void post(const struct tracked_process *process, const struct message *message)
+{
+    queue_post(process->program.run->queue, message);
+}
+
+static void post_usage(struct tracked_process *process, struct tracked_thread *thread)
+{
+    struct message message = {MESSAGE_USAGE, process->program.live,
+                              .thread = thread ? thread->live : NULL};
+    if (meter_take(thread ? &thread->meter : &process->meter, &message.usage))
+        post(process, &message);
+}
+
+static void end_thread(struct tracked_process *process, struct tracked_thread *thread)
+{
+    post_usage(process, thread);
+    post(process, &(struct message){MESSAGE_THREAD_END, .thread = thread->live});
+    probes_end_thread(&process->probes, thread->tid);
+    thread_history_deinit(&thread->history);
+    table_remove(&process->threads, thread);
+}
+
+static void post_end_of_program(struct tracked_process *process)
+{
+    TABLE_FOR_EACH (struct tracked_thread, thread, &process->threads)
+        end_thread(process, thread);
+    post_usage(process, NULL);
+    post(process, &(struct message){MESSAGE_PROCESS_END, .process = process->program.live});
+}
+
+static void forget_program(struct tracked_process *process)
+{
+    probes_deinit_program(&process->probes);
+    space_destroy(process->program.space);
+    program_history_deinit(&process->history);
+}
+
+static void end_process(struct tracker *tracker, struct tracked_process *process)
+{
+    post_end_of_program(process);
+    forget_program(process);
+    table_remove(&tracker->processes, process);
+}
+
+static bool is_same_program(const struct process *a, const struct process *b)
+{
+    return a->executable && b->executable && strcmp(a->executable, b->executable) == 0 &&
+           strcmp(a->name, b->name) == 0 && a->rank == b->rank;
+}
+
+/* `last_name` is for a process that has gone before it could be read. */
+static void identify(struct tracked_process *process, pid_t tid, const char *last_name)
+{
+    struct probed_program *program = &process->program;
+    struct process *identity = identity_create(program->pid, tid);
+    if (!identity->name[0]) {
+        free((char *)identity->name);
+        identity->name = text_clean(last_name);
+    }
+    if (program->live && is_same_program(identity, program->identity)) {
+        identity_destroy(identity);
+        return;
+    }
+    if (program->live)
+        post_end_of_program(process);
+    identity->start_ticks = process->start_ticks;
+    program->live = NEW(struct live_process);
+    program->identity = program->live->process = identity;
+}
+
+static void begin_program(struct tracker *tracker, struct tracked_process *process, pid_t tid,
+                          const char *last_name)
+{
+    struct probed_program *program = &process->program;
+    identify(process, tid, last_name);
+    forget_program(process);
+    program->space = space_create(tracker->images, LIVE_TARGET(program->pid, tid));
+    bool foreign = !identity_is_native(program->pid, tid);
+    if (foreign != process->history.foreign)
+        VECTOR_PUSH(tracker->run.requests,
+                    (struct request){REQUEST_SET_FOREIGN, program->id, .foreign = foreign});
+    process->history.foreign = foreign;
+    if (foreign)
+        queue_warn(
+            tracker->run.queue,
+            xasprintf("process %d runs a 32-bit program, so it has no stacks", program->pid));
+    probes_init_program(&process->probes, &tracker->probes, program, tid);
+}
+
+void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, pid, &stat))
+        return;
+    uint32_t id = ++tracker->last_id;
+    struct tracked_process *process =
+        table_get(&tracker->processes, &id, sizeof id, sizeof *process, NULL);
+    process->program = (struct probed_program){&tracker->run, id, .pid = pid};
+    process->start_ticks = stat.start_ticks;
+    VECTOR_PUSH(
+        tracker->run.requests,
+        (struct request){REQUEST_ADD_PROCESS, id, .added = {pid, stat.start_ticks, ends_run}});
+    pid_t tid = proc_live_thread(pid);
+    if (tid && tid != pid)
+        proc_read_stat(pid, tid, &stat);
+    process->program_id = stat.program;
+    begin_program(tracker, process, tid ? tid : pid, stat.name);
+    meter_read(&process->meter, pid, 0);
+    post_usage(process, NULL);
+}
+
+void tracker_begin_batch(struct tracker *tracker)
+{
+    tracker->run.batch++;
+}
+
+void tracker_end_batch(struct tracker *tracker)
+{
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes)
+        probes_end_batch(&process->probes);
+}
+
+/* A shot's threads are read one by one, so a sample of the old program can follow one of the new.
+ */
+static void follow_execve(struct tracker *tracker, struct tracked_process *process,
+                          const struct raw_sample *raw)
+{
+    uint64_t id = raw->stat.program;
+    if (id && id != process->program_id && id != process->previous_program_id) {
+        process->previous_program_id = process->program_id;
+        process->program_id = id;
+        begin_program(tracker, process, raw->tid, raw->stat.name);
+    } else if (process->batch != tracker->run.batch) {
+        space_begin_batch(process->program.space, LIVE_TARGET(raw->pid, raw->tid));
+    }
+    process->batch = tracker->run.batch;
+}
+
+static void begin_thread(struct tracked_process *process, struct tracked_thread *thread,
+                         const struct raw_sample *raw)
+{
+    thread->tid = raw->tid;
+    memcpy(thread->name, raw->stat.name, sizeof thread->name);
+    thread->live = NEW(struct live_thread);
+    thread->live->owner = process->program.live;
+    thread->live->thread = (struct thread){
+        .process = process->program.identity, .tid = raw->tid, .name = text_clean(thread->name)};
+    /* The switch counts can only be had as they are now; the rest counts from the sample. */
+    meter_read(&thread->meter, raw->pid, raw->tid);
+    thread->meter.latest.wall_ns = 0;
+    thread->has_run = !raw_sample_is_blocked(raw);
+    meter_note_sample(&thread->meter, raw);
+    post_usage(process, thread);
+}
+
+static void update_thread(struct tracked_process *process, struct tracked_thread *thread,
+                          const struct raw_sample *raw)
+{
+    if (raw->stat.state && strcmp(thread->name, raw->stat.name) != 0) {
+        memcpy(thread->name, raw->stat.name, sizeof thread->name);
+        post(process, &(struct message){MESSAGE_RENAME, .thread = thread->live,
+                                        .owned = text_clean(thread->name)});
+    }
+    meter_note_sample(&thread->meter, raw);
+    thread->has_run = true;
+}
+
+static bool take_sample(struct tracker *tracker, struct tracked_process *process,
+                        const struct raw_sample *raw)
+{
+    follow_execve(tracker, process, raw);
+    bool added;
+    struct tracked_thread *thread =
+        table_get(&process->threads, &raw->tid, sizeof raw->tid, sizeof *thread, &added);
+    (added ? begin_thread : update_thread)(process, thread, raw);
+    return sample_builder_post(&tracker->builder, process, thread, raw);
+}
+
+static void take_thread_end(struct tracked_process *process, pid_t tid, int64_t time_ns)
+{
+    struct tracked_thread *thread = table_find(&process->threads, &tid, sizeof tid);
+    if (!thread)
+        return;
+    meter_note_time(&thread->meter, time_ns);
+    end_thread(process, thread);
+}
+
+bool tracker_take_record(struct tracker *tracker, const struct record *record)
+{
+    struct tracked_process *process =
+        table_find(&tracker->processes, &record->process, sizeof record->process);
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        return take_sample(tracker, process, (const struct raw_sample *)record->data);
+    case RECORD_FOUND_RUNNING:
+        probes_prepare(&process->probes, record->tid);
+        break;
+    case RECORD_PROBE:
+        probes_take_record(&process->probes, record);
+        break;
+    case RECORD_THREAD_END:
+        take_thread_end(process, record->tid, *(const int64_t *)record->data);
+        break;
+    case RECORD_PROCESS_END:
+        /* A child that has not been waited for yet still has its totals. */
+        if (proc_is_process(process->program.pid, process->start_ticks))
+            meter_read(&process->meter, process->program.pid, 0);
+        end_process(tracker, process);
+        break;
+    case RECORD_SHOT:
+        break;
+    }
+    return false;
+}
+
+void tracker_restart_usage(struct tracker *tracker)
+{
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {
+        meter_read(&process->meter, process->program.pid, 0);
+        process->meter.reported = process->meter.latest;
+    }
+}
+
+static bool has_run(const struct tracked_process *process)
+{
+    TABLE_FOR_EACH (const struct tracked_thread, thread, &process->threads)
+        if (thread->has_run)
+            return true;
+    return false;
+}
+
+void tracker_report_usage(struct tracker *tracker, bool all)
+{
+    int64_t now = clock_now();
+    /* These first: the threads can take so long that the totals would outgrow the run. */
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {
+        if (all || has_run(process)) {
+            meter_read(&process->meter, process->program.pid, 0);
+            post_usage(process, NULL);
+        }
+    }
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {
+        TABLE_FOR_EACH (struct tracked_thread, thread, &process->threads) {
+            if (thread->has_run)
+                meter_read(&thread->meter, process->program.pid, thread->tid);
+            meter_note_time(&thread->meter, now);
+            if (thread->has_run || all)
+                post_usage(process, thread);
+            thread->has_run = false;
+        }
+    }
+}
+
+void tracker_end_all(struct tracker *tracker)
+{
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes)
+        end_process(tracker, process);
+}

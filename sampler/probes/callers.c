@@ -1,0 +1,65 @@
+/*
+ * Tells one wait of a rank from the next at the same place. While a call lasts, the variables of
+ * its callers stand still; between two calls some counter or datum nearly always changes.
+ */
+#include "base/digest.h"
+#include "base/mpi.h"
+#include "sampler/probes/probe.h"
+
+#define MOST_BYTES (16 << 10)
+
+/* MPI's own frames are of no use: they count the rounds of their polling. */
+static uint32_t find_mpi_caller(const struct walk *walk)
+{
+    const struct image *other = NULL;
+    for (uint32_t i = walk->depth; i-- > 0;) {
+        const struct image *image = walk->frames[i].image;
+        if (image && image != other && mpi_is_library(image->path))
+            return i + 1;
+        other = image;
+    }
+    return 0;
+}
+
+/* The C library's frames hold leftovers, such as those of binding a symbol at its first call. */
+static uint32_t find_library_caller(const struct walk *walk)
+{
+    for (uint32_t i = 1; i < walk->depth; i++)
+        if (walk->frames[i].image != walk->frames[0].image)
+            return i;
+    return 0;
+}
+
+/* `blocked` allows a digest of a wait outside MPI. */
+static uint32_t digest_callers(const struct walk *walk, const struct raw_sample *raw, bool blocked)
+{
+    uint32_t above_mpi = find_mpi_caller(walk);
+    if (walk->end != STACK_ROOT || above_mpi == walk->depth || (!above_mpi && !blocked))
+        return 0;
+    uint32_t first = above_mpi ? above_mpi : find_library_caller(walk);
+    const struct frame_state *state = &walk->states[first];
+    uint64_t size = walk->states[walk->depth - 1].sp - state->sp;
+    size = size < MOST_BYTES ? size : MOST_BYTES;
+    const uint8_t *bytes = raw_sample_stack_at(raw, state->sp, size);
+    if (!bytes || (above_mpi && !state->preserved))
+        return 0;
+    /* A thread that is read from outside shows no registers but those saved on its stack. */
+    return digest_bytes(above_mpi ? state->preserved : DIGEST_START, bytes, size) % UINT16_MAX + 1;
+}
+
+static void *program_create(void *shared, const struct probed_program *program, pid_t tid)
+{
+    (void)shared, (void)tid;
+    return (void *)program;
+}
+
+static void describe(void *state, const struct probed_sample *sample)
+{
+    const struct probed_program *program = state;
+    const struct raw_sample *raw = sample->raw;
+    if (sample->walk && program->identity->rank != NO_RANK)
+        sample->message->sample.callers =
+            digest_callers(sample->walk, raw, raw_sample_is_blocked(raw) && raw->tid == raw->pid);
+}
+
+const struct probe callers_probe = {.program_create = program_create, .describe = describe};

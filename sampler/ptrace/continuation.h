@@ -1,0 +1,34 @@
+/*
+ * Has a thread run the remainder of its call, step by step under PTRACE_SYSCALL, and then gives it
+ * back its registers with the whole result. A real signal ends the call as it would have.
+ */
+#pragma once
+
+#include "sampler/ptrace/ptrace.h"
+#include "sampler/ptrace/remainder.h"
+
+/* `raw` are the registers at the stop that cut the call. */
+struct continuation *continuation_create(const struct remainder *remainder,
+                                         const struct user_regs_struct *raw);
+void continuation_destroy(struct continuation *continuation);
+
+/*
+ * These two return true if they have resumed the thread. Otherwise it is still stopped, with the
+ * registers that end the call, and is to be let go with whatever signal it has stopped for.
+ */
+bool continuation_begin(struct continuation *continuation);
+bool continuation_take_stop(struct continuation *continuation, struct stop *stop);
+
+/* Ends the call at its next stop, with what it has done by then. */
+void continuation_abandon(struct continuation *continuation);
+int64_t continuation_began_ns(const struct continuation *continuation);
+
+/* The call that a thread is in while it is continued, as the program made it. */
+struct continued_call {
+    uint64_t serial; /* tells it from the thread's next one */
+    struct registers registers;
+    struct system_call call;
+};
+
+/* From any thread. Costs one atomic load while nothing is being continued. */
+bool continuation_find(pid_t tid, struct continued_call *continued);

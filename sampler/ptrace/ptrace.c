@@ -1,0 +1,205 @@
+#include "sampler/ptrace/ptrace.h"
+
+#include "base/clock.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WATCHDOG_SIGNAL SIGCONT
+#define TICK_SIGNAL SIGVTALRM
+#define WATCHDOG_INTERVAL (50 * MILLISECOND)
+
+#define OUR_TRACEES (WSTOPPED | WEXITED | __WALL | __WNOTHREAD)
+#define SYSCALL_TRAP (SIGTRAP | 0x80)
+
+/*
+ * Neither waitid nor PTRACE_SEIZE has a timeout, and the latter restarts after any handler. So a
+ * timer's handler jumps out of them.
+ */
+static _Thread_local sigjmp_buf *volatile escape;
+/*
+ * The tick fires once and is set again by the next wait. If it repeated by itself, then on a
+ * machine that delivers signals more slowly than that, its handlers would overflow the stack.
+ */
+static _Thread_local volatile sig_atomic_t tick_spent;
+
+static void on_timer(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (signal == TICK_SIGNAL)
+        tick_spent = true;
+    sigjmp_buf *way_out = escape;
+    if (way_out && info->si_code == SI_TIMER) {
+        escape = NULL;
+        siglongjmp(*way_out, signal);
+    }
+}
+
+void ptrace_install_handlers(void)
+{
+    struct sigaction action = {.sa_sigaction = on_timer,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER};
+    sigaction(WATCHDOG_SIGNAL, &action, NULL);
+    sigaction(TICK_SIGNAL, &action, NULL);
+}
+
+static int create_timer(int signal, timer_t *timer)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal};
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+    return timer_create(CLOCK_MONOTONIC, &event, timer) ? errno : 0;
+}
+
+struct error *ptrace_timers_init(struct ptrace_timers *timers)
+{
+    *timers = (struct ptrace_timers){0};
+    int failure = create_timer(WATCHDOG_SIGNAL, &timers->watchdog);
+    if (!failure && (failure = create_timer(TICK_SIGNAL, &timers->tick)))
+        timer_delete(timers->watchdog);
+    return failure ? error_from_errno(failure, "cannot create a safety timer (see ulimit -i)")
+                   : NULL;
+}
+
+void ptrace_timers_deinit(struct ptrace_timers *timers)
+{
+    timer_delete(timers->watchdog);
+    timer_delete(timers->tick);
+}
+
+void ptrace_set_watchdog(struct ptrace_timers *timers, bool running)
+{
+    struct timespec interval = clock_timespec(running ? WATCHDOG_INTERVAL : 0);
+    timer_settime(timers->watchdog, 0, &(struct itimerspec){interval, interval}, NULL);
+}
+
+static void arm_tick(const struct ptrace_timers *timers)
+{
+    tick_spent = false;
+    timer_settime(timers->tick, 0,
+                  &(struct itimerspec){.it_value = clock_timespec(timers->tick_ns)}, NULL);
+}
+
+void ptrace_set_tick(struct ptrace_timers *timers, int64_t interval_ns)
+{
+    if (interval_ns == timers->tick_ns)
+        return;
+    timers->tick_ns = interval_ns;
+    arm_tick(timers);
+}
+
+int ptrace_seize(pid_t tid)
+{
+    sigjmp_buf way_out;
+    if (sigsetjmp(way_out, 0))
+        return ETIMEDOUT;
+    escape = &way_out;
+    /* Without the option, our death in a STOP_SYSCALL would send the thread a real SIGTRAP. */
+    long failed = ptrace(PTRACE_SEIZE, tid, NULL, (void *)PTRACE_O_TRACESYSGOOD);
+    escape = NULL;
+    return failed ? errno : 0;
+}
+
+bool ptrace_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+}
+
+static struct stop decode(const siginfo_t *info)
+{
+    struct stop stop = {STOP_SIGNAL, info->si_pid, 0};
+    if (info->si_code != CLD_TRAPPED && info->si_code != CLD_STOPPED)
+        stop.kind = STOP_EXIT;
+    else if (info->si_status >> 8 == PTRACE_EVENT_STOP)
+        stop.kind = (info->si_status & 0xff) == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
+    else if (info->si_status == SYSCALL_TRAP)
+        stop.kind = STOP_SYSCALL;
+    else
+        stop.signal = info->si_status;
+    return stop;
+}
+
+struct stop ptrace_wait(struct ptrace_timers *timers)
+{
+    sigjmp_buf way_out;
+    switch (sigsetjmp(way_out, 0)) {
+    case TICK_SIGNAL:
+        return (struct stop){.kind = STOP_TICK};
+    case WATCHDOG_SIGNAL:
+        return (struct stop){.kind = STOP_OVERDUE};
+    default:
+        break;
+    }
+    siginfo_t info;
+    escape = &way_out;
+    if (tick_spent)
+        arm_tick(timers);
+    int failed = waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT);
+    escape = NULL;
+    if (failed)
+        return (struct stop){.kind = STOP_NOBODY};
+    struct stop stop = decode(&info);
+    if (stop.kind == STOP_EXIT)
+        waitid(P_PID, (id_t)stop.tid, &info, OUR_TRACEES | WNOHANG);
+    return stop;
+}
+
+void ptrace_consume_stop(pid_t tid)
+{
+    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, (OUR_TRACEES & ~WEXITED) | WNOHANG);
+}
+
+bool ptrace_spin(int64_t longest_ns)
+{
+    siginfo_t info = {0};
+    int64_t end = clock_now() + longest_ns;
+    while (waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT | WNOHANG) == 0 && !info.si_pid &&
+           clock_now() < end)
+        continue;
+    return info.si_pid;
+}
+
+bool ptrace_is_tracee(pid_t tid)
+{
+    return waitid(P_PID, (id_t)tid, &(siginfo_t){0}, OUR_TRACEES | WNOWAIT | WNOHANG) == 0;
+}
+
+bool ptrace_get_registers(pid_t tid, struct user_regs_struct *registers)
+{
+    struct iovec buffer = {registers, sizeof *registers};
+    return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &buffer) == 0 &&
+           buffer.iov_len == sizeof *registers;
+}
+
+void ptrace_set_registers(pid_t tid, struct user_regs_struct *registers)
+{
+    ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &(struct iovec){registers, sizeof *registers});
+}
+
+int ptrace_shared_signal(pid_t tid)
+{
+    struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
+    siginfo_t info;
+    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &info) == 1 ? info.si_signo : 0;
+}
+
+bool ptrace_detach(pid_t tid, int signal)
+{
+    return ptrace(PTRACE_DETACH, tid, NULL, (void *)(long)signal) == 0;
+}
+
+void ptrace_resume(pid_t tid, int signal)
+{
+    ptrace(PTRACE_CONT, tid, NULL, (void *)(long)signal);
+}
+
+void ptrace_resume_to_call(pid_t tid)
+{
+    ptrace(PTRACE_SYSCALL, tid, NULL, NULL);
+}
