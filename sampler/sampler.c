@@ -84,9 +84,22 @@ static struct error *add_by_search(struct unwinder_thread *unwinder, const char 
     return NULL;
 }
 
+static struct error *add_all(struct unwinder_thread *unwinder)
+{
+    unwinder->host = host_search_create();
+    host_search_find_new(unwinder->host, &unwinder->roots);
+    if (unwinder->roots.count)
+        return NULL;
+    AUTO_FREE char *refusals = host_search_refusals(unwinder->host);
+    return error_create(refusals ? ERROR_DENIED : ERROR_NO_TARGET, "%s",
+                        refusals ? refusals : "this host has no process but stackshot");
+}
+
 static struct error *find_roots(struct unwinder_thread *unwinder)
 {
     const struct sampler_options *options = unwinder->options;
+    if (options->all)
+        return add_all(unwinder);
     for (size_t i = 0; i < options->pid_count; i++)
         TRY(add_by_pid(options->pids[i], &unwinder->roots));
     if (options->name || options->job)
@@ -165,6 +178,7 @@ void sampler_destroy(struct sampler *sampler)
     tracker_destroy(sampler->unwinder.tracker);
     queue_destroy(sampler->unwinder.queue);
     VECTOR_DEINIT(&sampler->unwinder.roots);
+    host_search_destroy(sampler->unwinder.host);
     table_deinit(&sampler->strings);
     free(sampler);
 }

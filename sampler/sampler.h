@@ -10,15 +10,17 @@
 struct sampler;
 
 struct sampler_options {
-    /* The targets. At least one of pids, name, job and launched is given. */
+    /* The targets. At least one of pids, name, job, launched and all is given. */
     const pid_t *pids;
     size_t pid_count;
     const char *name; /* a process name, or a shell pattern for one */
     const char *job;  /* a scheduler's id: its tasks on this host, or those of them with `name` */
     pid_t launched;   /* the run ends with it; 0 for none */
     struct capture_process *capture; /* NULL to have one started for this run */
+    bool all;                        /* every process that may be sampled, present and future */
     bool children;
-    bool origins; /* read what the library of probes/descriptors/preload.h has noted */
+    bool counters; /* count hardware events */
+    bool origins;  /* read what the library of probes/descriptors/preload.h has noted */
 
     enum stop_mode stop;
     double rate;         /* shots a second */

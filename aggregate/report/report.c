@@ -156,7 +156,9 @@ struct error *report_create(const struct report_options *options,
         error = set_up((*report)->baseline, options);
     }
     if (!error)
-        error = choose_views(*report, options->views, formats, format_count);
+        error = choose_views(
+            *report, options->views || options->baseline ? options->views : options->usual_views,
+            formats, format_count);
     if (error) {
         report_destroy(*report);
         *report = NULL;

@@ -9,8 +9,9 @@
 #include <stdio.h>
 
 struct report_options {
-    const char *views;    /* as given to --show, or NULL for the default */
-    const char *fraction; /* CATEGORY[/KIND] as given to --fraction, or NULL */
+    const char *views;       /* as given to --show, or NULL for the default */
+    const char *usual_views; /* without those, in place of the summary alone; or NULL */
+    const char *fraction;    /* CATEGORY[/KIND] as given to --fraction, or NULL */
     bool include_idle, invert, explain;
     enum grain by;
     double confidence;                 /* 0 to 1 */

@@ -73,7 +73,7 @@ bool target_watch_has_target(struct target_watch *watch)
             VECTOR_PUSH(&watch->pids, process->pid);
     watch->options.pids = watch->pids.items;
     watch->options.pid_count = watch->pids.count;
-    return watch->pids.count || finds_one(watch);
+    return watch->options.all || watch->pids.count || finds_one(watch);
 }
 
 /* A signal cuts it short. */

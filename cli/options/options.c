@@ -7,6 +7,7 @@
 
 #include <getopt.h>
 #include <string.h>
+#include <strings.h>
 
 #define DEFAULT_SHOTS 200
 #define DEFAULT_PATIENCE (26 * SECOND)
@@ -140,6 +141,10 @@ static struct error *take_lone_pids(struct options *options)
 static struct error *choose_mode(struct options *options)
 {
     bool attach = options->pids.pids.count || options->sampler.name;
+    if (options->sampler.all && (attach || options->job))
+        return error_create(ERROR_USAGE,
+                            "--all takes every process, so it cannot go with -p, --name or --job");
+    attach |= options->sampler.all;
     bool read = options->inputs.words.count;
     attach |= options->job && !read;
     if (options->command && !options->command[0])
@@ -191,6 +196,15 @@ static void imply_view(struct options *options, const bool *given)
             options->views = xstrdup(option_table[i].view);
 }
 
+static bool names_view(const char *shown, const char *name)
+{
+    AUTO_FREE char *list = xstrdup(shown);
+    for (char *rest = list; rest;)
+        if (!strcasecmp(strsep(&rest, ","), name))
+            return true;
+    return false;
+}
+
 static void complete(struct options *options)
 {
     struct sampler_options *sampler = &options->sampler;
@@ -198,7 +212,8 @@ static void complete(struct options *options)
     sampler->pid_count = options->pids.pids.count;
     sampler->debuginfo_dirs = options->debuginfo_dirs.words.items;
     sampler->debuginfo_dir_count = options->debuginfo_dirs.words.count;
-    sampler->children |= options->mode == MODE_LAUNCH;
+    sampler->children |= options->mode == MODE_LAUNCH || sampler->all;
+    sampler->counters |= names_view(options->views, "resources");
     bool limited = sampler->shots || sampler->duration_ns || options->report.precision > 0;
     if (options->every_ns && !limited)
         sampler->duration_ns = snapshot_length(options, DEFAULT_SHOTS);
@@ -206,6 +221,7 @@ static void complete(struct options *options)
         limit_by_default(sampler);
     sampler->job = options->local ? options->job : NULL;
     options->report.views = options->views;
+    options->report.usual_views = sampler->all ? "summary,programs" : NULL;
     options->report.filters[FILTER_THREAD] = options->threads;
     options->report.filters[FILTER_RANK] = options->ranks;
     options->report.filters[FILTER_CATEGORY] = options->categories;

@@ -16,6 +16,8 @@ const struct option_spec option_table[] = {
     {"name", NULL, "PATTERN", "attach to every process of yours with this name, or whose name "
      "fits this shell pattern",
      GROUP_TARGETS, COMPLETE_PROCESS_NAME, INTO(sampler.name, parse_word)},
+    {"all", NULL, NULL, "attach to every process on this host that you may sample",
+     GROUP_TARGETS, INTO(sampler.all, parse_flag)},
     {"job", NULL, "JOBID", "sample this Slurm job on all its nodes; with recordings, report on "
      "this job only",
      GROUP_TARGETS, INTO(job, parse_word), .excludes = "pid"},
@@ -49,6 +51,9 @@ const struct option_spec option_table[] = {
     {"origins", NULL, NULL, "when launching: note the stack that makes each descriptor, for "
      "--show polls",
      GROUP_SAMPLING, INTO(sampler.origins, parse_flag)},
+    {"counters", NULL, NULL, "count cycles, instructions, cache and branch misses; --show "
+     "resources does so too",
+     GROUP_SAMPLING, INTO(sampler.counters, parse_flag)},
     {"debuginfo-dir", NULL, "DIR", "look for separate debug files here too",
      GROUP_SAMPLING, COMPLETE_DIRECTORY, INTO(debuginfo_dirs, parse_directory), .repeats = true},
     {"debuginfod", NULL, NULL, "fetch missing debug files from the servers in $DEBUGINFOD_URLS",

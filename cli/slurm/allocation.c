@@ -141,6 +141,8 @@ static void add_sampling(const struct sampler_options *sampling, struct command_
         command_line_add(line, "--name=%s", sampling->name);
     if (sampling->children)
         command_line_add(line, "--children");
+    if (sampling->counters)
+        command_line_add(line, "--counters");
     if (sampling->debuginfod)
         command_line_add(line, "--debuginfod");
     for (size_t i = 0; i < sampling->debuginfo_dir_count; i++) {

@@ -35,7 +35,8 @@ enum message_type {
     MESSAGE_BEGIN,
     MESSAGE_SAMPLE,
     MESSAGE_RENAME,
-    MESSAGE_SHOT, /* of every thread's latest sample */
+    MESSAGE_SHOT,      /* of every thread's latest sample */
+    MESSAGE_RESOURCES, /* it owns a struct resources, without its process */
     MESSAGE_USAGE,
     MESSAGE_READING,
     MESSAGE_PHASE,

@@ -206,6 +206,14 @@ static struct error *send_usage(struct symbolize_stage *stage, struct message *m
     return send(stage, (struct event){EVENT_USAGE, .usage = &message->usage});
 }
 
+static struct error *send_resources(struct symbolize_stage *stage, const struct live_process *live,
+                                    struct resources *resources)
+{
+    resources->process = live->process;
+    return live->shown ? send(stage, (struct event){EVENT_RESOURCES, .resources = resources})
+                       : NULL;
+}
+
 static struct error *end_thread(struct symbolize_stage *stage, struct live_thread *live)
 {
     struct error *error = NULL;
@@ -258,6 +266,8 @@ struct error *symbolize_take(struct symbolize_stage *stage, struct message *mess
         return NULL;
     case MESSAGE_SHOT:
         return send_shot(stage, &message->shot);
+    case MESSAGE_RESOURCES:
+        return send_resources(stage, message->process, owned);
     case MESSAGE_USAGE:
         return send_usage(stage, message);
     case MESSAGE_READING:

@@ -24,6 +24,7 @@ struct tracked_thread {
 struct tracked_process {
     struct probed_program program;
     uint64_t start_ticks;
+    bool is_new;                              /* born for this run or within it */
     uint64_t program_id, previous_program_id; /* as in struct proc_stat */
     struct table threads;                     /* by tid */
     unsigned batch;                           /* in which its space was last used */

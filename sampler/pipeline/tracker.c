@@ -5,9 +5,11 @@
 #include "sampler/pipeline/sample_builder.h"
 #include "sampler/proc/files.h"
 #include "sampler/proc/identity.h"
+#include "sampler/resources/monitor.h"
 #include "sampler/target/live.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct tracker {
     struct image_cache *images;
@@ -16,7 +18,15 @@ struct tracker {
     struct sample_builder builder;
     struct table processes; /* by id */
     uint32_t last_id;
+    uint64_t start_ticks; /* of the run, since boot */
+    struct resource_monitor *monitor;
 };
+
+static void post_resources(void *queue, void *live, const struct resources *resources)
+{
+    queue_post(queue, &(struct message){MESSAGE_RESOURCES, live,
+                                        .owned = xmemdup(resources, sizeof *resources)});
+}
 
 struct tracker *tracker_create(const struct sampler_options *options, struct message_queue *queue,
                                request_list *requests)
@@ -28,6 +38,9 @@ struct tracker *tracker_create(const struct sampler_options *options, struct mes
     tracker->builder.stop = options->stop;
     tracker->builder.log = options->log;
     probes_init_run(&tracker->probes, &tracker->run);
+    tracker->start_ticks = (uint64_t)(clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK)));
+    tracker->monitor = resource_monitor_create(
+        &(struct monitor_options){options->counters, options->children, post_resources, queue});
     return tracker;
 }
 
@@ -35,6 +48,7 @@ void tracker_destroy(struct tracker *tracker)
 {
     if (!tracker)
         return;
+    resource_monitor_destroy(tracker->monitor);
     probes_deinit_run(&tracker->probes);
     sample_builder_deinit(&tracker->builder);
     unwinder_destroy(tracker->run.unwinder);
@@ -81,6 +95,7 @@ static void forget_program(struct tracked_process *process)
 
 static void end_process(struct tracker *tracker, struct tracked_process *process)
 {
+    resource_monitor_remove(tracker->monitor, process->program.pid, process->start_ticks);
     post_end_of_program(process);
     forget_program(process);
     table_remove(&tracker->processes, process);
@@ -117,6 +132,8 @@ static void begin_program(struct tracker *tracker, struct tracked_process *proce
 {
     struct probed_program *program = &process->program;
     identify(process, tid, last_name);
+    resource_monitor_add(tracker->monitor, program->pid, process->start_ticks, process->is_new,
+                         program->live);
     forget_program(process);
     program->space = space_create(tracker->images, LIVE_TARGET(program->pid, tid));
     bool foreign = !identity_is_native(program->pid, tid);
@@ -141,6 +158,7 @@ void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run)
         table_get(&tracker->processes, &id, sizeof id, sizeof *process, NULL);
     process->program = (struct probed_program){&tracker->run, id, .pid = pid};
     process->start_ticks = stat.start_ticks;
+    process->is_new = ends_run || stat.start_ticks > tracker->start_ticks;
     VECTOR_PUSH(
         tracker->run.requests,
         (struct request){REQUEST_ADD_PROCESS, id, .added = {pid, stat.start_ticks, ends_run}});
@@ -293,6 +311,11 @@ void tracker_report_usage(struct tracker *tracker, bool all)
             thread->has_run = false;
         }
     }
+}
+
+void tracker_report_resources(struct tracker *tracker, int64_t origin_ns, bool all)
+{
+    resource_monitor_poll(tracker->monitor, origin_ns, all);
 }
 
 void tracker_end_all(struct tracker *tracker)

@@ -25,6 +25,8 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record);
 void tracker_restart_usage(struct tracker *tracker);
 /* Posts the kernel's accounting: of threads that have run, or with `all` of every one. */
 void tracker_report_usage(struct tracker *tracker, bool all);
+/* After a shot: posts the readings of resources that are due, or at the run's end `all`. */
+void tracker_report_resources(struct tracker *tracker, int64_t origin_ns, bool all);
 
 /* Posts the end of everything that is left. */
 void tracker_end_all(struct tracker *tracker);

@@ -21,11 +21,14 @@
 
 static void add_descendants(struct unwinder_thread *self)
 {
-    if (!self->family)
+    if (!self->family && !self->host)
         return;
     int64_t began = clock_now();
     self->found.count = 0;
-    family_find_new(self->family, &self->found);
+    if (self->host)
+        host_search_find_new(self->host, &self->found);
+    else
+        family_find_new(self->family, &self->found);
     int64_t affordable = (clock_now() - began) * SEARCH_COST_RATIO;
     VECTOR_FOR_EACH (pid, &self->found)
         tracker_add_process(self->tracker, *pid, false);
@@ -124,6 +127,7 @@ static void take_first_shot(struct unwinder_thread *self)
     if (self->first_shot.time_ns)
         post_shot(self, self->first_shot);
     self->has_shot = true;
+    tracker_report_resources(self->tracker, self->origin_ns, false);
 }
 
 /* Returns when it is due again. */
@@ -149,6 +153,8 @@ static void take_other_shots(struct unwinder_thread *self)
         struct batch batch = exchange(self, wait);
         if (self->capture.status.idle)
             return;
+        if (batch.shots)
+            tracker_report_resources(self->tracker, self->origin_ns, false);
         add_descendants(self);
         int64_t now = clock_now();
         if (now >= usage_ns)
@@ -181,7 +187,7 @@ void *unwinder_thread_main(void *argument)
     prctl(PR_SET_NAME, "unwinder");
     self->search_interval_ns = BATCH_INTERVAL;
     if (self->options->children) {
-        self->family = family_create(&self->roots);
+        self->family = self->host ? NULL : family_create(&self->roots);
         self->search_interval_ns = QUICKEST_SEARCH;
     }
     VECTOR_FOR_EACH (pid, &self->roots)
@@ -191,6 +197,10 @@ void *unwinder_thread_main(void *argument)
     struct run_end end = {.reason = take_shots(self)};
     end.duration_ns = clock_now() - self->origin_ns;
     tracker_report_usage(self->tracker, true);
+    tracker_report_resources(self->tracker, self->origin_ns, true);
+    char *refusals = self->host ? host_search_refusals(self->host) : NULL;
+    if (refusals)
+        queue_warn(self->queue, refusals);
     queue_post(self->queue, &(struct message){MESSAGE_END, .end = end});
     tracker_end_all(self->tracker);
     queue_post(self->queue, &(struct message){.type = MESSAGE_LAST});

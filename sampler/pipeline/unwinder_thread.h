@@ -5,11 +5,13 @@
 #include "sampler/pipeline/capture_client.h"
 #include "sampler/pipeline/tracker.h"
 #include "sampler/proc/family.h"
+#include "sampler/target/host.h"
 
 struct unwinder_thread {
     /* Set by the owner. */
     const struct sampler_options *options;
-    pid_list roots; /* the processes that were asked for */
+    pid_list roots;           /* the processes that were asked for */
+    struct host_search *host; /* under --all, finds the later ones; else NULL */
     struct capture_client capture;
     struct tracker *tracker;
     struct message_queue *queue;

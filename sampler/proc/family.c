@@ -17,6 +17,7 @@ struct host_process {
 
 struct family {
     struct table known; /* by pid */
+    bool everyone;
     pid_list listing;
     unsigned searches;
     int loadavg; /* ends in the last pid given out */
@@ -61,8 +62,9 @@ struct family *family_create(const pid_list *roots)
 {
     struct family *family = NEW(struct family);
     family->loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    VECTOR_FOR_EACH (pid, roots)
-        get(family, *pid, NULL)->member = true;
+    family->everyone = !roots;
+    for (size_t i = 0; roots && i < roots->count; i++)
+        get(family, roots->items[i], NULL)->member = true;
     return family;
 }
 
@@ -94,7 +96,7 @@ static void read_parents(struct family *family)
         bool added;
         struct host_process *one = get(family, *pid, &added);
         struct proc_stat stat;
-        if (added && *pid != getpid() && proc_read_stat(*pid, *pid, &stat))
+        if (added && !family->everyone && *pid != getpid() && proc_read_stat(*pid, *pid, &stat))
             one->parent = stat.parent;
         one->listed = family->searches;
     }
@@ -105,7 +107,7 @@ static bool adopt_generation(struct family *family, pid_list *found)
     size_t before = found->count;
     TABLE_FOR_EACH (struct host_process, one, &family->known) {
         struct host_process *parent = table_find(&family->known, &one->parent, sizeof one->parent);
-        if (!one->member && parent && parent->member) {
+        if (!one->member && (family->everyone || (parent && parent->member))) {
             one->member = true;
             VECTOR_PUSH(found, *(const pid_t *)table_key(one));
         }

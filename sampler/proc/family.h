@@ -9,6 +9,7 @@
  */
 void family_find_wanted(const char *pattern, const char *job, pid_list *found);
 
+/* With NULL for `roots`, every process of the host belongs to it. */
 struct family *family_create(const pid_list *roots);
 void family_destroy(struct family *family);
 

@@ -1,0 +1,54 @@
+#include "sampler/resources/descendants.h"
+
+#include "base/mpi.h"
+
+#include <string.h>
+
+#define MOST_FILES 1024 /* read in one search; what lies past them is left out */
+
+struct search {
+    pid_list found, threads;
+    unsigned files;
+};
+
+static void add_children(struct search *search, pid_t pid)
+{
+    proc_list(pid, &search->threads);
+    for (size_t i = 0; i < search->threads.count && search->files++ < MOST_FILES; i++) {
+        char text[4096], *end;
+        proc_read(pid, search->threads.items[i], "children", text, sizeof text);
+        for (const char *at = text;; at = end) {
+            long child = strtol(at, &end, 10);
+            if (child <= 0 || *end != ' ')
+                break;
+            VECTOR_PUSH(&search->found, (pid_t)child);
+        }
+    }
+}
+
+struct descendant_sums descendants_sum(pid_t pid, const struct table *sampled)
+{
+    struct descendant_sums sums = {0};
+    struct search search = {0};
+    add_children(&search, pid);
+    for (size_t i = 0; i < search.found.count && search.files++ < MOST_FILES; i++) {
+        pid_t child = search.found.items[i];
+        struct proc_stat stat;
+        bool is_sampled = table_find(sampled, &child, sizeof child);
+        sums.met_sampled |= is_sampled;
+        if (is_sampled || !proc_read_stat(child, 0, &stat) ||
+            mpi_plumbing(stat.name) == PLUMBING_STACKSHOT)
+            continue;
+        uint64_t own = stat.user_ticks + stat.system_ticks;
+        sums.count++;
+        sums.ticks += own + stat.children_ticks;
+        if (own > sums.busiest_ticks) {
+            sums.busiest_ticks = own;
+            memcpy(sums.busiest, stat.name, sizeof sums.busiest);
+        }
+        add_children(&search, child);
+    }
+    VECTOR_DEINIT(&search.found);
+    VECTOR_DEINIT(&search.threads);
+    return sums;
+}
