@@ -247,15 +247,16 @@ struct shot {
 
 /*
  * The kernel's own accounting since the previous such event, for one thread or, when `thread` is
- * NULL, for a whole process, its ended threads included. A process has only the first four times.
+ * NULL, for a whole process, its ended threads included. A process has only the first six times.
  */
 struct usage {
     const struct process *process;
     const struct thread *thread;
     int64_t wall_ns;
-    int64_t user_ns, system_ns; /* split by the kernel's tick, so coarse */
-    int64_t children_ns;        /* CPU time of children that it has waited for */
-    int64_t cpu_ns, queued_ns;  /* on a CPU and waiting for one: exact */
+    int64_t user_ns, system_ns;               /* split by the kernel's tick, so coarse */
+    int64_t children_ns;                      /* CPU time of children that it has waited for */
+    int64_t unseen_user_ns, unseen_system_ns; /* what no child's own usage has of that */
+    int64_t cpu_ns, queued_ns;                /* on a CPU and waiting for one: exact */
     uint64_t voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
 };
 

@@ -97,6 +97,16 @@ static void add_thread_usage(struct bias *bias, const struct usage *usage)
     *slot = (struct unaccounted){0};
 }
 
+static void add_process_usage(struct bias *bias, const struct usage *usage)
+{
+    double unseen_user = bias->with_children ? seconds(usage->unseen_user_ns) : 0;
+    double unseen_system = bias->with_children ? seconds(usage->unseen_system_ns) : 0;
+    bias->user += seconds(usage->user_ns) + unseen_user;
+    bias->system += seconds(usage->system_ns) + unseen_system;
+    bias->unseen += unseen_user + unseen_system;
+    bias->children += seconds(usage->children_ns);
+}
+
 void bias_accept(struct bias *bias, const struct event *event)
 {
     if (event->type == EVENT_SHOT) {
@@ -104,13 +114,12 @@ void bias_accept(struct bias *bias, const struct event *event)
     } else if (event->type == EVENT_USAGE && event->usage->thread) {
         add_thread_usage(bias, event->usage);
     } else if (event->type == EVENT_USAGE) {
-        bias->user += seconds(event->usage->user_ns);
-        bias->system += seconds(event->usage->system_ns);
-        bias->children += seconds(event->usage->children_ns);
+        add_process_usage(bias, event->usage);
     } else if (event->type == EVENT_THREAD_END) {
         *VECTOR_AT(&bias->slots, event->thread->slot) = (struct unaccounted){0};
     } else if (event->type == EVENT_RUN_BEGIN) {
         VECTOR_DEINIT(&bias->slots);
+        bias->with_children = event->run->children;
         bias->ordinary_priority =
             event->run->priority == PRIORITY_ORDINARY && event->run->stop != STOP_NONE;
     }
@@ -192,7 +201,8 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
  */
 static void check_children(const struct bias *bias, struct warnings *warnings)
 {
-    double seen = fmax(bias->user + bias->system, scope_sums(&bias->threads, BASIS_ACTIVE).sum);
+    double seen = fmax(bias->user + bias->system - bias->unseen,
+                       scope_sums(&bias->threads, BASIS_ACTIVE).sum);
     double unseen = bias->children - seen;
     if (unseen > NOTABLE_CHILD_SECONDS && unseen > NOTABLE_CHILDREN * bias->children)
         warnings_add(warnings,

@@ -13,7 +13,9 @@ struct unaccounted {
 /* A zeroed one is empty. Times are in seconds. */
 struct bias {
     double user, system, children; /* the kernel's, for processes */
-    double cpu, queued;            /* the kernel's, for threads */
+    double unseen; /* of the first two, what came only through parents' totals for children */
+    bool with_children;
+    double cpu, queued; /* the kernel's, for threads */
 
     struct scope threads; /* "active" here is on a CPU, in a known mode */
     struct share running, in_kernel;

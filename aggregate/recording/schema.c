@@ -362,6 +362,8 @@ static const struct field usage_fields[] = {
     {DURATION("user_ns", user_ns)},
     {DURATION("system_ns", system_ns)},
     {DURATION("children_ns", children_ns)},
+    {DURATION("unseen_user_ns", unseen_user_ns)},
+    {DURATION("unseen_system_ns", unseen_system_ns)},
     {DURATION("cpu_ns", cpu_ns)},
     {DURATION("queued_ns", queued_ns)},
     {COUNTER("voluntary_switches", voluntary_switches)},

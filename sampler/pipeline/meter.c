@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-static int64_t ticks_to_ns(uint64_t ticks)
+int64_t ticks_to_ns(uint64_t ticks)
 {
     return (int64_t)ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
@@ -24,18 +24,19 @@ static void note_schedstat(struct usage *totals, const struct proc_schedstat *sc
     totals->queued_ns = (int64_t)schedstat->queued_ns;
 }
 
+void meter_note_stat(struct meter *meter, const struct proc_stat *stat)
+{
+    meter->latest.wall_ns = clock_now();
+    note_stat(&meter->latest, stat);
+}
+
 void meter_read(struct meter *meter, pid_t pid, pid_t tid)
 {
     struct usage *totals = &meter->latest;
     struct proc_stat stat;
     if (!proc_read_stat(pid, tid, &stat))
         return;
-    totals->wall_ns = clock_now();
-    note_stat(totals, &stat);
-    if (!tid) {
-        totals->children_ns = ticks_to_ns(stat.children_ticks);
-        return;
-    }
+    meter_note_stat(meter, &stat);
     char text[PROC_STATUS_SIZE];
     struct proc_schedstat schedstat;
     if (proc_read(pid, tid, "schedstat", text, sizeof text) && parse_schedstat(text, &schedstat))
@@ -77,6 +78,8 @@ bool meter_take(struct meter *meter, struct usage *growth)
                              GROWTH(user_ns),
                              GROWTH(system_ns),
                              GROWTH(children_ns),
+                             GROWTH(unseen_user_ns),
+                             GROWTH(unseen_system_ns),
                              GROWTH(cpu_ns),
                              GROWTH(queued_ns),
                              GROWTH(voluntary_switches),

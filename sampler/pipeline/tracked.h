@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/pipeline/history.h"
-#include "sampler/pipeline/meter.h"
+#include "sampler/pipeline/process_usage.h"
 #include "sampler/probes/probes.h"
 
 /* sample_builder.c's. */
@@ -28,7 +28,7 @@ struct tracked_process {
     uint64_t program_id, previous_program_id; /* as in struct proc_stat */
     struct table threads;                     /* by tid */
     unsigned batch;                           /* in which its space was last used */
-    struct meter meter;
+    struct process_usage usage;
     struct program_history history;
     struct probe_states probes;
     bool refusal_explained; /* sample_builder.c's */

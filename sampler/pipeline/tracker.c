@@ -63,9 +63,8 @@ static void post(const struct tracked_process *process, const struct message *me
 
 static void post_usage(struct tracked_process *process, struct tracked_thread *thread)
 {
-    struct message message = {MESSAGE_USAGE, process->program.live,
-                              .thread = thread ? thread->live : NULL};
-    if (meter_take(thread ? &thread->meter : &process->meter, &message.usage))
+    struct message message = {MESSAGE_USAGE, process->program.live, .thread = thread->live};
+    if (meter_take(&thread->meter, &message.usage))
         post(process, &message);
 }
 
@@ -82,7 +81,7 @@ static void post_end_of_program(struct tracked_process *process)
 {
     TABLE_FOR_EACH (struct tracked_thread, thread, &process->threads)
         end_thread(process, thread);
-    post_usage(process, NULL);
+    process->usage.sampled = false;
     post(process, &(struct message){MESSAGE_PROCESS_END, .process = process->program.live});
 }
 
@@ -108,7 +107,8 @@ static bool is_same_program(const struct process *a, const struct process *b)
 }
 
 /* `last_name` is for a process that has gone before it could be read. */
-static void identify(struct tracked_process *process, pid_t tid, const char *last_name)
+static void identify(struct tracker *tracker, struct tracked_process *process, pid_t tid,
+                     const char *last_name)
 {
     struct probed_program *program = &process->program;
     struct process *identity = identity_create(program->pid, tid);
@@ -120,8 +120,10 @@ static void identify(struct tracked_process *process, pid_t tid, const char *las
         identity_destroy(identity);
         return;
     }
-    if (program->live)
+    if (program->live) {
+        process_usage_post(&tracker->processes, process);
         post_end_of_program(process);
+    }
     identity->start_ticks = process->start_ticks;
     program->live = NEW(struct live_process);
     program->identity = program->live->process = identity;
@@ -131,7 +133,7 @@ static void begin_program(struct tracker *tracker, struct tracked_process *proce
                           const char *last_name)
 {
     struct probed_program *program = &process->program;
-    identify(process, tid, last_name);
+    identify(tracker, process, tid, last_name);
     resource_monitor_add(tracker->monitor, program->pid, process->start_ticks, process->is_new,
                          program->live);
     forget_program(process);
@@ -167,8 +169,7 @@ void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run)
         proc_read_stat(pid, tid, &stat);
     process->program_id = stat.program;
     begin_program(tracker, process, tid ? tid : pid, stat.name);
-    meter_read(&process->meter, pid, 0);
-    post_usage(process, NULL);
+    process_usage_begin(process, process->is_new);
 }
 
 void tracker_begin_batch(struct tracker *tracker)
@@ -180,6 +181,7 @@ void tracker_end_batch(struct tracker *tracker)
 {
     TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes)
         probes_end_batch(&process->probes);
+    process_usage_refresh(&tracker->processes);
 }
 
 /* A shot's threads are read one by one, so a sample of the old program can follow one of the new.
@@ -201,6 +203,7 @@ static void follow_execve(struct tracker *tracker, struct tracked_process *proce
 static void begin_thread(struct tracked_process *process, struct tracked_thread *thread,
                          const struct raw_sample *raw)
 {
+    process->usage.sampled = true;
     thread->tid = raw->tid;
     memcpy(thread->name, raw->stat.name, sizeof thread->name);
     thread->live = NEW(struct live_thread);
@@ -223,7 +226,9 @@ static void update_thread(struct tracked_process *process, struct tracked_thread
         post(process, &(struct message){MESSAGE_RENAME, .thread = thread->live,
                                         .owned = text_clean(thread->name)});
     }
+    struct usage before = thread->meter.latest;
     meter_note_sample(&thread->meter, raw);
+    process_usage_note_thread(&process->usage, &before, &thread->meter.latest);
     thread->has_run = true;
 }
 
@@ -264,9 +269,7 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record)
         take_thread_end(process, record->tid, *(const int64_t *)record->data);
         break;
     case RECORD_PROCESS_END:
-        /* A child that has not been waited for yet still has its totals. */
-        if (proc_is_process(process->program.pid, process->start_ticks))
-            meter_read(&process->meter, process->program.pid, 0);
+        process_usage_close(&tracker->processes, process);
         end_process(tracker, process);
         break;
     case RECORD_SHOT:
@@ -277,10 +280,8 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record)
 
 void tracker_restart_usage(struct tracker *tracker)
 {
-    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {
-        meter_read(&process->meter, process->program.pid, 0);
-        process->meter.reported = process->meter.latest;
-    }
+    TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes)
+        process_usage_begin(process, false);
 }
 
 static bool has_run(const struct tracked_process *process)
@@ -297,8 +298,8 @@ void tracker_report_usage(struct tracker *tracker, bool all)
     /* These first: the threads can take so long that the totals would outgrow the run. */
     TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {
         if (all || has_run(process)) {
-            meter_read(&process->meter, process->program.pid, 0);
-            post_usage(process, NULL);
+            process_usage_read(process);
+            process_usage_post(&tracker->processes, process);
         }
     }
     TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes) {

@@ -69,6 +69,7 @@ bool parse_stat(const char *text, struct proc_stat *stat)
         .user_ticks = field[STAT_USER],
         .system_ticks = field[STAT_SYSTEM],
         .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],
+        .children_system_ticks = field[STAT_CHILDREN_SYSTEM],
         .start_ticks = field[STAT_START],
         .program = field[STAT_CODE_START] > 1 && field[STAT_STACK_START] ? program : 0,
     };

@@ -137,6 +137,22 @@ class Programs(harness.TestCase):
         self.assertEqual([(row["site"]["program"], row["site"]["function"])
                           for row in report["sites"][:2]], [("two", "burn"), ("one", "burn")])
 
+    def test_the_kernel_s_count_holds_once_children_exit(self):
+        (self.directory / "Makefile").write_text(
+            f"all: a b c d\na b c d:\n\t@{target()} work 250; true\n")
+        harness.need_programs("make")
+        ranks = f"for rank in 0 1; do PMI_RANK=$rank {target()} work 500 & done; wait"
+        brief = f"for i in $(seq 200); do {target()} work 4; done"
+        for command, most in (["make", "-j2"], 1.15), (["sh", "-c", ranks], 1.1), (["sh", "-c", brief], 1.6):
+            with self.subTest(command[-1]):
+                self.stackshot("-o", "out.json", "--", *command)
+                report = json.loads((self.directory / "out.json").read_text())
+                counted = report["kernel"]["user_s"] + report["kernel"]["system_s"]
+                self.assertTrue(0.8 < counted < most, report["kernel"])
+                self.assertLess(report["kernel"]["children_s"], most)
+                if command[-1] != brief:
+                    self.assertNotIn("child processes", " ".join(report["warnings"]))
+
     def all_programs(self, script):
         """Runs it as the first process of a pid namespace, which is then all that --all can see."""
         harness.need(subprocess.run([*OWN_PIDS, "true"]).returncode == 0, "a pid namespace")
