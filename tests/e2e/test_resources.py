@@ -73,13 +73,15 @@ class Cgroups(harness.TestCase):
         self.assertRegex(report["verdict"][0]["cgroup"], r"/stackshot-test-\d+$")
         self.assertNotIn("busy", " ".join(report["warnings"]))
 
-    def test_a_memory_limit_is_shown_and_how_often_it_was_hit(self):
+    def test_pages_that_a_memory_limit_pushes_out_lead(self):
         limit = str(8 * MIB)
         within = self.make_cgroup("memory", {"memory.limit_in_bytes": limit}, {"memory.max": limit})
         with open(self.directory / "pages", "wb") as file:
             file.truncate(256 * MIB)
         program = self.start(*within, target(), "pages", self.directory / "pages")
-        row, = self.report("-d", 1, "-p", program.pid, "--show", "resources")["memory_limits"]
+        report = self.report("-d", 1, "-p", program.pid, "--show", "resources")
+        self.assertEqual(report["verdict"][0]["kind"], "memory")
+        row, = report["memory_limits"]
         self.assertEqual(row["limit_bytes"], 8 * MIB)
         self.assertGreater(row["hits"], 0)
 

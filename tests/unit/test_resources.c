@@ -240,6 +240,8 @@ TEST(page_faults_are_a_lack_of_memory_only_with_swap_or_a_limit)
         scene_shot(scene, &fault, 1);
         READ(scene, .flags = BOTH, .cpus = "0", .limit = {"/job", 64 * MIB, 0, 500});
         repeat(scene, &fault, 1, 0);
+        struct usage usage = {&scene->process, scene->threads, 2 * SECOND, .major_faults = 400};
+        scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
         READ(scene, .flags = BOTH, .memory = {60 * MIB, .swap = evidence == 1 ? 90 * MIB : 0},
              .limit = {"/job", 64 * MIB, 0, evidence == 2 ? 900 : 500});
         if (evidence)

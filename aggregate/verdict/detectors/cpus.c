@@ -18,14 +18,6 @@
 /* Threads that only take turns lose nothing, and the same work would take as long with fewer. */
 #define WITHOUT_WASTE 0.5
 
-static struct cpu_demand whole_demand(const struct bindings *bindings)
-{
-    struct cpu_demand whole = {0};
-    TABLE_FOR_EACH (const struct binding, binding, &bindings->all)
-        cpu_demand_add(&whole, &binding->demand);
-    return whole;
-}
-
 /* Of active time. */
 static double waiting_share(const struct cpu_demand *demand)
 {
@@ -179,7 +171,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     if (!evidence->data->resources)
         return;
     const struct bindings *bindings = &evidence->data->resources->bindings;
-    struct cpu_demand whole = whole_demand(bindings);
+    struct cpu_demand whole = bindings_demand(bindings);
     const struct binding *binding = most_starved(bindings, whole.runnable);
     if (detect_throttling(evidence, &whole, binding, causes) || !binding ||
         evidence->analysis->sampling.shots < FEWEST_SHOTS)

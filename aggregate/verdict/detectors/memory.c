@@ -5,7 +5,8 @@
 
 #define NOTABLE_FAULTING 0.2  /* of active time */
 #define SHORTEST_FAULTING 0.2 /* seconds */
-#define NOTABLE_SWAP 0.1      /* of its memory */
+#define FEWEST_MAJOR 20  /* faults for each second in them: with fewer, the pages are new ones */
+#define NOTABLE_SWAP 0.1 /* of its memory */
 
 static const struct known_cgroup *most_hit(const struct cgroup_table *cgroups)
 {
@@ -22,26 +23,24 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     const struct resource_use *use = evidence->data->resources;
     if (!use)
         return;
-    double faulting = 0, active = 0, resident = 0, swap = 0;
-    TABLE_FOR_EACH (const struct binding, binding, &use->bindings.all) {
-        faulting += binding->demand.faulting;
-        active += binding->demand.active;
-    }
+    struct cpu_demand whole = bindings_demand(&use->bindings);
+    double faulting = whole.faulting, active = whole.active, resident = 0, swap = 0;
+    if (faulting < SHORTEST_FAULTING || faulting < NOTABLE_FAULTING * active ||
+        whole.major_faults < FEWEST_MAJOR * faulting)
+        return;
     TABLE_FOR_EACH (const struct account, account, &use->accounts.all) {
         resident += (double)account->last_memory.use.resident;
         swap += (double)account->last_memory.use.swap;
     }
     const struct known_cgroup *cgroup = most_hit(&evidence->analysis->cgroups);
     bool swapped = swap > NOTABLE_SWAP * (resident + swap);
-    if (faulting < SHORTEST_FAULTING || faulting < NOTABLE_FAULTING * active ||
-        (!swapped && !cgroup))
+    if (!swapped && !cgroup)
         return;
     AUTO_FREE char *swap_text = bytes_text(swap);
     AUTO_FREE char *limit_text = bytes_text(cgroup ? (double)cgroup->last.limit.bytes : 0);
-    char *text =
-        xasprintf("It is short of memory: threads wait in page faults for %.0f%% of active "
-                  "time",
-                  100 * faulting / active);
+    char *text = xasprintf("It is short of memory: page faults take %.0f%% of active "
+                           "time",
+                           100 * faulting / active);
     AUTO_FREE char *in_swap = xasprintf("with %s in swap", swap_text);
     AUTO_FREE char *at_limit = xasprintf("at its cgroup's limit of %s", limit_text);
     if (swapped)
@@ -54,6 +53,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         cgroup ? xasprintf("raise the memory limit of %s, or use less", cgroup->path)
                : xstrdup("free memory on the host, or use less: stackshot --show resources"));
     cause->precedence = PRECEDENCE_ROOT;
+    cause_add_fact(cause, "major_faults", NUMBER_CELL(whole.major_faults));
     cause_add_fact(cause, "swap_bytes", NUMBER_CELL(swap));
     cause_add_fact(cause, "cgroup", TEXT_CELL(cgroup ? cgroup->path : NULL));
     cause_add_fact(cause, "limit_bytes", cgroup ? BYTES_CELL(cgroup->last.limit.bytes) : NO_CELL);

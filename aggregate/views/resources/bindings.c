@@ -52,6 +52,13 @@ static bool spins_on_cpu(const struct observation *seen)
            (!call || strcmp(call, "sched_yield") != 0);
 }
 
+static bool is_in_fault(const struct sample *sample)
+{
+    if (sample->state == STATE_RUNNING)
+        return sample->flags & SAMPLE_FAULT;
+    return sample->state != STATE_STOPPED && sample->flags & SAMPLE_IN_KERNEL && !sample->syscall;
+}
+
 static struct cpu_use *use_of(struct bindings *bindings, const struct sample *sample, uint64_t shot)
 {
     struct cpu_use *use = VECTOR_AT(&bindings->cpus, (size_t)sample->cpu);
@@ -96,8 +103,7 @@ static void add_sample(struct bindings *bindings, const struct observation *seen
     binding->demand.active += weight;
     if (sample->state == STATE_RUNNING)
         add_runnable(bindings, process, seen, shot, weight);
-    else if (sample->state != STATE_STOPPED && sample->flags & SAMPLE_IN_KERNEL && !sample->syscall)
-        binding->demand.faulting += weight;
+    binding->demand.faulting += is_in_fault(sample) ? weight : 0;
 }
 
 /* Threads compete for CPUs whether or not the filters let them through. */
@@ -148,6 +154,24 @@ static struct binding *get_binding(struct bindings *bindings, const char *cpus)
     return binding;
 }
 
+static void cpu_demand_add(struct cpu_demand *to, const struct cpu_demand *from)
+{
+    to->active += from->active;
+    to->runnable += from->runnable;
+    to->crowded += from->crowded;
+    to->spinning += from->spinning;
+    to->faulting += from->faulting;
+    for (enum pool_runtime runtime = 0; runtime < POOL_RUNTIMES; runtime++)
+        to->by_runtime[runtime] += from->by_runtime[runtime];
+    to->with_threads += from->with_threads;
+    to->with_processes += from->with_processes;
+    to->cpu += from->cpu;
+    to->queued += from->queued;
+    to->major_faults += from->major_faults;
+    to->busy_s += from->busy_s;
+    to->contended_s += from->contended_s;
+}
+
 static void settle(struct bound_process *process, struct binding *binding)
 {
     if (!process->settled) {
@@ -190,6 +214,7 @@ void bindings_accept(struct bindings *bindings, const struct event *event)
             VECTOR_AT(&bindings->processes, event->usage->process->slot)->binding;
         if (binding) {
             binding->demand.cpu += (double)event->usage->cpu_ns / SECOND;
+            binding->demand.major_faults += (double)event->usage->major_faults;
             binding->demand.queued += (double)event->usage->queued_ns / SECOND;
         }
     } else if (event->type == EVENT_PROCESS_END) {
@@ -203,21 +228,12 @@ void bindings_accept(struct bindings *bindings, const struct event *event)
     }
 }
 
-void cpu_demand_add(struct cpu_demand *to, const struct cpu_demand *from)
+struct cpu_demand bindings_demand(const struct bindings *bindings)
 {
-    to->active += from->active;
-    to->runnable += from->runnable;
-    to->crowded += from->crowded;
-    to->spinning += from->spinning;
-    to->faulting += from->faulting;
-    for (enum pool_runtime runtime = 0; runtime < POOL_RUNTIMES; runtime++)
-        to->by_runtime[runtime] += from->by_runtime[runtime];
-    to->with_threads += from->with_threads;
-    to->with_processes += from->with_processes;
-    to->cpu += from->cpu;
-    to->queued += from->queued;
-    to->busy_s += from->busy_s;
-    to->contended_s += from->contended_s;
+    struct cpu_demand whole = {0};
+    TABLE_FOR_EACH (const struct binding, binding, &bindings->all)
+        cpu_demand_add(&whole, &binding->demand);
+    return whole;
 }
 
 /* Without the kernel's count, only the wait behind sampled threads is known. */

@@ -10,11 +10,11 @@ struct cpu_demand {
     double active, runnable;
     double crowded;  /* runnable behind another sampled thread on its CPU */
     double spinning; /* waiting for another thread or rank without giving up the CPU */
-    double faulting; /* blocked in a page fault */
+    double faulting; /* in a page fault */
     double by_runtime[POOL_RUNTIMES]; /* the runnable time, split */
     /* Runnable time, times the threads and the processes that were runnable in the same shot. */
     double with_threads, with_processes;
-    double cpu, queued; /* by the kernel's count */
+    double cpu, queued, major_faults; /* by the kernel's count */
     /* Not thread time: that of the shots in which any thread was active, and any was crowded. */
     double busy_s, contended_s;
 };
@@ -66,7 +66,8 @@ void bindings_deinit(struct bindings *bindings);
 void bindings_add_shot(struct bindings *bindings, const struct observed_shot *shot);
 void bindings_accept(struct bindings *bindings, const struct event *event);
 
-void cpu_demand_add(struct cpu_demand *to, const struct cpu_demand *from);
+/* Of them all together. */
+struct cpu_demand bindings_demand(const struct bindings *bindings);
 /* The share of runnable time that was spent without a CPU. */
 double cpu_demand_waiting(const struct cpu_demand *demand);
 /* How many threads a runnable one had beside it, itself included. */

@@ -225,6 +225,8 @@ static struct error *send_usage(struct generator *generator, const struct proces
         usage.user_ns = below(generator, 50) * 10 * MILLISECOND;
         usage.system_ns = below(generator, 50) * 10 * MILLISECOND;
         usage.children_ns = thread ? 0 : below(generator, 2) * MILLISECOND;
+        usage.unseen_user_ns = usage.children_ns / 2;
+        usage.unseen_system_ns = usage.children_ns / 4;
     }
     if (thread && usage.user_ns) {
         usage.cpu_ns = usage.user_ns + usage.system_ns + below(generator, MILLISECOND);

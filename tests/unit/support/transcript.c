@@ -148,8 +148,9 @@ static void put_usage(FILE *out, const struct usage *usage)
     if (usage->thread)
         put_thread(out, usage->thread);
     NUMBERS(out, usage->wall_ns, usage->user_ns, usage->system_ns, usage->children_ns,
-            usage->cpu_ns, usage->queued_ns, usage->voluntary_switches, usage->involuntary_switches,
-            usage->migrations, usage->minor_faults, usage->major_faults);
+            usage->unseen_user_ns, usage->unseen_system_ns, usage->cpu_ns, usage->queued_ns,
+            usage->voluntary_switches, usage->involuntary_switches, usage->migrations,
+            usage->minor_faults, usage->major_faults);
 }
 
 static struct error *put_event(struct sink *sink, const struct event *event)
