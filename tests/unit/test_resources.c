@@ -231,6 +231,31 @@ TEST(a_child_s_io_counts_once_though_its_parent_inherits_it)
     scene_destroy(scene);
 }
 
+TEST(a_grandchild_s_io_counts_once_in_whatever_order_the_ends_are_noticed)
+{
+    for (int order = 0; order < 4; order++) {
+        struct scene *scene = SCENE("resources");
+        struct process below[] = {{1, 200, 100, .name = "gcc", .rank = NO_RANK},
+                                  {2, 300, 200, .name = "cc1", .rank = NO_RANK}};
+        scene->threads[1].process = &below[0];
+        scene->threads[2].process = &below[1];
+        SCENE_SHOT(scene, sleeps(scene), sleeps(scene), sleeps(scene));
+        READ(scene, .flags = BOTH, .memory.peak = 2);
+        READ(scene, &below[0], .flags = BOTH | RESOURCES_NEW, .io[IO_READ] = 20);
+        READ(scene, &below[1], .flags = BOTH | RESOURCES_NEW, .io[IO_READ] = 1000);
+        if (order & 1)
+            READ(scene, .flags = BOTH, .io[IO_READ] = 1023, .reaped_faults = 90);
+        for (int i = 0; i < 2; i++) {
+            const struct thread *ended = &scene->threads[1 + (i ^ order >> 1)];
+            scene_send(scene, (struct event){EVENT_THREAD_END, .thread = ended});
+            scene_send(scene, (struct event){EVENT_PROCESS_END, .process = ended->process});
+        }
+        READ(scene, .flags = BOTH, .io[IO_READ] = 1023, .reaped_faults = 90);
+        assert_at(scene_json(scene), "resources.0.read_bytes", 3);
+        scene_destroy(scene);
+    }
+}
+
 TEST(page_faults_are_a_lack_of_memory_only_with_swap_or_a_limit)
 {
     for (int evidence = 0; evidence < 3; evidence++) {
@@ -293,6 +318,7 @@ int main(void)
         cmocka_unit_test(a_quota_is_blamed_only_for_what_it_did_during_the_run),
         cmocka_unit_test(memory_and_io_count_from_the_first_snapshot_to_the_last_in_any_order),
         cmocka_unit_test(a_child_s_io_counts_once_though_its_parent_inherits_it),
+        cmocka_unit_test(a_grandchild_s_io_counts_once_in_whatever_order_the_ends_are_noticed),
         cmocka_unit_test(page_faults_are_a_lack_of_memory_only_with_swap_or_a_limit),
         cmocka_unit_test(only_a_quiet_parent_is_sent_to_its_children),
         cmocka_unit_test(counters_add_up_and_one_that_is_not_offered_is_unknown),

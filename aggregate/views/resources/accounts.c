@@ -10,26 +10,77 @@
 #define MOST_SLICES 12
 #define SHORTEST_SPAN (50 * MILLISECOND)
 
+#define MOST_GENERATIONS 32 /* a recording's parents may form a loop */
+
+/*
+ * The kernel adds a child's I/O to its parent's when that waits for it. The child's end and the
+ * parent's reading can come in either order, so the two amounts are matched whenever one grows.
+ */
+struct parent {
+    struct account *account;
+    int32_t parent;
+    bool ended;                 /* it is kept until the next shot, for its children's ends */
+    double owed[IO_KINDS];      /* what ended children's accounts have */
+    double inherited[IO_KINDS]; /* growth of its totals that may be its children's */
+};
+
+static struct parent *parent_of(struct accounts *accounts, const struct process *process)
+{
+    struct parent *parent =
+        table_get(&accounts->parents, &process->pid, sizeof process->pid, sizeof *parent, NULL);
+    parent->parent = process->parent;
+    return parent;
+}
+
+static void match(struct parent *parent, enum io_kind kind)
+{
+    double matched = fmin(parent->owed[kind], parent->inherited[kind]);
+    parent->owed[kind] -= matched;
+    parent->inherited[kind] -= matched;
+    if (parent->account)
+        parent->account->children_io[kind] += matched;
+}
+
+/* What an ended parent was not seen to inherit has gone on to its own parent. */
+static void owe(struct accounts *accounts, int32_t pid, enum io_kind kind, double bytes)
+{
+    for (int generation = 0; generation < MOST_GENERATIONS && bytes > 0; generation++) {
+        struct parent *parent = table_find(&accounts->parents, &pid, sizeof pid);
+        if (!parent)
+            return;
+        parent->owed[kind] += bytes;
+        match(parent, kind);
+        if (!parent->ended)
+            return;
+        bytes = parent->owed[kind];
+        parent->owed[kind] = 0;
+        pid = parent->parent;
+    }
+}
+
 void accounts_deinit(struct accounts *accounts)
 {
     TABLE_FOR_EACH (struct account, account, &accounts->all)
         VECTOR_DEINIT(&account->course);
     table_deinit(&accounts->all);
-    table_deinit(&accounts->slots);
+    table_deinit(&accounts->parents);
     VECTOR_DEINIT(&accounts->live);
 }
 
 void accounts_add_shot(struct accounts *accounts, const struct observed_shot *shot)
 {
+    if (accounts->any_ended)
+        TABLE_FOR_EACH (struct parent, parent, &accounts->parents)
+            if (parent->ended)
+                table_remove(&accounts->parents, parent);
+    accounts->any_ended = false;
     accounts->run = shot->run;
     accounts->strings = &shot->catalog->strings;
-    accounts->now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
     for (size_t i = 0; i < shot->shot->count; i++) {
         const struct thread *thread = shot->shot->samples[i]->thread;
         struct live_account *live = VECTOR_AT(&accounts->live, thread->process->slot);
         if (!live->process)
-            *(uint32_t *)table_get(&accounts->slots, &thread->process->pid, sizeof(int32_t),
-                                   sizeof(uint32_t), NULL) = thread->process->slot;
+            parent_of(accounts, thread->process);
         live->process = shot->by_slot[thread->slot]->process;
     }
 }
@@ -81,10 +132,10 @@ static void add_to_course(struct account *account, struct course_point point, in
             (last) = (point);                                      \
     } while (0)
 
-/* The kernel adds a child's I/O to its parent's when that waits for it. */
-static void add_io(struct live_account *live, struct account *account, int64_t unix_ns,
+static void add_io(struct live_account *live, struct parent *parent, int64_t unix_ns,
                    const struct resources *reading)
 {
+    struct account *account = parent->account = live->account;
     struct io_point before = live->last_io, now = {.unix_ns = unix_ns};
     bool from_zero = !before.unix_ns && reading->flags & RESOURCES_NEW;
     bool reaped = (before.unix_ns || from_zero) && reading->reaped_faults != live->reaped_faults;
@@ -93,9 +144,8 @@ static void add_io(struct live_account *live, struct account *account, int64_t u
         now.bytes[kind] = reading->io[kind];
         uint64_t grown =
             before.unix_ns || from_zero ? total_growth(before.bytes[kind], now.bytes[kind]) : 0;
-        double repaid = reaped ? fmin(live->owed[kind], (double)grown) : 0;
-        live->owed[kind] -= repaid;
-        account->children_io[kind] += repaid;
+        parent->inherited[kind] += reaped ? (double)grown : 0;
+        match(parent, kind);
         if (account->process->group)
             account->last_io.bytes[kind] += grown;
     }
@@ -149,7 +199,7 @@ static void add_reading(struct accounts *accounts, const struct resources *readi
     }
     account->peak = reading->memory.peak > account->peak ? reading->memory.peak : account->peak;
     if (reading->flags & RESOURCES_IO)
-        add_io(live, account, unix_ns, reading);
+        add_io(live, parent_of(accounts, reading->process), unix_ns, reading);
     add_counters(&account->counters, &reading->counters);
     struct course_point point = {.unix_ns = unix_ns};
     if (!account->process->group) {
@@ -168,14 +218,15 @@ static void add_reading(struct accounts *accounts, const struct resources *readi
 static void end_process(struct accounts *accounts, const struct process *process)
 {
     struct live_account *live = VECTOR_AT(&accounts->live, process->slot);
-    uint32_t *parent = table_find(&accounts->slots, &process->parent, sizeof(int32_t));
-    for (enum io_kind kind = 0; parent && kind < IO_KINDS; kind++)
-        accounts->live.items[*parent].owed[kind] += (double)live->last_io.bytes[kind];
+    struct parent *own = parent_of(accounts, process);
+    own->ended = accounts->any_ended = true;
+    for (enum io_kind kind = 0; kind < IO_KINDS; kind++) {
+        double bytes = (double)live->last_io.bytes[kind] + own->owed[kind];
+        own->owed[kind] = 0;
+        owe(accounts, process->parent, kind, bytes);
+    }
     if (live->account)
-        live->account->ended_ns = accounts->now_ns;
-    uint32_t *own = table_find(&accounts->slots, &process->pid, sizeof(int32_t));
-    if (own && *own == process->slot)
-        table_remove(&accounts->slots, own);
+        live->account->ended = true;
     *live = (struct live_account){0};
 }
 
@@ -192,7 +243,7 @@ void accounts_accept(struct accounts *accounts, const struct event *event)
         end_process(accounts, event->process);
     } else if (event->type == EVENT_RUN_END) {
         VECTOR_DEINIT(&accounts->live);
-        table_deinit(&accounts->slots);
+        table_deinit(&accounts->parents);
     }
 }
 

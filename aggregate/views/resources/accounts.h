@@ -32,8 +32,8 @@ struct course_point {
 struct account {
     const struct known_process *process;
     const char *cpus, *settings;
-    int64_t read_ns;  /* when it was last read, since 1970 */
-    int64_t ended_ns; /* or 0 */
+    int64_t read_ns; /* when it was last read, since 1970 */
+    bool ended;
     struct memory_point first_memory, last_memory;
     uint64_t peak;
     struct io_point first_io, last_io;
@@ -50,17 +50,17 @@ struct live_account {
     struct account *account;
     struct io_point last_io; /* within this run */
     uint64_t reaped_faults;
-    double owed[IO_KINDS]; /* by children that have ended, and may not have been waited for yet */
 };
 
 /* A zeroed one is empty. */
 struct accounts {
     struct table all;                 /* of struct account */
     VECTOR(struct live_account) live; /* by slot */
-    struct table slots;               /* by pid */
+    struct table parents;             /* by pid: what each has inherited from its children */
+    bool any_ended;
     const struct run *run;
     struct table *strings;
-    int64_t now_ns, first_ns, last_ns; /* of the latest shot, and of all readings; since 1970 */
+    int64_t first_ns, last_ns; /* of all readings, since 1970 */
     int64_t slice_ns;
 };
 

@@ -24,7 +24,7 @@ static void add_account(struct totals *totals, const struct account *account, in
         totals->io[kind] += fmax(point->io[kind] - (double)account->first_io.bytes[kind], 0);
     /* One that went between two snapshots has no end on record. */
     int64_t last_ns = account->course.items[account->course.count - 1].unix_ns;
-    if (unix_ns - last_ns > (account->ended_ns ? 0 : SNAPSHOT_SKEW))
+    if (unix_ns - last_ns > (account->ended ? 0 : SNAPSHOT_SKEW))
         return;
     totals->resident += (double)point->resident;
     totals->swap += (double)point->swap;
