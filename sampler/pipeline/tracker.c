@@ -9,7 +9,9 @@
 #include "sampler/target/live.h"
 
 #include <string.h>
-#include <unistd.h>
+
+#define LAUNCH_LEAD (500 * MILLISECOND) /* by which a launched command may precede its first run \
+                                         */
 
 struct tracker {
     struct image_cache *images;
@@ -18,7 +20,7 @@ struct tracker {
     struct sample_builder builder;
     struct table processes; /* by id */
     uint32_t last_id;
-    uint64_t start_ticks; /* of the run, since boot */
+    int64_t new_after_ns; /* since boot: a process born later counts from its birth */
     struct resource_monitor *monitor;
 };
 
@@ -38,7 +40,7 @@ struct tracker *tracker_create(const struct sampler_options *options, struct mes
     tracker->builder.stop = options->stop;
     tracker->builder.log = options->log;
     probes_init_run(&tracker->probes, &tracker->run);
-    tracker->start_ticks = (uint64_t)(clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK)));
+    tracker->new_after_ns = clock_read(CLOCK_BOOTTIME) - (options->launched ? LAUNCH_LEAD : 0);
     tracker->monitor = resource_monitor_create(
         &(struct monitor_options){options->counters, options->children, post_resources, queue});
     return tracker;
@@ -160,7 +162,7 @@ void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run)
         table_get(&tracker->processes, &id, sizeof id, sizeof *process, NULL);
     process->program = (struct probed_program){&tracker->run, id, .pid = pid};
     process->start_ticks = stat.start_ticks;
-    process->is_new = ends_run || stat.start_ticks > tracker->start_ticks;
+    process->is_new = ticks_to_ns(stat.start_ticks) > tracker->new_after_ns;
     VECTOR_PUSH(
         tracker->run.requests,
         (struct request){REQUEST_ADD_PROCESS, id, .added = {pid, stat.start_ticks, ends_run}});
