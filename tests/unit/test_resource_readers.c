@@ -112,7 +112,7 @@ TEST(counters_give_what_happened_since_the_last_reading)
         {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
         {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
     };
-    int go[2], done[2];
+    int go[2] = {-1, -1}, done[2] = {-1, -1};
     assert_true(!pipe(go) && !pipe(done));
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     pid_t child = fork();

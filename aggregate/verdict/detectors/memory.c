@@ -53,6 +53,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         cgroup ? xasprintf("raise the memory limit of %s, or use less", cgroup->path)
                : xstrdup("free memory on the host, or use less: stackshot --show resources"));
     cause->precedence = PRECEDENCE_ROOT;
+    cause->explains = SYMPTOM_BLOCKED_IO;
     cause_add_fact(cause, "major_faults", NUMBER_CELL(whole.major_faults));
     cause_add_fact(cause, "swap_bytes", NUMBER_CELL(swap));
     cause_add_fact(cause, "cgroup", TEXT_CELL(cgroup ? cgroup->path : NULL));

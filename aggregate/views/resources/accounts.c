@@ -34,11 +34,13 @@ static struct parent *parent_of(struct accounts *accounts, const struct process 
 
 static void match(struct parent *parent, enum io_kind kind)
 {
+    /* One that ignores SIGCHLD never waits, and inherits nothing. */
+    if (!parent->account || !parent->account->reaped)
+        return;
     double matched = fmin(parent->owed[kind], parent->inherited[kind]);
     parent->owed[kind] -= matched;
     parent->inherited[kind] -= matched;
-    if (parent->account)
-        parent->account->children_io[kind] += matched;
+    parent->account->children_io[kind] += matched;
 }
 
 /* What an ended parent was not seen to inherit has gone on to its own parent. */
@@ -144,7 +146,7 @@ static void add_io(struct live_account *live, struct parent *parent, int64_t uni
         now.bytes[kind] = reading->io[kind];
         uint64_t grown =
             before.unix_ns || from_zero ? total_growth(before.bytes[kind], now.bytes[kind]) : 0;
-        parent->inherited[kind] += reaped ? (double)grown : 0;
+        parent->inherited[kind] += (double)grown;
         match(parent, kind);
         if (account->process->group)
             account->last_io.bytes[kind] += grown;

@@ -205,8 +205,8 @@ static void add_counters(const account_list *accounts, struct view_tables *table
         [COUNTERS_COUNTING] = "Nothing was counted: no thread ran with a counter.",
         [COUNTERS_UNSUPPORTED] =
             "Not available: perf offers none here, as in many virtual machines.",
-        [COUNTERS_DENIED] = "Not permitted: kernel.perf_event_paranoid must be 2 or less, and a "
-                            "container must allow perf_event_open.",
+        [COUNTERS_DENIED] =
+            "Not permitted: see kernel.perf_event_paranoid, and any seccomp filter.",
         [COUNTERS_IN_USE] = "Left alone where a process uses counters itself.",
         [COUNTERS_PAST_LIMIT] = "Some threads were not counted: there is room for 64 on a host.",
     };
