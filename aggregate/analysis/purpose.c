@@ -44,7 +44,8 @@ static const struct {
     {PURPOSE_RESOURCE, " connection conn borrow lease checkout permit ", ""},
     {PURPOSE_ROOM, " push put enqueue submit offer send emplace produce ", ""},
     {PURPOSE_JOIN, " join future latch ", " future latch "},
-    {PURPOSE_WORK, " pop take dequeue recv receive consume task job work idle ", ""},
+    {PURPOSE_WORK,
+     " pop take dequeue recv receive consume task job work idle notesleep futexsleep ", ""},
 };
 
 const char *purpose_name(enum purpose purpose)

@@ -6,6 +6,7 @@
 /* Causes are ranked by this first, and then by the time at stake. */
 enum precedence {
     PRECEDENCE_FALLBACK, /* given only when no other names a place, as "it computes" is */
+    PRECEDENCE_HARMLESS, /* true, but may lose no time, as threads that take turns on a CPU */
     PRECEDENCE_SYMPTOM,  /* the usual: where the time goes */
     PRECEDENCE_ROOT,     /* brings about symptoms, as a lack of CPUs does spinning and lock waits */
     PRECEDENCE_ALARM,    /* the target is stuck; formats print it among the alarms */

@@ -97,12 +97,28 @@ void holdup_tell_dependents(const struct evidence *evidence, struct dependents d
     }
 }
 
-/* A few of the pool get past it at a time, and always as many. */
-static bool is_gate(const struct wait *wait)
+static bool is_spare_time(const struct wait *wait)
 {
-    return wait->purpose == PURPOSE_RESOURCE ||
-           (wait->purpose == PURPOSE_CONDITION && wait->place.function != wait->pool->pool->entry &&
-            (double)wait->steady_shots >= STEADY * (double)wait->shots);
+    return wait->purpose == PURPOSE_REQUEST || wait->purpose == PURPOSE_WORK;
+}
+
+/*
+ * A few of the pool get past it at a time, and always as many. So it is too where threads take
+ * turns to wait for requests, and then none is held up.
+ */
+static bool is_gate(const struct evidence *evidence, const struct wait *wait)
+{
+    if (wait->purpose != PURPOSE_CONDITION)
+        return wait->purpose == PURPOSE_RESOURCE;
+    if (wait->place.function == wait->pool->pool->entry ||
+        (double)wait->steady_shots < STEADY * (double)wait->shots)
+        return false;
+    double rest = pool_waking_s(wait->pool) - wait_waking_s(wait);
+    VECTOR_FOR_EACH (other, &evidence->data->waits->ranked)
+        if ((*other)->pool == wait->pool && is_spare_time(*other) &&
+            wait_waking_s(*other) > LEAST_WAIT * rest)
+            return false;
+    return true;
 }
 
 /*
@@ -130,8 +146,9 @@ static double share_of_work(const struct evidence *evidence, const struct wait *
     double whole = pool_waking_s(wait->pool);
     VECTOR_FOR_EACH (other, &evidence->data->waits->ranked)
         if ((*other)->pool == wait->pool &&
-            ((*other)->purpose == PURPOSE_REQUEST || (*other)->purpose == PURPOSE_WORK ||
-             ((*other)->purpose == PURPOSE_CONDITION && !is_gate(*other))))
+            (is_spare_time(*other) ||
+             ((*other)->purpose == PURPOSE_CONDITION &&
+              (double)(*other)->steady_shots < STEADY * (double)(*other)->shots)))
             whole -= wait_waking_s(*other);
     return whole > 0 ? fmin(wait_waking_s(wait) / whole, 1) : 0;
 }
@@ -145,11 +162,12 @@ static double weigh(const struct evidence *evidence, const struct wait *wait,
     bool works = does_the_work(pool, totals);
     if (seconds < LEAST_WAIT * run_s)
         return 0;
-    if (is_gate(wait))
+    if (is_gate(evidence, wait))
         return works && wait_share_of_pool(wait) >= LEAST_WAIT ? 2 * seconds : 0;
     if (is_for_other_threads(wait) || share_of_work(evidence, wait) < LEAST_WAIT)
         return 0;
-    bool lively = (double)pool->wakes >= FEWEST_WAKES * seconds;
+    /* A library's helper thread talks to its peer too, but never in the program's own code. */
+    bool lively = wait->own && (double)pool->wakes >= FEWEST_WAKES * seconds;
     double stage = run_s * is_waited_for(evidence, pool, totals);
     /* In a server that has nothing to do, its timers are all the work that there is. */
     bool only_timer = totals->serves && pool->working_s < WORKING_POOL * pool_waking_s(pool) &&
@@ -198,8 +216,8 @@ const struct wait *holdup_find_spare_time(const struct evidence *evidence)
     const struct wait *request = NULL;
     VECTOR_FOR_EACH (each, &evidence->data->waits->ranked) {
         const struct wait *wait = *each;
-        bool spare = wait->purpose == PURPOSE_REQUEST || wait->purpose == PURPOSE_WORK;
-        if (spare && does_the_work(wait->pool, &totals) && wait_share_of_pool(wait) >= MOSTLY)
+        if (is_spare_time(wait) && does_the_work(wait->pool, &totals) &&
+            wait_share_of_pool(wait) >= MOSTLY)
             return wait;
         if (wait->purpose == PURPOSE_REQUEST && !request)
             request = wait;

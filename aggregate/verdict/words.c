@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define PLACE_WIDTH 76
+#define LABEL_WIDTH 32
 
 char *words_place(const struct evidence *evidence, const struct place *place)
 {
@@ -28,6 +29,21 @@ char *words_threads(double threads)
     if (threads < 0.95 || (threads < 10 && fabs(threads - round(threads)) > 0.15))
         return xasprintf("%.1f threads", threads);
     return xasprintf("%.0f thread%s", threads, round(threads) == 1 ? "" : "s");
+}
+
+char *words_pool(const struct pool_waits *pool, double threads)
+{
+    double count = fmax(round(threads), 1);
+    if (!pool->has_others)
+        return count == 1 ? xstrdup("The main thread")
+                          : xasprintf("The main threads of %.0f processes", count);
+    char *text = count == 1 ? xstrdup("One thread") : xasprintf("%.0f threads", count);
+    const char *label = pool_label(pool->pool);
+    if (!strpbrk(label, "+{") && *label != '_') {
+        AUTO_FREE char *fitted = fit_function(label, LABEL_WIDTH);
+        words_add(&text, "(%s)", fitted);
+    }
+    return text;
 }
 
 char *words_wait(const struct evidence *evidence, const struct wait *wait)

@@ -116,7 +116,7 @@ class WallClock(Verdict):
                                    delta=0.15)
 
     def test_uneven_work_between_barriers(self):
-        self.leads("working.c", "barrier-uneven", "imbalance", "stepper .* 3 threads")
+        self.leads("working.c", "barrier-uneven", "imbalance", "barrier in stepper .* 3 threads")
 
     def test_serial_code_between_joins(self):
         self.leads("working.c", "join-serial", "serial", r"prepare \(")

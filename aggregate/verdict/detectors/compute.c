@@ -91,7 +91,8 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
             xasprintf("and %.0f%% in %s", 100 * second->wall_s / worked_s, other);
         text_append(&text, ", ", more);
     }
-    text_append(&text, "", ".");
+    text_append(&text, "",
+                first->wall_s < NOTABLE_SECOND * worked_s ? ", and no function has more." : ".");
     if (unworked >= NOTABLE_SPARE && holdup_is_knowable(evidence))
         words_add(&text, "For %.0f%% of the wall clock no thread works%s.", 100 * unworked,
                   spare ? ": it has time to spare" : "");

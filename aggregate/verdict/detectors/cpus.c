@@ -143,6 +143,8 @@ static void add_crowding(const struct binding *binding, struct causes *causes)
     bool lost = wasteful || (binding->cpus && !too_many);
     struct cause *cause =
         causes_add(causes, "cpu-starved", lost ? stake : WITHOUT_WASTE * stake, text, next);
+    if (!lost)
+        cause->precedence = PRECEDENCE_HARMLESS;
     if (wasteful) {
         cause->precedence = PRECEDENCE_ROOT;
         cause->explains = SYMPTOM_BARRIER | SYMPTOM_IMBALANCE | SYMPTOM_RANKS_WAIT;

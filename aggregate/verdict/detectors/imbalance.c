@@ -7,14 +7,19 @@
 #define LEAST_SPREAD 0.25
 #define STARVED 0.2 /* of runnable time, spent without a CPU */
 #define LEAST_IDLE_IF_STARVED 0.35
+#define LEAST_TOGETHER 0.01
 #define LEAST_TAIL 0.4
-#define MOST_UNWORKED 0.1 /* a server's threads are also often alone, but then as often all idle \
-                           */
+#define MOST_UNWORKED                                                          \
+    0.1 /* a server's threads are also often alone, but then as often all idle \
+         */
 
 /* Threads that lack CPUs finish at different times however even their work is. */
 static double loss_in(const struct region *region, const struct evidence *evidence)
 {
     const struct bias *kernel = &evidence->analysis->bias;
+    /* Threads that never leave a barrier are a pool without work. */
+    if (!region->openmp && region->together_s < LEAST_TOGETHER * region->whole.wall_s)
+        return 0;
     bool starved = kernel->queued > STARVED * (kernel->queued + kernel->cpu);
     double loss = region->spread >= LEAST_SPREAD                           ? region->imbalance
                   : !starved || region->idle_cpus >= LEAST_IDLE_IF_STARVED ? region->idle_cpus
@@ -46,13 +51,13 @@ static bool detect_region(const struct evidence *evidence, struct causes *causes
         return false;
     AUTO_FREE char *place = words_place(evidence, &worst->place);
     struct place late = place_votes_best(&worst->late).place;
-    char *text = xasprintf(
-        "The work is out of balance: in %s%s, the %u threads wait %.0f%% of their "
-        "time for the slowest.",
-        worst->openmp ? "the OpenMP region " : "", place, worst->team, 100 * worst->imbalance);
+    char *text = xasprintf("The work is out of balance: %s %s, the %u threads wait %.0f%% of their "
+                           "time for the slowest.",
+                           worst->openmp ? "in the OpenMP region" : "at the barrier in", place,
+                           worst->team, 100 * worst->imbalance);
     late.caller = late.caller == worst->place.function ? NULL : late.caller;
     AUTO_FREE char *late_place = words_place(evidence, &late);
-    if (late.function != worst->place.function)
+    if (!worst->openmp || late.function != worst->place.function)
         words_add(&text, "That one is then in %s.", late_place);
     add(causes, loss, text,
         worst->openmp ? "divide the work evenly, or try schedule(dynamic); stackshot --show wall"

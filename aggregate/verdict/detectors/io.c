@@ -58,12 +58,14 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     char *text = xasprintf("%s take %.0f%% of the active time. %s",
                            faults ? "Page faults and system calls" : "System calls",
                            100 * share.fraction, evidence_finding(evidence, CATEGORY_SYSCALL));
-    const char *next = faults && !blocked
-                           ? "reuse memory, so that it is touched once; stackshot --show syscalls"
-                       : blocked ? "wait for the disk less often; stackshot --show syscalls"
-                                 : "make fewer and larger calls; stackshot --show syscalls";
-    struct cause *cause = causes_add(causes, "io", stake, text, xstrdup(next));
-    cause->symptoms = blocked ? SYMPTOM_BLOCKED_IO : 0;
+    bool syncs = strstr(name, "sync");
+    const char *cure = syncs     ? "sync less often, with more data each time"
+                       : blocked ? "wait for the disk less often"
+                       : faults  ? "reuse memory, so that it is touched once"
+                                 : "make fewer and larger calls";
+    struct cause *cause =
+        causes_add(causes, "io", stake, text, xasprintf("%s; stackshot --show syscalls", cure));
+    cause->symptoms = blocked || syncs ? SYMPTOM_BLOCKED_IO : 0;
     const struct view_table *sites = view_tables_find(&call->nested, "sites");
     cause_add_fact(cause, "share", ESTIMATE_CELL(share));
     cause_add_fact(cause, "call", TEXT_CELL(name));

@@ -48,7 +48,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         return;
 
     bool gil = wait && !strcmp(wait->kind, "gil");
-    AUTO_FREE char *place = wait ? words_place(evidence, &wait->place) : NULL;
+    AUTO_FREE char *place = wait && !gil ? words_place(evidence, &wait->place) : NULL;
     char *text = xasprintf("Threads wait for %s %.0f%% of the active time%s%s.",
                            gil ? "the interpreter's global lock (GIL)" : "locks",
                            100 * share.fraction, place ? ", most in " : "", place ? place : "");

@@ -20,6 +20,9 @@ static bool detect_section(const struct evidence *evidence, struct causes *cause
     if (!leader || share.fraction < LEAST_SERIAL ||
         (share.low < LEAST_SERIAL / 2 && evidence->analysis->snapshots.series.count < 2))
         return false;
+    /* A little of everything, as while a runtime starts, gives nothing to mend. */
+    if (leader->serial_s < LEAST_SERIAL / 2 * wall->seconds && share.fraction < 2 * LEAST_SERIAL)
+        return false;
     AUTO_FREE char *place = words_place(evidence, &leader->leading_serial.place);
     char *text = xasprintf("Serial code takes %.0f%% of the wall clock: one thread works while the "
                            "others wait. %.0f%% of that is in %s.",
@@ -57,9 +60,9 @@ static void detect_stage(const struct evidence *evidence, struct causes *causes)
         analysis_estimate_in_step(analysis, busiest->working_s, analysis->scope.seconds);
     struct place_vote work = place_votes_best(&busiest->work);
     AUTO_FREE char *place = words_place(evidence, &work.place);
-    char *text =
-        xasprintf("One thread (%s) sets the pace: it works %.0f%% of the time, most in %s.",
-                  pool_label(busiest->pool), 100 * share.fraction, place);
+    AUTO_FREE char *who = words_pool(busiest, 1);
+    char *text = xasprintf("%s sets the pace: it works %.0f%% of the time, most in %s.", who,
+                           100 * share.fraction, place);
     holdup_tell_dependents(evidence, dependents, &text);
     struct cause *cause =
         causes_add(causes, "serial", wall_clock_alone(evidence->data->wall), text,

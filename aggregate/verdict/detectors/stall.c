@@ -9,7 +9,7 @@
 
 #define SHORTEST_TOLD_S 0.2
 #define LEAST_STAKE 0.002 /* one such stall in a long run is for the view */
-#define LEAST_COLLECTION 0.1
+#define LEAST_COLLECTION 0.05
 #define MOST_OF_LOCK_WAIT 0.6
 
 static void add_facts(struct cause *cause, const struct work_stall *stall, size_t count)

@@ -5,18 +5,19 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 #define STRAY_WORK 0.01 /* of the wall clock */
 #define SHORTEST_HANG_S 1.0
+#define FIRST_COUNTS_S 2.0
 #define WAITS_TOLD 2
 
 struct standstill {
     const struct wait *longest[WAITS_TOLD]; /* of those never left; the most telling first */
-    const struct wait *timer;
+    const struct wait *timer, *request;
     double dormant_s, waking_s;
-    bool held;   /* some thread waits for what should come at once */
-    bool open;   /* work could come from outside, or with time */
-    bool serves; /* as requests */
+    bool held; /* some thread waits for what should come at once */
+    bool open; /* work could come from outside, or with time */
 };
 
 static bool should_be_brief(const struct wait *wait)
@@ -29,12 +30,18 @@ static bool should_be_brief(const struct wait *wait)
            (purpose == PURPOSE_REPLY && (wait->pool->has_main || !wait->timed));
 }
 
+/* Of waits that tell little, many threads count for no more than one that tells much. */
 static double interest(const struct wait *wait)
 {
-    double weight = should_be_brief(wait)                                            ? 1000
-                    : wait->purpose == PURPOSE_JOIN || wait->purpose == PURPOSE_WORK ? 0.001
-                                                                                     : 1;
-    return weight * wait->dormant_s;
+    enum purpose purpose = wait->purpose;
+    bool spare = purpose == PURPOSE_WORK || purpose == PURPOSE_BARRIER ||
+                 !strcmp(wait->kind, "join") ||
+                 (purpose == PURPOSE_CONDITION &&
+                  (wait->timed || wait->place.function == wait->pool->pool->entry));
+    return wait->dormant_s * (should_be_brief(wait)          ? 1e6
+                              : spare                        ? 1
+                              : purpose == PURPOSE_CONDITION ? 1e2
+                                                             : 1e4);
 }
 
 static void add_dormant(struct standstill *still, const struct wait *wait)
@@ -66,7 +73,9 @@ static bool stands_still(const struct evidence *evidence, struct standstill *sti
         const struct wait *wait = *each;
         if (wait->dormant_s > 0)
             add_dormant(still, wait);
-        still->serves |= wait->purpose == PURPOSE_REQUEST && wait->seconds > run_s / 2;
+        if (wait->purpose == PURPOSE_REQUEST && wait->seconds > run_s / 2 &&
+            (!still->request || (wait->object.name && !still->request->object.name)))
+            still->request = wait;
         if (wait_waking_s(wait) < run_s / 2)
             continue;
         struct dependents dependents = holdup_dependents(evidence, wait->pool);
@@ -83,52 +92,72 @@ static bool stands_still(const struct evidence *evidence, struct standstill *sti
            (!still->timer || cpu_s <= STRAY_WORK * run_s || work_s <= STRAY_WORK * run_s);
 }
 
-static char *describe(const struct evidence *evidence, const struct standstill *still, bool hang)
+static char *describe(const struct evidence *evidence, const struct standstill *still,
+                      const char *state)
 {
     const struct analysis *analysis = evidence->analysis;
     AUTO_FREE char *length = duration_text(analysis->sampling.duration_s);
     char *text = xasprintf("%s ran for %s: it is %s.",
-                           still->timer ? "Only timers" : "Next to nothing", length,
-                           hang            ? "stuck"
-                           : still->serves ? "idle"
-                                           : "idle, or stuck");
+                           still->timer ? "Only timers" : "Next to nothing", length, state);
     for (size_t i = 0; i < WAITS_TOLD && still->longest[i]; i++) {
-        double threads = fmax(round(analysis_threads(analysis, still->longest[i]->dormant_s)), 1);
+        double threads = fmax(round(analysis_threads(analysis, still->longest[i]->seconds)), 1);
         AUTO_FREE char *who = words_threads(threads);
         AUTO_FREE char *wait = words_wait(evidence, still->longest[i]);
         words_add(&text, "%s wait%s %s.", who, threads == 1 ? "s" : "", wait);
     }
-    if (still->timer && !still->serves) {
+    if (still->timer && !still->request) {
         AUTO_FREE char *place = words_place(evidence, &still->timer->place);
         words_add(&text, "What wakes is in %s.", place);
     }
     return text;
 }
 
+static const char *next_step(const struct wait *wait)
+{
+    switch (wait->purpose) {
+    case PURPOSE_REQUEST:
+        return "sample it under load, or see stackshot --show waits";
+    case PURPOSE_CHILD:
+        return "sample its children too, with --children";
+    case PURPOSE_LOCK:
+        return "stackshot --show locks,stacks";
+    default:
+        return "stackshot --show stacks";
+    }
+}
+
 static void detect(const struct evidence *evidence, struct causes *causes)
 {
     const struct analysis *analysis = evidence->analysis;
     struct standstill still = {0};
-    if (!holdup_is_knowable(evidence) || !stands_still(evidence, &still))
+    /* Until the kernel's first counts, no thread of a live run is known to have woken. */
+    bool early = analysis->run && analysis->scope.seconds < FIRST_COUNTS_S;
+    if (early || !holdup_is_knowable(evidence) || !stands_still(evidence, &still))
         return;
-    const struct wait *first = still.longest[0];
     /* A server's helper may wait on a connection for ever, as a replica does for its source. */
-    bool held = still.held && !(still.serves && first->purpose == PURPOSE_REPLY);
-    bool hang = (held || !(still.open || still.serves)) &&
+    const struct wait *odd = still.longest[0];
+    bool helper = odd->purpose == PURPOSE_REPLY && !odd->pool->has_main &&
+                  odd->pool->seconds < 1.5 * odd->pool->present_s;
+    bool held = still.held && !(still.request && helper);
+    bool hang = (held || !(still.open || still.request)) &&
                 !filter_hides_activity(analysis->options.filter) &&
                 analysis->sampling.duration_s >= SHORTEST_HANG_S;
-    /* The lock's detector knows more of such a wait than this one. */
-    if (held && !hang)
+    bool idle = still.request && !held;
+    /* Other detectors know more of a wait that the categories count. */
+    if (!hang && still.longest[0]->category != CATEGORY_IDLE)
         return;
-    const char *kind = hang ? "hang" : still.serves ? "idle" : "wait";
-    const char *next = still.serves && !hang ? "sample it under load, or see stackshot --show waits"
-                       : first->purpose == PURPOSE_CHILD
-                           ? "sample its children too, with --children"
-                       : first->purpose == PURPOSE_LOCK ? "stackshot --show locks,stacks"
-                                                        : "stackshot --show stacks";
-    struct cause *cause =
-        causes_add(causes, kind, 1, describe(evidence, &still, hang), xstrdup(next));
-    cause->precedence = still.serves && !hang ? PRECEDENCE_FALLBACK : PRECEDENCE_SYMPTOM;
+    if (idle) {
+        still.longest[0] = still.request;
+        still.longest[1] = NULL;
+    }
+    const struct wait *first = still.longest[0];
+    char *text = describe(evidence, &still, hang ? "stuck" : idle ? "idle" : "idle, or stuck");
+    struct cause *cause = causes_add(causes,
+                                     hang   ? "hang"
+                                     : idle ? "idle"
+                                            : "wait",
+                                     1, text, xstrdup(next_step(first)));
+    cause->precedence = idle ? PRECEDENCE_FALLBACK : PRECEDENCE_SYMPTOM;
     cause->symptoms = SYMPTOM_STANDSTILL;
     cause->explains = SYMPTOM_WAIT | SYMPTOM_RANKS_WAIT | SYMPTOM_BLOCKED_IO;
     cause_add_fact(cause, "certain", FLAG_CELL(false));

@@ -52,12 +52,12 @@ static void detect(const struct evidence *evidence, struct causes *causes)
            threads = whole / wait->pool->present_s * analysis->snapshots.concurrency;
     struct estimate share = analysis_estimate_in_step(analysis, wait_waking_s(wait), whole);
     bool one = threads < 1.5, sleeps = wait->purpose == PURPOSE_SLEEP;
-    AUTO_FREE char *who = words_threads(fmax(round(threads), 1));
+    AUTO_FREE char *who = words_pool(wait->pool, threads);
     AUTO_FREE char *what =
         sleeps ? words_place(evidence, &wait->place) : words_wait(evidence, wait);
-    char *text = xasprintf("%s (%s) %s%s %.0f%% of %s time %s%s.", who,
-                           pool_label(wait->pool->pool), sleeps ? "sleep" : "wait", one ? "s" : "",
-                           100 * share.fraction, one ? "its" : "their", sleeps ? "in " : "", what);
+    char *text =
+        xasprintf("%s %s%s %.0f%% of %s time %s%s.", who, sleeps ? "sleep" : "wait", one ? "s" : "",
+                  100 * share.fraction, one ? "its" : "their", sleeps ? "in " : "", what);
     struct dependents dependents = holdup_dependents(evidence, wait->pool);
     if (wait->purpose >= PURPOSE_BARRIER)
         tell_rest(evidence, wait, &text);

@@ -28,12 +28,14 @@ struct thread_progress {
 
 struct pool_progress {
     const struct thread_pool *pool;
+    /* Of the shots since one of it was seen to stir. */
     uint64_t shots, halted_shots[PURPOSE_COUNT];
     double working_s;
     struct stretch stretch;
 
     /* In the latest shot. */
     uint64_t shot;
+    bool stirred;
     uint32_t working, moved, waiting[PURPOSE_COUNT];
     const struct observation *waiter[PURPOSE_COUNT];
 };
@@ -157,7 +159,7 @@ static struct pool_progress *pool_in_shot(struct stall_log *log, const struct th
     if (pool->shot != shot) {
         pool->pool = known;
         pool->shot = shot;
-        pool->shots++;
+        pool->stirred = false;
         pool->working = pool->moved = 0;
         memset(pool->waiting, 0, sizeof pool->waiting);
         VECTOR_PUSH(&log->in_shot, known->id);
@@ -220,6 +222,8 @@ static void add_sample(struct stall_log *log, const struct observation *seen, ui
     struct thread_progress *thread = VECTOR_AT(&log->threads, seen->sample->thread->slot);
     struct pool_progress *pool = pool_in_shot(log, seen->pool, shot);
     bool moved = follow(thread, seen);
+    pool->shots += thread->stirred && !pool->stirred;
+    pool->stirred |= thread->stirred;
     work->collector = thread->collects ? seen : work->collector;
     if (seen->purpose == PURPOSE_NONE) {
         work->working++;

@@ -7,12 +7,13 @@
 
 #define MOST_WAITS 20000 /* then new ones are told apart only by their pool and purpose */
 /* Of the run: a launched program's threads take some of it to start. */
-#define DORMANT_PART 0.8
+#define DORMANT_PART 0.75
 /* Of a thread's own life, if it began late, and at least this long. */
 #define DORMANT_LIFE_PART 0.95
 #define DORMANT_LIFE_S 2.0
 /* A thread that has just begun may take a lock or two on its way into its wait. */
 #define SETTLING_WAKES 2
+#define NEXT_COUNT 1.5 /* intervals, within which it would have come */
 /* Each stops the thread once, and lets it fall asleep again. */
 #define SWITCHES_PER_INTERRUPT 2
 
@@ -26,12 +27,12 @@ struct waiting_thread {
     uint64_t serial;
     struct pool_waits *pool;
     struct stint stint, longest;
-    /* The kernel's counts come about once a second, and the first may be from before the stint. */
-    enum {
-        COUNTS_NONE,
-        COUNTS_DOUBTFUL,
-        COUNTS_QUIET
-    } counts;
+    /*
+     * The kernel's counts come at intervals, and only for threads that ran. The first one in a
+     * stint may be from before it, so the stint must then outlast the time for another.
+     */
+    bool counted;
+    double doubtful_until_s;
     uint64_t interrupts; /* since the last count */
     double life_s;
 };
@@ -72,6 +73,7 @@ static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
     if (added)
         *wait = (struct wait){pool, seen->purpose, seen->verdict.category, seen->verdict.kind,
                               .place = room ? place : (struct place){.function = "[other sites]"}};
+    wait->own |= seen->verdict.site && seen->verdict.site->own;
     wait->timed |= seen->sample->syscall && seen->sample->timeout_ns != TIMEOUT_NONE;
     wait_object_add(&wait->object, seen->sample);
     return wait;
@@ -79,7 +81,7 @@ static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
 
 static struct stint longest_stint(const struct waiting_thread *thread)
 {
-    bool counts = thread->stint.wait && thread->counts != COUNTS_DOUBTFUL;
+    bool counts = thread->stint.wait && thread->stint.seconds > thread->doubtful_until_s;
     return counts && thread->stint.seconds > thread->longest.seconds ? thread->stint
                                                                      : thread->longest;
 }
@@ -88,7 +90,8 @@ static void begin_stint(struct waiting_thread *thread, struct wait *wait)
 {
     thread->longest = longest_stint(thread);
     thread->stint = (struct stint){wait, 0};
-    thread->counts = COUNTS_NONE;
+    thread->counted = false;
+    thread->doubtful_until_s = 0;
 }
 
 static struct waiting_thread *follow(struct wait_stats *stats, const struct observation *seen)
@@ -101,6 +104,7 @@ static struct waiting_thread *follow(struct wait_stats *stats, const struct obse
         thread->pool = table_get(&stats->pools, &seen->pool->id, sizeof seen->pool->id,
                                  sizeof *thread->pool, NULL);
         thread->pool->pool = seen->pool;
+        thread->pool->has_others |= sample->thread->tid != sample->thread->process->pid;
         thread->pool->has_main |= sample->thread->tid == sample->thread->process->pid;
     } else if (seen->repeated) {
         return thread;
@@ -184,14 +188,14 @@ static void take_usage(struct waiting_thread *thread, const struct usage *usage)
     thread->interrupts = 0;
     thread->pool->wakes += wakes;
     thread->pool->cpu_s += (double)usage->cpu_ns / SECOND;
-    if (thread->counts == COUNTS_NONE) {
-        thread->counts = wakes > SETTLING_WAKES ? COUNTS_DOUBTFUL : COUNTS_QUIET;
-    } else if (wakes) {
+    if (wakes > SETTLING_WAKES && thread->counted)
+        thread->stint.seconds = 0;
+    if (wakes && thread->counted)
         begin_stint(thread, thread->stint.wait);
-        thread->counts = COUNTS_DOUBTFUL;
-    } else {
-        thread->counts = COUNTS_QUIET;
-    }
+    if (wakes > SETTLING_WAKES)
+        thread->doubtful_until_s =
+            thread->stint.seconds + NEXT_COUNT * (double)usage->wall_ns / SECOND;
+    thread->counted = true;
 }
 
 static bool spans_run(const struct wait_stats *stats, const struct stint *stint)

@@ -17,6 +17,7 @@ struct wait {
     const char *kind;
     struct place place;
     struct wait_object object;
+    bool own;   /* the site is in the program's own code */
     bool timed; /* it was seen to have a timeout */
     double seconds;
     double dormant_s; /* the part of that from which the thread never woke */
@@ -42,6 +43,7 @@ struct pool_waits {
     double cpu_s;     /* this and the next by the kernel's count */
     uint64_t wakes;
     bool has_main; /* a process's first thread is in it */
+    bool has_others;
     struct place_votes work;
     uint64_t shot;
     uint32_t present;

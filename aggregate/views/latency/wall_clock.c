@@ -1,5 +1,6 @@
 #include "aggregate/views/latency/wall_clock.h"
 
+#include "aggregate/views/calls/described.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@
 #define LEAST_PARALLEL 0.15
 #define STRAY_MEETINGS 0.02
 /* Within a region, code that was seldom sampled may have been alone only by chance. */
-#define FEWEST_SERIAL_SHOTS 5
+#define FEWEST_SERIAL_SAMPLES 5
 #define LEAST_TOGETHER 0.15
 #define CHANCE_DEVIATIONS 2.5 /* the busiest member is the extreme of many */
 
@@ -23,6 +24,12 @@ struct working_thread {
     uint64_t serial;
     struct code_section *section;
     struct place place;
+};
+
+/* The threads at work in one function, or of one pool, in one shot. */
+struct crowd {
+    uint64_t shot;
+    uint32_t threads;
 };
 
 /* The threads of one process in one shot. */
@@ -55,7 +62,8 @@ void wall_clock_deinit(struct wall_clock *wall)
     VECTOR_DEINIT(&wall->ranked);
     VECTOR_DEINIT(&wall->threads);
     VECTOR_DEINIT(&wall->teams);
-    VECTOR_DEINIT(&wall->barrier_pools);
+    VECTOR_DEINIT(&wall->pool_crowds);
+    table_deinit(&wall->crowds);
 }
 
 static bool is_openmp_runtime(const struct frame *frame)
@@ -80,26 +88,34 @@ static const struct frame *openmp_body(const struct stack *stack)
     return NULL;
 }
 
+/* Without OpenMP nothing marks a region's bounds, so all the program's work counts as one. */
 static struct region *find_region(struct wall_clock *wall, const struct observation *seen)
 {
     const struct frame *body = openmp_body(seen->stack);
-    bool meets = *VECTOR_AT(&wall->barrier_pools, seen->pool->id);
-    const struct frame *frame = body;
-    if (!frame && meets && seen->verdict.site)
-        frame = seen->verdict.site->entry;
-    if (!frame)
-        return NULL;
-    const char *key = frame->function;
-    if (table_count(&wall->regions) >= MOST_REGIONS)
-        return table_find(&wall->regions, &key, sizeof key);
+    const char *key[] = {seen->process->name, body ? body->function : NULL};
+    if (!body || table_count(&wall->regions) >= MOST_REGIONS)
+        return table_find(&wall->regions, key, sizeof key);
     bool added;
-    struct region *region = table_get(&wall->regions, &key, sizeof key, sizeof *region, &added);
+    struct region *region = table_get(&wall->regions, key, sizeof key, sizeof *region, &added);
     if (added)
-        *region = (struct region){{.function = key, .file = frame->file, .line = frame->line},
-                                  .openmp = body};
-    if (frame->file == region->place.file && frame->line && frame->line < region->place.line)
-        region->place.line = frame->line;
+        *region = (struct region){{NULL, body->function, body->file, body->line, NULL, key[0]},
+                                  .openmp = true};
+    if (body->file == region->place.file && body->line && body->line < region->place.line)
+        region->place.line = body->line;
     return region;
+}
+
+static void note_barrier(struct wall_clock *wall, const struct observation *seen)
+{
+    for (uint32_t i = 0; seen->stack && i < seen->stack->depth; i++)
+        if (is_openmp_runtime(seen->stack->frames[i]))
+            return;
+    const char *key[] = {seen->process->name, NULL};
+    struct place place = waiting_place(seen);
+    bool added;
+    struct region *region = table_get(&wall->regions, key, sizeof key, sizeof *region, &added);
+    if (added || place_compare(&place, &region->place) < 0)
+        region->place = place;
 }
 
 /* A main thread that shares in the work gets to it from another entry, so the path stops short. */
@@ -109,8 +125,9 @@ static void find_path(const struct observation *seen, struct code_section *secti
     uint32_t calls = 0;
     for (uint32_t i = site ? site->index : 0; site && i < seen->stack->depth; i++) {
         const struct frame *frame = seen->stack->frames[i];
-        bool outermost = frame == site->entry ||
-                         (section->region && frame->function == section->region->place.function);
+        bool outermost =
+            frame == site->entry || (section->region && section->region->openmp &&
+                                     frame->function == section->region->place.function);
         if (section->depth == PATH_FRAMES || calls == PATH_CALLS || (outermost && calls > 1))
             return;
         section->path[section->depth++] = frame;
@@ -140,8 +157,12 @@ static struct working_thread *follow(struct wall_clock *wall, const struct obser
     bool added;
     struct code_section *section =
         table_get(&wall->sections, key, (2 + fresh.depth) * sizeof *key, sizeof *section, &added);
-    if (added)
+    if (added) {
+        const char *function = fresh.depth ? fresh.path[0]->function : NULL;
         *section = fresh;
+        section->crowd =
+            table_get(&wall->crowds, &function, sizeof function, sizeof(struct crowd), NULL);
+    }
     *thread = (struct working_thread){seen->thread_serial, section,
                                       fresh.depth ? working_place(seen) : (struct place){0}};
     return thread;
@@ -155,12 +176,9 @@ static struct team *team_of(struct wall_clock *wall, const struct observation *s
     return team;
 }
 
-static bool is_at_openmp_barrier(const struct observation *seen)
+static void join_crowd(struct crowd *crowd, uint64_t shot)
 {
-    for (uint32_t i = 0; seen->stack && i < seen->stack->depth; i++)
-        if (is_openmp_runtime(seen->stack->frames[i]))
-            return true;
-    return false;
+    *crowd = (struct crowd){shot, crowd->shot == shot ? crowd->threads + 1 : 1};
 }
 
 /* Returns how many threads work. */
@@ -175,11 +193,14 @@ static uint32_t count_teams(struct wall_clock *wall, const struct observed_shot 
                                        (seen->sample->flags & SAMPLE_QUEUED));
         team->at_barrier += seen->purpose == PURPOSE_BARRIER && !woken;
         team->released += seen->purpose == PURPOSE_BARRIER && woken;
-        if (seen->purpose == PURPOSE_BARRIER && !seen->repeated && !is_at_openmp_barrier(seen))
-            *VECTOR_AT(&wall->barrier_pools, seen->pool->id) = true;
+        if (seen->purpose == PURPOSE_BARRIER && !seen->repeated)
+            note_barrier(wall, seen);
         if (!purpose_is_work(seen->purpose))
             continue;
-        struct region *region = follow(wall, seen)->section->region;
+        struct code_section *section = follow(wall, seen)->section;
+        struct region *region = section->region;
+        join_crowd(section->crowd, shot->number);
+        join_crowd(VECTOR_AT(&wall->pool_crowds, seen->pool->id), shot->number);
         team->working++;
         team->region = team->region ? team->region : region;
         team->in_region += region != NULL;
@@ -211,7 +232,6 @@ static void add_to_region(struct team *team, const struct run *run, double wall_
 static void add_to_section(struct wall_clock *wall, const struct observation *seen,
                            const struct observed_shot *shot, uint32_t working)
 {
-    const struct process *process = seen->sample->thread->process;
     struct working_thread *thread = &wall->threads.items[seen->sample->thread->slot];
     struct code_section *section = thread->section;
     struct team *team = team_of(wall, seen, shot->number);
@@ -219,19 +239,16 @@ static void add_to_section(struct wall_clock *wall, const struct observation *se
     place_votes_add(&section->lines, &thread->place, wall_s);
     section->wall_s += wall_s;
     section->working_s += weight;
-    /* The ranks of a hybrid job all run its serial code at once. */
-    if (section->shot == shot->number && (section->process == process || !team->at_barrier)) {
-        wall->parallel_s += section->together_shot == shot->number ? weight : 2 * weight;
-        section->together_shots += section->together_shot != shot->number;
-        section->together_shot = shot->number;
-    } else if (team->in_region > 1) {
-        wall->parallel_s += weight;
-    }
-    section->shots += section->shot != shot->number;
-    section->shot = shot->number;
-    section->process = process;
-    if (team->working == 1 && !team->at_lock && !(section->region && team->released) &&
-        (working == 1 || team->at_barrier + team->released)) {
+    /* The ranks of a hybrid job all run its serial code at once, each with its team waiting. */
+    bool awaited = team->working == 1 && team->at_barrier + team->released;
+    bool together =
+        !awaited &&
+        (section->crowd->threads > 1 || wall->pool_crowds.items[seen->pool->id].threads > 1 ||
+         (section->region && section->region->openmp && team->in_region > 1));
+    wall->parallel_s += together ? weight : 0;
+    section->samples++;
+    section->together_samples += together;
+    if ((working == 1 || awaited) && !team->at_lock && !(section->region && team->released)) {
         section->alone_s += wall_s;
         section->alone_waiting_s += wall_s * team->at_barrier;
         section->alone_cpus_s += wall_s * usable(1 + team->at_barrier, shot->run);
@@ -292,11 +309,12 @@ bool wall_clock_is_parallel(const struct wall_clock *wall)
 static bool is_serial(const struct code_section *section)
 {
     const struct region *region = section->region;
-    if ((double)section->together_shots > STRAY_MEETINGS * (double)section->shots ||
+    if ((double)section->together_samples > STRAY_MEETINGS * (double)section->samples ||
         2 * section->alone_s < section->wall_s)
         return false;
-    return !region || (section->shots >= FEWEST_SERIAL_SHOTS &&
-                       region->together_s >= LEAST_TOGETHER * region->whole.wall_s);
+    return !region || !region->openmp ||
+           (section->samples >= FEWEST_SERIAL_SAMPLES &&
+            region->together_s >= LEAST_TOGETHER * region->whole.wall_s);
 }
 
 static struct wall_function *function_of(struct wall_clock *wall,
@@ -315,7 +333,7 @@ static void add_function(struct wall_clock *wall, const struct code_section *sec
     struct place_vote own = {place, section->wall_s};
     if (place_vote_beats(&own, &function->leading))
         function->leading = own;
-    double tail_s = !section->serial && section->together_shots ? section->alone_s : 0;
+    double tail_s = !section->serial && section->together_samples ? section->alone_s : 0;
     function->tail_s += tail_s;
     wall->tail_s += tail_s;
     for (size_t i = 0; i < section->depth; i++) {

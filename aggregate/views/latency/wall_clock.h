@@ -14,7 +14,7 @@ struct team_time {
     double cpus_s, idle_cpus_s;  /* likewise, of as many threads as there are CPUs */
 };
 
-/* An OpenMP region; or the entry function of other threads that meet at a barrier. */
+/* An OpenMP region; or the work of a program whose threads meet at another barrier, at `place`. */
 struct region {
     struct place place;
     bool openmp;
@@ -40,14 +40,12 @@ struct code_section {
     struct region *region; /* or NULL */
     struct place_votes lines;
     double wall_s, working_s;
-    uint64_t shots, together_shots; /* the latter with two threads in it */
-    double alone_s;                 /* wall clock with nobody else at work, and no lock wanted */
-    double alone_waiting_s;         /* meanwhile, the team's time at a barrier */
+    uint64_t samples, together_samples; /* the latter beside another thread of its kind */
+    double alone_s;         /* wall clock with nobody else at work, and no lock wanted */
+    double alone_waiting_s; /* meanwhile, the team's time at a barrier */
     double alone_cpus_s;
-    bool serial; /* set by wall_clock_finish */
-
-    uint64_t shot, together_shot;
-    const struct process *process; /* of its latest sample */
+    bool serial;         /* set by wall_clock_finish */
+    struct crowd *crowd; /* of its site's function */
 };
 
 struct wall_function {
@@ -73,7 +71,8 @@ struct wall_clock {
 
     VECTOR(struct working_thread) threads; /* by slot */
     VECTOR(struct team) teams;             /* by process slot */
-    VECTOR(bool) barrier_pools;            /* by the pool's id: it has been seen at one */
+    VECTOR(struct crowd) pool_crowds;      /* by the pool's id */
+    struct table crowds;                   /* by function */
 };
 
 void wall_clock_deinit(struct wall_clock *wall);
