@@ -278,6 +278,16 @@ class Tables(Page):
         self.assertEqual(page.text("#tabs [aria-selected=true]"), "functions")
 
 
+class Resources(Page):
+    def test_sizes_have_units_and_sites_their_programs(self):
+        target = harness.build("resources.c", "-fopenmp")
+        parent = self.start("sh", "-c", f"{target} threads 1; true")
+        page = self.open("-p", parent.pid, "--children", "-n", 10)
+        self.assertIn("resources: burn", page.text("#causes"))
+        page.click("#tabs button", "resources")
+        self.assertRegex(page.text("#tables"), r"(?s)Memory.*resources \(\d+\)\s*[\d.]+ [KM]iB")
+
+
 class Jobs(Page):
     def test_snapshots_of_a_job(self):
         lots = random.Random(1)

@@ -256,6 +256,24 @@ TEST(a_grandchild_s_io_counts_once_in_whatever_order_the_ends_are_noticed)
     }
 }
 
+TEST(a_child_s_io_counts_once_though_its_parent_runs_another_program)
+{
+    struct scene *scene = SCENE("resources");
+    struct process child = {1, 200, 100, .name = "head", .rank = NO_RANK};
+    scene->threads[1].process = &child;
+    SCENE_SHOT(scene, sleeps(scene), sleeps(scene));
+    READ(scene, &child, .flags = BOTH | RESOURCES_NEW, .memory.peak = 1, .io[IO_READ] = 1000);
+    for (int i = 0; i < 2; i++) {
+        scene_send(scene, (struct event){EVENT_THREAD_END, .thread = &scene->threads[i]});
+        scene_send(scene, (struct event){EVENT_PROCESS_END, .process = scene->threads[i].process});
+    }
+    scene->process.name = "sleep";
+    SCENE_SHOT(scene, sleeps(scene));
+    READ(scene, .flags = BOTH | RESOURCES_NEW, .io[IO_READ] = 1003, .reaped_faults = 90);
+    assert_at(scene_json(scene), "resources.1.read_bytes", 3);
+    scene_destroy(scene);
+}
+
 TEST(page_faults_are_a_lack_of_memory_only_with_swap_or_a_limit)
 {
     for (int evidence = 0; evidence < 3; evidence++) {
@@ -319,6 +337,7 @@ int main(void)
         cmocka_unit_test(memory_and_io_count_from_the_first_snapshot_to_the_last_in_any_order),
         cmocka_unit_test(a_child_s_io_counts_once_though_its_parent_inherits_it),
         cmocka_unit_test(a_grandchild_s_io_counts_once_in_whatever_order_the_ends_are_noticed),
+        cmocka_unit_test(a_child_s_io_counts_once_though_its_parent_runs_another_program),
         cmocka_unit_test(page_faults_are_a_lack_of_memory_only_with_swap_or_a_limit),
         cmocka_unit_test(only_a_quiet_parent_is_sent_to_its_children),
         cmocka_unit_test(counters_add_up_and_one_that_is_not_offered_is_unknown),

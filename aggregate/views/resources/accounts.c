@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #include <math.h>
+#include <string.h>
 
 #define THINNEST_SLICE (250 * MILLISECOND)
 #define MOST_SLICES 12
@@ -19,7 +20,7 @@
 struct parent {
     struct account *account;
     int32_t parent;
-    bool ended;                 /* it is kept until the next shot, for its children's ends */
+    bool ended;                 /* or ran execve: the next shot tells which */
     double owed[IO_KINDS];      /* what ended children's accounts have */
     double inherited[IO_KINDS]; /* growth of its totals that may be its children's */
 };
@@ -43,21 +44,38 @@ static void match(struct parent *parent, enum io_kind kind)
     parent->account->children_io[kind] += matched;
 }
 
-/* What an ended parent was not seen to inherit has gone on to its own parent. */
-static void owe(struct accounts *accounts, int32_t pid, enum io_kind kind, double bytes)
+/* Returns the parent, or NULL if it is not sampled. */
+static struct parent *owe(struct accounts *accounts, int32_t pid, enum io_kind kind, double bytes)
 {
-    for (int generation = 0; generation < MOST_GENERATIONS && bytes > 0; generation++) {
-        struct parent *parent = table_find(&accounts->parents, &pid, sizeof pid);
-        if (!parent)
-            return;
+    struct parent *parent = table_find(&accounts->parents, &pid, sizeof pid);
+    if (parent) {
         parent->owed[kind] += bytes;
         match(parent, kind);
-        if (!parent->ended)
-            return;
-        bytes = parent->owed[kind];
-        parent->owed[kind] = 0;
-        pid = parent->parent;
     }
+    return parent;
+}
+
+static void pass_up(struct accounts *accounts, struct parent *ended, enum io_kind kind)
+{
+    for (int generation = 0; ended && ended->ended && generation < MOST_GENERATIONS; generation++) {
+        double bytes = ended->owed[kind];
+        ended->owed[kind] = 0;
+        ended = owe(accounts, ended->parent, kind, bytes);
+    }
+}
+
+/* What an ended parent was not seen to inherit has gone on to its own parent. */
+static void forget_ended(struct accounts *accounts)
+{
+    if (!accounts->any_ended)
+        return;
+    accounts->any_ended = false;
+    TABLE_FOR_EACH (struct parent, parent, &accounts->parents)
+        for (enum io_kind kind = 0; kind < IO_KINDS; kind++)
+            pass_up(accounts, parent, kind);
+    TABLE_FOR_EACH (struct parent, parent, &accounts->parents)
+        if (parent->ended)
+            table_remove(&accounts->parents, parent);
 }
 
 void accounts_deinit(struct accounts *accounts)
@@ -71,20 +89,16 @@ void accounts_deinit(struct accounts *accounts)
 
 void accounts_add_shot(struct accounts *accounts, const struct observed_shot *shot)
 {
-    if (accounts->any_ended)
-        TABLE_FOR_EACH (struct parent, parent, &accounts->parents)
-            if (parent->ended)
-                table_remove(&accounts->parents, parent);
-    accounts->any_ended = false;
     accounts->run = shot->run;
     accounts->strings = &shot->catalog->strings;
     for (size_t i = 0; i < shot->shot->count; i++) {
         const struct thread *thread = shot->shot->samples[i]->thread;
         struct live_account *live = VECTOR_AT(&accounts->live, thread->process->slot);
         if (!live->process)
-            parent_of(accounts, thread->process);
+            parent_of(accounts, thread->process)->ended = false;
         live->process = shot->by_slot[thread->slot]->process;
     }
+    forget_ended(accounts);
 }
 
 /* A process that leaves its group for an entry of its own starts afresh. */
@@ -137,7 +151,10 @@ static void add_to_course(struct account *account, struct course_point point, in
 static void add_io(struct live_account *live, struct parent *parent, int64_t unix_ns,
                    const struct resources *reading)
 {
-    struct account *account = parent->account = live->account;
+    struct account *account = live->account;
+    if (parent->account != account)
+        memset(parent->inherited, 0, sizeof parent->inherited);
+    parent->account = account;
     struct io_point before = live->last_io, now = {.unix_ns = unix_ns};
     bool from_zero = !before.unix_ns && reading->flags & RESOURCES_NEW;
     bool reaped = (before.unix_ns || from_zero) && reading->reaped_faults != live->reaped_faults;
@@ -220,13 +237,9 @@ static void add_reading(struct accounts *accounts, const struct resources *readi
 static void end_process(struct accounts *accounts, const struct process *process)
 {
     struct live_account *live = VECTOR_AT(&accounts->live, process->slot);
-    struct parent *own = parent_of(accounts, process);
-    own->ended = accounts->any_ended = true;
-    for (enum io_kind kind = 0; kind < IO_KINDS; kind++) {
-        double bytes = (double)live->last_io.bytes[kind] + own->owed[kind];
-        own->owed[kind] = 0;
-        owe(accounts, process->parent, kind, bytes);
-    }
+    parent_of(accounts, process)->ended = accounts->any_ended = true;
+    for (enum io_kind kind = 0; kind < IO_KINDS; kind++)
+        owe(accounts, process->parent, kind, (double)live->last_io.bytes[kind]);
     if (live->account)
         live->account->ended = true;
     *live = (struct live_account){0};
@@ -244,6 +257,7 @@ void accounts_accept(struct accounts *accounts, const struct event *event)
     } else if (event->type == EVENT_PROCESS_END) {
         end_process(accounts, event->process);
     } else if (event->type == EVENT_RUN_END) {
+        forget_ended(accounts);
         VECTOR_DEINIT(&accounts->live);
         table_deinit(&accounts->parents);
     }
