@@ -197,8 +197,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         const struct verdict *verdict = &admitted[i]->verdict;
         share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
         share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
-        if (verdict->unclassified)
-            share_add(&analysis->unclassified, scope, false);
+        if (verdict->rule->may_be_lock)
+            share_add(&analysis->unclassified, scope, admitted[i]->active);
         if (asked && selection_holds(asked, verdict))
             share_add(&analysis->asked, scope, admitted[i]->active);
     }
@@ -476,7 +476,8 @@ struct unclassified_time analysis_unclassified(const struct analysis *analysis)
         return (struct unclassified_time){0};
     double lock = share_sums(&analysis->categories[CATEGORY_LOCK], basis).sum;
     double whole = scope_sums(&analysis->scope, basis).sum;
-    double raised = (lock + more) / (whole + (basis == BASIS_ACTIVE ? more : 0));
+    double counted = share_sums(&analysis->unclassified, basis).sum;
+    double raised = (lock + more) / (whole + more - counted);
     return (struct unclassified_time){analysis_threads(analysis, more),
                                       raised - (whole > 0 ? lock / whole : 0)};
 }

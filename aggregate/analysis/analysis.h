@@ -19,7 +19,7 @@ struct analysis {
     struct scope unfiltered; /* of all samples in the same shots */
     struct share passed;     /* the first as a part of the second */
     struct share categories[CATEGORY_COUNT], asked;
-    struct share unclassified;                /* idle time that may be lock wait */
+    struct share unclassified;                /* time that may be lock wait too */
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
     struct snapshots snapshots;
@@ -90,7 +90,7 @@ struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct 
                                         enum category category, enum basis basis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);
 struct estimate analysis_asked(const struct analysis *analysis);
-/* The idle time that may be lock wait, and how far that would raise the share of lock wait. */
+/* The waits that may be for locks too, and how far that would raise the share of lock wait. */
 struct unclassified_time {
     double threads, rise;
 };

@@ -20,14 +20,12 @@ struct classifier {
     struct futex_uses futexes;
     VECTOR(struct stack_notes *) stacks;
     struct stack_notes *no_stack;
-    const char *unclassified; /* the kind */
 };
 
 struct classifier *classifier_create(struct rules *rules)
 {
     struct classifier *classifier = NEW(struct classifier);
     classifier->rules = classifier->frames.rules = rules;
-    classifier->unclassified = table_intern(&rules->strings, KIND_UNCLASSIFIED);
     return classifier;
 }
 
@@ -173,7 +171,6 @@ struct verdict classifier_judge(struct classifier *classifier, const struct samp
         .category = rule->category,
         .kind = rule->kind,
         .lock_class = lock ? notes->lock_class : NULL,
-        .unclassified = rule->category == CATEGORY_IDLE && rule->kind == classifier->unclassified,
     };
     if (stack)
         verdict.site = lock ? &notes->lock_site : &notes->site;

@@ -7,16 +7,12 @@
 #include "aggregate/rules/site.h"
 #include "base/sink.h"
 
-/* The kind of an idle sample that may as well be a lock wait. */
-#define KIND_UNCLASSIFIED "unclassified"
-
 struct verdict {
     const struct rule *rule;
     enum category category;
     const char *kind;                    /* "" if it has none. Equal kinds are the same pointer */
     const struct site *site;             /* NULL without a stack */
     const struct lock_class *lock_class; /* of a lock wait, if its call tells; or NULL */
-    bool unclassified;
 };
 
 /* `rules` must outlive it. */

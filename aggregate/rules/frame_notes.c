@@ -104,7 +104,11 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
     notes->waiting = first_line(&lines[ROLE_WAITING], matches, MATCH_ITSELF);
     notes->locking = first_line(&lines[ROLE_LOCKING], matches, MATCH_ITSELF);
     notes->calls_locking = frame->callee && first_line(&lines[ROLE_LOCKING], matches, MATCH_CALLEE);
+    /* A closure within a lock call is its helper, and no lock call itself. */
     notes->closure = own.closure;
+    notes->waiting |= own.closure && notes->locking;
+    notes->locking &= !own.closure;
+    notes->calls_locking &= !called.closure;
     notes->enters = find_runtime(rules, matches, MATCH_ITSELF, frame->function);
     notes->calls = find_runtime(rules, matches, MATCH_CALLEE, frame->callee);
     if (notes->locking && !notes->library)

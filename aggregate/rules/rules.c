@@ -203,6 +203,8 @@ static struct error *parse_line(struct parser *parser, struct rule rule)
     bool of_one_frame = list != &parser->rules->samples;
     if (!of_one_frame && take(parser, "label="))
         TRY(parse_label(parser, &rule));
+    rule.may_be_lock =
+        !of_one_frame && rule.category != CATEGORY_LOCK && take(parser, "may-be=lock");
     if (at_end(parser))
         return error_create(ERROR_USAGE, "'%s' needs a condition, such as %s=NAME", word,
                             of_one_frame ? "function" : "stack");

@@ -15,6 +15,7 @@ struct rule {
     enum category category;
     const char *kind;   /* or a runtime's name; "" if none. Equal kinds are the same pointer */
     const char *label;  /* for locks whose waiters' addresses tell nothing; or NULL */
+    bool may_be_lock;   /* what it decides is an unclassified wait */
     bool by_lock_call;  /* it asks for a call that takes or releases a lock */
     const char *source; /* the file's name, or "built-in" */
     unsigned line;

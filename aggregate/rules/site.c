@@ -75,9 +75,10 @@ static uint32_t find_runtimes(const struct walk *walk, struct boundaries *found)
 static bool may_be_callback(const struct walk *walk, uint32_t index)
 {
     const struct frame *frame = walk->stack->frames[index];
-    if (notes_at(walk, index)->closure)
-        return true;
-    if (notes_at(walk, index)->waiting || is_nameless(frame) || (frame->flags & FRAME_INLINE))
+    const struct frame_notes *notes = notes_at(walk, index);
+    if (notes->closure || notes->waiting)
+        return !notes->waiting;
+    if (is_nameless(frame) || (frame->flags & FRAME_INLINE))
         return false;
     return index + 1 < walk->stack->depth && !walk->stack->frames[index + 1]->callee;
 }
@@ -97,8 +98,8 @@ static struct lock_call find_lock_call(const struct walk *walk)
     for (uint32_t i = 0; i < walk->stack->depth; i++) {
         const struct frame *frame = walk->stack->frames[i];
         const struct frame_notes *notes = notes_at(walk, i);
-        /* A callee that is not the frame beneath has left by a tail call. */
-        if (notes->calls_locking && i && call.end != i && walk->stack->frames[i - 1] != walk->entry)
+        /* The callee need not be the frame beneath: it may have left by a tail call. */
+        if (notes->calls_locking && i && walk->stack->frames[i - 1] != walk->entry)
             note_lock_call(&call, frame->callee, i, notes->called_lock_class);
         if (frame == walk->entry)
             break;

@@ -88,16 +88,19 @@ void name_words_split(const char *name, struct name_words *words)
             at++;
             continue;
         }
-        words->closure |= is_closure(at);
         struct span part = {at, at + strcspn(at, ":. @<([{")};
-        if (*at == '<' || *at == '(')
+        if (is_closure(at)) {
+            words->closure = true;
+            part.end = at;
+        } else if (*at == '<' || *at == '(') {
             part = receiver(at);
+        }
         /* A return type is no scope. */
         bool scoped = function.start && at[-1] != ' ';
         at += strcspn(at, ":. @<([{");
         while (*at && strchr("<([{", *at))
             at = skip_brackets(at);
-        /* Rust's {impl#3} stands for a type that it does not name. */
+        /* A closure has no name, and nor has the type behind Rust's {impl#3}. */
         if (part.start == part.end)
             continue;
         class = scoped ? function : (struct span){0};
@@ -105,8 +108,6 @@ void name_words_split(const char *name, struct name_words *words)
         function = part;
         function_end = at;
     }
-    if (words->closure)
-        return;
     if (class.start) {
         function.start += *function.start == '~';
         size_t length = (size_t)(function.end - function.start);

@@ -19,7 +19,7 @@ struct name_words {
     struct words class;  /* or namespace, or module: the scope next to the function */
     size_t scope_length; /* of the name up to the end of that scope; 0 if there is none */
     bool constructor;    /* or destructor */
-    bool closure;        /* a lambda or a call operator, which has no name to go by */
+    bool closure;        /* a lambda or a call operator: the words are of what it is in */
 };
 
 /* NULL has no words. */

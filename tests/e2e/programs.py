@@ -188,14 +188,14 @@ def empty_cluster():
 class PostgreSQL:
     """A server on a unix socket. It refuses to be root, so ordinary_user() follows `prefix`."""
 
-    def __init__(self, test, prefix=()):
+    def __init__(self, test, prefix=(), fsync=False):
         self.test = test
         directory = harness.new_directory()
         quietly("cp", "-a", empty_cluster(), directory)
         self.connection = ["-h", directory, "-U", "postgres"]
         self.server = test.spawn(
             *prefix, *harness.ordinary_user(), postgres_program("postgres"), "-D",
-            directory / "data", "-k", directory, "-c", "listen_addresses=", "-c", "fsync=off",
+            directory / "data", "-k", directory, "-c", "listen_addresses=", "-c", f"fsync={fsync}",
             "-c", "dynamic_shared_memory_type=mmap", cwd=directory, stderr=subprocess.STDOUT)
         self.pid = self.server.pid
         test.addCleanup(self.end)
@@ -212,12 +212,13 @@ class PostgreSQL:
 
         return [pid for pid in descendants(self.pid) if serves(pid)]
 
-    def load(self, clients=4):
-        """Starts pgbench, and returns it once its clients run. They all update one row."""
+    def load(self, clients=4, script="tpcb-like"):
+        """Starts pgbench, and returns it once its clients run. By default all update one row."""
         pgbench = [postgres_program("pgbench"), *self.connection]
         quietly(*pgbench, "--initialize", "postgres")
         client = self.test.spawn(*pgbench, "--no-vacuum", f"--client={clients}", "--time=3600",
-                                 "--progress=1", "postgres", stderr=subprocess.STDOUT)
+                                 "--progress=1", f"--builtin={script}", "postgres",
+                                 stderr=subprocess.STDOUT)
         while not client.read_line().startswith("progress"):
             pass
         return client

@@ -134,6 +134,100 @@ TEST(other_runtimes)
         {"lock/gil", "pthread_cond_timedwait < take_gil", {WAITS(0x89, 0)}});
 }
 
+TEST(a_lock_call_is_known_by_its_words_in_any_style)
+{
+    static const char *const locks[] = {
+        "Gate::lock", "Gate::Lock", "ns::Gate<T>::lockShared", "table_lock_slow", "LockBuffer",
+        "LWLockTake", "EnterCriticalSection", "acquire_mutex", "TicketMutex::acquire", "RWLock::read",
+        "MutexLocker::MutexLocker", "ReadGuard::~ReadGuard", "PR_EnterMonitor", "TAKE_SPINLOCK",
+        "<a::RawMutex as b::Raw>::lock", "sync.(*Mutex).lockSlow", "void ns::lock_all<a::b>",
+        "getlock_", "lock2",
+    };
+    static const char *const others[] = {
+        "read_block", "Block", "clock_tick", "Clock::wait", "unblock", "find_deadlock", "locker_room",
+        "with_lock", "flush_locked", "runUnderLock", "lock_and_flush", "lock_free_pop", "hold_lock",
+        "LockManager::run", "lock_timeout_thread", "process_lock_requests", "Queue<Mutex>::take",
+        "Semaphore::acquire", "Pool::acquire", "Latch::wait", "Mutex::wait", "f<lock>",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(locks) + ARRAY_LENGTH(others); i++) {
+        bool lock = i < ARRAY_LENGTH(locks);
+        const char *name = lock ? locks[i] : others[i - ARRAY_LENGTH(locks)];
+        AUTO_FREE char *frames = xasprintf("usleep < %s < %s < main", name, lock ? "work" : "f");
+        const char *verdict = !lock ? "idle/sleep" : strcasestr(name, "spin") ? "lock/spinlock"
+                            : strcasestr(name, "read") || strstr(name, "Shared") ? "lock/rwlock"
+                            : "lock/mutex";
+        CHECK(NULL, {verdict, frames, {BLOCKS("clock_nanosleep")}});
+    }
+}
+
+TEST(beneath_a_lock_call)
+{
+    CHECK(NULL,
+        {"lock/mutex", "pthread_cond_wait < Event::wait < Gate::lock < work < main", {WAITS(0x189, 0)}},
+        {"lock/mutex", "syscall < contend < Gate::lock=contend < work < main", {WAITS(0x80, 7)}},
+        {"lock/mutex", "syscall < work=Gate::unlock < main", {WAKES(1)}},
+        {"lock/mutex", "sched_yield < Gate::lock < std::lock_guard<Gate>::lock_guard < work < main",
+         {RUNS("sched_yield")}},
+        {"lock/spinlock", "~+cpu_relax < Ticket::lock < work < main", {COMPUTES}},
+        {"lock/mutex", "read < Gate::lock < work < main", {BLOCKS("read"), ON(EVENT)}},
+        {"lock/mutex", "pthread_mutex_lock < work < lock_rows < main", {WAITS(0x80, 2)}},
+        {"user", "Gate::lock < main", {COMPUTES}},
+        {"syscall/fsync", "fsync < work < lock_file < main", {RUNS("fsync")}},
+        /* Callbacks: one called through a pointer, and a lambda. */
+        {"idle/sleep", "usleep < work < Gate::lock < main", {BLOCKS("nanosleep")}},
+        {"idle/sleep", "usleep < +f::{lambda()#1}::operator() < Gate::lock < main", {BLOCKS("nanosleep")}},
+        {"idle/semaphore", "sem_wait < PyThread_acquire_lock_timed < main", {WAITS(0x189, 0)}});
+}
+
+TEST(a_futex_value_of_two_proves_nothing)
+{
+    CHECK(NULL,
+        {"idle/unclassified", LIBC "syscall < ?? < ??", {WAITS(0x80, 2)}},
+        {"idle/unclassified", LIBC "syscall < work", {WAITS(0x89, 2)}},
+        {"idle/event", LIBC "syscall < JobQueue::pop < main", {WAITS(0x80, 2)}},
+        {"idle/event", LIBC "syscall < libtbb.so.12|?? < " LIBC "start_thread", {WAITS(0x80, 2)}},
+        /* Before glibc 2.25 a condition counted its waits in the word. */
+        {"idle/condvar", "libpthread-2.17.so|pthread_cond_wait < work", {WAITS(0x80, 2)}},
+        {"lock/mutex", "__lll_mutex_lock_wait < _L_mutex_lock_107 < pthread_mutex_lock < work",
+         {WAITS(0x80, 2)}},
+        {"lock/mutex", "?? < ??", {WAITS(0x80, 2), .lock.state = {LOCK_MUTEX, 2, .owner = 7}}});
+}
+
+TEST(real_systems)
+{
+    CHECK(NULL,
+        {"lock/monitor", "pthread_cond_wait < PlatformEvent::park < ObjectMonitor::enter_internal < "
+                         "InterpreterRuntime::monitorenter < work < main", {WAITS(0x189, 0)}},
+        {"lock/monitor", "pthread_cond_signal < InterpreterRuntime::monitorexit < work < main", {WAKES(1)}},
+        {"idle/condvar", "pthread_cond_wait < PlatformEvent::park < ObjectMonitor::wait", {WAITS(0x189, 0)}},
+        {"lock/database", "pthread_cond_timedwait < MDL_wait::timed_wait < MDL_context::acquire_lock < "
+                          "work < main", {WAITS(0x189, 0)}},
+        {"lock/database", "epoll_wait < WaitLatch < ProcSleep < ?? < LockAcquireExtended < "
+                          "XactLockTableWait < work < main", {BLOCKS("epoll_wait")}},
+        {"idle/event", "epoll_wait < WaitEventSetWait < WaitLatch < work", {BLOCKS("epoll_wait"), .timeout_ns = HOUR}},
+        {"lock/database", "usleep < libsqlite3.so.0|?? < main", {BLOCKS("clock_nanosleep")}},
+        {"lock/database", "usleep < rocksdb::DBImpl::DelayWrite < work", {BLOCKS("clock_nanosleep")}},
+        {"lock/malloc", "pthread_mutex_lock < libjemalloc.so.2|?? < work", {WAITS(0x80, 2)}},
+        {"idle/condvar", "pthread_cond_wait < libjemalloc.so.2|??", {WAITS(0x189, 0)}},
+        {"lock/gil", "pthread_cond_wait < libruby-3.1.so|?? < libruby-3.1.so|rb_nogvl", {WAITS(0x189, 0)}},
+        {"idle/condvar", "pthread_cond_wait < libruby-3.1.so|?? < libruby-3.1.so|rb_ensure", {WAITS(0x189, 0)}},
+        {"syscall/fsync", "fsync < flush_file < H5Fflush < work", {RUNS("fsync")}},
+        {"user", "kernel < libopenblas.so.0|?? < libopenblas.so.0|dtrmm_ < work", {COMPUTES}},
+        {"user", "memcpy < work < libhdf5.so.103|H5Literate < main", {COMPUTES}});
+}
+
+TEST(rules_alone_add_a_runtime)
+{
+    CHECK("library module=libgpu*\n"
+          "runtime gpu function=gpu*\n"
+          "spin/gpu runtime=gpu routine=*Synchronize\n",
+        {"spin/gpu", "helper < libgpu.so|gpuSynchronize < work", {COMPUTES}},
+        {"spin/gpu", "libgpu.so|?? < work=gpuSynchronize", {COMPUTES}},
+        {"user", "helper < libgpu.so|gpuLaunch < work", {COMPUTES}});
+    CHECK("library function=my_mpi_*\nmpi function=my_mpi_*\n",
+        {"spin/mpi", "helper < my_mpi_wait < work", {COMPUTES}});
+}
+
 TEST(under_mpi)
 {
     CHECK(NULL,
@@ -229,6 +323,8 @@ TEST(a_bad_rule_is_refused_with_its_line)
         {"lock stack=", "a value is missing"},
         {"lock stack= state=running", "a value is missing"},
         {"lock stack=\"f", "not closed"},
+        {"idle label=x stack=f", "only a rule for lock wait"},
+        {"runtime function=f", "not a runtime's name"},
         {"lock/ stack=f", "not a kind"},
         {"lock state=awake", "use running, queued"},
         {"lock value=9..1", "LOW..HIGH"},
@@ -250,6 +346,11 @@ int main(void)
         cmocka_unit_test(glibc_without_debug_symbols),
         cmocka_unit_test(glibc_with_debug_symbols_or_linked_statically),
         cmocka_unit_test(other_runtimes),
+        cmocka_unit_test(a_lock_call_is_known_by_its_words_in_any_style),
+        cmocka_unit_test(beneath_a_lock_call),
+        cmocka_unit_test(a_futex_value_of_two_proves_nothing),
+        cmocka_unit_test(real_systems),
+        cmocka_unit_test(rules_alone_add_a_runtime),
         cmocka_unit_test(under_mpi),
         cmocka_unit_test(spins_waits_and_system_calls),
         cmocka_unit_test(the_form_of_a_file_changes_nothing),

@@ -121,9 +121,11 @@ static struct lock_entry *find_lock(struct lock_stats *stats, const struct obser
     if (!is_located(seen))
         return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)seen->verdict.kind,
                          (uintptr_t)process->name, (uintptr_t)seen->verdict.rule->label, 0);
+    /* A waiter's own word serves it for locks of any class. */
+    bool may_be_own = !is_exact(seen) && use->home->kind != HOME_STATIC;
     if (!use->home->object)
         return TALLY_ADD(&stats->locks, struct lock_entry, seen, (uintptr_t)process, use->address,
-                         condition);
+                         may_be_own && class_of(seen) ? (uintptr_t)class_of(seen) : condition);
     /* Files come and go too, so the key holds the text and not a lasting copy of it. */
     AUTO_FREE char *key =
         xasprintf("%d %d %s %jx %p", condition, use->home->kind, use->home->object,
