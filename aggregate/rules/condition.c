@@ -184,6 +184,7 @@ static const struct fact facts[] = {
     {"leaf-module", REACH_LEAF, .of_frame = module_of},
     {"call-module", REACH_CALL, .of_frame = module_of},
     {"site-module", REACH_SITE, .of_frame = module_of},
+    {"site-file", REACH_SITE, .of_frame = file_of},
     {"locking", REACH_LOCKING, .of_frame = function_of, .callee = true},
     {"locking-word", REACH_LOCKING, ALL_WORDS},
     {"waiting-word", REACH_WAITING, ALL_WORDS},

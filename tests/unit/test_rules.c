@@ -115,7 +115,7 @@ TEST(glibc_with_debug_symbols_or_linked_statically)
 TEST(other_runtimes)
 {
     CHECK(NULL,
-        {"idle/event", "syscall < std::__detail::__platform_wait<int> < work", {WAITS(0x0, 2)}},
+        {"idle/event", "syscall < std::__detail::__platform_wait<int> < work@7", {WAITS(0x0, 2)}},
         {"lock/mutex", "syscall < std::sys::futex::Mutex::lock_contended < work", {WAITS(0x89, 2)}},
         {"idle/event", "syscall < std::sys::futex::Condvar::wait < work", {WAITS(0x89, 2)}},
         {"lock/rwlock", "syscall < work", {WAITS(0x89, 0x7fffffff)}},

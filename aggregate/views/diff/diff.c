@@ -120,6 +120,21 @@ static enum category telling_category(const struct comparison *comparison)
     return best;
 }
 
+/* With lock wait as it was, a lock that only gave way to another is no gain or loss. */
+static char *tell_moved_wait(const struct comparison *comparison, const struct pair *lock)
+{
+    bool fell = lock->difference.fraction < 0;
+    const struct pair *total = &comparison->categories[CATEGORY_LOCK];
+    VECTOR_FOR_EACH (other, &comparison->locks)
+        if (other->difference.beyond_noise && (other->difference.fraction < 0) != fell)
+            return xasprintf(
+                "Lock wait is about the same, %.1f%% and now %.1f%%, but moved from %s "
+                "to %s.",
+                100 * total->before.fraction, 100 * total->after.fraction,
+                (fell ? lock : other)->subject->name, (fell ? other : lock)->subject->name);
+    return NULL;
+}
+
 static char *verdict(const struct comparison *comparison)
 {
     enum basis basis = comparison->sides.basis;
@@ -131,6 +146,9 @@ static char *verdict(const struct comparison *comparison)
         return text;
     }
     const struct pair *lock = first_marked(&comparison->locks);
+    char *moved = lock ? tell_moved_wait(comparison, lock) : NULL;
+    if (moved)
+        return moved;
     const struct pair *pair = lock ? lock : first_marked(&comparison->functions);
     if (!pair)
         return xstrdup("No difference beyond noise.");
