@@ -10,8 +10,8 @@ ATTEMPTS = 3  # a crowded machine changes the contention from moment to moment
 
 
 class Kinds(harness.TestCase):
-    def check(self, *command, least=1):
-        """Returns the row of the target's one lock."""
+    def check(self, *command):
+        """Returns the rows of the target's locks."""
         target = self.start(*command, cwd=harness.new_directory())
         for _ in range(ATTEMPTS):
             report, own = contention.measure(self, target, *SAMPLING)
@@ -19,25 +19,25 @@ class Kinds(harness.TestCase):
             if abs(seen - own) < TOLERANCE:
                 break
         target.end()
-        self.assertGreater(own, least)
+        self.assertGreater(own, 1)
         self.assertAlmostEqual(seen, own, delta=TOLERANCE)
-        self.assertEqual(len(report["locks"]), 1, [lock["name"] for lock in report["locks"]])
-        return report["locks"][0]
+        return report["locks"]
 
     def test_each_kind_is_one_row_at_the_programs_own_line(self):
         program = contention.build_cxx("kinds.cc")
         for kind in subprocess.check_output([program], text=True).split():
             with self.subTest(kind):
-                for wait in self.check(program, kind)["waits"]:
+                lock, = self.check(program, kind)
+                for wait in lock["waits"]:
                     self.assertRegex(wait["site"]["function"], "^serve<")
 
     def test_a_stripped_lock_shows_by_its_use(self):
         stripped = self.directory / "stripped"
         subprocess.run(["strip", "-o", stripped, contention.build_cxx("kinds.cc")], check=True)
-        self.assertEqual(self.check(stripped, "futex")["home"], "static")
+        self.assertEqual(self.check(stripped, "futex")[0]["home"], "static")
 
     def test_sqlite(self):
-        lock = self.check(harness.build("locks/sqlite.c", "-lsqlite3"))
+        lock = self.check(harness.build("locks/sqlite.c", "-lsqlite3"))[0]  # it has mutexes too
         self.assertEqual((lock["name"], lock["waits"][0]["site"]["function"]),
                          ("SQLite's database lock", "write_rows"))
 

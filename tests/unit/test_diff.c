@@ -122,6 +122,21 @@ TEST(against_a_run_that_only_waits_both_are_of_all_thread_time)
     scene_destroy(scene);
 }
 
+TEST(a_wait_that_moves_to_another_lock_has_not_fallen)
+{
+    struct scene *scene = scene_create((struct report_options){.baseline = "old"});
+    struct sample works = {.stack = scene_stack(scene, "parse < main")}, other = waits(scene);
+    other.stack = scene_stack(scene, "syscall < Gate::lock < serve < main");
+    struct report *report = begin_baseline(scene);
+    for (int i = 0; i < 50; i++)
+        SCENE_SHOT(scene, waits(scene), works);
+    end_baseline(scene, report);
+    for (int i = 0; i < 50; i++)
+        SCENE_SHOT(scene, other, works);
+    assert_contains(scene_text(scene), "Lock wait is about the same, 50.0% and now 50.0%");
+    scene_destroy(scene);
+}
+
 TEST(elapsed_time_counts_a_process_once_however_many_threads_it_has)
 {
     struct scene *scene = scene_create((struct report_options){.views = "phases"});
@@ -161,6 +176,7 @@ int main(void)
         cmocka_unit_test(two_runs_of_one_program_seldom_differ),
         cmocka_unit_test(a_real_change_shows),
         cmocka_unit_test(against_a_run_that_only_waits_both_are_of_all_thread_time),
+        cmocka_unit_test(a_wait_that_moves_to_another_lock_has_not_fallen),
         cmocka_unit_test(elapsed_time_counts_a_process_once_however_many_threads_it_has),
         cmocka_unit_test(phases_past_the_limit_count_as_one),
     };
