@@ -48,7 +48,7 @@ add_subdirectory(base)
 add_subdirectory(sampler)
 add_subdirectory(aggregate)
 add_subdirectory(cli)
-add_subdirectory(origins)
+add_subdirectory(preload)
 add_subdirectory(contrib)
 add_subdirectory(packaging)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MAY_INCLUDE = {"base": {"base"}, "sampler": {"sampler", "base"}, "aggregate": {"aggregate", "base"},
-               "cli": {"cli", "sampler", "aggregate", "base"}, "origins": {"origins", "base"}}
+               "cli": {"cli", "sampler", "aggregate", "base"}, "preload": {"preload", "base"}}
 PROCESSOR = re.compile(r"\bPAGE_SIZE\b|\w*(?:X86|x86_64)\w*")
 
 
@@ -16,7 +16,7 @@ def faults(layer: str) -> list[str]:
     uses: dict[Path, set[Path]] = {}
     for file in sorted((ROOT / layer).rglob("*.[ch]")):
         source = file.relative_to(ROOT)
-        if layer != "origins" and source.parent != Path("sampler/arch"):
+        if layer != "preload" and source.parent != Path("sampler/arch"):
             found += [f"{source}: take {word} from sampler/arch/arch.h"
                       for word in PROCESSOR.findall(file.read_text())]
         for header in map(Path, re.findall(r'^#include "(.+?)"', file.read_text(), re.MULTILINE)):

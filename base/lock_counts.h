@@ -36,7 +36,8 @@ struct lock_figures {
     uint64_t reacquisitions; /* at the end of a wait on a condition variable */
     uint64_t failed_tries;
     uint64_t owner_changes;
-    uint64_t estimated_holds; /* were not timed: others stand for them in `hold_ns` and `busy_ns` */
+    uint64_t timed_holds;     /* of those that have ended */
+    uint64_t estimated_holds; /* about how many others those stand for in the times below */
     int64_t hold_ns, longest_hold_ns;
     int64_t busy_ns; /* for readers: from the first one in to the last one out, who books it */
 

@@ -40,6 +40,12 @@ struct event {
     };
 };
 
+/* A run without one has nothing to report, and so replaces no earlier run. */
+static inline bool event_is_measurement(const struct event *event)
+{
+    return (event->type == EVENT_SHOT && event->shot->count) || event->type == EVENT_LOCK_COUNT;
+}
+
 /* Embed it in the consumer. An error ends the run, whose EVENT_RUN_END is still sent. */
 struct sink {
     struct error *(*accept)(struct sink *sink, const struct event *event);

@@ -86,6 +86,8 @@ void text_append(char **text, const char *separator, const char *more)
 
 char *duration_text(double seconds)
 {
+    if (seconds > 0 && seconds < 999.5e-9)
+        return xasprintf("%.0f ns", seconds * 1e9);
     if (seconds < 0.001)
         return xasprintf("%.0f us", seconds * 1e6);
     if (seconds < 1)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "sampler/counts/stage.h"
 #include "sampler/pipeline/symbolize.h"
 #include "sampler/pipeline/unwinder_thread.h"
 #include "sampler/proc/descriptor_limit.h"
@@ -222,10 +223,17 @@ struct error *sampler_run(struct sampler *sampler, struct sink *sink)
     struct symbolizer *symbolizer = symbolizer_create(
         &(struct symbolizer_options){options->debuginfo_dirs, options->debuginfo_dir_count,
                                      options->debuginfod, &sampler->interrupted});
+    struct count_stage counts = {0};
+    if (options->lock_segment) {
+        count_stage_init(&counts, options->lock_segment, tracker_images(sampler->unwinder.tracker),
+                         symbolizer, sink);
+        sink = &counts.sink;
+    }
     struct symbolize_stage *stage = symbolize_create(&sampler->run, symbolizer, sink);
     struct error *error = symbolize_all(sampler, stage);
     pthread_join(thread, NULL);
     symbolize_destroy(stage);
+    count_stage_deinit(&counts);
     symbolizer_destroy(symbolizer);
     error = error_first(error, sampler->unwinder.capture.failure);
     sampler->unwinder.capture.failure = NULL;

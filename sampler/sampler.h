@@ -20,7 +20,8 @@ struct sampler_options {
     bool all;                        /* every process that may be sampled, present and future */
     bool children;
     bool counters; /* count hardware events */
-    bool origins;  /* read what the library of probes/descriptors/preload.h has noted */
+    bool origins;  /* read what the library of preload/origins has noted */
+    const struct lock_segment *lock_segment; /* whose counts end the run; or NULL */
 
     enum stop_mode stop;
     double rate;         /* shots a second */

@@ -14,6 +14,8 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
     analysis->retention.catalog = analysis->roles.catalog = &analysis->catalog;
     analysis->process_table.strings = &analysis->catalog.strings;
     analysis->roles.classifier = analysis->classifier;
+    analysis->lock_counts =
+        (struct lock_counts){&analysis->catalog, .classifier = analysis->classifier};
     return analysis;
 }
 
@@ -46,6 +48,7 @@ void analysis_destroy(struct analysis *analysis)
     pool_table_deinit(&analysis->pools);
     retention_deinit(&analysis->retention);
     catalog_deinit(&analysis->catalog);
+    lock_counts_deinit(&analysis->lock_counts);
     roles_deinit(&analysis->roles);
     cgroup_table_deinit(&analysis->cgroups);
     bias_deinit(&analysis->bias);
@@ -309,6 +312,7 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
         return false;
     bias_accept(&analysis->bias, event);
     analysis->new_evidence = classifier_accept(analysis->classifier, event);
+    lock_counts_accept(&analysis->lock_counts, analysis->run, event);
     if (event->type == EVENT_SHOT)
         return accept_shot(analysis, event);
     if (event->type == EVENT_RESOURCES)

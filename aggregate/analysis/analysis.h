@@ -6,6 +6,7 @@
 #include "aggregate/analysis/cgroups.h"
 #include "aggregate/analysis/changes.h"
 #include "aggregate/analysis/filter.h"
+#include "aggregate/analysis/lock_counts.h"
 #include "aggregate/analysis/observation.h"
 #include "aggregate/analysis/process_table.h"
 #include "aggregate/analysis/roles.h"
@@ -29,6 +30,7 @@ struct analysis {
     struct catalog catalog;
     struct retention retention;
     struct roles roles;
+    struct lock_counts lock_counts;
 
     struct classifier *classifier;
     struct purposes purposes;

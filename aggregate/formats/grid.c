@@ -27,6 +27,7 @@ struct grid {
     size_t indent;
     struct lane *lanes;
     size_t tree_lane; /* the one that shows depth: the last with words */
+    bool apart;       /* the first column stands on a line above the others */
 };
 
 void page_say(const struct page *page, const char *colour, const char *text, size_t indent)
@@ -128,7 +129,12 @@ static void narrow(struct grid *grid)
         }
         if (!widest || total <= grid->page->width + GAP)
             return;
-        widest->width--;
+        if (widest == grid->lanes && grid->table->wide) {
+            grid->apart = true;
+            widest->width = 0;
+        } else {
+            widest->width--;
+        }
     }
 }
 
@@ -185,6 +191,12 @@ static void put_titles(const struct grid *grid)
 static void put_cells(const struct grid *grid, const struct row *row, size_t depth)
 {
     size_t pending = grid->indent;
+    if (grid->apart) {
+        size_t indent = grid->indent + STEP * depth;
+        AUTO_FREE char *text =
+            cell_text(row->cells, grid->table->columns, grid->page->width - indent);
+        page_say(grid->page, depth ? "" : COLOUR_BOLD, text, indent);
+    }
     for (size_t i = 0; i < grid->table->width; i++) {
         struct lane lane = grid->lanes[i];
         if (!lane.width)
@@ -192,7 +204,8 @@ static void put_cells(const struct grid *grid, const struct row *row, size_t dep
         /* In a deep tree a name runs past the edge rather than vanish. */
         if (i == grid->tree_lane && depth) {
             pending += depth;
-            lane.width = lane.width > depth + NARROWEST ? lane.width - depth : NARROWEST;
+            bool fits = grid->table->wide || lane.width > depth + NARROWEST;
+            lane.width = fits ? lane.width - depth : NARROWEST;
         }
         const struct cell *cell = &row->cells[i];
         AUTO_FREE char *text = cell_text(cell, &grid->table->columns[i], lane.width);

@@ -202,6 +202,7 @@ static const struct field lock_count_fields[] = {
     {COUNTER("reacquisitions", figures.reacquisitions)},
     {COUNTER("failed_tries", figures.failed_tries)},
     {COUNTER("owner_changes", figures.owner_changes)},
+    {COUNTER("timed_holds", figures.timed_holds)},
     {COUNTER("estimated_holds", figures.estimated_holds)},
     {INTEGER("hold_ns", figures.hold_ns, 0, INT64_MAX)},
     {INTEGER("longest_hold_ns", figures.longest_hold_ns, 0, INT64_MAX)},

@@ -15,6 +15,7 @@ struct report {
     double precision;
     const struct format *timed; /* one of its formats that needs times, or NULL */
     bool gives_verdict;
+    bool views_by_default; /* no --show was given */
     struct analysis *analysis;
     struct document document;
     VECTOR(void *) states;   /* one for each of the document's sections */
@@ -99,6 +100,7 @@ static struct error *choose_views(struct report *report, const char *names,
 {
     AUTO_FREE bool *shown = xcalloc(view_count, sizeof *shown);
     AUTO_FREE char *list = xstrdup(names || report->baseline ? names : summary_view.name);
+    report->views_by_default = !names && !report->baseline;
     for (char *rest = list; rest;)
         TRY(mark_view(strsep(&rest, ","), shown));
     for (size_t f = 0; f < format_count; f++)
@@ -297,6 +299,9 @@ static const struct document *finish_views(struct report *report, const struct v
     AUTO_FREE struct view_result *results = xcalloc(count + 1, sizeof *results);
     for (size_t i = 0; i < count; i++) {
         results[i].data = &document->data;
+        /* Whoever had locks counted wants to see them. */
+        sections[i].shown |= sections[i].view == &locks_view && report->views_by_default &&
+                             report->analysis->lock_counts.counts.count;
         if (report->baseline)
             offer_baseline(report->baseline, sections[i].view, &results[i]);
         if (is_wanted(only, sections[i].view))

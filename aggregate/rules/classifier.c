@@ -179,3 +179,8 @@ struct verdict classifier_judge(struct classifier *classifier, const struct samp
                                     sample->syscall ? sample->syscall : "unknown");
     return verdict;
 }
+
+struct site classifier_lock_site(struct classifier *classifier, const struct stack *stack)
+{
+    return boundaries_find(&classifier->frames, stack).lock_site;
+}

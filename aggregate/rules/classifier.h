@@ -27,3 +27,5 @@ bool classifier_accept(struct classifier *classifier, const struct event *event)
 
 /* Its site lasts as long as the sample's stack, and the rest as long as the classifier. */
 struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample);
+/* The site of a stack that is known to be using a lock: above any wrappers of the lock call. */
+struct site classifier_lock_site(struct classifier *classifier, const struct stack *stack);

@@ -95,6 +95,7 @@ struct view_table {
     size_t width;
     VECTOR(struct row *) rows;
     size_t limit; /* of the rows that text shows before it counts the rest; 0 for all */
+    bool wide;    /* text gives the first column a line of its own, rather than shorten it */
     VECTOR(char *) notes;
 };
 

@@ -130,7 +130,7 @@ void last_run_write(struct last_run_writer *last, const struct event *event)
 {
     if (event->type == EVENT_RUN_BEGIN && !last->path)
         begin(last, event->run);
-    if (last->path && !last->has_shots && event->type == EVENT_SHOT && event->shot->count)
+    if (last->path && !last->has_shots && event_is_measurement(event))
         on_first_shot(last);
     if (!last->path || !last->writer)
         return;

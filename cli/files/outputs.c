@@ -192,7 +192,7 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
 {
     struct outputs *outputs = CONTAINER_OF(sink, struct outputs, sink);
     bool alive = outputs->report;
-    outputs->has_shots |= event->type == EVENT_SHOT && event->shot->count;
+    outputs->has_shots |= event_is_measurement(event);
     VECTOR_FOR_EACH (output, &outputs->all) {
         if (!output->writer || output->failed)
             continue;

@@ -1,11 +1,11 @@
 #include "cli/files/paths.h"
+#include "cli/launch/preload.h"
 #include "cli/launch/startup.h"
 #include "cli/modes/every.h"
 #include "cli/modes/modes.h"
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
-#include "sampler/probes/descriptors/preload.h"
 
 #include <unistd.h>
 
@@ -43,11 +43,14 @@ static enum status sample(const struct options *options, const struct sampler_op
     return status;
 }
 
-/* A job that has waited in a queue is worth more than its origins, so it runs in any case. */
-static void prepare_origins(const struct options *options)
+/* A job that has waited in a queue is worth more than its origins or counts, so it runs in any
+ * case. */
+static void prepare_libraries(const struct options *options, struct lock_segment *segment)
 {
     if (options->sampler.origins)
         message_error(preload_origins());
+    if (options->count_locks)
+        message_error(preload_lock_counts(segment));
 }
 
 /* Of the inherited descriptors: stderr, and those that an output goes to. */
@@ -67,9 +70,11 @@ static void list_needed_descriptors(const struct options *options, const struct 
 }
 
 static enum status start_and_sample(const struct options *options, const struct launch *launch,
-                                    const struct consumer *consumer)
+                                    const struct consumer *consumer,
+                                    const struct lock_segment *segment)
 {
     struct sampler_options targets = options->sampler;
+    targets.lock_segment = segment->table ? segment : NULL;
     descriptor_list needed = {0};
     list_needed_descriptors(options, consumer, &needed);
     enum status status =
@@ -105,8 +110,10 @@ int mode_launch(const struct options *options)
         consumer_deinit(&consumer);
         return STATUS_FAILED;
     }
-    prepare_origins(options);
-    status = start_and_sample(options, &launch, &consumer);
+    struct lock_segment segment = {0};
+    prepare_libraries(options, &segment);
+    status = start_and_sample(options, &launch, &consumer, &segment);
+    lock_segment_deinit(&segment);
     consumer_deinit(&consumer);
     return status;
 }

@@ -176,6 +176,9 @@ static struct error *check_combination(const struct options *options, const bool
     if (options->sampler.origins && options->mode == MODE_ATTACH)
         return error_create(ERROR_USAGE, "--origins cannot apply to a program that already runs; "
                                          "launch it: stackshot --origins -- COMMAND");
+    if (options->count_locks && sampling && options->mode != MODE_LAUNCH)
+        return error_create(ERROR_USAGE, "--count-locks cannot apply to a program that already "
+                                         "runs; launch it: stackshot --count-locks -- COMMAND");
     if (!strcmp(spec->name, "live") && (options->mode != MODE_ATTACH || is_given(given, "job")))
         return error_create(ERROR_USAGE,
                             "--live needs the terminal to itself, and a process on this host: "

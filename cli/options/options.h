@@ -30,7 +30,7 @@ struct options {
     bool local, stream;
     int64_t every_ns, keep_ns, wait_ns; /* 0 if not given */
     double fail_above;                  /* 0 to 1, or negative for none */
-    bool fail_on_hang, live;
+    bool fail_on_hang, live, count_locks;
     int64_t window_ns;
     bool quiet, help, version, print_rules;
 

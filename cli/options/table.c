@@ -54,6 +54,9 @@ const struct option_spec option_table[] = {
     {"counters", NULL, NULL, "count cycles, instructions, cache and branch misses; --show "
      "resources does so too",
      GROUP_SAMPLING, INTO(sampler.counters, parse_flag)},
+    {"count-locks", NULL, NULL, "when launching: count and time every use of a pthread lock, for "
+     "--show locks",
+     GROUP_SAMPLING, INTO(count_locks, parse_flag), .excludes = "every"},
     {"debuginfo-dir", NULL, "DIR", "look for separate debug files here too",
      GROUP_SAMPLING, COMPLETE_DIRECTORY, INTO(debuginfo_dirs, parse_directory), .repeats = true},
     {"debuginfod", NULL, NULL, "fetch missing debug files from the servers in $DEBUGINFOD_URLS",

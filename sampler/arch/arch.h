@@ -33,7 +33,7 @@ struct system_call {
  *    `call_before`.
  * 4. Take care over restarting a system call: on x86-64 the kernel decides whether to after the
  *    stop, but on aarch64 before it.
- * 5. Store the preserved registers in origins/notes.c and tests/unit/support/own_stack.c.
+ * 5. Store the preserved registers in preload/origins/notes.c and tests/unit/support/own_stack.c.
  * 6. Allow in unwind/dwarf/validate.c any DW_CFA instruction of its own, such as aarch64's for
  *    signed return addresses.
  */

@@ -326,3 +326,8 @@ void tracker_end_all(struct tracker *tracker)
     TABLE_FOR_EACH (struct tracked_process, process, &tracker->processes)
         end_process(tracker, process);
 }
+
+struct image_cache *tracker_images(const struct tracker *tracker)
+{
+    return tracker->images;
+}

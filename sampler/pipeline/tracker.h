@@ -30,3 +30,6 @@ void tracker_report_resources(struct tracker *tracker, int64_t origin_ns, bool a
 
 /* Posts the end of everything that is left. */
 void tracker_end_all(struct tracker *tracker);
+
+/* Another thread may use them once MESSAGE_END has been posted. */
+struct image_cache *tracker_images(const struct tracker *tracker);

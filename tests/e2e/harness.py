@@ -64,6 +64,15 @@ def stackshot_path():
 
 
 @functools.lru_cache(maxsize=None)
+def installed_path():
+    """stackshot in a bin folder, with its libraries where an install puts them."""
+    prefix = new_directory()
+    shutil.copytree(BUILD / "lib", prefix / "lib")
+    (prefix / "bin").mkdir()
+    return shutil.copy(stackshot_path(), prefix / "bin")
+
+
+@functools.lru_cache(maxsize=None)
 def build(source, *flags, compiler="gcc", name=None):
     """Compiles a file of tests/targets, once for each set of flags."""
     need_programs(compiler)

@@ -21,7 +21,7 @@ def quietly(*command):
 class MariaDB:
     """A server on a unix socket, with an empty database. `prefix` may be ordinary_user()."""
 
-    def __init__(self, test, prefix=()):
+    def __init__(self, test, prefix=(), as_root=False):
         daemon = shutil.which("mariadbd", path=SERVER_PATH)
         harness.need(daemon, "the program mariadbd")
         self.test = test
@@ -36,7 +36,7 @@ class MariaDB:
             f"--socket={self.socket}", f"--log-error={log}", "--skip-networking",
             "--skip-grant-tables", "--innodb-log-file-size=8M",
             "--innodb-flush-log-at-trx-commit=0",
-            *(["--user=root"] if harness.IS_ROOT and not prefix else []),
+            *(["--user=root"] if harness.IS_ROOT and (as_root or not prefix) else []),
             stderr=subprocess.DEVNULL)
         self.pid = self.server.pid
 

@@ -1,27 +1,15 @@
 """The polls and syscalls views and --origins, on real sockets, Open MPI and OpenMP."""
-import functools
 import json
 import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import harness
 import programs
+from harness import installed_path as installed
 
-LIBRARY = Path("lib/stackshot/libstackshot-origins.so")
 FAST = ("-r", "200", "--max-overhead", "50")
-
-
-@functools.lru_cache(maxsize=None)
-def installed():
-    """stackshot in a bin folder, with its library where an install puts it."""
-    prefix = harness.new_directory()
-    (prefix / LIBRARY).parent.mkdir(parents=True)
-    (prefix / "bin").mkdir()
-    shutil.copy(harness.BUILD / LIBRARY, prefix / LIBRARY)
-    return shutil.copy(harness.stackshot_path(), prefix / "bin")
 
 
 def origin(descriptor):

@@ -12,6 +12,7 @@ from pathlib import Path
 import harness
 
 ORIGINS = "lib/stackshot/libstackshot-origins.so"
+LOCKS = "lib/stackshot/libstackshot-locks.so"
 OLDEST_GLIBC = (2, 17)
 
 
@@ -38,7 +39,7 @@ class Case(harness.TestCase):
 
     def assert_complete(self, prefix):
         doc = Path("share/doc/stackshot")
-        expected = ["bin/stackshot", ORIGINS, "share/man/man1/stackshot.1", doc / "LICENSE",
+        expected = ["bin/stackshot", ORIGINS, LOCKS, "share/man/man1/stackshot.1", doc / "LICENSE",
                     "share/bash-completion/completions/stackshot",
                     "share/zsh/site-functions/_stackshot", doc / "contrib/snapshots/job.sbatch",
                     *(doc / "docs" / page.name for page in harness.ROOT.glob("docs/*.md")),
@@ -57,8 +58,9 @@ class Case(harness.TestCase):
         demo = harness.build("../../contrib/demo.c")
         self.as_user(stackshot, "-o", "run.stackshot", "--", demo)
         self.assert_finds_the_lock(self.as_user(stackshot, "run.stackshot", "-f", "json"))
-        maps = self.as_user(stackshot, "--origins", "--", "cat", "/proc/self/maps")
+        maps = self.as_user(stackshot, "--origins", "--count-locks", "--", "cat", "/proc/self/maps")
         self.assertIn(str(prefix / ORIGINS), maps)
+        self.assertIn(str(prefix / LOCKS), maps)
 
 
 class Deb(Case):
@@ -104,14 +106,15 @@ class Tarball(Case):
             f"--userspec={harness.NOBODY}:{harness.NOBODY}", self.prefix, "/bin/stackshot", "-f",
             "json", "--", "/demo"))
 
-    def test_the_origins_library_asks_nothing_of_a_new_glibc(self):
+    def test_the_preloaded_libraries_ask_nothing_of_a_new_glibc(self):
         libc = run("gcc", "-print-file-name=libc.so.6").strip()
         old = {name for name, major, minor
                in re.findall(r"(\w+)@+GLIBC_(\d+)\.(\d+)", run("nm", "-D", "--defined-only", libc))
                if (int(major), int(minor)) <= OLDEST_GLIBC}
-        wanted = set(re.findall(r" U (\S+)", run("nm", "-D", self.prefix / ORIGINS)))
-        self.assertIn("dlsym", wanted)
-        self.assertEqual(wanted - old, set())
+        for library in ORIGINS, LOCKS:
+            wanted = set(re.findall(r" U (\S+)", run("nm", "-D", self.prefix / library)))
+            self.assertIn("dlsym", wanted)
+            self.assertEqual(wanted - old, set())
 
 
 class Source(Case):

@@ -1,4 +1,5 @@
 /* Which lock, waited for where, and held by whom. */
+#include "aggregate/views/locks/count_tables.h"
 #include "aggregate/views/locks/leader.h"
 #include "aggregate/views/locks/lock_classes.h"
 #include "aggregate/views/locks/unclassified.h"
@@ -179,6 +180,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     }
     /* Idle waits must not push the locks off the screen. */
     conditions->limit = locks->rows.count ? CONDITIONS_BESIDE_LOCKS : LOCKS_SHOWN / 2;
+    count_tables_add(analysis, result);
     char *leader = leader_describe(stats, analysis);
     if (leader)
         VECTOR_PUSH(&result->findings, (struct finding){leader, .category = CATEGORY_LOCK});

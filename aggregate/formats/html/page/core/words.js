@@ -18,7 +18,7 @@ export function counted(count, noun) {
 /** @param {number} seconds */
 export function durationText(seconds) {
     /** @type {[number, string][]} */
-    const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs']];
+    const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs'], [1e-9, 'ns']];
     const [size, name] = units.find(unit => seconds >= unit[0]) || [1, 's'];
     return `${Number((seconds / size).toPrecision(3))} ${name}`;
 }

@@ -1,17 +1,15 @@
 /* Stands in for the C library's calls that make descriptors. No call that polls is touched. */
-#include "origins/notes.h"
+#include "preload/loader.h"
+#include "preload/origins/notes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/fcntl.h>
-#include <linux/prctl.h>
 #include <stdarg.h>
 #include <stddef.h>
 
 /* The C library's headers rename some of these calls and give them odd types, so none is used. */
 int fileno(void *stream);
-
-#define EXPORTED __attribute__((visibility("default")))
 
 /* clang-format off */
 #define EACH_MAKER(X) \
@@ -45,31 +43,17 @@ int fileno(void *stream);
 #define EACH_STREAM_OPENER(X) X(fopen, , ) X(fopen64, , )
 #define EACH_CALL(X) \
     EACH_MAKER(X) EACH_PAIR_MAKER(X) EACH_OPENER(X) EACH_CONTROLLER(X) EACH_STREAM_OPENER(X) \
-    X(dup2, , ) X(signalfd, , ) X(close, , ) X(fclose, , ) X(prctl, , )
+    X(dup2, , ) X(signalfd, , ) X(close, , ) X(fclose, , )
 /* clang-format on */
 
 #define SLOT(name, parameters, arguments) static void *next_##name;
 EACH_CALL(SLOT)
 
-/* Another library's constructor may call before ours has run. */
-static void *find_next(void **slot, const char *name)
-{
-    void *next = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if (!next) {
-        int saved = errno;
-        next = dlsym(RTLD_NEXT, name);
-        __atomic_store_n(slot, next, __ATOMIC_RELAXED);
-        errno = saved;
-    }
-    return next;
-}
-#define NEXT(name) ((__typeof__(&(name)))find_next(&next_##name, #name))
-
 /* dlsym is not safe in a signal handler, so all of it is done now. */
 static __attribute__((constructor)) void start(void)
 {
     int saved = errno;
-#define FIND(name, parameters, arguments) find_next(&next_##name, #name);
+#define FIND(name, parameters, arguments) loader_next(&next_##name, #name);
     EACH_CALL(FIND)
     notes_init();
     dlerror();
@@ -154,18 +138,4 @@ EXPORTED int fclose(void *stream)
     notes_closing(stream ? fileno(stream) : -1);
     errno = saved;
     return NEXT(fclose)(stream);
-}
-
-/* Without privileges, a program must ask for PR_SET_NO_NEW_PRIVS before it can set a filter. */
-EXPORTED int prctl(int option, ...)
-{
-    unsigned long words[4];
-    va_list rest;
-    va_start(rest, option);
-    for (size_t i = 0; i < 4; i++)
-        words[i] = va_arg(rest, unsigned long);
-    va_end(rest);
-    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
-        notes_stand_down();
-    return NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
 }

@@ -1,14 +1,12 @@
-#include "origins/notes.h"
+#include "preload/origins/notes.h"
 
 #include "base/origin_table.h"
+#include "preload/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -29,41 +27,15 @@ static void take_ownership(void)
         owner = getpid();
 }
 
-/* A filter that stackshot does not share may kill for process_vm_readv. */
-static bool has_strange_filter(void)
-{
-    static char status[16384];
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return true;
-    long length = syscall(SYS_read, fd, status, sizeof status - 1);
-    syscall(SYS_close, fd);
-    const char *line = strstr(status, "\nSeccomp_filters:"), *known = getenv(ORIGIN_VARIABLE);
-    line = line ? line : strstr(status, "\nSeccomp:");
-    long filters = line ? strtol(strchr(line, ':') + 1, NULL, 10) : 0;
-    return length <= 0 || filters > (known ? strtol(known, NULL, 10) : 0);
-}
-
-/* glibc's pthread_atfork is a stub around a symbol that musl lacks. */
-static bool follow_forks(void)
-{
-    int (*enrol)(void (*)(void), void (*)(void), void (*)(void), void *) =
-        dlsym(RTLD_NEXT, "__register_atfork");
-    int (*standard)(void (*)(void), void (*)(void), void (*)(void)) =
-        enrol ? NULL : dlsym(RTLD_NEXT, "pthread_atfork");
-    return enrol ? !enrol(NULL, NULL, take_ownership, NULL)
-                 : standard && !standard(NULL, NULL, take_ownership);
-}
-
 void notes_init(void)
 {
-    if (header.stood_down || has_strange_filter()) {
-        notes_stand_down();
+    if (!header.stood_down)
+        loader_check_filters(ORIGIN_VARIABLE);
+    if (header.stood_down)
         return;
-    }
     void *table = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (table == MAP_FAILED || !follow_forks())
+    if (table == MAP_FAILED || !loader_follow_forks(take_ownership))
         return;
     madvise(table, TABLE_SIZE, MADV_DONTDUMP);
     madvise(table, TABLE_SIZE, MADV_NOHUGEPAGE);
@@ -73,7 +45,7 @@ void notes_init(void)
     header.entries = (uintptr_t)table;
 }
 
-void notes_stand_down(void)
+void preload_stand_down(void)
 {
     header.stood_down = true;
 }

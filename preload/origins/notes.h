@@ -10,5 +10,3 @@ void notes_init(void);
 int notes_made(int fd);
 /* Call before `fd` is closed: afterwards the number may be another thread's. */
 void notes_closing(int fd);
-/* Makes no more system calls in this process. */
-void notes_stand_down(void);
