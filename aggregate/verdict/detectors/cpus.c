@@ -69,7 +69,8 @@ static bool detect_throttling(const struct evidence *evidence, const struct cpu_
             throttling.cpus, throttling.cpus == 1 ? "" : "s", 100 * share, 100 * waiting),
         xasprintf("raise the quota of %s (cpu.max, docker --cpus, limits.cpu)%s%s", cgroup->path,
                   setting ? ", or set " : "", setting ? setting : ""));
-    if (cause->stake >= NOTABLE_STAKE)
+    /* A throttled thread also holds up those that wait for it. */
+    if (waiting >= NOTABLE_WAITING)
         cause->precedence = PRECEDENCE_ROOT;
     cause_add_fact(cause, "cgroup", TEXT_CELL(cgroup->path));
     cause_add_fact(cause, "host", TEXT_CELL(cgroup->host));
