@@ -10,8 +10,8 @@
 
 #include <string.h>
 
-#define LAUNCH_LEAD (500 * MILLISECOND) /* by which a launched command may precede its first run \
-                                         */
+/* By which a launched command may precede its first run. */
+#define LAUNCH_LEAD (500 * MILLISECOND)
 
 struct tracker {
     struct image_cache *images;

@@ -93,7 +93,8 @@ class MemoryAndIo(harness.TestCase):
             for _ in range(steps):
                 program.send_line()
                 self.assertEqual(program.read_line(), "done")
-            self.stackshot("-n", 5, "-p", program.pid, "-o", "runs/", prefix=harness.ordinary_user())
+            self.stackshot("-n", 5, "-p", program.pid, "-o", "runs/",
+                           prefix=harness.ordinary_user())
         row, = self.report("runs", "--show", "resources")["resources"]
         for key, size in ("growth_bytes", 64), ("written_bytes", 16), ("read_bytes", 8):
             self.assertAlmostEqual(row[key] / MIB, size, delta=size / 50, msg=key)
@@ -113,12 +114,14 @@ class MemoryAndIo(harness.TestCase):
     def test_counters_are_opened_only_when_asked_for_and_not_beside_the_target_s_own(self):
         def states(program, *options):
             self.stackshot("-n", 3, "-p", program.pid, "-o", "x.stackshot", *options)
-            return {record.get("counters") for record in harness.records(self.directory / "x.stackshot")
+            return {record.get("counters")
+                    for record in harness.records(self.directory / "x.stackshot")
                     if record["type"] == "resources"}
         plain = self.start(target(), "threads", 1)
         self.assertEqual(states(plain), {None})
         self.assertIn(states(plain, "--counters"), [{"counting"}, {"unsupported"}])
-        self.assertEqual(states(self.start(target(), "counting"), "--show", "resources"), {"in-use"})
+        counting = self.start(target(), "counting")
+        self.assertEqual(states(counting, "--show", "resources"), {"in-use"})
 
 
 class Programs(harness.TestCase):
@@ -145,7 +148,8 @@ class Programs(harness.TestCase):
         harness.need_programs("make")
         ranks = f"for rank in 0 1; do PMI_RANK=$rank {target()} work 500 & done; wait"
         brief = f"for i in $(seq 200); do {target()} work 4; done"
-        for command, most in (["make", "-j2"], 1.15), (["sh", "-c", ranks], 1.1), (["sh", "-c", brief], 1.6):
+        for command, most in ((["make", "-j2"], 1.15), (["sh", "-c", ranks], 1.1),
+                              (["sh", "-c", brief], 1.6)):
             with self.subTest(command[-1]):
                 self.stackshot("-o", "out.json", "--", *command)
                 report = json.loads((self.directory / "out.json").read_text())
