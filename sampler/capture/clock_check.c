@@ -41,14 +41,6 @@ static void recount(struct sampled_process *process)
     }
 }
 
-bool clock_check_all_runnable_seen(int load, size_t seen)
-{
-    char text[128];
-    uint64_t runnable;
-    return proc_reread(load, text, sizeof text) && parse_runnable(text, &runnable) &&
-           runnable == seen;
-}
-
 void clock_check_note_read(struct sampled_thread *thread, uint64_t cpu_ns)
 {
     if (thread->clock.dormant)

@@ -33,9 +33,6 @@ struct clock_check {
     bool searched;             /* since the last clock_check_end */
 };
 
-/* Whether just `seen` threads of the machine are runnable. `load` is from proc_open_load. */
-bool clock_check_all_runnable_seen(int load, size_t seen);
-
 /* In a shot. */
 
 void clock_check_note_read(struct sampled_thread *thread, uint64_t cpu_ns);

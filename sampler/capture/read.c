@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define ATTEMPTS 4
-#define FAST_READS_IN_A_ROW 8
 
 void read_request(struct read_state *state, bool with_registers)
 {
@@ -119,39 +118,13 @@ static enum read_result failed(struct sampled_thread *thread, struct raw_sample 
     return thread->read.gone ? READ_GONE : READ_COMPLETE;
 }
 
-/*
- * `stat` is by far the dearest file. A thread that is always on the move needs it only now and
- * then, as long as it keeps running on this CPU or is found in a call that can only be a sleep.
- */
-static bool read_fast(struct sampled_thread *thread, int own_cpu, struct raw_sample *draft)
-{
-    struct read_state *state = &thread->read;
-    bool steady = state->steady >= FAST_READS_IN_A_ROW && state->cpu == own_cpu;
-    struct proc_syscall syscall;
-    if (state->fast >= FAST_READS_IN_A_ROW || (!steady && !state->blocked) ||
-        !thread_read_syscall(&thread->files, &syscall))
-        return false;
-    begin_draft(thread, draft);
-    draft->listed_state = syscall.running ? STATE_RUNNING : STATE_SLEEPING;
-    if (syscall.running)
-        return steady;
-    state->steady = 0;
-    return call_nature(syscall.call.number)->timeout != TIMEOUT_ABSENT &&
-           copy_blocked(thread, &syscall, draft);
-}
-
 static bool read_stat(struct sampled_thread *thread, struct raw_sample *draft)
 {
-    struct read_state *state = &thread->read;
     begin_draft(thread, draft);
-    const struct proc_stat *stat = &draft->stat;
     if (!thread_read_stat(&thread->files, &draft->stat))
         return false;
-    bool steady =
-        stat->state == 'R' && stat->cpu == state->cpu && !stat->narrow && !stat->kernel_worker;
-    state->steady = steady ? state->steady + 1 : 0;
-    state->cpu = stat->cpu;
-    draft->listed_state = state_of(stat->state);
+    thread->read.cpu = draft->stat.cpu;
+    draft->listed_state = state_of(draft->stat.state);
     return true;
 }
 
@@ -195,20 +168,7 @@ bool read_stuck_thread(struct sampled_thread *thread, struct raw_sample *draft)
     return read_fully(thread, draft) == READ_BLOCKED && draft->listed_state == STATE_DISK;
 }
 
-static enum read_result read_changed(struct sampled_thread *thread, int own_cpu, bool busy,
-                                     struct raw_sample *draft)
-{
-    struct read_state *state = &thread->read;
-    bool continued = read_continued(thread, draft);
-    if (!continued && busy && read_fast(thread, own_cpu, draft)) {
-        state->fast++;
-        return draft->listed_state == STATE_RUNNING ? READ_RUNNING : READ_BLOCKED;
-    }
-    state->fast = 0;
-    return continued ? READ_COMPLETE : read_fully(thread, draft);
-}
-
-enum read_result read_thread(struct sampled_thread *thread, int own_cpu, struct raw_sample *draft)
+enum read_result read_thread(struct sampled_thread *thread, struct raw_sample *draft)
 {
     struct read_state *state = &thread->read;
     struct proc_schedstat schedstat;
@@ -221,13 +181,11 @@ enum read_result read_thread(struct sampled_thread *thread, int own_cpu, struct 
     }
     bool still = state->blocked && same_run(&schedstat, &state->schedstat);
     state->blocked_history = state->blocked_history << 1 | 1;
-    /* A fast read cannot tell a thread that has been stopped from one that sleeps. */
-    if (still && !state->wanted && !state->fast) {
+    if (still && !state->wanted) {
         state->unchanged++;
         state->changed = 0;
         return READ_UNCHANGED;
     }
-    bool busy = !still && state->changed >= FAST_READS_IN_A_ROW && !state->wanted;
     state->wanted = false;
     state->changed = still ? 0 : state->changed + 1;
     state->unchanged = 0;
@@ -236,7 +194,8 @@ enum read_result read_thread(struct sampled_thread *thread, int own_cpu, struct 
     thread_files_wake(&thread->files);
     take_schedstat(thread, &schedstat);
 
-    enum read_result result = read_changed(thread, own_cpu, busy, draft);
+    enum read_result result =
+        read_continued(thread, draft) ? READ_COMPLETE : read_fully(thread, draft);
     bool running = draft->listed_state == STATE_RUNNING;
     /* Woken, but still inside its wait: an interrupt could only cut that short. */
     if (running && still)

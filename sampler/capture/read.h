@@ -15,8 +15,6 @@ struct read_state {
     uint64_t reads;                  /* that have left a draft */
     unsigned unchanged;              /* reads in a row that found it had not run */
     unsigned changed;                /* reads in a row that found it had */
-    unsigned fast;                   /* reads in a row that did without its `stat` */
-    unsigned steady;                 /* reads in a row that found it running on the same CPU */
     uint32_t blocked_history;        /* a bit for each recent read, set if it was not running */
 };
 
@@ -28,8 +26,8 @@ enum read_result {
     READ_RUNNING,  /* the draft lacks a stack, which only an interrupt or perf can give */
 };
 
-/* The last three results leave a draft. `own_cpu` is the caller's, or -1. */
-enum read_result read_thread(struct sampled_thread *thread, int own_cpu, struct raw_sample *draft);
+/* The last three results leave a draft. */
+enum read_result read_thread(struct sampled_thread *thread, struct raw_sample *draft);
 
 /* Has the next read_thread read it in full. The wish for registers is for its caller to take. */
 void read_request(struct read_state *state, bool with_registers);

@@ -193,11 +193,14 @@ static void note_rivals(struct stop_batch *batch)
     }
 }
 
-void stop_batch_finish(struct stop_batch *batch, int64_t cpu_taken_ns, open_sample_list *samples)
+void stop_batch_finish(struct stop_batch *batch, struct cpu_tenure tenure,
+                       open_sample_list *samples)
 {
     tracer_end_batch(batch->tracer);
     VECTOR_FOR_EACH (member, &batch->members) {
-        member->raw->stop.cpu_taken_ns = cpu_taken_ns;
+        member->raw->stop.cpu_taken_ns = tenure.taken_ns;
+        member->raw->stop.worker_woke_ns = tenure.woke_ns;
+        member->raw->stop.cpu_given_ns = batch->waiting_ns;
         if (raw_sample_was_interrupted(member->raw)) {
             read_after_stop(batch, member);
             perf_end_sampling(&member->thread->perf);

@@ -3,6 +3,11 @@
 
 #include "sampler/capture/thread.h"
 
+/* Since when a worker has had its CPU: see struct stop_evidence. */
+struct cpu_tenure {
+    int64_t taken_ns, woke_ns;
+};
+
 /* One worker's. It can be used again after stop_batch_finish. */
 struct stop_batch {
     struct tracer *tracer;
@@ -32,5 +37,6 @@ bool stop_batch_is_full(const struct stop_batch *batch);
  */
 void stop_batch_collect(struct stop_batch *batch, int64_t patience_ns, struct raw_sample *draft);
 
-/* Releases everyone, and moves the samples to `samples`. A worker has had the CPU since then. */
-void stop_batch_finish(struct stop_batch *batch, int64_t cpu_taken_ns, open_sample_list *samples);
+/* Releases everyone, and moves the samples to `samples`. */
+void stop_batch_finish(struct stop_batch *batch, struct cpu_tenure tenure,
+                       open_sample_list *samples);

@@ -18,6 +18,12 @@
 
 #include <sched.h>
 
+/* schedule/placement.c's. */
+struct thread_placement {
+    uint64_t cpu_ns; /* its time at the last shot */
+    int cpu;         /* which has a worker for its sake, plus 1; or 0 */
+};
+
 struct sampled_thread {
     struct sampled_process *process;
     pid_t tid;
@@ -30,6 +36,7 @@ struct sampled_thread {
     struct perf_state perf;
     struct blocked_write blocked_write;
     struct thread_exposure exposure;
+    struct thread_placement placement;
 };
 
 typedef VECTOR(struct sampled_thread *) thread_list;

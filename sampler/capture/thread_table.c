@@ -199,7 +199,7 @@ static void survey_thread(struct sampled_thread *thread, bool all_active, struct
                           record_list *records)
 {
     struct sampled_process *process = thread->process;
-    enum read_result result = read_thread(thread, -1, draft);
+    enum read_result result = read_thread(thread, draft);
     if (result == READ_RUNNING) {
         exposure_note_unknown(thread);
         records_add(records, (struct record){RECORD_FOUND_RUNNING, process->id, .tid = thread->tid},

@@ -34,7 +34,9 @@ struct stop_evidence {
     bool remote;        /* no worker had taken its CPU */
     bool has_schedstat; /* read after the stop, or after the wait for it */
     struct proc_schedstat schedstat;
-    int64_t cpu_taken_ns; /* since when a worker had the CPU */
+    int64_t cpu_taken_ns;   /* since when a worker had the CPU */
+    int64_t worker_woke_ns; /* by when it certainly had */
+    int64_t cpu_given_ns;   /* when it gave the CPU up again, or may have */
     int64_t stopped_ns;
     int64_t rival_preempted_ns; /* the latest at which another such thread had lost that CPU */
 };

@@ -22,8 +22,13 @@ struct record {
         unsigned probe; /* enum probe_id */
     };
     uint32_t size;
-    _Alignas(8) uint8_t data[];
 };
+
+/* Its `size` bytes follow it in the list, aligned as a uint64_t is. */
+static inline const void *record_data(const struct record *record)
+{
+    return record + 1;
+}
 
 /* The steps of a shot at which its workers wait for each other, each for a short time at most. */
 enum barrier {
@@ -38,6 +43,8 @@ enum barrier {
 struct shot_record {
     struct shot shot; /* without samples, and its time is the monotonic clock's */
     unsigned workers, paused_cpus;
+    size_t stops;
+    bool saturated;     /* every CPU had work other than ours */
     bool remote;        /* a lone running thread kept its CPU */
     unsigned timed_out; /* a bit for each barrier at which a worker stopped waiting */
     size_t searched;    /* dormant threads that were read */

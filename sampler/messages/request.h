@@ -55,7 +55,7 @@ struct request {
         struct shots_request shots;
         struct {
             int64_t until_ns;
-            int64_t cpu_ns; /* that unwinding has lately taken for a shot, or 0 */
+            int64_t cpu_ns; /* that the main process has lately taken for a shot, or 0 */
         } wait;
         struct {
             pid_t pid;

@@ -1,13 +1,10 @@
 #include "sampler/pipeline/history.h"
 
-#define MOST_CALL_SITES 4096
+#include "base/digest.h"
+
+#define FRAMES_IN_A_PATH 6 /* enough to get out of the C library */
 /* So that one wait at a program's start cannot stand for all that are too short to be read. */
 #define MOST_USES 32
-
-void program_history_deinit(struct program_history *history)
-{
-    table_deinit(&history->call_sites);
-}
 
 void thread_history_deinit(struct thread_history *history)
 {
@@ -15,16 +12,19 @@ void thread_history_deinit(struct thread_history *history)
     free(history->work.message.owned);
 }
 
-static struct call_site *site_of(struct program_history *history, const struct raw_sample *raw)
+static struct call_site *site_of(struct thread_history *history, const struct raw_sample *raw,
+                                 const struct walk *walk)
 {
-    if (table_count(&history->call_sites) > MOST_CALL_SITES)
-        table_deinit(&history->call_sites);
-    bool added;
-    uint64_t pc = raw->registers.value[REGISTER_PC];
-    struct call_site *site = table_get(&history->call_sites, &pc, sizeof pc, sizeof *site, &added);
-    if (added)
-        site->number = SYSCALL_UNKNOWN;
-    return site;
+    uint64_t digest = digest_word(DIGEST_START, raw->registers.value[REGISTER_SP]);
+    for (uint32_t i = 0; i < walk->depth && i < FRAMES_IN_A_PATH; i++)
+        digest = digest_word(digest, walk->frames[i].address);
+    struct call_path *path = history->paths, *oldest = path;
+    for (; path < history->paths + CALL_PATHS && path->digest != digest; path++)
+        oldest = path->used_ns < oldest->used_ns ? path : oldest;
+    if (path == history->paths + CALL_PATHS)
+        *(path = oldest) = (struct call_path){digest, .site.number = SYSCALL_UNKNOWN};
+    path->used_ns = raw->time_ns;
+    return &path->site;
 }
 
 static struct earlier_sample summary_of(const struct kept_sample *kept)
@@ -33,14 +33,14 @@ static struct earlier_sample summary_of(const struct kept_sample *kept)
                                    kept->message.sample.flags};
 }
 
-struct resolution history_resolve(struct program_history *program,
-                                  const struct thread_history *thread, const struct raw_sample *raw)
+struct resolution history_resolve(struct thread_history *history, const struct raw_sample *raw,
+                                  const struct walk *walk)
 {
-    bool in_call = raw->call.number != SYSCALL_NONE && raw->call.number != SYSCALL_FAULT;
-    struct call_site none = {0}, *site = in_call ? site_of(program, raw) : &none;
-    struct resolution resolution =
-        resolve(raw, &(struct resolve_history){program->foreign, *site, summary_of(&thread->wait),
-                                               summary_of(&thread->work)});
+    bool in_call = walk && raw->call.number != SYSCALL_NONE && raw->call.number != SYSCALL_FAULT;
+    struct call_site none = {0}, *site = in_call ? site_of(history, raw, walk) : &none;
+    struct resolution resolution = resolve(
+        raw, &(struct resolve_history){raw->registers.known && !walk, *site,
+                                       summary_of(&history->wait), summary_of(&history->work)});
     *site = resolution.site;
     return resolution;
 }

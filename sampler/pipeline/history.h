@@ -1,14 +1,19 @@
 /* Keeps what resolve wants to know of earlier samples, and carries out its imputations. */
 #pragma once
 
-#include "base/table.h"
 #include "sampler/messages/queue.h"
 #include "sampler/resolve/resolve.h"
 
-/* A zeroed one of either kind is empty. */
-struct program_history {
-    bool foreign;
-    struct table call_sites; /* by PC */
+#define CALL_PATHS 16
+
+/*
+ * A thread's way into a system call. The instruction alone would not do: musl and glibc from 2.41
+ * on make every cancellable call through one, and one wrapper serves callers that wait and spin.
+ */
+struct call_path {
+    uint64_t digest;
+    int64_t used_ns;
+    struct call_site site;
 };
 
 struct kept_sample {
@@ -16,16 +21,17 @@ struct kept_sample {
     unsigned uses_left;
 };
 
+/* A zeroed one is empty. */
 struct thread_history {
+    struct call_path paths[CALL_PATHS];
     struct kept_sample wait, work; /* the last times that it was seen to */
 };
 
-void program_history_deinit(struct program_history *history);
 void thread_history_deinit(struct thread_history *history);
 
-struct resolution history_resolve(struct program_history *program,
-                                  const struct thread_history *thread,
-                                  const struct raw_sample *raw);
+/* `walk` is NULL for a sample without a stack. */
+struct resolution history_resolve(struct thread_history *history, const struct raw_sample *raw,
+                                  const struct walk *walk);
 
 /* `message` says what was read. Remembers that, and makes it say what held at the instant. */
 void history_apply(struct thread_history *history, const struct resolution *resolution,

@@ -104,16 +104,14 @@ static bool learn_from_walk(struct sample_builder *builder, struct stack_request
     return true;
 }
 
-static void unwind(struct sample_builder *builder, struct space *space,
-                   const struct raw_sample *raw, struct message *message)
+static const struct walk *unwind(struct sample_builder *builder, struct space *space,
+                                 const struct raw_sample *raw)
 {
-    struct walk *walk = &builder->walk;
     struct stack_piece pieces[1 + STACK_WINDOWS];
     raw_sample_pieces(raw, pieces);
-    unwinder_walk(builder->run->unwinder, space, &raw->registers, pieces, raw->piece_count, walk);
-    message->owned = xmemdup(walk->frames, walk->depth * sizeof *walk->frames);
-    message->depth = walk->depth;
-    message->stack_end = walk->end;
+    unwinder_walk(builder->run->unwinder, space, &raw->registers, pieces, raw->piece_count,
+                  &builder->walk);
+    return &builder->walk;
 }
 
 bool sample_builder_post(struct sample_builder *builder, struct tracked_process *process,
@@ -121,16 +119,19 @@ bool sample_builder_post(struct sample_builder *builder, struct tracked_process 
 {
     if (raw->refusal && raw->refusal != ESRCH)
         explain_refusal(builder, process, raw);
-    struct resolution resolution = history_resolve(&process->history, &thread->history, raw);
+    const struct walk *walk = raw->registers.known && !process->foreign
+                                  ? unwind(builder, process->program.space, raw)
+                                  : NULL;
+    struct resolution resolution = history_resolve(&thread->history, raw, walk);
     struct message message = {MESSAGE_SAMPLE, .thread = thread->live,
                               .sample = sample_as_read(builder, raw, &resolution)};
     /* perf has nothing to give until the thread's clock has ticked once. */
     bool improvable = raw->perf != PERF_NOT_TRIED && !raw->refusal &&
                       (message.sample.flags & SAMPLE_MODE_UNKNOWN);
-    const struct walk *walk = NULL;
-    if (raw->registers.known && !process->history.foreign) {
-        unwind(builder, process->program.space, raw, &message);
-        walk = &builder->walk;
+    if (walk) {
+        message.owned = xmemdup(walk->frames, walk->depth * sizeof *walk->frames);
+        message.depth = walk->depth;
+        message.stack_end = walk->end;
         improvable = learn_from_walk(builder, &thread->stack, raw);
     }
     probes_describe(&process->probes, &(struct probed_sample){raw, walk, &message});

@@ -1,6 +1,7 @@
 /* Processes and threads as the unwinder thread keeps them. Only tracker.c begins and ends them. */
 #pragma once
 
+#include "base/table.h"
 #include "sampler/pipeline/history.h"
 #include "sampler/pipeline/process_usage.h"
 #include "sampler/probes/probes.h"
@@ -29,7 +30,7 @@ struct tracked_process {
     struct table threads;                     /* by tid */
     unsigned batch;                           /* in which its space was last used */
     struct process_usage usage;
-    struct program_history history;
+    bool foreign; /* its program is for another processor */
     struct probe_states probes;
     bool refusal_explained; /* sample_builder.c's */
 };

@@ -91,7 +91,6 @@ static void forget_program(struct tracked_process *process)
 {
     probes_deinit_program(&process->probes);
     space_destroy(process->program.space);
-    program_history_deinit(&process->history);
 }
 
 static void end_process(struct tracker *tracker, struct tracked_process *process)
@@ -141,10 +140,10 @@ static void begin_program(struct tracker *tracker, struct tracked_process *proce
     forget_program(process);
     program->space = space_create(tracker->images, LIVE_TARGET(program->pid, tid));
     bool foreign = !identity_is_native(program->pid, tid);
-    if (foreign != process->history.foreign)
+    if (foreign != process->foreign)
         VECTOR_PUSH(tracker->run.requests,
                     (struct request){REQUEST_SET_FOREIGN, program->id, .foreign = foreign});
-    process->history.foreign = foreign;
+    process->foreign = foreign;
     if (foreign)
         queue_warn(
             tracker->run.queue,
@@ -260,7 +259,7 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record)
         table_find(&tracker->processes, &record->process, sizeof record->process);
     switch (record->type) {
     case RECORD_SAMPLE:
-        return take_sample(tracker, process, (const struct raw_sample *)record->data);
+        return take_sample(tracker, process, record_data(record));
     case RECORD_FOUND_RUNNING:
         probes_prepare(&process->probes, record->tid);
         break;
@@ -268,7 +267,7 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record)
         probes_take_record(&process->probes, record);
         break;
     case RECORD_THREAD_END:
-        take_thread_end(process, record->tid, *(const int64_t *)record->data);
+        take_thread_end(process, record->tid, *(const int64_t *)record_data(record));
         break;
     case RECORD_PROCESS_END:
         process_usage_close(&tracker->processes, process);

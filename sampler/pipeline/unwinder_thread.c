@@ -47,14 +47,13 @@ static void post_shot(struct unwinder_thread *self, struct shot shot)
 struct batch {
     size_t shots;
     bool improvable; /* another shot would give better samples */
-    int64_t cpu_ns;  /* that it took here */
 };
 
 /* Sends the requests, and takes the records of the reply. A first shot is kept back. */
 static struct batch exchange(struct unwinder_thread *self, struct request last)
 {
     const record_list *records = &self->capture.records;
-    struct batch batch = {.cpu_ns = -clock_read(CLOCK_THREAD_CPUTIME_ID)};
+    struct batch batch = {0};
     capture_client_exchange(&self->capture, last);
     if (self->capture.status.warning[0] && !self->warned)
         queue_warn(self->queue, xstrdup(self->capture.status.warning));
@@ -68,7 +67,7 @@ static struct batch exchange(struct unwinder_thread *self, struct request last)
         batch.improvable |= tracker_take_record(self->tracker, record);
         if (record->type != RECORD_SHOT)
             continue;
-        const struct shot_record *shot = (const void *)record->data;
+        const struct shot_record *shot = record_data(record);
         debug_log_shot(self->options->log, shot);
         if (!--shots_left)
             tracker_end_batch(self->tracker);
@@ -77,7 +76,6 @@ static struct batch exchange(struct unwinder_thread *self, struct request last)
         else
             self->first_shot = shot->shot;
     }
-    batch.cpu_ns += clock_read(CLOCK_THREAD_CPUTIME_ID);
     return batch;
 }
 
@@ -140,6 +138,14 @@ static int64_t report_usage(struct unwinder_thread *self)
     return began + (interval > USAGE_INTERVAL ? interval : USAGE_INTERVAL);
 }
 
+/* Of the whole main process, naming and analysis included, since `*last_ns`. */
+static int64_t take_cpu_time(int64_t *last_ns)
+{
+    int64_t before = *last_ns;
+    *last_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return *last_ns - before;
+}
+
 static void take_other_shots(struct unwinder_thread *self)
 {
     const struct sampler_options *options = self->options;
@@ -148,6 +154,7 @@ static void take_other_shots(struct unwinder_thread *self)
                                                    ? self->origin_ns + options->duration_ns
                                                    : FOR_EVER});
     int64_t flush_ns = 0, usage_ns = clock_now() + USAGE_INTERVAL;
+    int64_t cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     /* The first reply comes at once, so that the first shot need not wait to be passed on. */
     for (struct request wait = {.type = REQUEST_WAIT};;) {
         struct batch batch = exchange(self, wait);
@@ -164,7 +171,7 @@ static void take_other_shots(struct unwinder_thread *self)
             flush_ns = now + FLUSH_INTERVAL;
         }
         wait.wait.until_ns = clock_now() + self->search_interval_ns;
-        wait.wait.cpu_ns = batch.shots ? batch.cpu_ns / (int64_t)batch.shots : 0;
+        wait.wait.cpu_ns = batch.shots ? take_cpu_time(&cpu_ns) / (int64_t)batch.shots : 0;
     }
 }
 

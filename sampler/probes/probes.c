@@ -119,7 +119,8 @@ void probes_describe(const struct probe_states *states, const struct probed_samp
 
 void probes_take_record(const struct probe_states *states, const struct record *record)
 {
-    probes[record->probe]->take_record(states->of[record->probe], record->data, record->size);
+    probes[record->probe]->take_record(states->of[record->probe], record_data(record),
+                                       record->size);
 }
 
 void probes_end_thread(const struct probe_states *states, pid_t tid)

@@ -102,6 +102,14 @@ int proc_open_load(void)
     return -1;
 }
 
+long proc_count_runnable(int load)
+{
+    char text[128];
+    uint64_t runnable;
+    return proc_reread(load, text, sizeof text) && parse_runnable(text, &runnable) ? (long)runnable
+                                                                                   : -1;
+}
+
 bool proc_list(pid_t pid, pid_list *list)
 {
     list->count = 0;

@@ -23,6 +23,8 @@ bool proc_reread(int fd, char *text, size_t size);
 long proc_read_setting(const char *path);
 /* Opens the kernel's own /proc/loadavg, and refuses the made-up one that a container may have. */
 int proc_open_load(void);
+/* How many threads of the machine are runnable by that file, or -1. */
+long proc_count_runnable(int load);
 
 typedef VECTOR(pid_t) pid_list;
 

@@ -11,13 +11,12 @@
 /* A call that has returned, or been resumed through restart_syscall, has lost its number. */
 static long recover_number(const struct raw_sample *raw, long seen_before)
 {
-    long number = raw->call.number;
     long in_code = raw->memory.has_call_code ? arch.call_in_code(raw->memory.call_code, seen_before)
                                              : SYSCALL_UNKNOWN;
-    if (in_code != SYSCALL_UNKNOWN || number == SYSCALL_UNKNOWN)
+    if (in_code != SYSCALL_UNKNOWN)
         return in_code;
-    /* Through syscall(2), whose number is not in the code. Few calls can be resumed. */
-    return call_nature(seen_before)->timeout == TIMEOUT_OPAQUE ? seen_before : number;
+    /* syscall(2) and some C libraries take the number from their caller, who has not changed. */
+    return seen_before != SYSCALL_UNKNOWN ? seen_before : raw->call.number;
 }
 
 static int64_t timeout_of(const struct raw_sample *raw, const struct call_nature *nature)

@@ -5,6 +5,8 @@
 #include "sampler/resolve/call.h"
 
 #define SHORTEST_SLEEP MICROSECOND
+#define SHORTEST_TURN \
+    (400 * MICROSECOND) /* after which a worker may have lost its CPU for a while */
 /* A stop takes a few microseconds unless the thread is in the way of something else. */
 #define ORDINARY_QUEUEING (100 * MICROSECOND)
 
@@ -38,10 +40,36 @@ bool resolve_blocked_late(const struct raw_sample *raw)
            raw->switches.at_instant != SWITCH_WAITING;
 }
 
+/*
+ * A call such as fdatasync goes on through further sleeps before it stops, which hides when its
+ * first wait for a CPU began. What it mostly did meanwhile is then the best sign of what it was
+ * doing.
+ */
+static bool mostly_queued_between_sleeps(const struct raw_sample *raw)
+{
+    const struct proc_schedstat *before = &raw->schedstat, *after = &raw->stop.schedstat;
+    int64_t cpu_ns = (int64_t)(after->cpu_ns - before->cpu_ns);
+    int64_t queued_ns = (int64_t)(after->queued_ns - before->queued_ns);
+    bool slept = raw->stop.stopped_ns - queued_ns - cpu_ns > raw->stop.cpu_given_ns;
+    return slept && queued_ns - (raw->stop.cpu_given_ns - raw->stop.cpu_taken_ns) > cpu_ns;
+}
+
+/* A thread that had been runnable when the worker woke would have waited behind it ever since. */
+static bool was_woken_behind_worker(const struct raw_sample *raw)
+{
+    const struct proc_schedstat *before = &raw->schedstat, *after = &raw->stop.schedstat;
+    int64_t runnable_ns =
+        (int64_t)(after->cpu_ns - before->cpu_ns + after->queued_ns - before->queued_ns);
+    return raw->stop.has_schedstat && before->cpu_ns && !raw->stop.remote &&
+           raw->call.number >= 0 && raw->time_ns - raw->stop.worker_woke_ns < SHORTEST_TURN &&
+           runnable_ns < raw->stop.cpu_given_ns - raw->stop.worker_woke_ns;
+}
+
 /* The kernel books a wait for a CPU when it ends, which for this thread was on its way to stop. */
 int64_t resolve_preemption_time(const struct raw_sample *raw)
 {
-    if (raw->stop.outcome != STOP_TAKEN || !raw->stop.has_schedstat || resolve_was_woken(raw))
+    if (raw->stop.outcome != STOP_TAKEN || !raw->stop.has_schedstat || resolve_was_woken(raw) ||
+        was_woken_behind_worker(raw) || mostly_queued_between_sleeps(raw))
         return 0;
     int64_t queued_ns = (int64_t)(raw->stop.schedstat.queued_ns - raw->schedstat.queued_ns);
     /* Where it is not known: one that often sleeps, and was kept waiting in such a call. */
@@ -61,6 +89,8 @@ static struct verdict judge_stop(const struct raw_sample *raw)
 {
     if (resolve_was_woken(raw))
         return (struct verdict){{STATE_SLEEPING, SAMPLE_QUEUED}, "woken, and had yet to run"};
+    if (was_woken_behind_worker(raw))
+        return (struct verdict){{STATE_SLEEPING, SAMPLE_QUEUED}, "woken after the instant"};
     if (!raw->stop.has_schedstat)
         return running(0, "stopped at once");
     int64_t preempted_ns = resolve_preemption_time(raw);

@@ -6,10 +6,10 @@
 
 #include "sampler/messages/raw_sample.h"
 
-/* What earlier samples have shown of one system call instruction. */
+/* What earlier samples have shown of one thread's calls from one place. */
 struct call_site {
     long number;        /* or SYSCALL_UNKNOWN */
-    int64_t blocked_ns; /* when a thread was last seen blocked here */
+    int64_t blocked_ns; /* when it was last seen blocked here */
 };
 
 /* A sample that can be shown for one whose thread had moved on before it was read. */

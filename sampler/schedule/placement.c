@@ -1,9 +1,13 @@
 #include "sampler/schedule/placement.h"
 
 #define SHOTS_REMEMBERED 100
+#define SHOTS_AFTER_MIGRATION 4
 
-/* A process with fewer threads than this part of its CPUs gets workers only where it has run. */
-#define CPUS_PER_THREAD 4
+/* A thread that runs for less than this part of the busiest one's time is not worth a worker. */
+#define NEGLIGIBLE_PART 50
+/* Waking a worker costs as much as reading so many dormant threads. */
+#define READS_IN_A_WAKE 16
+#define FEW_CPUS 2 /* among which threads move too often to be followed */
 
 void placement_init(struct worker_placement *placement, bool prompt)
 {
@@ -32,15 +36,58 @@ void placement_note_shot(struct worker_placement *placement, const struct shot_r
     remote_interrupt_note_shot(&placement->remote, shot->searched);
 }
 
+static uint64_t time_since_last_shot(const struct sampled_thread *thread)
+{
+    return thread->read.schedstat.cpu_ns - thread->placement.cpu_ns;
+}
+
+static uint64_t busiest_time(const struct thread_table *table)
+{
+    uint64_t most = 0;
+    VECTOR_FOR_EACH (process, &table->processes)
+        VECTOR_FOR_EACH (thread, &(*process)->active)
+            if ((*thread)->placement.cpu_ns && time_since_last_shot(*thread) > most)
+                most = time_since_last_shot(*thread);
+    return most;
+}
+
+/* If another thread is there, it renews the CPU's worker in time. */
+static void note_migration(struct worker_placement *placement, struct sampled_thread *thread)
+{
+    int left = thread->placement.cpu - 1;
+    if (left >= 0 && left != thread->read.cpu && placement->remaining[left] > SHOTS_AFTER_MIGRATION)
+        placement->remaining[left] = SHOTS_AFTER_MIGRATION;
+    thread->placement.cpu = thread->read.cpu + 1;
+}
+
 static void note_recent_cpus(struct worker_placement *placement, const struct thread_table *table)
 {
+    uint64_t negligible_ns = busiest_time(table) / NEGLIGIBLE_PART;
     VECTOR_FOR_EACH (process, &table->processes) {
-        VECTOR_FOR_EACH (thread, &(*process)->active) {
-            const struct read_state *read = &(*thread)->read;
-            if (read->cpu >= 0 && (size_t)read->cpu < placement->cpu_limit && !read->unchanged)
+        VECTOR_FOR_EACH (slot, &(*process)->active) {
+            struct sampled_thread *thread = *slot;
+            const struct read_state *read = &thread->read;
+            if (read->cpu >= 0 && (size_t)read->cpu < placement->cpu_limit && !read->unchanged &&
+                (!read->blocked || time_since_last_shot(thread) >= negligible_ns)) {
+                note_migration(placement, thread);
                 placement->remaining[read->cpu] = SHOTS_REMEMBERED;
+            }
+            thread->placement.cpu_ns = read->schedstat.cpu_ns;
         }
     }
+}
+
+/* Only with a worker on each of its CPUs can a process's clock spare reading its dormant threads.
+ */
+static void cover_if_cheaper(const struct worker_placement *placement,
+                             const struct sampled_process *process, cpu_set_t *cpus)
+{
+    cpu_set_t covering;
+    CPU_AND(&covering, &process->cpus, &placement->allowed);
+    CPU_OR(&covering, &covering, cpus);
+    size_t more = (size_t)(CPU_COUNT(&covering) - CPU_COUNT(cpus));
+    if (more <= process->dormant.count / READS_IN_A_WAKE || CPU_COUNT(&covering) <= FEW_CPUS)
+        *cpus = covering;
 }
 
 /* The allowed CPU that the targets have left alone for longest: not `avoided`, if possible. */
@@ -69,12 +116,8 @@ struct worker_cpus placement_choose(struct worker_placement *placement,
     for (size_t cpu = 0; cpu < placement->cpu_limit; cpu++)
         if (placement->remaining[cpu])
             CPU_SET(cpu, &chosen.cpus);
-    VECTOR_FOR_EACH (process, &table->processes) {
-        cpu_set_t reachable;
-        CPU_AND(&reachable, &(*process)->cpus, &placement->allowed);
-        if (table_count(&(*process)->threads) * CPUS_PER_THREAD >= (size_t)CPU_COUNT(&reachable))
-            CPU_OR(&chosen.cpus, &chosen.cpus, &reachable);
-    }
+    VECTOR_FOR_EACH (process, &table->processes)
+        cover_if_cheaper(placement, *process, &chosen.cpus);
     CPU_AND(&chosen.cpus, &chosen.cpus, &placement->allowed);
     if (!CPU_COUNT(&chosen.cpus) || !placement->prompt || placement->shots_unsure)
         CPU_SET(quietest(placement, -1), &chosen.cpus);

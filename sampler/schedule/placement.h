@@ -1,4 +1,4 @@
-/* Chooses the CPUs that get a worker: those that the targets use, among those that we may. */
+/* Chooses the CPUs that get a worker: those where the targets run, among those that we may. */
 #pragma once
 
 #include "sampler/capture/thread_table.h"

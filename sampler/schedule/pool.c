@@ -1,6 +1,7 @@
 #include "sampler/schedule/pool.h"
 
 #include "sampler/schedule/gate.h"
+#include "sampler/schedule/overhead.h"
 #include "sampler/schedule/preemption_helper.h"
 #include "sampler/schedule/schedule.h"
 #include "sampler/schedule/shot.h"
@@ -34,7 +35,6 @@ struct pool {
     struct pool_worker *workers; /* by CPU */
     struct gate gate;
     _Atomic int64_t instant_ns, soonest_ns; /* of the open shot; and of any after it */
-    _Atomic int64_t charge_ns;
     atomic_bool paused, exiting;
     atomic_size_t backlog;
 
@@ -42,6 +42,7 @@ struct pool {
     struct thread_table table;
     struct worker_placement placement;
     struct schedule schedule;
+    struct overhead overhead;
     struct shot_state shot;
     struct shots_request shots; /* that are left */
     uint32_t missed;
@@ -181,9 +182,8 @@ static void finish_shot(struct pool *pool)
     shot->weight_ns = schedule->period_ns;
     shot->missed = pool->missed;
     placement_note_shot(&pool->placement, &record);
-    unsigned cpus = pool->placement.cpu_count;
-    schedule_charge(schedule,
-                    shot->pause_ns + (record.paused_cpus >= cpus ? pool->charge_ns / cpus : 0));
+    schedule_charge(schedule, overhead_of_shot(&pool->overhead, &record),
+                    clock_now() - schedule->instant_ns);
     pool->missed = schedule_advance(schedule, observed_ns);
     /* The first shot had no cost to go by, and stands for as long a time as those after it. */
     if (schedule->costed == 1)
@@ -316,6 +316,7 @@ struct pool *pool_create(const struct run_request *run, struct shared_control *c
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->worker_ended, NULL);
     placement_init(&pool->placement, pool->priority != PRIORITY_ORDINARY);
+    pool->overhead.cpus = pool->placement.cpu_count;
     pool->workers = xcalloc(pool->placement.cpu_limit, sizeof *pool->workers);
     for (size_t cpu = 0; cpu < pool->placement.cpu_limit; cpu++) {
         pool->workers[cpu].pool = pool;
@@ -397,6 +398,7 @@ void pool_take_shots(struct pool *pool, const struct shots_request *shots)
         schedule_restart(&pool->schedule, clock_now() + shots->lead_ns);
     else if (pool->schedule.instant_ns < clock_now())
         schedule_advance(&pool->schedule, clock_now());
+    overhead_restart(&pool->overhead);
     pool->shots = *shots;
     pool->missed = 0;
     plan(pool);
@@ -410,7 +412,7 @@ void pool_set_paused(struct pool *pool, bool paused)
 
 void pool_charge(struct pool *pool, int64_t cpu_ns)
 {
-    pool->charge_ns = cpu_ns;
+    pool->overhead.main_ns = cpu_ns;
 }
 
 bool pool_has_news(struct pool *pool)

@@ -7,6 +7,11 @@
 #include <string.h>
 
 #define COST_MEMORY 32 /* shots */
+/*
+ * How long a shot lasts depends on what the target is doing, and so would which instants it makes
+ * us miss. With a period of this many times its root mean square, one instant in 32 is missed.
+ */
+#define PERIOD_IN_DURATIONS 4
 
 void schedule_init(struct schedule *schedule, double rate, double max_overhead, uint64_t seed)
 {
@@ -17,7 +22,9 @@ void schedule_init(struct schedule *schedule, double rate, double max_overhead, 
 
 static int64_t affordable_period(const struct schedule *schedule)
 {
-    return llround(fmax(schedule->asked_period_ns, schedule->cost_ns / schedule->max_overhead));
+    double for_cost = schedule->cost_ns / schedule->max_overhead;
+    double for_duration = PERIOD_IN_DURATIONS * sqrt(schedule->duration_square);
+    return llround(fmax(schedule->asked_period_ns, fmax(for_cost, for_duration)));
 }
 
 static void draw_next(struct schedule *schedule)
@@ -31,20 +38,23 @@ static void draw_next(struct schedule *schedule)
 void schedule_restart(struct schedule *schedule, int64_t instant_ns)
 {
     /* A first shot pays for cold caches and copies of unknown depth. */
-    schedule->cost_ns = schedule->costed = 0;
+    schedule->cost_ns = schedule->duration_square = schedule->costed = 0;
     schedule->instant_ns = instant_ns;
     schedule->period_ns = affordable_period(schedule);
     schedule->period_end_ns = instant_ns + schedule->period_ns / 2;
     draw_next(schedule);
 }
 
-void schedule_charge(struct schedule *schedule, int64_t cost_ns)
+void schedule_charge(struct schedule *schedule, int64_t cost_ns, int64_t duration_ns)
 {
     /* One shot that met a hiccup of the machine must not stall the run for fifty times as long. */
     double usual = fmax(schedule->cost_ns, schedule->asked_period_ns * schedule->max_overhead);
     double cost = schedule->costed ? fmin(cost_ns, 8 * usual) : cost_ns;
     schedule->costed += schedule->costed < COST_MEMORY;
     schedule->cost_ns += (cost - schedule->cost_ns) / schedule->costed;
+    /* A shot that outlasts its period stands for the instants that it covers. */
+    double duration = fmin(duration_ns, schedule->period_ns);
+    schedule->duration_square += (duration * duration - schedule->duration_square) / COST_MEMORY;
 }
 
 uint32_t schedule_advance(struct schedule *schedule, int64_t now_ns)

@@ -1,4 +1,5 @@
-/* When shots fall: one at a random instant in each period, which grows if they cost too much. */
+/* When shots fall: one at a random instant in each period, which grows if they cost too much
+ * or last too long. */
 #pragma once
 
 #include "base/sample.h"
@@ -7,7 +8,8 @@ struct schedule {
     int64_t asked_period_ns;
     double max_overhead;
     unsigned short random[3];
-    double cost_ns; /* of a recent shot to the target */
+    double cost_ns;         /* of a recent shot to the target */
+    double duration_square; /* the mean of a recent shot's, in square nanoseconds */
     unsigned costed;
 
     int64_t instant_ns, period_ns; /* of the shot that is due */
@@ -22,7 +24,8 @@ void schedule_init(struct schedule *schedule, double rate, double max_overhead, 
 /* Makes the next shot due at `instant_ns`, with periods and costs counting from there. */
 void schedule_restart(struct schedule *schedule, int64_t instant_ns);
 
-void schedule_charge(struct schedule *schedule, int64_t cost_ns);
+/* For a shot that has cost the target so much, and has lasted so long from its instant. */
+void schedule_charge(struct schedule *schedule, int64_t cost_ns, int64_t duration_ns);
 
 /* Moves on to the first instant after `now_ns`, and returns how many it had to pass over. */
 uint32_t schedule_advance(struct schedule *schedule, int64_t now_ns);

@@ -14,9 +14,13 @@
 void shot_init(struct shot_state *shot, struct thread_table *table, const struct strategy *strategy,
                const struct worker_placement *placement, int64_t perf_period_ns)
 {
-    *shot = (struct shot_state){strategy,         placement->prompt,
-                                proc_open_load(), placement->cpu_limit,
-                                .table = table,   .timing.period_ns = perf_period_ns};
+    *shot = (struct shot_state){strategy,
+                                placement->prompt,
+                                proc_open_load(),
+                                placement->cpu_limit,
+                                .cpu_count = placement->cpu_count,
+                                .table = table,
+                                .timing.period_ns = perf_period_ns};
     shot->slots = aligned_alloc(_Alignof(struct cpu_slot), shot->slot_count * sizeof *shot->slots);
     if (!shot->slots)
         memory_exhausted();
@@ -152,7 +156,7 @@ static void read_other_threads(struct shot_state *shot, struct worker *worker)
 {
     size_t count = shot->table->processes.count;
     bool all_runnable_seen = shot->worker_count == 1 && !shot->strategy->reads_every_thread &&
-                             clock_check_all_runnable_seen(shot->load, worker->running + 1);
+                             proc_count_runnable(shot->load) == (long)worker->running + 1;
     for (size_t next; (next = shot->next_process++) < count;) {
         struct sampled_process *process = shot->table->processes.items[next];
         clock_check_begin(process, can_trust_clock(shot, process, all_runnable_seen));
@@ -199,8 +203,11 @@ void shot_take_part(struct shot_state *shot, struct worker *worker)
     read_active_threads(shot, worker);
     read_other_threads(shot, worker);
     /* A timer that was on time has had the CPU since the instant itself. */
-    int64_t cpu_taken_ns = delay_ns < ARRIVAL_GRACE ? shot->timing.instant_ns : arrived_ns;
-    stop_queue_serve(shot, worker, shot->workers.remote ? clock_now() : cpu_taken_ns);
+    struct cpu_tenure tenure = {delay_ns < ARRIVAL_GRACE ? shot->timing.instant_ns : arrived_ns,
+                                arrived_ns};
+    if (shot->workers.remote)
+        tenure.taken_ns = tenure.woke_ns = clock_now();
+    stop_queue_serve(shot, worker, tenure);
     worker_priority_restore(&worker->priority, suitable_slice(shot));
 }
 
@@ -232,6 +239,7 @@ struct shot_record shot_close(struct shot_state *shot, struct remote_interrupt *
         records_move(records, &result->records);
         record.workers += slot->presence == WORKER_DONE;
         record.paused_cpus += result->paused;
+        record.stops += result->stops;
         record.searched += result->searched;
         record.timed_out |= result->timed_out;
         record.shot.late |= result->late;
@@ -242,6 +250,9 @@ struct shot_record shot_close(struct shot_state *shot, struct remote_interrupt *
         slot->backoff -= slot->backoff > 0;
     }
     record.shot.pause_ns = record.paused_cpus ? record.shot.pause_ns / record.paused_cpus : 0;
+    /* The caller is runnable too. */
+    record.saturated = record.paused_cpus >= shot->cpu_count ||
+                       proc_count_runnable(shot->load) > (long)shot->cpu_count;
     thread_table_settle(shot->table, shot->timing.instant_ns, records);
     return record;
 }

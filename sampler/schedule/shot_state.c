@@ -28,7 +28,7 @@ bool worker_read(struct shot_state *shot, struct worker *worker, struct sampled_
 {
     if (shot->strategy->reads_every_thread)
         read_request(&thread->read, false);
-    enum read_result result = read_thread(thread, worker->cpu, worker->draft);
+    enum read_result result = read_thread(thread, worker->draft);
     if (result == READ_UNCHANGED || result == READ_GONE)
         return false;
     worker->running += worker->draft->listed_state == STATE_RUNNING;

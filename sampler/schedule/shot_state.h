@@ -19,6 +19,7 @@ enum presence {
 struct worker_result {
     open_sample_list samples;
     record_list records;
+    size_t stops;
     size_t searched;     /* dormant threads that it read */
     int64_t observed_ns; /* when it had read or copied its last thread */
     int64_t paused_ns;   /* what it took from the target */
@@ -51,6 +52,7 @@ struct shot_state {
     int load;    /* /proc/loadavg, or -1 */
     size_t slot_count;
     struct cpu_slot *slots; /* by CPU */
+    unsigned cpu_count;     /* that stackshot may use */
     struct thread_table *table;
 
     /* Fixed while the gate is open. */
@@ -73,7 +75,6 @@ struct worker {
     struct stop_batch batch;
     VECTOR(struct stop_request) overflow; /* that found no room among the shot's */
     size_t running;                       /* threads that it has seen run in this shot */
-    size_t stops;                         /* that it has made in this shot */
     bool owes_probes;                     /* it has yet to have them read the processes */
     int64_t cpu_ns;                       /* its thread's, as of the end of its last shot */
 };

@@ -174,9 +174,9 @@ static void await_other_copies(struct shot_state *shot, struct worker *worker)
     }
 }
 
-/* Returns for how long this worker kept running threads from running since `cpu_taken_ns`. */
+/* Returns for how long this worker kept running threads from running in this tenure. */
 static int64_t copy_and_release(struct shot_state *shot, struct worker *worker,
-                                int64_t cpu_taken_ns)
+                                struct cpu_tenure tenure)
 {
     struct stop_batch *batch = &worker->batch;
     struct worker_result *result = result_of(shot, worker);
@@ -190,11 +190,11 @@ static int64_t copy_and_release(struct shot_state *shot, struct worker *worker,
     if (count)
         result->observed_ns = clock_now();
     barrier_arrive(shot, BARRIER_COPIED, count);
-    worker->stops += count;
+    result->stops += count;
     if (count && together)
         await_other_copies(shot, worker);
-    stop_batch_finish(batch, cpu_taken_ns, &result->samples);
-    return count ? clock_now() - cpu_taken_ns - batch->excused_ns : 0;
+    stop_batch_finish(batch, tenure, &result->samples);
+    return count ? clock_now() - tenure.taken_ns - batch->excused_ns : 0;
 }
 
 /* While a worker itself waits for the CPU, other threads have it, and the target loses nothing. */
@@ -202,14 +202,13 @@ static void note_time_taken(struct shot_state *shot, struct worker *worker, int6
 {
     int64_t before = worker->cpu_ns;
     worker->cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    int64_t used = worker->cpu_ns - before + (int64_t)worker->stops * STOP_COST;
-    worker->stops = 0;
     struct worker_result *result = result_of(shot, worker);
+    int64_t used = worker->cpu_ns - before + (int64_t)result->stops * STOP_COST;
     result->paused = paused_ns > 0;
     result->paused_ns = shot->strategy->holds_together || paused_ns < used ? paused_ns : used;
 }
 
-void stop_queue_serve(struct shot_state *shot, struct worker *worker, int64_t cpu_taken_ns)
+void stop_queue_serve(struct shot_state *shot, struct worker *worker, struct cpu_tenure tenure)
 {
     struct cpu_slot *slot = &shot->slots[worker->cpu];
     slot->result.observed_ns = clock_now();
@@ -219,7 +218,7 @@ void stop_queue_serve(struct shot_state *shot, struct worker *worker, int64_t cp
     bool left = claim_requests(shot, worker, SCOPE_UNCLAIMED);
     VECTOR_FOR_EACH (request, &worker->overflow) {
         if (stop_batch_is_full(&worker->batch))
-            copy_and_release(shot, worker, cpu_taken_ns);
+            copy_and_release(shot, worker, tenure);
         claim(shot, worker, request);
     }
     worker->overflow.count = 0;
@@ -227,14 +226,14 @@ void stop_queue_serve(struct shot_state *shot, struct worker *worker, int64_t cp
     if (!left)
         barrier_wait(shot, worker, BARRIER_INTERRUPTED);
     slot->presence = WORKER_DONE;
-    int64_t paused_ns = copy_and_release(shot, worker, cpu_taken_ns);
+    int64_t paused_ns = copy_and_release(shot, worker, tenure);
 
     for (int64_t end = clock_now() + LATE_WORKER_PATIENCE; left;) {
         nap();
         int64_t now = clock_now();
         bool overdue = now > end || tracer_has_leftovers(worker->batch.tracer);
         left = claim_requests(shot, worker, overdue ? SCOPE_OVERDUE : SCOPE_UNCLAIMED);
-        paused_ns += copy_and_release(shot, worker, now);
+        paused_ns += copy_and_release(shot, worker, (struct cpu_tenure){now, now});
     }
     note_time_taken(shot, worker, paused_ns);
 }

@@ -6,5 +6,5 @@
 /* For the thread whose sample is in the worker's draft. */
 void stop_queue_add(struct shot_state *shot, struct worker *worker, struct sampled_thread *thread);
 
-/* Once this worker has done reading. The threads on its CPU have stood still since that time. */
-void stop_queue_serve(struct shot_state *shot, struct worker *worker, int64_t cpu_taken_ns);
+/* Once this worker has done reading. */
+void stop_queue_serve(struct shot_state *shot, struct worker *worker, struct cpu_tenure tenure);

@@ -22,6 +22,7 @@ WORKLOADS = [
     *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
     ("spinlock", 20, FEW), ("periodic", 1000000 // RATE, 1), ("in-step", 3000, 2 * FEW),
     *[("relay", us, FEW) for us in (20, 200)],
+    ("convoy", 100, MANY), ("select", 2, 2),
 ]
 LACKS = {"root": [], "user": [], "no-hint": ["priority"], "no-hint-or-perf": ["priority", "perf"]}
 SAMPLERS = [sampler for sampler in LACKS if sampler != "root" or harness.IS_ROOT]
@@ -46,13 +47,15 @@ class Workload:
                                                                   self.ledger.read_bytes()))]
 
     def truth_during(self, action):
+        """As reports give them: idle as a share of all thread time, the rest of active time."""
         before, result = self.ticks(), action()
-        spent = [after - start for start, after in zip(before, self.ticks())]
-        return dict(zip(CATEGORIES, (ticks / sum(spent) for ticks in spent))), result
+        spent = dict(zip(CATEGORIES, (after - start for start, after in zip(before, self.ticks()))))
+        total = sum(spent.values())
+        return {category: ticks / (total if category == "idle" else total - spent["idle"])
+                for category, ticks in spent.items()}, result
 
     def sample(self, *options):
-        return json.loads(bench.stackshot("-p", self.pid, "--include-idle", *options,
-                                          prefix=self.prefix).output)
+        return json.loads(bench.stackshot("-p", self.pid, *options, prefix=self.prefix).output)
 
     def sample_quickly(self, rate, *options):
         """Where threads queue for the CPUs a shot lasts milliseconds, so it takes half as many."""
@@ -90,23 +93,16 @@ def describe(truth, report):
 
 
 def bias(workload, condition, options):
-    """The largest error of any category in points. Beyond the aim, it is followed by w if every
-    report warned of a bias, and by c if every interval still covers the truth. An error near or
-    beyond the aim is measured anew by several runs, without the one that chose it."""
+    """The largest error of any printed share in points, over a number of runs that is fixed
+    beforehand. Beyond the aim, it is followed by w if every report warned of a bias, and by c if
+    every interval still covers the truth."""
     with contextlib.ExitStack() as stack:
         program = Workload(stack, workload, condition)
-
-        def run():
-            result = program.truth_during(
-                lambda: program.sample_quickly(options.rate, "-d", f"{options.seconds}s",
-                                               "--precision", 2, "--stop", options.stop))
-            if options.verbose:
-                print(" ", name(workload), *condition, *describe(*result))
-            return result
-
-        runs = [run()]
-        if options.repeats and abs(worst_error(runs)[1]) > AIM - 1:
-            runs = [run() for _ in range(options.repeats)]
+        runs = [program.truth_during(lambda: program.sample_quickly(
+            options.rate, "-d", f"{options.seconds}s", "--stop", options.stop))
+            for _ in range(options.repeats)]
+    for result in runs if options.verbose else ():
+        print(" ", name(workload), *condition, *describe(*result))
     worst, error = worst_error(runs)
     points = round(abs(error), 1)
     if points <= AIM:
@@ -143,7 +139,7 @@ def coverage(options):
     """How often the 95% interval of a short run at the default rate holds the program's share."""
     runs = options.runs
     bench.heading("coverage", "share", f"of {runs} runs of 20 shots", "of 100 shots")
-    for workload, category in [(("syscall", 20, 1), "syscall"), (("sleep", 1000, 1), "user"),
+    for workload, category in [(("syscall", 20, 1), "syscall"), (("sleep", 1000, 1), "idle"),
                                (("mutex", 200, MANY), "lock"), (("in-step", 2000, 4), "idle")]:
         with contextlib.ExitStack() as stack:
             program = Workload(stack, workload, ("user", "free", "unpinned"))
@@ -158,8 +154,8 @@ def coverage(options):
 def add_options(add):
     add("--workloads", default="*", help="a pattern, such as 'sleep*'")
     add("--conditions", default="*", help="a pattern, such as 'user busy*'")
-    add("--seconds", type=float, default=15, help="at most, for each run")
-    add("--repeats", type=int, default=3, help="runs for a cell that is near the aim")
+    add("--seconds", type=float, default=5, help="for each run")
+    add("--repeats", type=int, default=3, help="runs for each cell")
     add("--rate", type=int, default=RATE)
     add("--runs", type=int, default=100, help="for each figure of coverage or disturbance")
     add("--stop", default="running")

@@ -10,9 +10,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <x86intrin.h>
 
 enum {
@@ -88,6 +90,18 @@ static void polls(struct account *account)
     book(account, SPIN);
 }
 
+/* Beside a thread that waits in the same call. */
+static void selects(struct account *account)
+{
+    bool waits = account != ledger;
+    fd_set set;
+    FD_ZERO(&set);
+    FD_SET(polled[0].fd, &set);
+    work(account, microseconds);
+    select(polled[0].fd + 1, &set, NULL, NULL, &(struct timeval){0, waits ? 100000 : 0});
+    book(account, waits ? IDLE : SPIN);
+}
+
 static void yields(struct account *account)
 {
     work(account, microseconds);
@@ -95,14 +109,25 @@ static void yields(struct account *account)
     book(account, SPIN);
 }
 
-static void mutexes(struct account *account)
+static void work_then_lock(struct account *account, double between_us)
 {
-    work(account, microseconds / 2.0);
+    work(account, between_us);
     pthread_mutex_lock(&mutex);
     book(account, LOCK);
     work(account, microseconds);
     pthread_mutex_unlock(&mutex);
     book(account, LOCK);
+}
+
+static void mutexes(struct account *account)
+{
+    work_then_lock(account, microseconds / 2.0);
+}
+
+/* It is seldom contended but when its holder has lost the CPU, and a convoy forms. */
+static void convoys(struct account *account)
+{
+    work_then_lock(account, microseconds * 3.0);
 }
 
 static void spinlocks(struct account *account)
@@ -190,7 +215,8 @@ static void choose(const char *name)
         void (*cycle)(struct account *);
     } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},    {"poll", polls},
                      {"yield", yields},      {"mutex", mutexes},   {"spinlock", spinlocks},
-                     {"periodic", periodic}, {"in-step", in_step}, {"relay", relay}};
+                     {"periodic", periodic}, {"in-step", in_step}, {"relay", relay},
+                     {"convoy", convoys},    {"select", selects}};
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(name, workloads[i].name) == 0)
             cycle = workloads[i].cycle;

@@ -36,7 +36,7 @@ static void see(struct thread_history *history, struct sample sample, uint64_t l
 static struct shown miss(struct thread_history *history, const struct raw_sample *raw,
                          uint64_t leaf)
 {
-    struct resolution resolution = history_resolve(&(struct program_history){0}, history, raw);
+    struct resolution resolution = history_resolve(history, raw, NULL);
     struct activity read = resolution.when_read;
     return apply(history, &resolution,
                  (struct sample){.state = read.state, .flags = read.flags, .cpu = 3}, leaf);

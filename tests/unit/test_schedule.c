@@ -17,7 +17,7 @@ static void take_shots(struct schedule *schedule, int count, int64_t cost_ns)
 {
     for (int i = 0; i < count; i++) {
         int64_t soonest_ns = schedule->soonest_ns;
-        schedule_charge(schedule, cost_ns);
+        schedule_charge(schedule, cost_ns, cost_ns);
         schedule_advance(schedule, schedule->instant_ns);
         assert_true(schedule->instant_ns >= soonest_ns);
     }
@@ -65,12 +65,25 @@ TEST(one_hiccup_does_not_stall_the_run)
     assert_true(schedule.period_ns < 2 * PERIOD);
 }
 
+TEST(the_period_grows_until_long_shots_miss_few_instants)
+{
+    struct schedule schedule = started();
+    uint32_t missed = 0;
+    for (int i = 0; i < 4000; i++) {
+        int64_t duration_ns = i % 4 ? MILLISECOND : 2 * PERIOD;
+        schedule_charge(&schedule, 0, duration_ns);
+        missed += schedule_advance(&schedule, schedule.instant_ns + duration_ns);
+    }
+    assert_in_range(missed, 1, 4000 / 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_period_has_one_instant_anywhere_in_it),
         cmocka_unit_test(missed_instants_are_counted_and_not_made_up_for),
         cmocka_unit_test(the_rate_follows_what_shots_cost),
+        cmocka_unit_test(the_period_grows_until_long_shots_miss_few_instants),
         cmocka_unit_test(one_hiccup_does_not_stall_the_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,8 +71,11 @@ static void check_build(void **state)
     for (int shape = 0; shape < SHAPE_COUNT; shape++)
         assert_int_equal(tally[0][shape][WRONG] + tally[1][shape][WRONG], 0);
     assert_int_equal(tally[0][SHAPE_FIXED][CUT], 0);
-    assert_true(tally[0][SHAPE_ALIGNED][RIGHT] > 0);
-    assert_true(tally[1][SHAPE_VARIABLE][RIGHT] > 0);
+    /* The tour is seeded, and every build gets at least 40% and 26% of these. */
+    const unsigned *aligned = tally[0][SHAPE_ALIGNED], *variable = tally[1][SHAPE_VARIABLE];
+    assert_true(tally[0][SHAPE_FIXED][RIGHT] > aligned[RIGHT] + aligned[CUT]);
+    assert_true(100 * aligned[RIGHT] > 38 * (aligned[RIGHT] + aligned[CUT]));
+    assert_true(100 * variable[RIGHT] > 25 * (variable[RIGHT] + variable[CUT]));
 }
 
 #define BUILD(build)                                                        \

@@ -97,7 +97,10 @@ static void add_sample(struct kernel_time *time, struct catalog *catalog,
     shares[0] = &call->share;
     shares[1] = sample->state == STATE_RUNNING ? &call->running : &call->blocked;
     share_add(shares[1], seen->scope, seen->active);
-    shares = add_uses(time, call, catalog, seen, shares + 2);
+    shares += 2;
+    if (sample->state == STATE_RUNNING && (sample->flags & SAMPLE_QUEUED))
+        share_add(*shares++ = &call->queued, seen->scope, seen->active);
+    shares = add_uses(time, call, catalog, seen, shares);
     if (sample->state != STATE_DISK)
         return;
     const char *wchan = table_intern(&catalog->strings, sample->wchan);

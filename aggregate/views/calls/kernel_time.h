@@ -20,6 +20,7 @@ struct call_use {
 
 struct kernel_call {
     struct share share, running, blocked;
+    struct share queued; /* the part of `running` that waited for a CPU */
     const char *name, *wchan;
     enum category category;
     struct tally uses;

@@ -82,11 +82,11 @@ static struct cell part_cell(const struct analysis *analysis, const struct kerne
 static struct view_table *add_calls(struct view_result *result, struct kernel_time *time,
                                     const struct analysis *analysis, bool idle)
 {
-#define COLUMNS(basis)                                                          \
-    {                                                                           \
-        {"call", .title = "call"}, {"category", .title = "counts as"},          \
-            {"share", .title = (basis)}, {"running", "running", .brief = true}, \
-            {"blocked", "blocked", .brief = true},                              \
+#define COLUMNS(basis)                                                                           \
+    {                                                                                            \
+        {"call", .title = "call"}, {"category", .title = "counts as"},                           \
+            {"share", .title = (basis)}, {"running", "running", .brief = true},                  \
+            {"queued", "of that, queued", .brief = true}, {"blocked", "blocked", .brief = true}, \
     }
     static const struct column of_active[] = COLUMNS("active time");
     static const struct column of_all[] = COLUMNS("thread time");
@@ -104,6 +104,7 @@ static struct view_table *add_calls(struct view_result *result, struct kernel_ti
             VIEW_TABLE_ADD_ROW(table, TEXT_CELL(call->name), CATEGORY_CELL(call->category),
                                part_cell(analysis, call, &call->share),
                                states ? part_cell(analysis, call, &call->running) : NO_CELL,
+                               states ? part_cell(analysis, call, &call->queued) : NO_CELL,
                                states ? part_cell(analysis, call, &call->blocked) : NO_CELL);
         add_uses(row, call, analysis);
     }
@@ -127,14 +128,20 @@ static void add_uninterruptible(struct view_result *result, struct kernel_time *
     }
 }
 
+static const char *usual_state(const struct kernel_call *call)
+{
+    uint64_t queued = call->queued.samples, on_cpu = call->running.samples - queued;
+    if (on_cpu > queued + call->blocked.samples)
+        return ", mostly running";
+    return queued > call->blocked.samples ? ", mostly waiting for a CPU" : ", mostly blocked";
+}
+
 /* Its site and file are named only if they have most of the call's time. */
 static char *finding_of(const struct kernel_call *call, const struct analysis *analysis)
 {
-    const char *state =
-        call->blocked.samples > call->running.samples ? ", mostly blocked" : ", mostly running";
     char *text = xasprintf("Leading call, %.1f%%: %s%s",
                            100 * analysis_estimate(analysis, &call->share).fraction, call->name,
-                           analysis->sampling.dumped ? "" : state);
+                           analysis->sampling.dumped ? "" : usual_state(call));
     const struct call_use *use = call->uses.ranked.items[0];
     AUTO_FREE char *object = object_text(use);
     if (2 * use->share.samples > call->share.samples) {

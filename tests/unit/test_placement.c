@@ -1,0 +1,100 @@
+/* A machine of 128 CPUs, all of which the target may use. */
+#include "base/clock.h"
+#include "sampler/schedule/placement.h"
+#include "tests/unit/support/seeded.h"
+#include "tests/unit/support/unit.h"
+
+enum {
+    CPUS = 128,
+    THREADS = 32
+};
+
+struct machine {
+    struct worker_placement placement;
+    struct thread_table table;
+    struct sampled_process process;
+    struct sampled_thread threads[THREADS];
+};
+
+static int set_up(void **state)
+{
+    struct machine *machine = *state = NEW(struct machine);
+    machine->placement = (struct worker_placement){.prompt = true,
+                                                   .cpu_count = CPUS,
+                                                   .cpu_limit = CPUS,
+                                                   .remaining = xcalloc(CPUS, sizeof(unsigned))};
+    for (int cpu = 0; cpu < CPUS; cpu++)
+        CPU_SET(cpu, &machine->placement.allowed);
+    machine->process.cpus = machine->placement.allowed;
+    VECTOR_PUSH(&machine->table.processes, &machine->process);
+    for (int i = 0; i < THREADS; i++) {
+        machine->threads[i].read = (struct read_state){.cpu = i, .blocked = true};
+        VECTOR_PUSH(&machine->process.active, &machine->threads[i]);
+    }
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct machine *machine = *state;
+    placement_deinit(&machine->placement);
+    VECTOR_DEINIT(&machine->table.processes);
+    VECTOR_DEINIT(&machine->process.active);
+    free(machine);
+    return 0;
+}
+
+/* The first `busy` threads run all the time, and the rest wake briefly on any CPU. */
+static cpu_set_t cpus_after_shots(struct machine *machine, int busy)
+{
+    struct seeded random = {1};
+    struct worker_cpus chosen = {0};
+    for (int shot = 0; shot < 300; shot++) {
+        for (int i = 0; i < THREADS; i++) {
+            struct read_state *read = &machine->threads[i].read;
+            read->blocked = i >= busy;
+            read->schedstat.cpu_ns += i < busy ? 20 * MILLISECOND : 50 * MICROSECOND;
+            if (i >= busy && seeded_chance(&random, 0.1))
+                read->cpu = (int)seeded_below(&random, CPUS);
+        }
+        placement_note_shot(&machine->placement, &(struct shot_record){0});
+        chosen = placement_choose(&machine->placement, &machine->table, strategy_for(STOP_RUNNING));
+    }
+    return chosen.cpus;
+}
+
+TEST(beside_busy_threads_those_that_hardly_run_get_no_worker)
+{
+    cpu_set_t cpus = cpus_after_shots(*state, 2);
+    assert_int_equal(CPU_COUNT(&cpus), 2);
+    assert_true(CPU_ISSET(0, &cpus) && CPU_ISSET(1, &cpus));
+}
+
+TEST(workers_follow_threads_that_migrate)
+{
+    struct machine *machine = *state;
+    cpu_set_t cpus = cpus_after_shots(machine, 0);
+    assert_true(CPU_COUNT(&cpus) <= THREADS * 3 / 2);
+    for (int i = 0; i < THREADS; i++)
+        assert_true(CPU_ISSET(machine->threads[i].read.cpu, &cpus));
+}
+
+TEST(every_cpu_is_taken_where_that_spares_reading_thousands_of_threads)
+{
+    struct machine *machine = *state;
+    machine->process.dormant.count = 10000;
+    cpu_set_t cpus = cpus_after_shots(machine, 2);
+    assert_int_equal(CPU_COUNT(&cpus), CPUS);
+}
+
+#define ON_MACHINE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_MACHINE(beside_busy_threads_those_that_hardly_run_get_no_worker),
+        ON_MACHINE(workers_follow_threads_that_migrate),
+        ON_MACHINE(every_cpu_is_taken_where_that_spares_reading_thousands_of_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
