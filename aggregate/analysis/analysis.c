@@ -472,6 +472,12 @@ struct estimate analysis_asked(const struct analysis *analysis)
                                 analysis->options.asked->category);
 }
 
+double analysis_untold(const struct analysis *analysis, enum category category)
+{
+    return doubt_untold(&analysis->scope.doubt, category,
+                        scope_sums(&analysis->scope, analysis_basis(analysis, category)).sum);
+}
+
 struct unclassified_time analysis_unclassified(const struct analysis *analysis)
 {
     enum basis basis = analysis_basis(analysis, CATEGORY_LOCK);

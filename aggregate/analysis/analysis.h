@@ -92,6 +92,8 @@ struct estimate analysis_allow_for_bias(const struct analysis *analysis, struct 
                                         enum category category, enum basis basis);
 struct estimate analysis_category(const struct analysis *analysis, enum category category);
 struct estimate analysis_asked(const struct analysis *analysis);
+/* The share of time that may or may not be this category's, or 0 if that is negligible. */
+double analysis_untold(const struct analysis *analysis, enum category category);
 /* The waits that may be for locks too, and how far that would raise the share of lock wait. */
 struct unclassified_time {
     double threads, rise;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define NOTABLE_UNTOLD 0.1
+
 static bool may_be(unsigned flags, enum category category)
 {
     if (category == CATEGORY_USER)
@@ -12,9 +14,12 @@ static bool may_be(unsigned flags, enum category category)
 void doubt_add(struct doubt *doubt, unsigned flags, enum category category, double seconds)
 {
     doubt->assigned[category] += seconds;
-    for (enum category other = 0; other < CATEGORY_COUNT; other++)
+    for (enum category other = 0; other < CATEGORY_COUNT; other++) {
         if (other != category && may_be(flags, other))
             doubt->elsewhere[other] += seconds;
+        if (may_be(flags & ~SAMPLE_STATE_UNSEEN, other))
+            doubt->untold[other] += seconds;
+    }
 }
 
 struct estimate doubt_widen(const struct doubt *doubt, struct estimate estimate,
@@ -31,4 +36,10 @@ struct estimate doubt_widen(const struct doubt *doubt, struct estimate estimate,
     estimate.low = fmax(estimate.low - below, 0);
     estimate.high = fmin(estimate.high + above, 1);
     return estimate;
+}
+
+double doubt_untold(const struct doubt *doubt, enum category category, double whole)
+{
+    double part = whole > 0 ? fmin(doubt->untold[category] / whole, 1) : 0;
+    return part >= NOTABLE_UNTOLD ? part : 0;
 }

@@ -25,6 +25,9 @@ static void write_fraction(const struct analysis *analysis, FILE *out)
                 100 * analysis->options.confidence, share.threads);
     AUTO_FREE char *filters = filter_text(analysis->options.filter);
     fprintf(out, "%s%s", filters ? ", with " : "", filters ? filters : "");
+    double untold = analysis_untold(analysis, asked->category);
+    if (untold > 0)
+        fprintf(out, "; %.0f%% of that time is not told apart from it", 100 * untold);
     struct unclassified_time unclear = analysis_unclassified(analysis);
     if (asked->category == CATEGORY_LOCK && unclear.rise >= LEAST_RISE &&
         unclear.threads >= LEAST_THREADS)

@@ -15,6 +15,7 @@
     DETECTOR(serial)            \
     DETECTOR(imbalance)         \
     DETECTOR(wait)              \
+    DETECTOR(untold)            \
     DETECTOR(io)                \
     DETECTOR(spin)              \
     DETECTOR(compute)

@@ -139,7 +139,9 @@ static void add_category(struct view_table *table, const struct analysis *analys
 {
     struct estimate share = analysis_category(analysis, category);
     char bar[BAR_WIDTH + 1] = "of all thread time";
-    if (category != CATEGORY_IDLE || analysis->options.include_idle) {
+    if (analysis_untold(analysis, category) > 0) {
+        strcpy(bar, "not told apart");
+    } else if (category != CATEGORY_IDLE || analysis->options.include_idle) {
         memset(bar, '.', BAR_WIDTH);
         memset(bar, '#', (size_t)lround(fmin(fmax(share.fraction, 0), 1) * BAR_WIDTH));
     }

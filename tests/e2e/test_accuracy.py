@@ -71,12 +71,30 @@ class Accuracy(harness.TestCase):
         self.assertGreater(report["categories"]["user"]["low"], 0.95)
 
     def test_one_that_makes_short_calls_is_not_drawn_into_them(self):
-        target = self.start(harness.build("../bench/self_timed.c"), self.directory / "ledger",
-                            "poll", 2, 1, "unpinned")
-        report, header = self.sample(target, "-n", 400)
-        self.need_remote_interrupts(header)
+        report, own = self.timed(("poll", 2, 1, "unpinned"), "running", shots=1000, rate=500)
         # It polls for about half of the time, and interrupts from afar would say 95%.
-        self.assertTrue(0.15 < report["categories"]["spin"]["fraction"] < 0.85, report["sampling"])
+        self.assert_true_share(report, own, "spin")
+
+    def test_shots_that_last_long_on_a_crowded_machine_hide_nothing(self):
+        for cpu in sorted(os.sched_getaffinity(0))[-2:]:
+            self.start("taskset", "-c", cpu, harness.build("late_riser.c"), 0)
+        report, own = self.timed(("convoy", 100, 6, "unpinned"), "running", shots=200, rate=500)
+        self.assertLess(report["sampling"]["missed_shots"], 100)
+        self.assert_true_share(report, own, "lock")
+
+    def test_a_select_that_spins_is_told_from_one_that_waits(self):
+        for compiler in ("gcc", "musl-gcc"):
+            with self.subTest(compiler=compiler):
+                report, own = self.timed(("select", 2, 2, "unpinned"), "running", compiler=compiler)
+                self.assert_true_share(report, own, "spin")
+
+    def test_a_call_that_waits_for_a_cpu_is_not_said_to_run(self):
+        one_cpu = ("taskset", "-c", max(os.sched_getaffinity(0)))
+        for _ in range(3):
+            self.start(*one_cpu, harness.build("late_riser.c"), 0)
+        target = self.start(*one_cpu, watched.target("large_reads"))
+        text = self.stackshot(target.pid, "-n", 60).stdout
+        self.assertIn("read, mostly waiting for a CPU", " ".join(text.split()))
 
     def test_workers_without_any_priority_see_the_same(self):
         target = self.start(harness.build("one_mutex.c"), 0)
@@ -109,12 +127,19 @@ class Accuracy(harness.TestCase):
         stacks = self.stacks_around_a_line(self.start(harness.build("late_exec.c")), "none")
         self.assertTrue(any("compute_anew" in functions for functions in stacks), stacks)
 
-    def timed(self, workload, stop, user=(), without=None):
+    def assert_true_share(self, report, own, category):
+        """Within the 99.9% interval, and 3 points of bias; and that interval is of some use."""
+        share = report["categories"][category]
+        self.assertTrue(share["low"] - 0.03 < own[category] < share["high"] + 0.03, (share, own))
+        self.assertLess(share["high"] - share["low"], 0.25)
+
+    def timed(self, workload, stop, user=(), without=None, shots=400, rate=200, compiler="gcc"):
         """The report on a workload that times itself, and the workload's own shares."""
         ledger = self.directory / "ledger"
-        target = self.start(*user, harness.build("../bench/self_timed.c"), ledger, *workload)
+        target = self.start(*user, harness.build("../bench/self_timed.c", compiler=compiler),
+                            ledger, *workload)
         hindrance = [harness.build("without.c"), without] if without else []
-        report = self.report(target.pid, "--stop", stop, "-n", 400, "-r", 200, "--include-idle",
+        report = self.report(target.pid, "--stop", stop, "-n", shots, "-r", rate, "--include-idle",
                              "--max-overhead", 20, "--confidence", 0.999,
                              prefix=[*user, *hindrance])
         target.end()
@@ -169,6 +194,9 @@ class Accuracy(harness.TestCase):
         if paranoia() >= 2:
             counts = report["sampling"]
             self.assertGreater(counts["unseen_samples"] + counts["mode_unknown_samples"], 40)
+            self.assertIn("not-told-apart", [cause["kind"] for cause in report["verdict"]])
+            self.assertRegex(self.stackshot(prefix=harness.ordinary_user()).stdout,
+                             r"poll spin .* not told apart")
 
     def test_switch_logs_leave_the_target_its_locked_memory(self):
         self.need_perf()

@@ -4,6 +4,7 @@
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
 
+#include <alloca.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,6 +49,21 @@ static __attribute__((noinline)) void visit(void)
     tally[1][tour.shape][judge(&inferred, truth)]++;
 }
 
+enum {
+    STACK_ALIGNMENT = 16,
+    LARGEST_ALIGNMENT = 64 /* of the shapes */
+};
+
+/* Which aligned frames are ambiguous depends on where the stack begins, which is random. */
+static __attribute__((noinline)) void take_shifted(void (*take)(struct tour *), long rounds,
+                                                   size_t shift)
+{
+    __asm__ volatile("" : : "r"(alloca(shift + 1)) : "memory");
+    tour = (struct tour){.seed = 1, .visit = visit};
+    for (; rounds > 0; rounds--)
+        take(&tour);
+}
+
 static void check_build(void **state)
 {
     const char *rounds = getenv("INFER_ROUNDS");
@@ -58,9 +74,8 @@ static void check_build(void **state)
     assert_non_null(library);
     void (*take)(struct tour *) = dlsym(library, "take_tour");
     memset(tally, 0, sizeof tally);
-    tour = (struct tour){.seed = 1, .visit = visit};
-    for (long round = rounds ? strtol(rounds, NULL, 10) : 500; round > 0; round--)
-        take(&tour);
+    for (size_t shift = 0; shift < LARGEST_ALIGNMENT; shift += STACK_ALIGNMENT)
+        take_shifted(take, rounds ? strtol(rounds, NULL, 10) : 500, shift);
     static const char *const names[] = {"fixed", "aligned", "alloca"};
     for (int shape = 0; shape < SHAPE_COUNT; shape++) {
         const unsigned *unseen = tally[0][shape], *seen = tally[1][shape];

@@ -41,7 +41,8 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         analysis_category_on(analysis, sums, &analysis->scope, CATEGORY_SYSCALL, BASIS_ACTIVE);
     double others = waiting_for_others(evidence),
            active = scope_sums(&analysis->scope, BASIS_ACTIVE).sum;
-    double own = share_sums(sums, BASIS_ACTIVE).sum - others;
+    double own = share_sums(sums, BASIS_ACTIVE).sum - others -
+                 analysis->scope.doubt.assigned[CATEGORY_SYSCALL];
     double stake = own > 0 ? own / active * holdup_scale(evidence) : 0;
     /* A server with time to spare is not slow for what it does in between. */
     if (holdup_find_spare_time(evidence) && !holdup_find(evidence))
