@@ -13,11 +13,6 @@
 #define TICK_ERROR 0.25
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
 #define STOLEN_SHARE 0.15
-/*
- * A CPU that idles sets its clock anew, unless a timer is due before its next tick, as a worker's
- * is. In a virtual machine that is slow, so just before a shot each wake can differ by this much.
- */
-#define WAKE_SHIFT 5e-6
 #define NOTABLE_CHILDREN 0.2
 #define NOTABLE_CHILD_SECONDS 0.1
 
@@ -91,8 +86,6 @@ static void add_thread_usage(struct bias *bias, const struct usage *usage)
         bias->least_running += slot->all * fmin((cpu + preempted) / wall, 1);
         /* The kernel brings a running thread's times up to date only at a tick or a switch. */
         bias->stale += slot->running * fmin(TICK / wall, 1);
-        double shifted = fmin(usage->voluntary_switches * WAKE_SHIFT / wall, 1);
-        bias->shifted += shifted > TOLERANCE ? slot->all * shifted : 0;
     }
     *slot = (struct unaccounted){0};
 }
@@ -177,10 +170,6 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
     /* Some page faults look like user code, so too little time in the kernel can be our error. */
     if (suspect || (beyond_ticks && gap > 0)) {
         verdict = ". The intervals are widened by the gap";
-    } else if (bias->shifted > TOLERANCE * active) {
-        verdict = ". Threads that wake this often can change pace just before a shot, and the "
-                  "intervals are widened to allow for that";
-        misplaced = fmin(misplaced, bias->shifted);
     } else if (beyond_ticks) {
         verdict = "; its count is taken at clock ticks, and errs if the program keeps step with "
                   "them";

@@ -26,7 +26,6 @@ struct bias {
     VECTOR(struct unaccounted) slots;
     /* Over the thread time that was both sampled and accounted for. */
     double matched, matched_running, matched_computing, least_running, most_running, stale;
-    double shifted; /* of that, what a shot's own timer may have moved */
 };
 
 void bias_deinit(struct bias *bias);

@@ -216,7 +216,8 @@ static void warn_of_shots(const struct sampling *sampling, struct warnings *warn
     uint64_t due = sampling->shots + sampling->missed_shots;
     uint64_t asked = (uint64_t)fmin(sampling->asked_shots, 0x1p63);
     if (asked > due && is_notable(asked - due, NOTABLE_SHOTS, asked))
-        warnings_add(warnings, "--max-overhead lowered the rate to %.3g shots a second",
+        warnings_add(warnings,
+                     "long shots or --max-overhead lowered the rate to %.3g shots a second",
                      sampling->rate);
     /* A throttled thread cannot come to a stop, and a launched one shares its quota with us. */
     if (sampling->throttled) {

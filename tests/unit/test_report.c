@@ -433,47 +433,6 @@ TEST(the_kernels_ticks_overrule_only_suspect_samples)
     scene_destroy(scene);
 }
 
-/* The samples put all of one thread's time in a call, and the kernel a part of it. */
-static struct scene *waking(uint64_t times_a_second, double counted)
-{
-    struct scene *scene = scene_create(DEFAULTS);
-    for (int i = 0; i < 400; i++)
-        SCENE_SHOT(scene, {.syscall = "getppid",
-                           .flags = SAMPLE_IN_KERNEL | SAMPLE_INTERRUPTED,
-                           .stack = scene_stack(scene, "f")});
-    struct usage usage = {.process = &scene->process,
-                          .wall_ns = scene->time_ns,
-                          .user_ns = (1 - counted) * scene->time_ns,
-                          .system_ns = counted * scene->time_ns};
-    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
-    usage.thread = &scene->threads[0];
-    usage.cpu_ns = usage.wall_ns;
-    usage.voluntary_switches = times_a_second * usage.wall_ns / SECOND;
-    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
-    return scene;
-}
-
-TEST(frequent_wakes_widen_by_no_more_than_a_timer_can_shift)
-{
-    static const struct {
-        uint64_t wakes;
-        double counted, widening;
-    } cases[] = {
-        {20000, 0.5, 0.1}, {20000, 0.8, 0.1}, {80000, 0.8, 0.2}, {80000, 1, 0}, {5000, 0.8, 0}};
-    struct scene *calm = waking(0, 1);
-    double low = number_at(calm, "categories.syscall.low");
-    scene_destroy(calm);
-    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        struct scene *scene = waking(cases[i].wakes, cases[i].counted);
-        assert_float_equal(number_at(scene, "categories.syscall.low"), (low - cases[i].widening),
-                           0.002);
-        assert_int_equal(length_at(scene, "warnings"), cases[i].widening > 0);
-        if (cases[i].widening > 0)
-            assert_contains(text_at(scene, "warnings.0"), "can change pace just before a shot");
-        scene_destroy(scene);
-    }
-}
-
 TEST(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks)
 {
     for (int shots = 2; shots <= 200; shots *= 100) {
@@ -550,7 +509,6 @@ int main(void)
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
-        cmocka_unit_test(frequent_wakes_widen_by_no_more_than_a_timer_can_shift),
         cmocka_unit_test(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks),
         cmocka_unit_test(workers_that_cannot_preempt_draw_a_warning),
         cmocka_unit_test(a_wait_under_mpi_is_spin_in_either_mode),

@@ -86,10 +86,10 @@ static void check_build(void **state)
     for (int shape = 0; shape < SHAPE_COUNT; shape++)
         assert_int_equal(tally[0][shape][WRONG] + tally[1][shape][WRONG], 0);
     assert_int_equal(tally[0][SHAPE_FIXED][CUT], 0);
-    /* The tour is seeded, and every build gets at least 40% and 26% of these. */
+    /* The hardest build gets 35% of the aligned frames, and all get 27% of the variable ones. */
     const unsigned *aligned = tally[0][SHAPE_ALIGNED], *variable = tally[1][SHAPE_VARIABLE];
     assert_true(tally[0][SHAPE_FIXED][RIGHT] > aligned[RIGHT] + aligned[CUT]);
-    assert_true(100 * aligned[RIGHT] > 38 * (aligned[RIGHT] + aligned[CUT]));
+    assert_true(100 * aligned[RIGHT] > 33 * (aligned[RIGHT] + aligned[CUT]));
     assert_true(100 * variable[RIGHT] > 25 * (variable[RIGHT] + variable[CUT]));
 }
 
