@@ -12,6 +12,8 @@
  * us miss. With a period of this many times its root mean square, one instant in 32 is missed.
  */
 #define PERIOD_IN_DURATIONS 4
+/* On a machine so crowded that this is too short, an answer matters more. The report warns. */
+#define LONGEST_FOR_DURATION (60 * MILLISECOND)
 
 void schedule_init(struct schedule *schedule, double rate, double max_overhead, uint64_t seed)
 {
@@ -23,7 +25,8 @@ void schedule_init(struct schedule *schedule, double rate, double max_overhead, 
 static int64_t affordable_period(const struct schedule *schedule)
 {
     double for_cost = schedule->cost_ns / schedule->max_overhead;
-    double for_duration = PERIOD_IN_DURATIONS * sqrt(schedule->duration_square);
+    double for_duration =
+        fmin(PERIOD_IN_DURATIONS * sqrt(schedule->duration_square), LONGEST_FOR_DURATION);
     return llround(fmax(schedule->asked_period_ns, fmax(for_cost, for_duration)));
 }
 

@@ -70,7 +70,7 @@ TEST(the_period_grows_until_long_shots_miss_few_instants)
     struct schedule schedule = started();
     uint32_t missed = 0;
     for (int i = 0; i < 4000; i++) {
-        int64_t duration_ns = i % 4 ? MILLISECOND : 2 * PERIOD;
+        int64_t duration_ns = i % 4 ? MILLISECOND : PERIOD;
         schedule_charge(&schedule, 0, duration_ns);
         missed += schedule_advance(&schedule, schedule.instant_ns + duration_ns);
     }
