@@ -230,5 +230,5 @@ double holdup_scale(const struct evidence *evidence)
     const struct wait *wait = holdup_find(evidence);
     double active = scope_sums(&evidence->analysis->scope, BASIS_ACTIVE).sum;
     double more = wait && wait->category == CATEGORY_IDLE ? wait_waking_s(wait) : 0;
-    return active > 0 ? active / (active + more) : 0;
+    return active > 0 ? active / (active + more) : !wait;
 }

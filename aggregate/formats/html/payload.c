@@ -63,7 +63,7 @@ static void put_remarks(struct json_writer *writer, const struct document *docum
         json_put_text(writer, "text", finding->text);
         json_put_integer(writer, "category", finding->category);
         json_put_bool(writer, "alarm", finding->alarm);
-        json_put_bool(writer, "always", finding->always);
+        json_put_bool(writer, "always", finding->always || finding->stuck);
         json_end(writer, '}');
     }
     json_end(writer, ']');

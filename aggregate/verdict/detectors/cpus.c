@@ -1,5 +1,5 @@
 /* Threads that are runnable and get no CPU: for a quota, for each other, or for other programs. */
-#include "aggregate/verdict/detector.h"
+#include "aggregate/verdict/holdup.h"
 #include "aggregate/views/resources/resources.h"
 #include "base/text.h"
 
@@ -154,14 +154,16 @@ static void add_crowding(const struct binding *binding, struct causes *causes)
     cause_add_fact(cause, "spinning", NUMBER_CELL(spinning));
 }
 
-static void add_rivalry(const struct binding *binding, struct causes *causes)
+static void add_rivalry(const struct evidence *evidence, const struct binding *binding,
+                        struct causes *causes)
 {
     const struct cpu_demand *demand = &binding->demand;
-    if (waiting_share(demand) < NOTABLE_FOR_OTHERS)
+    double share = waiting_share(demand) * holdup_scale(evidence);
+    if (share < NOTABLE_FOR_OTHERS)
         return;
     AUTO_FREE char *name = binding_name(binding);
     struct cause *cause =
-        causes_add(causes, "cpu-starved", WITHOUT_WASTE * waiting_share(demand),
+        causes_add(causes, "cpu-starved", WITHOUT_WASTE * share,
                    xasprintf("Runnable threads of %s wait for a CPU %.0f%% of the time, behind %s.",
                              name, 100 * cpu_demand_waiting(demand),
                              binding->cpus ? "other programs" : "other programs or a quota"),
@@ -184,7 +186,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     if (waiting >= NOTABLE_WAITING && crowded >= NOTABLE_WAITING && crowded > 0.6 * waiting)
         add_crowding(binding, causes);
     else
-        add_rivalry(binding, causes);
+        add_rivalry(evidence, binding, causes);
 }
 
 const struct detector cpus_detector = {

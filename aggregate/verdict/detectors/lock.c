@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define LEAST_STAKE 0.15
+#define LEAST_STAKE 0.2
 #define LEAST_WAITERS 0.1 /* on average: a program that is nearly idle has no such problem */
 #define LONGEST_CHAIN 3
 

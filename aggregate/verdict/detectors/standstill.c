@@ -79,8 +79,9 @@ static bool stands_still(const struct evidence *evidence, struct standstill *sti
         if (wait_waking_s(wait) < run_s / 2)
             continue;
         struct dependents dependents = holdup_dependents(evidence, wait->pool);
-        bool timer =
-            wait->purpose == PURPOSE_SLEEP || (wait->timed && wait->purpose != PURPOSE_REPLY);
+        bool seldom = wait->purpose >= PURPOSE_BARRIER && (double)wait->pool->wakes < run_s;
+        bool timer = seldom || wait->purpose == PURPOSE_SLEEP ||
+                     (wait->timed && wait->purpose != PURPOSE_REPLY);
         if (!timer || wait->category != CATEGORY_IDLE || dependents.before || dependents.after)
             return false;
         still->timer = still->timer ? still->timer : wait;

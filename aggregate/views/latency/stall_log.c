@@ -78,7 +78,7 @@ static bool conclude(const struct stretch *stretch, bool ongoing, struct work_st
     stall->ongoing = ongoing;
     stall->site = place_votes_best(&stretch->sites).place;
     stall->holder = 2 * stretch->holder_shots > stall->shots;
-    if (stall->holder || stall->collection || 2 * behind.seconds > stall->seconds)
+    if (stall->holder || 2 * behind.seconds > stall->seconds)
         stall->behind = behind.place;
     return true;
 }
@@ -255,7 +255,7 @@ void stall_log_shot(struct stall_log *log, const struct observed_shot *shot)
     }
     log->collection.stall.collection = true;
     log->collection_s += work.collector->scope->weight;
-    extend(&log->collection, shot, 0, NULL, work.collector);
+    extend(&log->collection, shot, 0, NULL, NULL);
 }
 
 void stall_log_event(struct stall_log *log, const struct event *event)

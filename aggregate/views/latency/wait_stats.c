@@ -13,6 +13,8 @@
 #define DORMANT_LIFE_S 2.0
 /* A thread that has just begun may take a lock or two on its way into its wait. */
 #define SETTLING_WAKES 2
+#define WAKE_CPU_NS (50 * MICROSECOND)
+#define BUSY_WAKES 10  /* a second: more than shutting down would explain */
 #define NEXT_COUNT 1.5 /* intervals, within which it would have come */
 /* Each stops the thread once, and lets it fall asleep again. */
 #define SWITCHES_PER_INTERRUPT 2
@@ -33,7 +35,8 @@ struct waiting_thread {
      */
     bool counted;
     double doubtful_until_s;
-    uint64_t interrupts; /* since the last count */
+    bool longest_uncounted; /* it ended after the latest count */
+    uint64_t interrupts;    /* since the last count */
     double life_s;
 };
 
@@ -88,7 +91,9 @@ static struct stint longest_stint(const struct waiting_thread *thread)
 
 static void begin_stint(struct waiting_thread *thread, struct wait *wait)
 {
-    thread->longest = longest_stint(thread);
+    struct stint longest = longest_stint(thread);
+    thread->longest_uncounted |= longest.seconds > thread->longest.seconds;
+    thread->longest = longest;
     thread->stint = (struct stint){wait, 0};
     thread->counted = false;
     thread->doubtful_until_s = 0;
@@ -184,18 +189,24 @@ void wait_stats_shot(struct wait_stats *stats, const struct observed_shot *shot)
 static void take_usage(struct waiting_thread *thread, const struct usage *usage)
 {
     uint64_t ours = SWITCHES_PER_INTERRUPT * thread->interrupts;
-    uint64_t wakes = usage->voluntary_switches > ours ? usage->voluntary_switches - ours : 0;
+    /* The last count of a thread that has ended has only its CPU time. */
+    uint64_t switches = usage->voluntary_switches ? usage->voluntary_switches
+                                                  : (uint64_t)(usage->cpu_ns / WAKE_CPU_NS);
+    uint64_t wakes = switches > ours ? switches - ours : 0;
     thread->interrupts = 0;
-    thread->pool->wakes += wakes;
+    thread->pool->wakes += usage->voluntary_switches ? wakes : 0;
     thread->pool->cpu_s += (double)usage->cpu_ns / SECOND;
+    double wall_s = (double)usage->wall_ns / SECOND;
+    if (thread->longest_uncounted && wakes > SETTLING_WAKES && (double)wakes > BUSY_WAKES * wall_s)
+        thread->longest.seconds -= wall_s;
     if (wakes > SETTLING_WAKES && thread->counted)
         thread->stint.seconds = 0;
     if (wakes && thread->counted)
         begin_stint(thread, thread->stint.wait);
     if (wakes > SETTLING_WAKES)
-        thread->doubtful_until_s =
-            thread->stint.seconds + NEXT_COUNT * (double)usage->wall_ns / SECOND;
+        thread->doubtful_until_s = thread->stint.seconds + NEXT_COUNT * wall_s;
     thread->counted = true;
+    thread->longest_uncounted = false;
 }
 
 static bool spans_run(const struct wait_stats *stats, const struct stint *stint)
@@ -212,26 +223,27 @@ static void end_thread(struct wait_stats *stats, struct waiting_thread *thread)
         VECTOR_PUSH(&stats->ended, longest);
 }
 
-static void find_dormant(struct wait_stats *stats)
+static void book_dormant(const struct stint *stint, bool run_is_over)
 {
-    TABLE_FOR_EACH (struct wait, wait, &stats->waits)
-        wait->dormant_s = wait->ended_dormant_s;
+    *(run_is_over ? &stint->wait->ended_dormant_s : &stint->wait->dormant_s) += stint->seconds;
+}
+
+static void find_dormant(struct wait_stats *stats, bool run_is_over)
+{
     VECTOR_FOR_EACH (stint, &stats->ended)
         if (spans_run(stats, stint))
-            stint->wait->dormant_s += stint->seconds;
+            book_dormant(stint, run_is_over);
     VECTOR_FOR_EACH (thread, &stats->threads) {
         struct stint longest = longest_stint(thread);
         if (spans_run(stats, &longest) || (longest.wait && longest.seconds >= DORMANT_LIFE_S &&
                                            longest.seconds >= DORMANT_LIFE_PART * thread->life_s))
-            longest.wait->dormant_s += longest.seconds;
+            book_dormant(&longest, run_is_over);
     }
 }
 
 static void end_run(struct wait_stats *stats)
 {
-    find_dormant(stats);
-    TABLE_FOR_EACH (struct wait, wait, &stats->waits)
-        wait->ended_dormant_s = wait->dormant_s;
+    find_dormant(stats, true);
     VECTOR_DEINIT(&stats->threads);
     VECTOR_DEINIT(&stats->ended);
     stats->run_s = 0;
@@ -265,7 +277,9 @@ static int compare_waits(const void *left, const void *right)
 
 void wait_stats_finish(struct wait_stats *stats)
 {
-    find_dormant(stats);
+    TABLE_FOR_EACH (struct wait, wait, &stats->waits)
+        wait->dormant_s = wait->ended_dormant_s;
+    find_dormant(stats, false);
     stats->ranked.count = 0;
     stats->waking_s = 0;
     TABLE_FOR_EACH (struct pool_waits, pool, &stats->pools)

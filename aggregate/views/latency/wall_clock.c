@@ -62,11 +62,12 @@ void wall_clock_deinit(struct wall_clock *wall)
     VECTOR_DEINIT(&wall->ranked);
     VECTOR_DEINIT(&wall->threads);
     VECTOR_DEINIT(&wall->teams);
+    VECTOR_DEINIT(&wall->openmp_frames);
     VECTOR_DEINIT(&wall->pool_crowds);
     table_deinit(&wall->crowds);
 }
 
-static bool is_openmp_runtime(const struct frame *frame)
+static bool names_openmp_runtime(const struct frame *frame)
 {
     static const char *const prefixes[] = {"libgomp", "libomp", "libiomp",
                                            "GOMP_",   "gomp_",  "__kmp"};
@@ -77,11 +78,20 @@ static bool is_openmp_runtime(const struct frame *frame)
     return false;
 }
 
+static bool is_openmp_runtime(struct wall_clock *wall, const struct frame *frame)
+{
+    uint8_t *known = VECTOR_AT(&wall->openmp_frames, frame->id);
+    if (!*known)
+        *known = 1 + names_openmp_runtime(frame);
+    return *known > 1;
+}
+
 /* What the runtime called is the region's body, whatever the compiler named it. */
-static const struct frame *openmp_body(const struct stack *stack)
+static const struct frame *openmp_body(struct wall_clock *wall, const struct stack *stack)
 {
     for (uint32_t i = stack ? stack->depth : 0; i-- > 1;)
-        if (is_openmp_runtime(stack->frames[i]) && !is_openmp_runtime(stack->frames[i - 1]) &&
+        if (is_openmp_runtime(wall, stack->frames[i]) &&
+            !is_openmp_runtime(wall, stack->frames[i - 1]) &&
             !(stack->frames[i - 1]->module &&
               text_starts_with(stack->frames[i - 1]->module->name, "libc.")))
             return stack->frames[i - 1];
@@ -91,7 +101,7 @@ static const struct frame *openmp_body(const struct stack *stack)
 /* Without OpenMP nothing marks a region's bounds, so all the program's work counts as one. */
 static struct region *find_region(struct wall_clock *wall, const struct observation *seen)
 {
-    const struct frame *body = openmp_body(seen->stack);
+    const struct frame *body = openmp_body(wall, seen->stack);
     const char *key[] = {seen->process->name, body ? body->function : NULL};
     if (!body || table_count(&wall->regions) >= MOST_REGIONS)
         return table_find(&wall->regions, key, sizeof key);
@@ -108,7 +118,7 @@ static struct region *find_region(struct wall_clock *wall, const struct observat
 static void note_barrier(struct wall_clock *wall, const struct observation *seen)
 {
     for (uint32_t i = 0; seen->stack && i < seen->stack->depth; i++)
-        if (is_openmp_runtime(seen->stack->frames[i]))
+        if (is_openmp_runtime(wall, seen->stack->frames[i]))
             return;
     const char *key[] = {seen->process->name, NULL};
     struct place place = waiting_place(seen);

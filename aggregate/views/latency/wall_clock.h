@@ -72,6 +72,7 @@ struct wall_clock {
     VECTOR(struct working_thread) threads; /* by slot */
     VECTOR(struct team) teams;             /* by process slot */
     VECTOR(struct crowd) pool_crowds;      /* by the pool's id */
+    VECTOR(uint8_t) openmp_frames;         /* by id: 2 if it is the runtime's, 1 if not */
     struct table crowds;                   /* by function */
 };
 

@@ -8,7 +8,6 @@ import { basisText, intervalText, percent } from './core/words.js';
 
 const CAUSES_SHOWN = 7;
 const SMALLEST_CAUSE = 0.005;
-const SMALLEST_FINDING = 0.05;
 
 /** @typedef {{category: Category, share: Estimate, place: Place}} Cause */
 
@@ -26,9 +25,7 @@ export function showRemarks(model) {
     byId('verdict').hidden = !verdict.length;
     fill(byId('verdict'), verdict.map(({ text, next }) =>
         make('div.cause', make('p', text), make('p.hint', `Next: ${next}`))));
-    const weighty = findings.filter(({ text, alarm, always, category }) =>
-        !alarm && !verdict.some(cause => cause.text.includes(text)) &&
-        (always || categories[category].share.fraction >= SMALLEST_FINDING));
+    const weighty = findings.filter(({ alarm, always }) => !alarm && always);
     fill(byId('findings'), weighty.map(({ category, text }) => make(`p.finding.${categories[category].name}`, text)));
     fill(byId('warnings'), warnings.map(warning => make('p.warning', make('b', 'Warning: '), warning)));
     byId('filters').hidden = !filters;

@@ -1,0 +1,184 @@
+/* The verdict and the views of waits, wall clock and stalls, on runs whose every sample is known.
+ */
+#include "aggregate/views/fit.h"
+#include "tests/unit/support/scene.h"
+#include "tests/unit/support/unit.h"
+
+#include <string.h>
+
+#define SCENE(...) scene_create((struct report_options){__VA_ARGS__})
+#define RUNS(frames) ((struct sample){.stack = scene_stack(scene, (frames))})
+#define BLOCKS(call, frames)                     \
+    ((struct sample){.state = STATE_SLEEPING,    \
+                     .flags = SAMPLE_IN_KERNEL,  \
+                     .syscall = (call),          \
+                     .timeout_ns = TIMEOUT_NONE, \
+                     .stack = scene_stack(scene, (frames))})
+#define WAITS(frames) BLOCKS("futex", "libc.so.6|pthread_cond_wait < " frames)
+#define SLEEPS(frames) BLOCKS("nanosleep", "libc.so.6|nanosleep < " frames)
+#define AT_BARRIER BLOCKS("futex", "libgomp.so.1|?? < libgomp.so.1|?? < libc.so.6|start_thread")
+#define IN_REGION(frames) \
+    RUNS(frames " < step._omp_fn.0@20 < libgomp.so.1|?? < libc.so.6|start_thread")
+#define SHOTS_A_SECOND 50
+
+#define assert_at(scene, path, expected) \
+    assert_float_equal(json_number_value(json_at(scene_json(scene), (path))), (expected), 1e-6)
+#define assert_text_at(scene, path, expected) \
+    assert_string_equal(json_string_value(json_at(scene_json(scene), (path))), (expected))
+#define assert_rows(scene, table, count) \
+    assert_int_equal(json_array_size(json_at(scene_json(scene), (table))), (count))
+
+static void count_wakes(struct scene *scene, size_t thread, uint64_t wakes)
+{
+    struct usage usage = {&scene->process, &scene->threads[thread], .wall_ns = SECOND,
+                          .cpu_ns = (int64_t)wakes * 100 * MICROSECOND,
+                          .voluntary_switches = wakes};
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+}
+
+TEST(only_the_kernels_counts_tell_a_thread_that_wakes_from_one_that_does_not)
+{
+    struct scene *scene = SCENE(.views = "waits");
+    for (int shot = 1; shot <= 4 * SHOTS_A_SECOND; shot++) {
+        SCENE_SHOT(scene, SLEEPS("retry@5 < fetch@9"), WAITS("pop@7 < spare@11"),
+                   WAITS("pop@7 < late_spare@12"));
+        if (shot % SHOTS_A_SECOND == 0)
+            count_wakes(scene, 0, 30);
+        /* It woke while it started, and since it never ran again, no more counts come. */
+        if (shot == SHOTS_A_SECOND)
+            count_wakes(scene, 2, 30);
+    }
+    assert_rows(scene, "waits", 1);
+    assert_text_at(scene, "waits.0.site.function", "retry");
+    assert_at(scene, "waits.0.share.fraction", 1);
+    assert_rows(scene, "dormant_waits", 2);
+    scene_destroy(scene);
+}
+
+TEST(a_stray_sample_hides_neither_a_hang_nor_the_waits)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 0; shot < 500; shot++)
+        SCENE_SHOT(scene, WAITS("await_future@5 < main@9"), WAITS("pop@7 < spare@11"),
+                   shot == 200 ? RUNS("log_status@30 < reporter@31")
+                               : WAITS("tick@20 < reporter@32"));
+    assert_text_at(scene, "verdict.0.kind", "hang");
+    assert_text_at(scene, "verdict.0.site.function", "await_future");
+    assert_rows(scene, "verdict", 1);
+    assert_text_at(scene, "sites.0.category", "idle");
+    scene_destroy(scene);
+}
+
+TEST(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads)
+{
+    for (size_t threads = 2; threads <= SCENE_THREADS; threads *= 2) {
+        struct scene *scene = SCENE(.views = "wall");
+        struct sample samples[SCENE_THREADS];
+        for (int shot = 0; shot < 200; shot++) {
+            bool serial = shot % 20 < 9;
+            for (size_t i = 0; i < threads; i++)
+                samples[i] = serial ? AT_BARRIER : IN_REGION("dot@3 < relax@8");
+            if (serial)
+                samples[0] = RUNS("dot@3 < set_up@14 < main@40");
+            scene_shot(scene, samples, threads);
+        }
+        assert_text_at(scene, "verdict.0.kind", "serial");
+        assert_at(scene, "verdict.0.share.fraction", 0.45);
+        assert_text_at(scene, "serial.0.site.function", "set_up");
+        assert_at(scene, "serial.0.site.line", 14);
+        assert_at(scene, "concurrency.0.share.fraction", 0.45);
+        assert_at(scene, "regions.0.imbalance.fraction", 0);
+        scene_destroy(scene);
+    }
+}
+
+TEST(the_last_thread_of_a_region_is_imbalance_and_not_serial_code)
+{
+    struct scene *scene = SCENE(.views = "wall");
+    for (int shot = 0; shot < 200; shot++)
+        SCENE_SHOT(scene, IN_REGION("relax@8"), shot % 10 ? AT_BARRIER : IN_REGION("relax@8"));
+    assert_text_at(scene, "verdict.0.kind", "imbalance");
+    assert_rows(scene, "verdict", 1);
+    assert_at(scene, "regions.0.imbalance.fraction", 0.45);
+    assert_rows(scene, "serial", 0);
+    scene_destroy(scene);
+}
+
+TEST(a_wait_is_a_stall_only_if_it_is_unusual)
+{
+    for (int usual = 0; usual < 2; usual++) {
+        struct scene *scene = SCENE(.views = "stalls");
+        for (int shot = 0; shot < 300; shot++) {
+            bool waits = usual ? shot % 30 < 25 : shot >= 100 && shot < 125;
+            SCENE_SHOT(scene, waits ? SLEEPS("reload@5 < main@9") : RUNS("serve@3 < main@8"));
+        }
+        assert_text_at(scene, "verdict.0.kind", usual ? "wait" : "stall");
+        assert_rows(scene, "stalls", !usual);
+        if (!usual) {
+            assert_at(scene, "stalls.0.duration_s", 0.5);
+            assert_at(scene, "stalls.0.offset_s", 2);
+        }
+        scene_destroy(scene);
+    }
+}
+
+TEST(a_collection_pause_is_a_stall)
+{
+    struct scene *scene = SCENE(.views = "stalls");
+    scene->threads[1].name = "VM Thread";
+    for (int shot = 0; shot < 200; shot++) {
+        if (shot % 20 < 5)
+            SCENE_SHOT(scene, WAITS("block@3 < run@4"),
+                       RUNS("mark@1 < VM_G1CollectForAllocation::doit@2 < VMThread::run@3"));
+        else
+            SCENE_SHOT(scene, RUNS("run@5"), WAITS("VMThread::run@4"));
+    }
+    assert_text_at(scene, "verdict.0.kind", "stall");
+    assert_at(scene, "verdict.0.stake", 0.25);
+    assert_text_at(scene, "stalls.0.purpose", "garbage-collection");
+    scene_destroy(scene);
+}
+
+TEST(the_gil_is_named)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 0; shot < 50; shot++)
+        SCENE_SHOT(scene, RUNS("_PyEval_EvalFrameDefault"),
+                   WAITS("take_gil < _PyEval_EvalFrameDefault"));
+    assert_text_at(scene, "verdict.0.kind", "lock");
+    assert_contains(scene_text(scene), "GIL");
+    scene_destroy(scene);
+}
+
+TEST(with_idle_included_sites_and_stacks_go_by_all_time)
+{
+    struct scene *scene = SCENE(.include_idle = true);
+    for (int shot = 0; shot < 50; shot++)
+        SCENE_SHOT(scene, RUNS("work@3"), WAITS("pop@7"), WAITS("pop@7"));
+    assert_text_at(scene, "sites.0.site.function", "pop");
+    assert_text_at(scene, "stacks.0.site.function", "pop");
+    assert_text_at(scene, "verdict.0.kind", "compute");
+    scene_destroy(scene);
+}
+
+TEST(a_shortened_pool_name_keeps_its_brackets)
+{
+    AUTO_FREE char *name = fit_function("gloo (c10d::ProcessGroupGloo::runLoop)", 16);
+    assert_string_equal(name, "gloo (runLoop)");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_kernels_counts_tell_a_thread_that_wakes_from_one_that_does_not),
+        cmocka_unit_test(a_stray_sample_hides_neither_a_hang_nor_the_waits),
+        cmocka_unit_test(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads),
+        cmocka_unit_test(the_last_thread_of_a_region_is_imbalance_and_not_serial_code),
+        cmocka_unit_test(a_wait_is_a_stall_only_if_it_is_unusual),
+        cmocka_unit_test(a_collection_pause_is_a_stall),
+        cmocka_unit_test(the_gil_is_named),
+        cmocka_unit_test(with_idle_included_sites_and_stacks_go_by_all_time),
+        cmocka_unit_test(a_shortened_pool_name_keeps_its_brackets),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
