@@ -15,10 +15,9 @@ class Verdict(harness.TestCase):
         self.target = self.start(program, scenario, cwd=self.directory,
                                  env={**self.environment, "OMP_NUM_THREADS": "2", **variables})
 
-    def judge(self, *arguments, seconds=1.2):
+    def sample(self, *arguments, seconds=1.2):
         self.result = self.report("-p", self.target.pid, "-d", seconds, "-r", 100,
                                   "--max-overhead", 20, *arguments)
-        return self.causes()
 
     def causes(self):
         self.screen = self.stackshot().stdout
@@ -35,16 +34,16 @@ class Verdict(harness.TestCase):
 
     def leads(self, source, scenario, kind, *words, show="summary", **variables):
         self.begin(source, scenario, **variables)
-        causes = self.judge("--show", show)
+        self.sample("--show", show)
         self.target.end()
-        return self.check(causes, kind, *words)
+        return self.check(self.causes(), kind, *words)
 
     def is_healthy(self, source, scenario, *words):
         self.begin(source, scenario)
-        causes = self.judge()
+        self.sample()
         self.target.end()
-        if causes or not self.result["verdict"]:
-            self.check(causes, "compute", *words)
+        causes = self.causes()
+        self.check(causes, "compute", *words)
         self.assertLessEqual(len(causes), 1, self.screen)
 
 
@@ -97,15 +96,20 @@ class Waits(Verdict):
 
 
 class WallClock(Verdict):
+    def serial_share_since(self):
+        """By the target's own clock, since the last call."""
+        self.target.send_line()
+        return float(self.target.read_line())
+
     def test_serial_code_at_any_number_of_threads(self):
         for threads, policy in ((2, "active"), (8, "passive"), (32, "passive")):
             self.begin("working.c", "omp-serial", OMP_NUM_THREADS=str(threads),
                        OMP_WAIT_POLICY=policy)
-            causes = self.judge(seconds=2)
-            self.target.send_line()
-            truth = float(self.target.read_line())
+            self.serial_share_since()
+            self.sample(seconds=2)
+            truth = self.serial_share_since()
             self.target.end()
-            share = self.check(causes, "serial", r"prepare \(")["share"]
+            share = self.check(self.causes(), "serial", r"prepare \(")["share"]
             self.assertAlmostEqual(share["fraction"], truth, delta=share["high"] - share["low"])
 
     def test_an_uneven_region_whether_threads_spin_or_sleep(self):

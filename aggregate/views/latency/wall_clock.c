@@ -24,6 +24,7 @@ struct working_thread {
     uint64_t serial;
     struct code_section *section;
     struct place place;
+    bool in_runtime; /* as when it wakes its team, which is no serial code */
 };
 
 /* The threads at work in one function, or of one pool, in one shot. */
@@ -173,8 +174,11 @@ static struct working_thread *follow(struct wall_clock *wall, const struct obser
         section->crowd =
             table_get(&wall->crowds, &function, sizeof function, sizeof(struct crowd), NULL);
     }
-    *thread = (struct working_thread){seen->thread_serial, section,
-                                      fresh.depth ? working_place(seen) : (struct place){0}};
+    *thread = (struct working_thread){.serial = seen->thread_serial, .section = section};
+    if (fresh.depth)
+        thread->place = working_place(seen);
+    for (uint32_t i = 0; fresh.depth && i < seen->verdict.site->index; i++)
+        thread->in_runtime |= is_openmp_runtime(wall, seen->stack->frames[i]);
     return thread;
 }
 
@@ -258,7 +262,8 @@ static void add_to_section(struct wall_clock *wall, const struct observation *se
     wall->parallel_s += together ? weight : 0;
     section->samples++;
     section->together_samples += together;
-    if ((working == 1 || awaited) && !team->at_lock && !(section->region && team->released)) {
+    if ((working == 1 || awaited) && !team->at_lock && !thread->in_runtime &&
+        !(section->region && team->released)) {
         section->alone_s += wall_s;
         section->alone_waiting_s += wall_s * team->at_barrier;
         section->alone_cpus_s += wall_s * usable(1 + team->at_barrier, shot->run);
