@@ -9,7 +9,7 @@
 
 struct thread_latest {
     struct sample sample; /* its latest; `thread` is NULL before the first */
-    uint64_t listed_in;   /* the last roster that named it */
+    uint64_t listed_in;   /* the last list of threads that named it */
 };
 
 struct replay {
@@ -18,8 +18,8 @@ struct replay {
     struct run run;
     VECTOR(struct thread_latest *) threads; /* by slot; apart, so that they never move */
     VECTOR(uint32_t) live_threads;          /* by the process's slot */
-    VECTOR(struct sample *) roster;
-    uint64_t rosters;
+    VECTOR(struct sample *) in_shot;
+    uint64_t thread_lists;
     int64_t time_ns;
     bool complete;
     struct run_end end;
@@ -66,7 +66,7 @@ void replay_destroy(struct replay *replay)
         free(*state);
     VECTOR_DEINIT(&replay->threads);
     VECTOR_DEINIT(&replay->live_threads);
-    VECTOR_DEINIT(&replay->roster);
+    VECTOR_DEINIT(&replay->in_shot);
     free(replay);
 }
 
@@ -116,7 +116,7 @@ static struct error *read_samples(struct replay *replay, const struct value *rec
 }
 
 /* An item of "threads" is an id or [first,last]. Each thread needs a sample, and comes once. */
-static bool add_to_roster(struct replay *replay, const struct value *item)
+static bool add_to_shot(struct replay *replay, const struct value *item)
 {
     bool is_range = value_length(item) == 2;
     const struct thread *first = definitions_find(&replay->definitions, RECORD_THREAD,
@@ -127,23 +127,23 @@ static bool add_to_roster(struct replay *replay, const struct value *item)
         return false;
     for (uint32_t slot = first->slot; slot <= last->slot; slot++) {
         struct thread_latest *state = replay->threads.items[slot];
-        if (!state || !state->sample.thread || state->listed_in == replay->rosters)
+        if (!state || !state->sample.thread || state->listed_in == replay->thread_lists)
             return false;
-        state->listed_in = replay->rosters;
-        VECTOR_PUSH(&replay->roster, &state->sample);
+        state->listed_in = replay->thread_lists;
+        VECTOR_PUSH(&replay->in_shot, &state->sample);
     }
     return true;
 }
 
-static struct error *read_roster(struct replay *replay, const struct value *threads)
+static struct error *read_thread_list(struct replay *replay, const struct value *threads)
 {
     if (!threads)
         return NULL;
-    replay->roster.count = 0;
-    replay->rosters++;
+    replay->in_shot.count = 0;
+    replay->thread_lists++;
     bool valid = value_is(threads, VALUE_ARRAY);
     for (size_t i = 0; valid && i < value_length(threads); i++)
-        valid = add_to_roster(replay, value_item(threads, i));
+        valid = add_to_shot(replay, value_item(threads, i));
     return valid ? NULL : decode_refuse(&schemas[RECORD_SHOT], "threads");
 }
 
@@ -154,12 +154,12 @@ static struct error *read_shot(struct replay *replay, const struct value *record
     if (shot.time_ns < replay->time_ns)
         return error_create(ERROR_FORMAT, "the shot's \"time_ns\" is before the previous shot's");
     TRY(read_samples(replay, record));
-    TRY(read_roster(replay, value_member(record, "threads")));
+    TRY(read_thread_list(replay, value_member(record, "threads")));
     replay->time_ns = shot.time_ns;
-    shot.count = replay->roster.count;
-    shot.samples = (const struct sample *const *)replay->roster.items;
+    shot.count = replay->in_shot.count;
+    shot.samples = (const struct sample *const *)replay->in_shot.items;
     TRY(SINK_SEND(replay->sink, EVENT_SHOT, shot, &shot));
-    VECTOR_FOR_EACH (sample, &replay->roster)
+    VECTOR_FOR_EACH (sample, &replay->in_shot)
         (*sample)->repeated = true;
     return NULL;
 }
@@ -193,7 +193,7 @@ static struct error *read_thread_end(struct replay *replay, const struct value *
     TRY(decode(replay, RECORD_THREAD_END, record, &end));
     const struct thread *thread = end.pointer;
     TRY(SINK_SEND(replay->sink, EVENT_THREAD_END, thread, thread));
-    replay->roster.count = 0;
+    replay->in_shot.count = 0;
     replay->live_threads.items[thread->process->slot]--;
     stack_release(replay->threads.items[thread->slot]->sample.stack);
     free(replay->threads.items[thread->slot]);

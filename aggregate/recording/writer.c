@@ -28,7 +28,7 @@ struct written_run {
     struct id_map ids[DEFINITION_TYPES];
     VECTOR(uint64_t) stack_serials;        /* by the producer's id */
     VECTOR(struct thread_history) threads; /* by our id */
-    VECTOR(uint32_t) roster;               /* the previous shot's threads, unless one has ended */
+    VECTOR(uint32_t) thread_ids;           /* the previous shot's threads, unless one has ended */
     int64_t time_ns, member_time_ns;
     size_t lasting_bytes;
     struct table texts; /* the addresses of those that are in that sum */
@@ -54,7 +54,7 @@ static void written_run_deinit(struct written_run *run)
     VECTOR_DEINIT(&run->stack_serials);
     table_deinit(&run->texts);
     VECTOR_DEINIT(&run->threads);
-    VECTOR_DEINIT(&run->roster);
+    VECTOR_DEINIT(&run->thread_ids);
     *run = (struct written_run){0};
 }
 
@@ -254,11 +254,11 @@ static void note_sample(struct recording_writer *writer, uint32_t id, const stru
 }
 
 /* Consecutive ids are written as [first,last]. */
-static void add_roster(struct recording_writer *writer)
+static void add_thread_list(struct recording_writer *writer)
 {
     struct json_writer *out = &writer->json;
-    const uint32_t *ids = writer->run.roster.items;
-    size_t count = writer->run.roster.count;
+    const uint32_t *ids = writer->run.thread_ids.items;
+    size_t count = writer->run.thread_ids.count;
     json_begin(out, "threads", '[');
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && ids[last + 1] == ids[last] + 1;)
@@ -278,13 +278,13 @@ static void add_roster(struct recording_writer *writer)
 static void write_shot(struct recording_writer *writer, struct shot shot)
 {
     struct written_run *run = &writer->run;
-    bool same_threads = shot.count == run->roster.count;
-    VECTOR_RESERVE(&run->roster, shot.count);
-    run->roster.count = shot.count;
+    bool same_threads = shot.count == run->thread_ids.count;
+    VECTOR_RESERVE(&run->thread_ids, shot.count);
+    run->thread_ids.count = shot.count;
     for (size_t i = 0; i < shot.count; i++) {
         uint32_t id = define_thread(writer, shot.samples[i]->thread);
-        same_threads &= run->roster.items[i] == id;
-        run->roster.items[i] = id;
+        same_threads &= run->thread_ids.items[i] == id;
+        run->thread_ids.items[i] = id;
         note_sample(writer, id, shot.samples[i]);
     }
     if (shot.time_ns < run->time_ns)
@@ -295,7 +295,7 @@ static void write_shot(struct recording_writer *writer, struct shot shot)
     begin_record(writer, RECORD_SHOT);
     add_fields(writer, RECORD_SHOT, &shot);
     if (!same_threads)
-        add_roster(writer);
+        add_thread_list(writer);
     add_samples(writer);
     end_record(writer);
     /* Now, if the next shot is likely to come too late. */
@@ -334,7 +334,7 @@ static void write_event(struct recording_writer *writer, const struct event *eve
         break;
     case EVENT_THREAD_END:
         write_end_of(writer, RECORD_THREAD_END, RECORD_THREAD, event->thread);
-        writer->run.roster.count = 0;
+        writer->run.thread_ids.count = 0;
         break;
     case EVENT_PROCESS_END:
         write_end_of(writer, RECORD_PROCESS_END, RECORD_PROCESS, event->process);

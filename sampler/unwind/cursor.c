@@ -150,9 +150,9 @@ bool cursor_step(struct cursor *cursor)
     const struct rule *rule = cursor->rule;
     if (!rule || rule->kind == RULE_NONE)
         return stop(cursor, STACK_NO_UNWIND_INFO);
-    bool newborn = rule->is_clone_return && registers_has(&cursor->registers, REGISTER_RESULT) &&
-                   cursor->registers.value[REGISTER_RESULT] == 0;
-    if (rule->kind == RULE_ROOT || newborn)
+    bool new_thread = rule->is_clone_return && registers_has(&cursor->registers, REGISTER_RESULT) &&
+                      cursor->registers.value[REGISTER_RESULT] == 0;
+    if (rule->kind == RULE_ROOT || new_thread)
         return stop(cursor, STACK_ROOT);
     uint64_t callee_sp = cursor->registers.value[REGISTER_SP];
     if (!(rule->kind == RULE_REPLAY ? replay(cursor) : step_with_libunwind(cursor)))
