@@ -130,7 +130,8 @@ static void hand_in_records(struct pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     records_move(&pool->records, &pool->new_records);
-    size_t backlog = pool->backlog = records_size(&pool->records);
+    size_t backlog = records_size(&pool->records);
+    pool->backlog = backlog;
     pool->targets_ended = !pool->table.processes.count || pool->table.run_ended;
     pthread_mutex_unlock(&pool->lock);
     if (backlog > BACKLOG_TO_ANNOUNCE)

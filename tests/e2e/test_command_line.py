@@ -149,6 +149,25 @@ class Attaching(harness.TestCase):
         sampler.terminate()
         self.assertGreaterEqual(json.loads(sampler.stdout.readall())["shots"], 1)
 
+    def test_the_debug_log_tells_what_was_decided_for_each_thread(self):
+        target = self.start(watched.target("busy"))
+        watched.await_states(target.pid, "RS")
+        self.environment["STACKSHOT_LOG"] = "debug"
+        log = self.stackshot(target.pid, "-n", 5).stderr
+        self.assertRegex(log, rf"thread {target.pid}: sleeping \(.+\); in read; not interrupted")
+        self.assertRegex(log, r"thread \d+: .+ \(.+\); in user code; interrupted.* to the root")
+        self.assertGreaterEqual(log.count(" shot: "), 5)
+        self.environment["STACKSHOT_LOG"] = "all"
+        self.assertIn("set it to debug", self.stackshot(target.pid, status=2).stderr)
+
+    def test_a_killed_capture_process_ends_the_run_with_what_there_is(self):
+        sampler, recording = self.endless()
+        os.kill(harness.wait_until(lambda: watched.capture_process(sampler.pid), "it samples"),
+                signal.SIGKILL)
+        self.assertEqual(sampler.wait(harness.PATIENCE), 1)
+        self.assertGreater(self.report(recording)["shots"], 0)
+        self.assertIsNone(self.target.poll())
+
     def test_suspension_then_the_end_of_the_target(self):
         sampler, recording = self.endless()
         for _ in range(2):
