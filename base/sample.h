@@ -91,7 +91,6 @@ enum frame_flag {
     FRAME_SIGNAL = 1 << 2,   /* the trampoline under a signal handler */
     FRAME_INFERRED = 1 << 3, /* its caller was found through an inferred frame pointer */
     FRAME_PAUSE = 1 << 4,    /* a leaf in a short loop around the processor's spin-wait hint */
-    FRAME_LOOP = 1 << 5,     /* a leaf in a short loop that only another thread can end */
 };
 
 struct frame {
@@ -200,6 +199,7 @@ enum sample_flag {
     SAMPLE_WAIT_UNSEEN = 1 << 11, /* it may have been in a wait that was over before it was read */
     SAMPLE_WORK_UNSEEN = 1 << 12, /* it was running, and had begun a wait before it was read */
     SAMPLE_STATE_UNSEEN = SAMPLE_WAIT_UNSEEN | SAMPLE_WORK_UNSEEN,
+    SAMPLE_BUSY_LOOP = 1 << 13, /* in a short loop that only another thread can end */
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

@@ -12,7 +12,6 @@
 #define STATE_QUEUED 100
 #define NO_DESCRIPTOR 100
 #define FLAG_PAUSE (UINT64_C(1) << 32)
-#define FLAG_LOOP (UINT64_C(1) << 33)
 
 /* What shows that a futex is a lock, when no name does. */
 enum {
@@ -99,8 +98,6 @@ NUMBER_FACT(flags_of)
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
         if (stack->frames[i]->flags & FRAME_PAUSE)
             *number |= FLAG_PAUSE;
-        if (stack->frames[i]->flags & FRAME_LOOP)
-            *number |= FLAG_LOOP;
         if (!(stack->frames[i]->flags & FRAME_INLINE))
             break;
     }
@@ -146,7 +143,7 @@ static const struct keyword states[] = {
 static const struct keyword flags[] = {
     {"kernel", SAMPLE_IN_KERNEL},
     {"pause", FLAG_PAUSE},
-    {"loop", FLAG_LOOP},
+    {"loop", SAMPLE_BUSY_LOOP},
     {"mode-unknown", SAMPLE_MODE_UNKNOWN},
     {"fault", SAMPLE_FAULT},
     {"would-not-stop", SAMPLE_WOULD_NOT_STOP},

@@ -93,6 +93,9 @@ struct architecture {
     struct frame_span (*frame_span)(struct code function, uint64_t address);
     /* Whether `address` follows the spin-wait hint (PAUSE), or is in a short loop around it. */
     bool (*is_spin_wait)(struct code code, uint64_t address);
+    /* Whether a thread at `address` is in a short loop that only rereads or exchanges the same
+     * memory, and has not just taken a lock there. May be NULL. */
+    bool (*waits_in_loop)(struct code code, uint64_t address, const struct registers *registers);
     /* Whether `address` is in the waiting loop of glibc's pthread_spin_lock, and for which lock. */
     bool (*spinlock_address)(struct code code, uint64_t address, const struct registers *registers,
                              uint64_t *lock);

@@ -8,12 +8,6 @@
 
 #define LOOP_INSTRUCTIONS 12
 
-struct instruction {
-    size_t length; /* 0 unless it is of the few integer kinds that spin loops are made of */
-    bool pause, jumps, falls_through;
-    int32_t distance;
-};
-
 static uint8_t byte_at(struct code code, size_t at)
 {
     return at < code.size ? code.bytes[at] : 0xcc;
@@ -37,6 +31,8 @@ static size_t escaped_length(struct code code, size_t at)
     uint8_t op = byte_at(code, at);
     if (op == 0x31) /* rdtsc */
         return 1;
+    if (op == 0xba) /* bt, bts */
+        return 1 + operand_length(code, at + 1) + 1;
     bool known = op == 0x1f || op >> 4 == 4 || op >> 4 == 9 || /* nop, cmov, set */
                  op == 0xae || op == 0xb0 || op == 0xb1 ||     /* fences, cmpxchg */
                  (op & 0xf6) == 0xb6 || op == 0xc1;            /* movzx, movsx, xadd */
@@ -70,17 +66,19 @@ static size_t plain_length(struct code code, size_t at, size_t immediate)
     return op == 0x90 || op == 0x98;
 }
 
-static struct instruction decode(struct code code, size_t start)
+struct x86_64_step x86_64_step(struct code code, size_t start)
 {
+    if (start >= code.size)
+        return (struct x86_64_step){0};
     uint8_t op = byte_at(code, start), next = byte_at(code, start + 1);
     if (op == 0xf3 && next == 0x90)
-        return (struct instruction){2, .pause = true, .falls_through = true};
+        return (struct x86_64_step){2, .pause = true, .falls_through = true};
     if (op >> 4 == 7 || op == 0xeb)
-        return (struct instruction){2, false, true, op != 0xeb, (int8_t)next};
+        return (struct x86_64_step){2, false, true, op != 0xeb, (int8_t)next};
     if (op == 0xe9 || (op == 0x0f && next >> 4 == 8)) {
-        struct instruction jump = {op == 0xe9 ? 5 : 6, false, true, op != 0xe9, 0};
+        struct x86_64_step jump = {op == 0xe9 ? 5 : 6, false, true, op != 0xe9, 0};
         if (start + jump.length > code.size)
-            return (struct instruction){0};
+            return (struct x86_64_step){0};
         memcpy(&jump.distance, code.bytes + start + jump.length - 4, 4);
         return jump;
     }
@@ -92,7 +90,7 @@ static struct instruction decode(struct code code, size_t start)
         immediate = op & 8 && byte_at(code, at) >> 3 == 0xb8 >> 3 ? 8 : immediate;
     }
     size_t length = plain_length(code, at, immediate);
-    return (struct instruction){length ? at - start + length : 0, .falls_through = true};
+    return (struct x86_64_step){length ? at - start + length : 0, .falls_through = true};
 }
 
 /* Whether some path from `at` passes a pause and comes back to `pc` within `budget` steps. */
@@ -100,7 +98,7 @@ static bool loops_back(struct code code, size_t at, size_t pc, bool paused, unsi
 {
     if (at == pc && budget < LOOP_INSTRUCTIONS)
         return paused;
-    struct instruction step = budget && at < code.size ? decode(code, at) : (struct instruction){0};
+    struct x86_64_step step = budget ? x86_64_step(code, at) : (struct x86_64_step){0};
     if (!step.length)
         return false;
     size_t next = at + step.length;
@@ -115,7 +113,7 @@ static bool could_end_instruction(struct code code, size_t at)
     if (!byte_at(code, at - 1)) /* the end of a constant: no compiler writes add %dh,%bl */
         return false;
     for (size_t back = 1; back <= 3 && back <= at; back++)
-        if (decode(code, at - back).length == back + 1)
+        if (x86_64_step(code, at - back).length == back + 1)
             return true;
     /* Division, and SSE and AVX between two registers. */
     return byte_at(code, at - 1) == 0xf7 || byte_at(code, at - 2) == 0x0f ||
@@ -125,7 +123,7 @@ static bool could_end_instruction(struct code code, size_t at)
 bool x86_64_is_spin_wait(struct code code, uint64_t address)
 {
     size_t pc = address - code.address;
-    if (pc >= 2 && decode(code, pc - 2).pause && !could_end_instruction(code, pc - 2))
+    if (pc >= 2 && x86_64_step(code, pc - 2).pause && !could_end_instruction(code, pc - 2))
         return true;
     return loops_back(code, pc, pc, false, LOOP_INSTRUCTIONS);
 }

@@ -242,9 +242,12 @@ static struct lock_site take_file_lock(struct lock_tracker *tracker, const struc
 static struct lock_site take_spinlock(struct lock_tracker *tracker, const struct raw_sample *raw,
                                       const struct location *leaf, struct sample *sample)
 {
-    if (!leaf->image || !leaf->image->bytes ||
-        !arch.spinlock_address(image_code_at(leaf->image, leaf->address), leaf->address,
-                               &raw->registers, &sample->lock.address))
+    if (!leaf->image || !leaf->image->bytes)
+        return (struct lock_site){0};
+    struct code code = image_code_at(leaf->image, leaf->address);
+    if (arch.waits_in_loop && arch.waits_in_loop(code, leaf->address, &raw->registers))
+        sample->flags |= SAMPLE_BUSY_LOOP;
+    if (!arch.spinlock_address(code, leaf->address, &raw->registers, &sample->lock.address))
         return (struct lock_site){0};
     struct watched_range range = lock_word_range(sample->lock.address, LOCK_SPIN);
     probe_request(tracker->program, PROBE_LOCKS, &range, sizeof range);

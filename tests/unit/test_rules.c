@@ -171,6 +171,7 @@ TEST(beneath_a_lock_call)
         {"lock/spinlock", "~+cpu_relax < Ticket::lock < work < main", {COMPUTES}},
         {"lock/mutex", "read < Gate::lock < work < main", {BLOCKS("read"), ON(EVENT)}},
         {"lock/mutex", "pthread_mutex_lock < work < lock_rows < main", {WAITS(0x80, 2)}},
+        {"lock/spinlock", "Gate::lock < work < main", {COMPUTES, .flags = SAMPLE_BUSY_LOOP}},
         {"user", "Gate::lock < main", {COMPUTES}},
         {"syscall/fsync", "fsync < work < lock_file < main", {RUNS("fsync")}},
         /* Callbacks: one called through a pointer, and a lambda. */

@@ -39,6 +39,38 @@ TEST(the_same_bytes_across_two_instructions_do_not_count)
     assert_false(SPINS("\x0f\x28\xf3\x90\xff\xcb\x75\xfc", 4));
 }
 
+#define WAITS(bytes, pc, ax)                                                               \
+    arch.waits_in_loop((struct code){(const uint8_t *)(bytes), sizeof(bytes) - 1, 0x1000}, \
+                       0x1000 + (pc), &(struct registers){.value = {ax}, .known = 1})
+
+TEST(a_loop_that_tries_for_a_lock_waits_unless_it_has_won)
+{
+    /* 0: mov %edx,%eax; 2: xchg %al,(%rdi); 4: test %al,%al; 6: jne 0; 8: ret */
+    static const char exchange[] = "\x89\xd0\x86\x07\x84\xc0\x75\xf8\xc3";
+    assert_true(WAITS(exchange, 2, 1));
+    assert_true(WAITS(exchange, 4, 1));
+    assert_false(WAITS(exchange, 4, 0));
+    assert_false(WAITS(exchange, 8, 1));
+    /* 0: xor %eax,%eax; 2: lock cmpxchg %edx,(%rdi); 6: jne 0 */
+    assert_true(WAITS("\x31\xc0\xf0\x0f\xb1\x17\x75\xf8", 6, 1));
+    assert_false(WAITS("\x31\xc0\xf0\x0f\xb1\x17\x75\xf8", 6, 0));
+    /* 0: mov 4(%rdi),%eax; 3: cmp %eax,%edx; 5: jne 0 */
+    assert_true(WAITS("\x8b\x47\x04\x39\xc2\x75\xf9", 3, 0));
+}
+
+TEST(a_loop_that_moves_on_does_not_wait)
+{
+    /* 0: mov (%rax),%rax; 3: test %rax,%rax; 6: jne 0 */
+    assert_false(WAITS("\x48\x8b\x00\x48\x85\xc0\x75\xf8", 3, 1));
+    /* 0: inc %ecx; 2: cmp %al,(%rdi,%rcx); 5: jne 0 */
+    assert_false(WAITS("\xff\xc1\x38\x04\x0f\x75\xf9", 5, 1));
+    /* 0: add %eax,(%rdi); 2: dec %eax; 4: jne 0 */
+    assert_false(WAITS("\x01\x07\xff\xc8\x75\xfa", 2, 1));
+    /* 0: lea 1(%rax),%edx; 3: lock cmpxchg %edx,(%rdi); 7: jne 0 */
+    assert_false(WAITS("\x8d\x50\x01\xf0\x0f\xb1\x17\x75\xf7", 7, 1));
+    assert_false(WAITS("\x86", 0, 1));
+}
+
 TEST(nothing_outside_the_code_is_read)
 {
     assert_false(SPINS("\xeb\x80", 0));
@@ -54,6 +86,8 @@ int main(void)
         cmocka_unit_test(a_loop_may_be_closed_by_a_second_jump),
         cmocka_unit_test(a_loop_that_also_computes_counts_only_after_the_pause),
         cmocka_unit_test(the_same_bytes_across_two_instructions_do_not_count),
+        cmocka_unit_test(a_loop_that_tries_for_a_lock_waits_unless_it_has_won),
+        cmocka_unit_test(a_loop_that_moves_on_does_not_wait),
         cmocka_unit_test(nothing_outside_the_code_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

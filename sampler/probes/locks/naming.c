@@ -43,6 +43,9 @@ static void correct_by_stack(struct sample *sample)
     /* glibc makes its own futex calls, so this is another's lock that happens to look like its. */
     if (stack && use->state.form == LOCK_MUTEX && !strcmp(stack->frames[0]->function, "syscall"))
         use->state = (struct lock_state){.form = LOCK_WORD, .word = use->state.word};
+    /* Before 2.25 a condition wait made the call itself, on a counter that passes through 2. */
+    if (stack && strstr(stack->frames[0]->function, "pthread_cond_"))
+        use->state = (struct lock_state){0};
     if (use->state.form != LOCK_OPAQUE || !sample->syscall)
         return;
     if (is_under(stack, "pthread_rwlock_") && is_glibc(stack->frames[0]->module))

@@ -137,6 +137,7 @@ static const struct {
     {"semaphore", serve<SemaphoreLock>},
     {"condition", serve<ConditionLock>},
     {"eventfd", serve<DescriptorLock>},
+    {"bare-spin", serve<FlagLock<NONE>>},
     {"yield", serve<FlagLock<YIELD>>},
     {"sleep", serve<FlagLock<SLEEP>>},
 };
