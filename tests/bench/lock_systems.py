@@ -30,7 +30,8 @@ class Systems(harness.TestCase):
         rows = ", ".join(f"{lock['name']} {lock['share']['threads']:.2f}"
                          for lock in report["locks"] if lock["share"]["threads"] >= 0.05)
         waiting = sum(lock["mean_waiters"] for lock in report["locks"])
-        bench.row(name, own, f"{waiting:.2f}", f"{report['categories']['lock']['threads']:.2f}", rows)
+        in_all = report["categories"]["lock"]["threads"]
+        bench.row(name, own, f"{waiting:.2f}", f"{in_all:.2f}", rows)
         if self.options.keep:
             shutil.copy(self.directory / "run.stackshot", f"{self.options.keep}/{name}.stackshot")
 
@@ -90,7 +91,8 @@ class Systems(harness.TestCase):
     def java(self):
         classes = programs.build_java("locks/Synchronized.java")
         for number, java in enumerate(["java", *self.options.java]):
-            self.timed(f"JVM {number + 1}", java, "-XX:-UsePerfData", "-cp", classes, "Synchronized")
+            self.timed(f"JVM {number + 1}", java, "-XX:-UsePerfData", "-cp", classes,
+                       "Synchronized")
 
     def postgresql(self):
         server = programs.PostgreSQL(self, fsync=True)

@@ -1,4 +1,4 @@
-"""Targets that time their own lock waits, for the tests and benchmarks that hold stackshot to it."""
+"""Targets that time their own lock waits, to which tests and benchmarks hold stackshot."""
 import time
 
 import harness
