@@ -191,7 +191,7 @@ enum sample_flag {
     SAMPLE_PERF = 1 << 4,        /* the stack is the thread's latest perf sample */
     SAMPLE_WOULD_NOT_STOP = 1 << 5,
     SAMPLE_CALL_RESTARTED = 1 << 6, /* the interrupt broke into a call, which was repaired */
-    SAMPLE_CALL_CUT = 1 << 7,       /* the interrupt may have made a call return early or short */
+    SAMPLE_CALL_CUT = 1 << 7,       /* the interrupt may have changed a call, beyond repair */
     SAMPLE_MODE_UNKNOWN = 1 << 8,   /* whether it was in user code or the kernel is not known */
     SAMPLE_FAULT = 1 << 9,          /* running, and in the kernel for a page fault */
     SAMPLE_CALL_UNSEEN = 1 << 10,   /* it may have been in a call of which nothing was seen */

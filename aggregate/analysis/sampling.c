@@ -181,8 +181,8 @@ static void warn_of_samples(const struct sampling *sampling, struct warnings *wa
                      sampling->unseen, sampling->samples);
     if (sampling->cut_calls)
         warnings_add(warnings,
-                     "%" PRIu64 " of the interrupts may have made a system call return early or "
-                     "short; the first was %s. --stop none never interrupts",
+                     "%" PRIu64 " of the interrupts may have changed a system call's result, and "
+                     "could not be undone; the first was %s. --stop none never interrupts",
                      sampling->cut_calls, sampling->first_cut_call);
 }
 

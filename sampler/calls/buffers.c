@@ -12,6 +12,7 @@
 
 static const struct transfer_form forms[] = {
     [SYS_getrandom] = {BUFFERS_PLAIN, false, 1},
+    [SYS_getdents64] = {BUFFERS_PLAIN, false, 2},
     [SYS_read] = {BUFFERS_PLAIN, false, 2},
     [SYS_pread64] = {BUFFERS_PLAIN, false, 2},
     [SYS_recvfrom] = {BUFFERS_PLAIN, false, 2, 3},

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <linux/major.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -63,8 +64,8 @@ struct target_file target_file_find(pid_t pid, pid_t tid, int fd)
         file.kind = FILE_PIPE;
     else if (S_ISSOCK(status.stx_mode))
         file.kind = FILE_SOCKET;
-    else if (S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode))
-        file.kind = FILE_REGULAR;
+    else if (S_ISDIR(status.stx_mode))
+        file.kind = FILE_DIRECTORY;
     return file;
 }
 
@@ -172,4 +173,11 @@ struct file_options target_file_options(const struct target_file *file)
                                         timeout_option(copy, SO_RCVTIMEO), (uint64_t)low_water};
     }
     return options;
+}
+
+bool target_file_has_input(const struct target_file *file)
+{
+    AUTO_CLOSE int copy = copy_descriptor(file);
+    int size;
+    return ioctl(copy, FIONREAD, &size) == 0 && size > 0;
 }

@@ -6,8 +6,8 @@
 #include <sys/types.h>
 
 enum file_kind {
-    FILE_OTHER, /* or closed */
-    FILE_REGULAR,
+    FILE_OTHER, /* a regular one, for instance, or none */
+    FILE_DIRECTORY,
     FILE_PIPE,
     FILE_SOCKET,
     FILE_TERMINAL,
@@ -42,3 +42,4 @@ struct file_options {
 };
 
 struct file_options target_file_options(const struct target_file *file);
+bool target_file_has_input(const struct target_file *file);

@@ -16,7 +16,7 @@
 #define SAMPLES_ON_TRIAL 8  /* of a thread of which nothing is known */
 #define MOST_ON_TRIAL 16
 
-#define CHILDREN_INTERVAL (100 * MILLISECOND) /* between two looks for a thread's children */
+#define CHILDREN_INTERVAL (100 * MILLISECOND) /* between looks, until one has been reaped */
 #define PARENT_MEMORY (10 * SECOND)
 #define FREQUENT_EXITS SECOND /* two children that end within it will be followed by more */
 #define FIRST_BACKOFF SECOND
@@ -41,7 +41,7 @@ static bool has_children(struct sampled_thread *thread)
     struct thread_exposure *own = &thread->exposure;
     int64_t now = clock_now(), reaped_ns = thread->process->exposure.child_reaped_ns;
     bool reaping = reaped_ns && now - reaped_ns < FREQUENT_EXITS;
-    if (reaping || now - own->children_read_ns > CHILDREN_INTERVAL) {
+    if (reaped_ns || now - own->children_read_ns > CHILDREN_INTERVAL) {
         char text[16];
         bool listed = proc_read(thread->process->pid, thread->tid, "children", text, sizeof text);
         own->children_read_ns = now;
@@ -51,14 +51,19 @@ static bool has_children(struct sampled_thread *thread)
     return own->had_children_ns && now - own->had_children_ns < PARENT_MEMORY;
 }
 
+bool exposure_needs_guards(struct sampled_thread *thread)
+{
+    const struct process_exposure *exposure = &thread->process->exposure;
+    return table_count(&exposure->exposed) > (thread->exposure.samples_left ? 1 : 0) &&
+           (thread->tid == thread->process->pid ||
+            (exposure->discards_sigchld && has_children(thread)));
+}
+
 unsigned exposure_roles(struct sampled_thread *thread)
 {
     struct process_exposure *exposure = &thread->process->exposure;
-    bool exposed = thread->exposure.samples_left;
-    unsigned roles = exposed ? ROLE_GUARDED : 0;
-    if (table_count(&exposure->exposed) > exposed &&
-        (thread->tid == thread->process->pid ||
-         (exposure->discards_sigchld && has_children(thread)))) {
+    unsigned roles = thread->exposure.samples_left ? ROLE_GUARDED : 0;
+    if (exposure_needs_guards(thread)) {
         roles |= ROLE_ADDRESSEE;
         if (!exposure->spares_addressees)
             atomic_compare_exchange_strong(&exposure->addressees_cpu, &(int){-1}, thread->read.cpu);

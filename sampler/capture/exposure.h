@@ -39,6 +39,8 @@ void exposure_deinit(struct process_exposure *exposure);
 
 /* In a shot. */
 
+/* Whether it is an addressee, and another thread is exposed. */
+bool exposure_needs_guards(struct sampled_thread *thread);
 /* The enum tracee_role of a thread that is to be interrupted. */
 unsigned exposure_roles(struct sampled_thread *thread);
 /* A tracee has one tracer, so one worker stops all of a process's threads that have a role. */

@@ -17,6 +17,7 @@ struct continuation {
     struct remainder remainder;
     struct user_regs_struct raw;
     enum stage stage;
+    uint64_t blocked; /* its own mask of signals, in STAGE_DISCARDING */
     int64_t began_ns;
     bool published, abandoned;
 };
@@ -94,6 +95,7 @@ int64_t continuation_began_ns(const struct continuation *continuation)
 static void restore_registers(struct continuation *continuation)
 {
     withdraw(continuation);
+    remainder_deinit(&continuation->remainder);
     arch.set_result(&continuation->raw, continuation->remainder.call.result);
     ptrace_set_registers(continuation->remainder.tid, &continuation->raw);
 }
@@ -131,6 +133,18 @@ static struct proc_signals signals_of(const struct remainder *remainder)
     return proc_read_signals(remainder->file.pid, remainder->tid);
 }
 
+/* Only a signal that is being delivered can be discarded, so the thread is made to take it next. */
+static bool begin_discarding(struct continuation *continuation)
+{
+    const struct remainder *remainder = &continuation->remainder;
+    uint64_t spurious = remainder->spurious_signal ? SIGNAL_BIT(remainder->spurious_signal) : 0;
+    if (!spurious || (remainder->blocked_and_pending & spurious) ||
+        !(signals_of(remainder).pending & spurious))
+        return false;
+    continuation->blocked = ptrace_swap_mask(remainder->tid, ~spurious);
+    return resume(continuation, STAGE_DISCARDING);
+}
+
 static bool end_step(struct continuation *continuation)
 {
     struct remainder *remainder = &continuation->remainder;
@@ -142,11 +156,7 @@ static bool end_step(struct continuation *continuation)
     if (remainder_advance(remainder, step.result))
         return begin_step(continuation);
     restore_registers(continuation);
-    if (!remainder->spurious_signal)
-        return false;
-    struct proc_signals signals = signals_of(remainder);
-    return (signals.pending & ~signals.blocked & SIGNAL_BIT(remainder->spurious_signal)) &&
-           resume(continuation, STAGE_DISCARDING);
+    return begin_discarding(continuation);
 }
 
 bool continuation_take_stop(struct continuation *continuation, struct stop *stop)
@@ -155,6 +165,7 @@ bool continuation_take_stop(struct continuation *continuation, struct stop *stop
     if (continuation->stage == STAGE_DISCARDING) {
         if (stop->kind == STOP_INTERRUPT)
             return resume(continuation, STAGE_DISCARDING);
+        ptrace_swap_mask(remainder->tid, continuation->blocked);
         stop->signal = stop->signal == remainder->spurious_signal ? 0 : stop->signal;
         return false;
     }

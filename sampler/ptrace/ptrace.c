@@ -15,9 +15,13 @@
 #define WATCHDOG_SIGNAL SIGCONT
 #define TICK_SIGNAL SIGVTALRM
 #define WATCHDOG_INTERVAL (50 * MILLISECOND)
+#define BACKUP_INTERVAL (333 * MILLISECOND)
 
 #define OUR_TRACEES (WSTOPPED | WEXITED | __WALL | __WNOTHREAD)
 #define SYSCALL_TRAP (SIGTRAP | 0x80)
+#define EXEC_TRAP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+/* Without the first, our death in a STOP_SYSCALL would send the thread a real SIGTRAP. */
+#define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)
 
 /*
  * Neither waitid nor PTRACE_SEIZE has a timeout, and the latter restarts after any handler. So a
@@ -61,8 +65,12 @@ struct error *ptrace_timers_init(struct ptrace_timers *timers)
 {
     *timers = (struct ptrace_timers){0};
     int failure = create_timer(WATCHDOG_SIGNAL, &timers->watchdog);
-    if (!failure && (failure = create_timer(TICK_SIGNAL, &timers->tick)))
+    if (!failure && (failure = create_timer(WATCHDOG_SIGNAL, &timers->backup)))
         timer_delete(timers->watchdog);
+    if (!failure && (failure = create_timer(TICK_SIGNAL, &timers->tick))) {
+        timer_delete(timers->watchdog);
+        timer_delete(timers->backup);
+    }
     return failure ? error_from_errno(failure, "cannot create a safety timer (see ulimit -i)")
                    : NULL;
 }
@@ -70,13 +78,21 @@ struct error *ptrace_timers_init(struct ptrace_timers *timers)
 void ptrace_timers_deinit(struct ptrace_timers *timers)
 {
     timer_delete(timers->watchdog);
+    timer_delete(timers->backup);
     timer_delete(timers->tick);
 }
 
+static void set_interval(timer_t timer, int64_t interval_ns)
+{
+    struct timespec interval = clock_timespec(interval_ns);
+    timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL);
+}
+
+/* SIGSTOP discards a pending SIGCONT, and a timer whose signal is discarded never fires again. */
 void ptrace_set_watchdog(struct ptrace_timers *timers, bool running)
 {
-    struct timespec interval = clock_timespec(running ? WATCHDOG_INTERVAL : 0);
-    timer_settime(timers->watchdog, 0, &(struct itimerspec){interval, interval}, NULL);
+    set_interval(timers->watchdog, running ? WATCHDOG_INTERVAL : 0);
+    set_interval(timers->backup, running ? BACKUP_INTERVAL : 0);
 }
 
 static void arm_tick(const struct ptrace_timers *timers)
@@ -100,8 +116,7 @@ int ptrace_seize(pid_t tid)
     if (sigsetjmp(way_out, 0))
         return ETIMEDOUT;
     escape = &way_out;
-    /* Without the option, our death in a STOP_SYSCALL would send the thread a real SIGTRAP. */
-    long failed = ptrace(PTRACE_SEIZE, tid, NULL, (void *)PTRACE_O_TRACESYSGOOD);
+    long failed = ptrace(PTRACE_SEIZE, tid, NULL, (void *)OPTIONS);
     escape = NULL;
     return failed ? errno : 0;
 }
@@ -120,6 +135,8 @@ static struct stop decode(const siginfo_t *info)
         stop.kind = (info->si_status & 0xff) == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
     else if (info->si_status == SYSCALL_TRAP)
         stop.kind = STOP_SYSCALL;
+    else if (info->si_status == EXEC_TRAP)
+        stop.kind = STOP_EXEC;
     else
         stop.signal = info->si_status;
     return stop;
@@ -132,6 +149,7 @@ struct stop ptrace_wait(struct ptrace_timers *timers)
     case TICK_SIGNAL:
         return (struct stop){.kind = STOP_TICK};
     case WATCHDOG_SIGNAL:
+        ptrace_set_watchdog(timers, true);
         return (struct stop){.kind = STOP_OVERDUE};
     default:
         break;
@@ -180,6 +198,14 @@ bool ptrace_get_registers(pid_t tid, struct user_regs_struct *registers)
 void ptrace_set_registers(pid_t tid, struct user_regs_struct *registers)
 {
     ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &(struct iovec){registers, sizeof *registers});
+}
+
+uint64_t ptrace_swap_mask(pid_t tid, uint64_t blocked)
+{
+    uint64_t before = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof before, &before);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof blocked, &blocked);
+    return before;
 }
 
 int ptrace_shared_signal(pid_t tid)

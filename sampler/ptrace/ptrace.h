@@ -16,7 +16,7 @@
 #include <time.h>
 
 struct ptrace_timers {
-    timer_t watchdog, tick;
+    timer_t watchdog, backup, tick;
     int64_t tick_ns;
 };
 
@@ -43,6 +43,7 @@ enum stop_kind {
     STOP_GROUP,   /* job control has stopped it, and it stays so when detached */
     STOP_SIGNAL,  /* on its way to a signal */
     STOP_SYSCALL, /* entering or leaving a call, after ptrace_resume_to_call */
+    STOP_EXEC,    /* in an execve that has succeeded, under the leader's id */
     STOP_EXIT,    /* it has been reaped */
     STOP_TICK,    /* nothing yet, and the interval of ptrace_set_tick has passed */
     STOP_OVERDUE, /* nothing yet, and the watchdog's many milliseconds have passed */
@@ -71,6 +72,8 @@ bool ptrace_is_tracee(pid_t tid);
 /* Also false for one that runs 32-bit code. */
 bool ptrace_get_registers(pid_t tid, struct user_regs_struct *registers);
 void ptrace_set_registers(pid_t tid, struct user_regs_struct *registers);
+/* Gives it another mask of blocked signals, and returns the one that it had. */
+uint64_t ptrace_swap_mask(pid_t tid, uint64_t blocked);
 /* The first signal that is queued for its whole process, or 0. */
 int ptrace_shared_signal(pid_t tid);
 

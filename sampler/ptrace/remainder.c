@@ -9,26 +9,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #define MOST_FRUITLESS_STEPS 3
 #define RING_WAITS 1 /* IORING_ENTER_GETEVENTS, which older headers lack */
 #define IO_EVENT_SIZE 32
-
-/* It lies beneath the red zone, where the frame of any signal would go. */
-union scratch {
-    struct {
-        struct iovec element;
-        struct mmsghdr message;
-    };
-    struct {
-        struct pollfd socket;
-        struct timespec timeout;
-    };
-};
 
 #define IN_SCRATCH(remainder, member) ((remainder)->scratch + offsetof(union scratch, member))
 
@@ -43,10 +29,13 @@ static bool store(const struct remainder *remainder, uint64_t address, void *byt
                              &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
 }
 
-static struct target_file file_at(const struct remainder *remainder, unsigned argument)
+static bool store_scratch(struct remainder *remainder, union scratch *scratch)
 {
-    return target_file_find(remainder->file.pid, remainder->tid,
-                            (int)remainder->call.arguments[argument]);
+    if (!remainder->has_overwritten)
+        remainder->has_overwritten =
+            fetch(remainder, remainder->scratch, &remainder->overwritten, sizeof *scratch);
+    return remainder->has_overwritten &&
+           store(remainder, remainder->scratch, scratch, sizeof *scratch);
 }
 
 static uint64_t last_message(const struct remainder *remainder)
@@ -78,15 +67,25 @@ static bool has_expired(const struct remainder *remainder, uint64_t timeout)
            !left.tv_nsec;
 }
 
-/* The kernel has overwritten the room for control data, and descriptors could yet come with it. */
-static enum remainder_kind judge_control_data(const struct remainder *remainder)
+/*
+ * The kernel has overwritten the size of the room for control data, so no step can receive any.
+ * Descriptors end a call in any case. Credentials would hide from a peek whether some are next.
+ */
+static enum remainder_kind judge_control_data(struct remainder *remainder)
 {
     struct msghdr message;
+    struct cmsghdr first;
     if (remainder->call.number != SYS_recvmsg || remainder->protocol != STREAM_UNIX ||
         !fetch(remainder, remainder->call.arguments[1], &message, sizeof message) ||
         !message.msg_control)
         return REMAINDER_TRANSFER;
-    return message.msg_controllen ? REMAINDER_NONE : REMAINDER_IMPOSSIBLE;
+    remainder->wait = STEP_PEEK;
+    if (!message.msg_controllen)
+        return REMAINDER_TRANSFER;
+    return fetch(remainder, (uintptr_t)message.msg_control, &first, sizeof first) &&
+                   first.cmsg_type == SCM_RIGHTS
+               ? REMAINDER_NONE
+               : REMAINDER_IMPOSSIBLE;
 }
 
 /* A read returns what there is, unless it was told to wait for more. */
@@ -94,6 +93,8 @@ static enum remainder_kind judge_socket_read(struct remainder *remainder)
 {
     const struct system_call *call = &remainder->call;
     unsigned flags = transfer_flags(call);
+    if (flags & (MSG_OOB | MSG_ERRQUEUE))
+        return REMAINDER_NONE;
     struct file_options options = target_file_options(&remainder->file);
     remainder->timeout_ns = options.known ? options.receive_timeout_ns : -1;
     if (call->number == SYS_recvmmsg)
@@ -104,20 +105,18 @@ static enum remainder_kind judge_socket_read(struct remainder *remainder)
         remainder->wanted = options.least_read;
     if (is_complete(remainder) || !(remainder->protocol = target_file_protocol(&remainder->file)))
         return REMAINDER_NONE;
-    remainder->polls = options.known && options.least_read <= 1;
+    if (remainder->protocol == STREAM_TCP && options.known && options.least_read <= 1)
+        remainder->wait = STEP_POLL;
     return flags & MSG_PEEK ? REMAINDER_WHOLE : judge_control_data(remainder);
 }
 
 static enum remainder_kind judge_socket_write(struct remainder *remainder)
 {
-    /* Each call is numbered in the notifications of MSG_ZEROCOPY, and marks its own urgent byte. */
-    if (transfer_flags(&remainder->call) & (MSG_ZEROCOPY | MSG_OOB))
-        return REMAINDER_IMPOSSIBLE;
     struct file_options options = target_file_options(&remainder->file);
     remainder->timeout_ns = options.known ? options.send_timeout_ns : -1;
     remainder->protocol = target_file_protocol(&remainder->file);
-    remainder->polls =
-        options.known && transfer_form(remainder->call.number)->buffers != BUFFERS_KERNEL;
+    if (remainder->protocol == STREAM_TCP && options.known)
+        remainder->wait = STEP_POLL;
     return REMAINDER_TRANSFER;
 }
 
@@ -128,18 +127,30 @@ static enum remainder_kind judge_terminal_read(struct remainder *remainder)
     return is_complete(remainder) ? REMAINDER_NONE : REMAINDER_TRANSFER;
 }
 
-/* Between two descriptors, a call stops for a signal after each few pages, whatever they are. */
-static bool can_be_cut(const struct remainder *remainder, const struct transfer_form *form)
+static bool waits(const struct remainder *remainder)
 {
-    enum file_kind kind = remainder->file.kind;
-    if (form->buffers == BUFFERS_KERNEL && kind == FILE_PIPE)
-        return false; /* it ends when the pipe is full */
-    if (kind == FILE_REGULAR || kind == FILE_OTHER)
-        return form->buffers == BUFFERS_KERNEL;
-    if (kind == FILE_PIPE && !form->sends)
-        return false;
-    return kind == FILE_ENDLESS || (!(transfer_flags(&remainder->call) & MSG_DONTWAIT) &&
-                                    target_file_is_blocking(&remainder->file));
+    return !(transfer_flags(&remainder->call) & MSG_DONTWAIT) &&
+           target_file_is_blocking(&remainder->file);
+}
+
+/* These two stop for a signal after each few pages, even if they may not block. */
+static enum remainder_kind judge_terminal_write(struct remainder *remainder)
+{
+    remainder->timeout_ns = waits(remainder) ? 0 : -1;
+    return REMAINDER_TRANSFER;
+}
+
+static enum remainder_kind judge_splice(struct remainder *remainder)
+{
+    if (remainder->file.kind == FILE_PIPE)
+        return REMAINDER_NONE; /* it ends when the pipe is full */
+    if (!waits(remainder)) {
+        remainder->timeout_ns = -1;
+    } else if (remainder->file.kind == FILE_SOCKET) {
+        struct file_options options = target_file_options(&remainder->file);
+        remainder->timeout_ns = options.known ? options.send_timeout_ns : -1;
+    }
+    return REMAINDER_TRANSFER;
 }
 
 static enum remainder_kind judge_transfer(struct remainder *remainder)
@@ -150,14 +161,28 @@ static enum remainder_kind judge_transfer(struct remainder *remainder)
         return REMAINDER_NONE;
     if (remainder->call.number == SYS_getrandom)
         return REMAINDER_TRANSFER;
-    remainder->file = file_at(remainder, form->output_at);
-    if (!can_be_cut(remainder, form))
-        return REMAINDER_NONE;
-    if (remainder->file.kind == FILE_SOCKET)
+    remainder->file = target_file_find(remainder->file.pid, remainder->tid,
+                                       (int)remainder->call.arguments[form->output_at]);
+    if (form->buffers == BUFFERS_KERNEL)
+        return judge_splice(remainder);
+    switch (remainder->file.kind) {
+    case FILE_ENDLESS:
+    case FILE_DIRECTORY:
+        return REMAINDER_TRANSFER;
+    case FILE_PIPE:
+        return form->sends && waits(remainder) ? REMAINDER_TRANSFER : REMAINDER_NONE;
+    case FILE_SOCKET:
+        if (!waits(remainder))
+            return REMAINDER_NONE;
         return form->sends ? judge_socket_write(remainder) : judge_socket_read(remainder);
-    if (remainder->file.kind == FILE_TERMINAL && !form->sends)
-        return judge_terminal_read(remainder);
-    return REMAINDER_TRANSFER;
+    case FILE_TERMINAL:
+        if (form->sends)
+            return judge_terminal_write(remainder);
+        return waits(remainder) ? judge_terminal_read(remainder) : REMAINDER_NONE;
+    case FILE_OTHER:
+        break;
+    }
+    return REMAINDER_NONE;
 }
 
 /* The expiry of IORING_OP_TIMEOUT ends a wait, however many completions that was for. */
@@ -205,8 +230,20 @@ enum remainder_kind remainder_init(struct remainder *remainder, pid_t pid, pid_t
                                     .file = {pid, tid, .fd = -1},
                                     .scratch = (sp - arch.red_zone - sizeof(union scratch)) & ~15};
     remainder->kind = judge(remainder);
-    remainder->polls &= remainder->protocol == STREAM_TCP && !proc_read_signals(pid, tid).filtered;
+    if (remainder->kind == REMAINDER_TRANSFER) {
+        struct proc_signals signals = proc_read_signals(pid, tid);
+        remainder->blocked_and_pending = signals.blocked & signals.pending;
+        if (signals.filtered && remainder->wait == STEP_POLL)
+            remainder->wait = STEP_CALL;
+    }
     return remainder->kind;
+}
+
+void remainder_deinit(struct remainder *remainder)
+{
+    if (remainder->has_overwritten)
+        store(remainder, remainder->scratch, &remainder->overwritten, sizeof(union scratch));
+    remainder->has_overwritten = false;
 }
 
 /*
@@ -223,11 +260,11 @@ static bool make_poll(struct remainder *remainder, struct system_call *step)
         .number = SYS_ppoll,
         .arguments = {IN_SCRATCH(remainder, socket), 1,
                       remainder->timeout_ns ? IN_SCRATCH(remainder, timeout) : 0}};
-    return store(remainder, remainder->scratch, &scratch, sizeof scratch);
+    return store_scratch(remainder, &scratch);
 }
 
 /* Without an address or control data, which went with the first bytes. */
-static bool put_vector(const struct remainder *remainder, struct target_vector vector,
+static bool put_vector(struct remainder *remainder, struct target_vector vector,
                        struct iovec element, struct system_call *step)
 {
     if (transfer_form(step->number)->buffers == BUFFERS_VECTOR) {
@@ -239,11 +276,10 @@ static bool put_vector(const struct remainder *remainder, struct target_vector v
     union scratch scratch = {
         .element = element,
         .message.msg_hdr = {.msg_iov = (void *)vector.address, .msg_iovlen = vector.count}};
-    return store(remainder, remainder->scratch, &scratch, sizeof scratch);
+    return store_scratch(remainder, &scratch);
 }
 
-static bool put_element(const struct remainder *remainder, struct iovec element,
-                        struct system_call *step)
+static bool put_element(struct remainder *remainder, struct iovec element, struct system_call *step)
 {
     return put_vector(remainder, (struct target_vector){IN_SCRATCH(remainder, element), 1}, element,
                       step);
@@ -272,6 +308,7 @@ static bool make_messages_step(struct remainder *remainder, struct system_call *
         remainder->step = STEP_PART_OF_MESSAGE;
         remainder->asked = rest.iov_len;
         step->arguments[2] = 1;
+        step->arguments[3] = (transfer_flags(step) | MSG_NOSIGNAL) & ~MSG_ZEROCOPY;
         return put_element(remainder, rest, step);
     }
     step->arguments[1] += remainder->call.result * sizeof(struct mmsghdr);
@@ -284,14 +321,22 @@ static bool make_transfer_step(struct remainder *remainder, struct system_call *
     const struct transfer_form *form = transfer_form(step->number);
     if (remainder->file.fd >= 0 && !target_file_is_current(&remainder->file))
         return false;
-    if (remainder->polls && !remainder->polled && make_poll(remainder, step))
+    if (remainder->wait == STEP_POLL && !remainder->ready && make_poll(remainder, step))
         return true;
     *step = remainder->call;
     remainder->step = STEP_CALL;
-    if (form->flags_at && form->sends)
-        step->arguments[form->flags_at] = (transfer_flags(step) | MSG_NOSIGNAL) & ~MSG_FASTOPEN;
+    if (remainder->wait == STEP_PEEK && !remainder->ready) {
+        remainder->step = STEP_PEEK;
+        step->arguments[form->flags_at] = (transfer_flags(step) | MSG_PEEK) & ~MSG_WAITALL;
+    } else if (remainder->wait == STEP_PEEK) {
+        remainder->asked = remainder->ready;
+    }
     if (form->buffers == BUFFERS_MESSAGES)
         return make_messages_step(remainder, step);
+    /* The rest is copied, since each call has a number in the notifications of MSG_ZEROCOPY. */
+    if (form->flags_at && form->sends)
+        step->arguments[form->flags_at] =
+            (transfer_flags(step) | MSG_NOSIGNAL) & ~(MSG_FASTOPEN | MSG_ZEROCOPY);
     if (form->buffers == BUFFERS_VECTOR || form->buffers == BUFFERS_MESSAGE)
         return make_vector_step(remainder, step);
     step->arguments[form->size_at] = remainder->asked;
@@ -354,13 +399,28 @@ static bool advance_whole(struct remainder *remainder, int64_t result)
 static bool advance_poll(struct remainder *remainder, int64_t result)
 {
     struct pollfd socket;
-    if (result < 0) {
-        remainder->polls = false;
+    if (!result || !fetch(remainder, IN_SCRATCH(remainder, socket), &socket, sizeof socket))
+        return false;
+    /* A message in the error queue, as from MSG_ZEROCOPY, would end every poll at once. */
+    if (result < 0 || (socket.revents & (POLLERR | POLLHUP)) == POLLERR) {
+        remainder->wait = STEP_CALL;
         return true;
     }
-    remainder->polled = true;
-    return result && fetch(remainder, IN_SCRATCH(remainder, socket), &socket, sizeof socket) &&
-           !(socket.revents & (POLLERR | POLLPRI | POLLNVAL));
+    remainder->ready = remainder->wanted;
+    /* A read goes on up to the error or the urgent byte. */
+    return !(socket.revents & (POLLERR | POLLPRI | POLLNVAL)) ||
+           ((socket.events & POLLIN) && target_file_has_input(&remainder->file));
+}
+
+/* Descriptors are left for the program's next call. */
+static bool advance_peek(struct remainder *remainder, int64_t result)
+{
+    int flags;
+    remainder->ready = (uint64_t)result;
+    return result > 0 &&
+           fetch(remainder, IN_SCRATCH(remainder, message.msg_hdr.msg_flags), &flags,
+                 sizeof flags) &&
+           !(flags & MSG_CTRUNC);
 }
 
 /* Returns how many bytes the step has added to the message. */
@@ -374,16 +434,19 @@ static int64_t extend_last_message(const struct remainder *remainder)
     return store(remainder, address, &(unsigned){before + added}, sizeof before) ? added : 0;
 }
 
+/* sendfile, splice and sendmmsg go on to the part that fails by themselves, as the step has. */
 static void take_failure(struct remainder *remainder, int64_t result)
 {
     const struct transfer_form *form = transfer_form(remainder->call.number);
+    if (result == -EFBIG && remainder->call.number == SYS_copy_file_range)
+        remainder->spurious_signal = SIGXFSZ;
+    if (form->buffers == BUFFERS_KERNEL ||
+        (form->buffers == BUFFERS_MESSAGES && remainder->step == STEP_CALL))
+        return;
     if (result == -EPIPE && remainder->file.kind == FILE_SOCKET && !form->flags_at)
         remainder->spurious_signal = SIGPIPE;
-    else if (result == -EFBIG)
-        remainder->spurious_signal = SIGXFSZ;
-    /* The step has taken the error, without which the program's next write would raise SIGPIPE. */
-    else if ((result == -ECONNRESET || result == -ETIMEDOUT) && form->sends &&
-             remainder->protocol == STREAM_TCP)
+    /* The step has taken the error. The next call would raise SIGPIPE, or find an orderly end. */
+    if ((result == -ECONNRESET || result == -ETIMEDOUT) && remainder->protocol == STREAM_TCP)
         remainder->call.result = result;
 }
 
@@ -397,6 +460,8 @@ bool remainder_advance(struct remainder *remainder, int64_t result)
         return false;
     if (remainder->step == STEP_POLL)
         return advance_poll(remainder, result);
+    if (remainder->step == STEP_PEEK)
+        return advance_peek(remainder, result);
     if (result <= 0) {
         take_failure(remainder, result);
         return false;
@@ -406,7 +471,7 @@ bool remainder_advance(struct remainder *remainder, int64_t result)
     else
         remainder->call.result += result;
     remainder->fruitless = 0;
-    remainder->polled = false;
+    remainder->ready = 0;
     /* Where a timeout can end it, only a pending signal shows that a short step was cut. */
     bool timed = remainder->timeout_ns || remainder->kind == REMAINDER_EVENTS ||
                  remainder->call.number == SYS_recvmmsg;

@@ -24,6 +24,7 @@ struct tracee {
     unsigned roles; /* enum tracee_role */
     enum tracee_state state;
     bool reported; /* the caller waits for its stop */
+    bool woken;    /* a signal caused the stop that it is held in */
     int signal;    /* that it is held on its way to */
     struct continuation *continuation;
 };
@@ -155,6 +156,15 @@ static void interrupt_woken_guards(struct tracer *tracer, pid_t pid)
     }
 }
 
+/* Before a stopped thread goes on, and takes a signal that has woken a guard. */
+static void check_shared_signal(struct tracer *tracer, const struct tracee *stopped)
+{
+    if (tracer->addressees && is_ignored(stopped, ptrace_shared_signal(stopped->tid))) {
+        note_ignored_signal(stopped);
+        interrupt_woken_guards(tracer, stopped->pid);
+    }
+}
+
 static bool needs_guarding(const struct tracer *tracer, const struct tracee *tracee)
 {
     if (!tracer->addressees || tracee->roles != ROLE_GUARDED)
@@ -176,10 +186,6 @@ static void let_go(struct tracer *tracer, struct tracee *tracee)
         set_state(tracer, tracee, TRACEE_RUNNING);
         return;
     }
-    if (addressee && is_ignored(tracee, ptrace_shared_signal(tracee->tid))) {
-        note_ignored_signal(tracee);
-        interrupt_woken_guards(tracer, pid);
-    }
     /* One that was killed while held stays traced, and must be reaped. */
     if (ptrace_detach(tracee->tid, tracee->signal))
         forget(tracer, tracee);
@@ -191,10 +197,26 @@ static void let_go(struct tracer *tracer, struct tracee *tracee)
 
 static void release(struct tracer *tracer, struct tracee *tracee)
 {
+    check_shared_signal(tracer, tracee);
     if (tracee->continuation && !tracee->signal && continuation_begin(tracee->continuation))
         set_state(tracer, tracee, TRACEE_CONTINUED);
     else
         let_go(tracer, tracee);
+}
+
+/*
+ * Once resumed it may wait long for a CPU, and then take a signal that has woken another guard
+ * meanwhile. After the addressee has been let go, no such signal comes.
+ */
+static bool waits_for_addressee(const struct tracer *tracer, const struct tracee *guard)
+{
+    if (!tracer->addressees || guard->roles != ROLE_GUARDED || !guard->woken || guard->signal)
+        return false;
+    TABLE_FOR_EACH (struct tracee, other, &tracer->tracees)
+        if (other->pid == guard->pid && (other->roles & ROLE_ADDRESSEE) &&
+            (other->reported || other->state == TRACEE_HELD))
+            return true;
+    return false;
 }
 
 void tracer_release(struct tracer *tracer)
@@ -203,7 +225,7 @@ void tracer_release(struct tracer *tracer)
         if (tracee->state == TRACEE_HELD && (tracee->roles & ROLE_ADDRESSEE))
             release(tracer, tracee);
     TABLE_FOR_EACH (struct tracee, tracee, &tracer->tracees)
-        if (tracee->state == TRACEE_HELD)
+        if (tracee->state == TRACEE_HELD && !waits_for_addressee(tracer, tracee))
             release(tracer, tracee);
 }
 
@@ -231,12 +253,35 @@ static struct trace_event hold(struct tracer *tracer, struct tracee *tracee, str
     return event;
 }
 
+/* Even one that was only seized must stop before a set-uid program begins: see exec.h. */
+static void stop_after_exec(struct tracer *tracer, struct tracee *tracee)
+{
+    continuation_destroy(tracee->continuation);
+    tracee->continuation = NULL;
+    set_state(tracer, tracee, TRACEE_INTERRUPTED);
+    ptrace_interrupt(tracee->tid);
+    ptrace_resume(tracee->tid, 0);
+}
+
+static void continue_call(struct tracer *tracer, struct tracee *tracee, struct stop stop)
+{
+    check_shared_signal(tracer, tracee);
+    if (continuation_take_stop(tracee->continuation, &stop))
+        return;
+    tracee->signal = stop.signal;
+    let_go(tracer, tracee);
+}
+
 /* Deals with one stop. Returns true if it is for the caller, with the thread still held. */
 static bool dispatch(struct tracer *tracer, struct stop stop, struct trace_event *event)
 {
     struct tracee *tracee = table_find(&tracer->tracees, &stop.tid, sizeof stop.tid);
     if (!tracee) /* an execve has given one of them the leader's id */
         tracee = add(tracer, stop.tid, stop.tid);
+    if (stop.kind == STOP_EXEC) {
+        stop_after_exec(tracer, tracee);
+        return false;
+    }
     bool reported = tracee->reported;
     tracee->reported = false;
     *event = (struct trace_event){.stop = stop};
@@ -244,15 +289,15 @@ static bool dispatch(struct tracer *tracer, struct stop stop, struct trace_event
         forget(tracer, tracee);
     } else if (tracee->state != TRACEE_CONTINUED) {
         *event = hold(tracer, tracee, stop);
-        if (!reported)
+        tracee->woken = !reported;
+        if (!reported && !waits_for_addressee(tracer, tracee))
             release(tracer, tracee);
         else if (tracee->signal)
             tracer->signalled = tracee;
         else if (table_count(&tracer->tracees) > 1)
             ptrace_consume_stop(stop.tid);
-    } else if (!continuation_take_stop(tracee->continuation, &stop)) {
-        tracee->signal = stop.signal;
-        let_go(tracer, tracee);
+    } else {
+        continue_call(tracer, tracee, stop);
     }
     return reported;
 }
@@ -292,9 +337,9 @@ bool tracer_has_leftovers(const struct tracer *tracer)
 
 void tracer_end_batch(struct tracer *tracer)
 {
-    tracer_release(tracer);
     TABLE_FOR_EACH (struct tracee, tracee, &tracer->tracees)
         tracee->reported = false;
+    tracer_release(tracer);
     ptrace_set_tick(&tracer->timers, 0);
     /* The kernel reports the newest tracee first, so one from an earlier batch may be waiting. */
     for (size_t left = table_count(&tracer->tracees); left && ptrace_spin(0); left--) {
@@ -337,6 +382,7 @@ static void review(struct tracer *tracer)
             continuation_destroy(tracee->continuation);
             tracee->continuation = NULL;
             set_state(tracer, tracee, TRACEE_RUNNING);
+            set_roles(tracer, tracee, 0);
         } else if (tracee->continuation && is_past_deadline(tracee->continuation)) {
             continuation_abandon(tracee->continuation);
             ptrace_interrupt(tracee->tid);
@@ -352,12 +398,30 @@ static bool expects_a_stop(const struct tracer *tracer)
     return false;
 }
 
+/* Our exit would leave a guard's call unrepaired if a signal has just come for it. */
+static bool interrupt_signalled_guards(struct tracer *tracer)
+{
+    bool any = false;
+    TABLE_FOR_EACH (struct tracee, guard, &tracer->tracees) {
+        if (!(guard->roles & ROLE_GUARDED))
+            continue;
+        struct proc_signals signals = proc_read_signals(guard->pid, guard->tid);
+        if ((signals.pending & ~signals.blocked & signals.ignored) &&
+            ptrace_interrupt(guard->tid)) {
+            note_ignored_signal(guard);
+            set_state(tracer, guard, TRACEE_INTERRUPTED);
+            any = true;
+        }
+    }
+    return any;
+}
+
 void tracer_destroy(struct tracer *tracer)
 {
     if (!tracer)
         return;
     review(tracer);
-    while (expects_a_stop(tracer)) {
+    while (expects_a_stop(tracer) || interrupt_signalled_guards(tracer) || ptrace_spin(0)) {
         struct stop stop = ptrace_wait(&tracer->timers);
         if (is_of_a_thread(stop))
             dispatch(tracer, stop, &(struct trace_event){0});

@@ -39,7 +39,9 @@ static enum next_step stop_all(struct sampled_thread *thread, enum read_result r
 {
     if (stop_running(thread, result, draft) == NEXT_INTERRUPT)
         return NEXT_INTERRUPT;
-    return result == READ_BLOCKED && is_harmless_to_wake(draft) ? NEXT_INTERRUPT : NEXT_NOTHING;
+    return result == READ_BLOCKED && is_harmless_to_wake(draft) && !exposure_needs_guards(thread)
+               ? NEXT_INTERRUPT
+               : NEXT_NOTHING;
 }
 
 /* A thread that has only ever been seen blocked is not worth perf's buffers. */

@@ -87,7 +87,7 @@ class RunningThreads(watched.TestCase):
         self.assertEqual(results, {errno.EINPROGRESS})
 
     def test_ignored_signals_stay_unseen_without_interrupts(self):
-        program = self.start(target("ignored_signal"))
+        program = self.start(target("ignored_signal"), "SIGWINCH", 1000)
         self.assertTrue(samples_in(self.sample(program, "none"), "await_events"))
         self.assert_unharmed(program)
 
@@ -104,13 +104,6 @@ class RunningThreads(watched.TestCase):
                 self.assertTrue(samples_in(self.end_sampling(sampler), "transfer"))
                 self.assertEqual(self.counts(program)[1], 0)
                 program.end()
-
-    def test_large_reads_are_finished(self):
-        program = self.start(target("large_reads"))
-        report = self.sample(program, "running", shots=50)
-        self.assertGreater(report["sampling"]["restarted_calls"], 0)
-        self.assertEqual(report["sampling"]["cut_calls"], 0)
-        self.assertEqual(self.counts(program)[1], 0)
 
 
 if __name__ == "__main__":

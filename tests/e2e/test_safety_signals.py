@@ -10,6 +10,7 @@ import subprocess
 import time
 
 import harness
+import provocations
 import watched
 from watched import INTERRUPTING, target
 
@@ -30,10 +31,10 @@ class Storm(watched.TestCase):
         os.set_blocking(writing, True)
         return writing
 
-    def await_stop(self, sampler):
-        """A stop in the middle of a hold is undone, so it may never be seen."""
+    def await_stop(self, pid):
+        """The capture process undoes a stop in the middle of a hold, so it may never be seen."""
         end = time.monotonic() + 0.2
-        harness.wait_until(lambda: set(harness.thread_states(sampler.pid).values()) == {"T"} or
+        harness.wait_until(lambda: set(harness.thread_states(pid).values()) == {"T"} or
                            time.monotonic() > end, "stackshot stops")
 
     def play_round(self, program, mode, fate, delay):
@@ -48,7 +49,7 @@ class Storm(watched.TestCase):
             harness.wait_until(lambda: "pipe_write" in next(watched.thread_files(
                 sampler.pid, "wchan")), "stackshot blocks")
         if fate in (signal.SIGTSTP, signal.SIGSTOP):
-            self.await_stop(sampler)
+            self.await_stop(sampler.pid)
         elif fate:
             self.assertEqual(sampler.wait(harness.PATIENCE), -fate if fate == signal.SIGKILL else 0)
         began, caught = time.monotonic(), fate and watched.is_traced(program.pid)
@@ -56,6 +57,7 @@ class Storm(watched.TestCase):
         self.counts(program)
         took = time.monotonic() - began
         sampler.end()
+        watched.await_release(program.pid)
         return took, bool(caught)
 
     def test_no_signal_is_lost_and_no_thread_stays_held(self):
@@ -73,18 +75,42 @@ class Storm(watched.TestCase):
 
     def test_a_stop_in_the_middle_of_a_hold_is_undone(self):
         program = self.start(target("busy"))
-        sampler = self.begin_sampling(program, "all", *FRANTIC)
+        capture = watched.capture_process(self.begin_sampling(program, "all", *FRANTIC).pid)
+        self.addCleanup(os.kill, capture, signal.SIGCONT)
 
         def stop_in_a_hold():
-            os.killpg(sampler.pid, signal.SIGCONT)
+            os.kill(capture, signal.SIGCONT)
             time.sleep(0.002)
-            os.killpg(sampler.pid, signal.SIGSTOP)
-            self.await_stop(sampler)
+            os.kill(capture, signal.SIGSTOP)
+            self.await_stop(capture)
             return "t" in harness.thread_states(program.pid).values()
         harness.wait_until(stop_in_a_hold, "stackshot is stopped while it holds a thread")
         began = time.monotonic()
         self.counts(program)
         self.assertLess(time.monotonic() - began, 1)
+
+    def test_no_byte_is_lost_or_repeated(self):
+        chance = random.Random(SEED)
+        fates = [(whom, number) for whom, numbers in (
+            ("main", (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP)),
+            ("capture", (signal.SIGTERM, signal.SIGSTOP))) for number in numbers]
+        for case in chance.sample(provocations.TRANSFERS, ROUNDS // 9):
+            program = self.start(target(case[0]), *case[1:])
+            for whom, number in fates:
+                sampler = self.begin_sampling(program, chance.choice(INTERRUPTING), *FRANTIC,
+                                              stdout=subprocess.DEVNULL)
+                capture = watched.capture_process(sampler.pid)
+                time.sleep(chance.uniform(0, 0.01))
+                harness.wait_until(lambda: watched.is_traced(program.pid), "a thread is traced")
+                os.kill(capture if whom == "capture" else sampler.pid, number)
+                self.counts(program)
+                self.counts(program)
+                if (whom, number) == ("capture", signal.SIGSTOP):
+                    os.kill(capture, signal.SIGCONT)
+                sampler.end()
+                watched.await_release(program.pid)
+                self.assertEqual(self.counts(program)[1], 0, f"{case}: {number!r} to {whom}")
+            program.end()
 
 
 if __name__ == "__main__":

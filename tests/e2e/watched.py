@@ -29,6 +29,11 @@ def is_traced(pid):
     return any("\nTracerPid:\t0\n" not in status for status in thread_files(pid, "status"))
 
 
+def await_release(pid):
+    """The capture process outlives the main one by as long as its repairs take."""
+    harness.wait_until(lambda: not is_traced(pid), f"{pid} is let go")
+
+
 def await_states(pid, letters):
     harness.wait_until(lambda: set(harness.thread_states(pid).values()) <= set(letters),
                        f"every thread of {pid} is in a state of {letters}")

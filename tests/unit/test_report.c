@@ -277,7 +277,7 @@ TEST(nothing_is_dropped_silently)
     assert_int_equal(length_at(scene, "warnings"), 6);
     assert_contains(scene->text, "100 of 500 samples could not be read");
     assert_contains(scene->text, "thread 101 (worker), state D, in nfs_wait");
-    assert_contains(scene->text, "return early or short");
+    assert_contains(scene->text, "could not be undone");
     scene_destroy(scene);
 }
 
