@@ -259,6 +259,7 @@ static void stop_after_exec(struct tracer *tracer, struct tracee *tracee)
     continuation_destroy(tracee->continuation);
     tracee->continuation = NULL;
     set_state(tracer, tracee, TRACEE_INTERRUPTED);
+    ptrace_consume_stop(tracee->tid); /* until then, a thread that has changed its id is refused */
     ptrace_interrupt(tracee->tid);
     ptrace_resume(tracee->tid, 0);
 }
