@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define REMEMBERED_PROCESSES 1024
+#define ADDRESSEE_TICK (150 * MICROSECOND) /* longer than a stop takes if there is a CPU for it */
 
 enum tracee_state {
     TRACEE_RUNNING,     /* no stop is expected, and our thread's exit lets go of it */
@@ -107,11 +108,11 @@ static int seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **tr
     if (!tracer->watchdog_running)
         ptrace_set_watchdog(&tracer->timers, tracer->watchdog_running = true);
     int failure = ptrace_seize(tid);
-    uint64_t other = 0;
-    if (failure == EPERM && proc_read_status(pid, tid, "TracerPid", 10, &other) && !other)
-        failure = ptrace_seize(tid); /* whoever had it has just let go */
-    if (other && proc_read_stat(getpid(), (pid_t)other, &(struct proc_stat){0}))
-        failure = EBUSY;
+    uint64_t other;
+    if (failure == EPERM && proc_read_status(pid, tid, "TracerPid", 10, &other)) {
+        bool ours = other && proc_read_stat(getpid(), (pid_t)other, &(struct proc_stat){0});
+        failure = ours ? EBUSY : ptrace_seize(tid); /* whoever had it may just have let go */
+    }
     tracer->has_unlisted |= failure == ETIMEDOUT;
     if (!failure)
         *tracee = add(tracer, pid, tid);
@@ -290,7 +291,7 @@ static bool dispatch(struct tracer *tracer, struct stop stop, struct trace_event
         forget(tracer, tracee);
     } else if (tracee->state != TRACEE_CONTINUED) {
         *event = hold(tracer, tracee, stop);
-        tracee->woken = !reported;
+        tracee->woken = !reported && stop.kind == STOP_SIGNAL;
         if (!reported && !waits_for_addressee(tracer, tracee))
             release(tracer, tracee);
         else if (tracee->signal)
@@ -315,15 +316,31 @@ static void forget_all(struct tracer *tracer)
     tracer->has_unlisted = false;
 }
 
+/* While one waits for a CPU, any thread that we have let go lately may take its signal. */
+static void check_slow_addressees(struct tracer *tracer)
+{
+    TABLE_FOR_EACH (struct tracee, tracee, &tracer->tracees) {
+        if (!(tracee->roles & ROLE_ADDRESSEE))
+            continue;
+        struct proc_signals signals = proc_read_signals(tracee->pid, tracee->tid);
+        if (signals.pending & signals.ignored & ~signals.blocked) {
+            note_ignored_signal(tracee);
+            interrupt_woken_guards(tracer, tracee->pid);
+        }
+    }
+}
+
 struct trace_event tracer_wait(struct tracer *tracer, int64_t tick_ns)
 {
     if (tracer->signalled)
         release(tracer, tracer->signalled);
     else if (table_count(&tracer->tracees) == 1)
         tracer_release(tracer); /* a lone stop is not consumed */
-    ptrace_set_tick(&tracer->timers, tick_ns);
+    ptrace_set_tick(&tracer->timers, tracer->addressees ? ADDRESSEE_TICK : tick_ns);
     for (;;) {
         struct trace_event event = {.stop = ptrace_wait(&tracer->timers)};
+        if (event.stop.kind == STOP_TICK && tracer->addressees)
+            check_slow_addressees(tracer);
         if (event.stop.kind == STOP_NOBODY)
             forget_all(tracer);
         if (!is_of_a_thread(event.stop) || dispatch(tracer, event.stop, &event))

@@ -39,7 +39,8 @@ struct trace_event {
 
 /*
  * A thread that has stopped stays held until tracer_release, or until the next wait if it has a
- * signal to take. Returns STOP_TICK at intervals of `tick_ns`, unless that is 0.
+ * signal to take. Returns STOP_TICK at intervals of `tick_ns`, unless that is 0, and sometimes
+ * sooner.
  */
 struct trace_event tracer_wait(struct tracer *tracer, int64_t tick_ns);
 size_t tracer_held_count(const struct tracer *tracer);

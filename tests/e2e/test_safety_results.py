@@ -74,7 +74,11 @@ class IgnoredSignals(watched.TestCase):
                                        (1000, [], [])):
             with self.subTest(interval=interval):
                 program = self.start(*user, target("ignored_signal"), "SIGWINCH", interval)
-                report = self.sample(program, "running", prefix=prefix)
+                sampler = self.begin_sampling(program, "running", prefix=prefix)
+                # perf has no stack before its first period of CPU time, however long that takes.
+                enough = self.counts(program)[0] + 10000
+                harness.wait_until(lambda: self.counts(program)[0] > enough, "it has computed")
+                report = self.end_sampling(sampler)
                 self.assertGreater(samples_in(report, "compute"), 0.7 * report["shots"])
                 self.assert_unharmed(program)
                 program.end()
