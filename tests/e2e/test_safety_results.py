@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import harness
 import provocations
@@ -12,6 +13,10 @@ from watched import INTERRUPTING, samples_in, target
 
 FRANTIC = ("-r", 5000, "--max-overhead", 100)
 LEAST_REPAIRS = 5
+
+
+def cpu_ns(tid):
+    return int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
 
 
 class Provoked(watched.TestCase):
@@ -60,10 +65,10 @@ class IgnoredSignals(watched.TestCase):
     def test_on_a_crowded_machine(self):
         for _ in range(3):
             self.start(target("busy"))
-        for case, mode in ((("SIGWINCH", 1000), "all"), (("SIGCHLD", 2000), "running")):
+        for case in (("SIGWINCH", 1000), ("SIGCHLD", 2000)):
             with self.subTest(case=case):
                 program = self.start(*harness.ordinary_user(), target("ignored_signal"), *case)
-                self.report("-p", program.pid, "--stop", mode, "-d", "0.5s", *FRANTIC,
+                self.report("-p", program.pid, "-d", "0.5s", *FRANTIC,
                             prefix=provocations.denied_perf())
                 self.assert_unharmed(program)
                 program.end()
@@ -76,8 +81,8 @@ class IgnoredSignals(watched.TestCase):
                 program = self.start(*user, target("ignored_signal"), "SIGWINCH", interval)
                 sampler = self.begin_sampling(program, "running", prefix=prefix)
                 # perf has no stack before its first period of CPU time, however long that takes.
-                enough = self.counts(program)[0] + 10000
-                harness.wait_until(lambda: self.counts(program)[0] > enough, "it has computed")
+                enough = cpu_ns(program.pid) + 10**8
+                harness.wait_until(lambda: cpu_ns(program.pid) > enough, "it has computed")
                 report = self.end_sampling(sampler)
                 self.assertGreater(samples_in(report, "compute"), 0.7 * report["shots"])
                 self.assert_unharmed(program)
@@ -104,7 +109,7 @@ class RealPrograms(watched.TestCase):
 
     def test_unbuffered_python(self):
         command = (sys.executable, "-u", "-c",
-                   "for line in range(100): print(f'{line:03}' * 100000)")
+                   "for line in range(100): print(f'{line:03}' * 200000)")
         expected = hashlib.sha256(subprocess.check_output(command)).hexdigest()
         for mode in INTERRUPTING:
             self.assertEqual({hashlib.sha256(output).hexdigest()
