@@ -8,18 +8,46 @@ static inline void raise_to(int64_t *longest, int64_t ns)
         continue;
 }
 
+/*
+ * The count that a lock and a stack last had, by their hash. The table's own indexes are spread
+ * over megabytes, and in a large program each look at one misses the TLB.
+ */
+#define HINT_BITS 12
+static uint32_t hints[1 << HINT_BITS];
+
+static bool follow_hint(struct access *access, enum counted_kind kind, uint32_t hint)
+{
+    struct lock_table *table = this_process.table;
+    struct table_count *count = SET_ITEM(table->counts, hint);
+    struct table_lock *lock = SET_ITEM(table->locks, count->key.first);
+    struct set_key key = registry_key(access->address, kind, this_thread.process_serial);
+    if (count->key.second != ((uint64_t)access->stack << 1 | (access->flags & ACCESS_READING)) ||
+        lock->key.first != key.first || lock->key.second != key.second ||
+        LOAD(lock->flags) & TABLE_LOCK_DESTROYED)
+        return false;
+    access->lock = lock;
+    access->users = &lock->users;
+    access->count = count;
+    return true;
+}
+
 /* A signal handler may use the same entry meanwhile, so its tag is set last and read last. */
 void access_look_up(struct access *access, enum counted_kind kind, struct recent_use *recent,
                     uint64_t tag)
 {
-    struct known_lock known = registry_peek(access->address, kind);
-    if (!known.id)
-        known = registry_find_slowly(&(struct lock_sighting){access->address, kind, access->stack,
-                                                             may_be_shared(access->address, kind)});
-    access->lock = known.grouped ? NULL : SET_ITEM(this_process.table->locks, known.id);
-    access->users = known.users;
-    access->count = registry_count(known.id, access->stack, access->flags & ACCESS_READING);
-    access->alone = access->lock && access->count != this_process.table->counts.items;
+    struct lock_table *table = this_process.table;
+    uint32_t *hint = &hints[digest_word((uintptr_t)access->address, tag << 24) >> (64 - HINT_BITS)];
+    if (!follow_hint(access, kind, LOAD(*hint))) {
+        struct known_lock known = registry_peek(access->address, kind);
+        if (!known.id)
+            known = registry_find_slowly(&(struct lock_sighting){
+                access->address, kind, access->stack, may_be_shared(access->address, kind)});
+        access->lock = known.grouped ? NULL : SET_ITEM(table->locks, known.id);
+        access->users = known.users;
+        access->count = registry_count(known.id, access->stack, access->flags & ACCESS_READING);
+        STORE(*hint, (uint32_t)(access->count - table->counts.items));
+    }
+    access->alone = access->lock && access->count != table->counts.items;
     STORE(recent->tag, 0);
     *recent = (struct recent_use){0, access->lock, access->count, 0};
     STORE(recent->tag, access->alone ? tag : 0);

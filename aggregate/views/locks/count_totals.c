@@ -48,10 +48,10 @@ static void add_figures(struct count_sums *sums, const struct kept_count *count)
     sums->longest_wait_s = fmax(sums->longest_wait_s, seconds(figures->longest_wait_ns));
 }
 
-/* One line of the source, however it was reached; without lines, one call. */
+/* One line of the source, however it was reached; without lines, one function. */
 struct site_key {
     const char *function, *file;
-    uint64_t line_or_address;
+    uint64_t line;
 };
 
 static struct site_key key_of(const struct site *site)
@@ -59,8 +59,7 @@ static struct site_key key_of(const struct site *site)
     const struct frame *frame = site->frame;
     if (!frame)
         return (struct site_key){0};
-    return (struct site_key){frame->function, frame->file,
-                             frame->line ? frame->line : frame->address};
+    return (struct site_key){frame->function, frame->file, frame->line};
 }
 
 /* A caller is named only if it is the only one. */
