@@ -6,7 +6,7 @@
 
 static uint64_t pack(uint32_t waiters, uint32_t woken)
 {
-    return (uint64_t)(woken < waiters ? woken : waiters) << 32 | waiters;
+    return (woken < waiters ? woken : waiters) * (UINT64_C(1) << 32) + waiters;
 }
 
 void condition_begin_wait(struct condition_wait *wait, const void *condition, const void *mutex,

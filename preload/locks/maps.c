@@ -60,7 +60,7 @@ bool maps_scan(bool (*visit)(const struct own_mapping *mapping, void *context), 
         fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    char chunk[CHUNK_SIZE], line[LINE_SIZE + 1];
+    char chunk[CHUNK_SIZE], line[LINE_SIZE + 1] = "";
     struct own_mapping mapping, first = {0};
     size_t length = 0;
     bool done = false;

@@ -70,10 +70,11 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
 void count_stage_init(struct count_stage *stage, const struct lock_segment *segment,
                       struct image_cache *images, struct symbolizer *symbolizer, struct sink *next)
 {
-    *stage = (struct count_stage){.sink.accept = accept_event,
-                                  .next = next,
-                                  .segment = segment,
-                                  .reader.code = {segment->table, images, symbolizer}};
+    *stage =
+        (struct count_stage){.sink.accept = accept_event,
+                             .next = next,
+                             .segment = segment,
+                             .reader.code = {segment->table, images, .symbolizer = symbolizer}};
 }
 
 void count_stage_deinit(struct count_stage *stage)

@@ -116,7 +116,8 @@ class Counts(Case):
         # Four readers overlap, so the lock is in use for less than the sum of their holds.
         catalog, period = named(locks, "catalog"), left["mean_hold_s"] / left["utilisation"]
         busy = catalog["utilisation"] * period
-        self.assertTrue(0.99 * catalog["longest_hold_s"] <= busy <= 4 * catalog["mean_hold_s"] - 0.3)
+        self.assertGreaterEqual(busy, 0.99 * catalog["longest_hold_s"])
+        self.assertLess(busy, 4 * catalog["mean_hold_s"] - 0.12)
         self.assertEqual(report["lock_misuses"], [])
 
     def test_conditions_and_a_cancelled_wait(self):

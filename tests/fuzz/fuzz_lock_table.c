@@ -32,7 +32,8 @@ static void fill(struct lock_table *table)
     table->programs.used = table->modules.used = table->frames.used = table->locks.used =
         table->counts.used = table->misuses.used = ITEMS - 1;
     for (uint32_t id = 1; id < ITEMS; id++) {
-        strcpy(table->modules.items[id].path, id % 2 ? "/bin/true" : "");
+        if (id % 2)
+            memcpy(table->modules.items[id].path, "/bin/true", sizeof "/bin/true");
         table->frames.items[id] =
             (struct table_frame){.address = id, .module = id, .callee = id - 1};
         table->locks.items[id] = (struct table_lock){.kind = id % COUNTED_KINDS,

@@ -99,10 +99,13 @@ static void merge(const struct lock_counts *counts, struct table *merged)
         VECTOR_FOR_EACH (misuse, &counts->misuses) {
             if (is_certain(misuse) != certain)
                 continue;
-            const struct site *sites = misuse->sites;
-            uintptr_t key[] = {misuse->kind, (uintptr_t)sites[0].frame, (uintptr_t)sites[1].frame,
-                               (uintptr_t)sites[2].frame, (uintptr_t)sites[3].frame};
-            struct merged_misuse *entry = table_get(merged, key, sizeof key, sizeof *entry, NULL);
+            struct {
+                uint64_t kind;
+                struct site_key sites[ARRAY_LENGTH(misuse->sites)];
+            } key = {.kind = misuse->kind};
+            for (size_t i = 0; i < ARRAY_LENGTH(key.sites); i++)
+                key.sites[i] = count_site_key(&misuse->sites[i]);
+            struct merged_misuse *entry = table_get(merged, &key, sizeof key, sizeof *entry, NULL);
             entry->first = entry->first ? entry->first : misuse;
             entry->times += misuse->times;
         }

@@ -48,13 +48,7 @@ static void add_figures(struct count_sums *sums, const struct kept_count *count)
     sums->longest_wait_s = fmax(sums->longest_wait_s, seconds(figures->longest_wait_ns));
 }
 
-/* One line of the source, however it was reached; without lines, one function. */
-struct site_key {
-    const char *function, *file;
-    uint64_t line;
-};
-
-static struct site_key key_of(const struct site *site)
+struct site_key count_site_key(const struct site *site)
 {
     const struct frame *frame = site->frame;
     if (!frame)
@@ -79,7 +73,7 @@ static void add_to_site(struct count_totals *totals, struct lock_total *total,
         struct site_key site;
         const struct lock_total *total;
         uint64_t reading;
-    } key = {key_of(&count->site), total, count->reading};
+    } key = {count_site_key(&count->site), total, count->reading};
     bool added;
     struct site_total *site = table_get(&totals->sites, &key, sizeof key, sizeof *site, &added);
     if (added)
@@ -98,7 +92,7 @@ static void add_count(struct count_totals *totals, const struct kept_count *coun
         struct site_key made;
         uint64_t kind, run, pid, address, offset;
         const char *home;
-    } key = {key_of(&lock->made), .kind = facts->kind};
+    } key = {count_site_key(&lock->made), .kind = facts->kind};
     if (!by_maker) {
         key.run = lock->run;
         key.pid = facts->pid;

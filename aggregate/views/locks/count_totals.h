@@ -39,6 +39,14 @@ struct count_totals {
 void count_totals_init(struct count_totals *totals, const struct lock_counts *counts);
 void count_totals_deinit(struct count_totals *totals);
 
+/* One line of the source, however it was reached; without lines, one function. */
+struct site_key {
+    const char *function, *file;
+    uint64_t line;
+};
+
+struct site_key count_site_key(const struct site *site);
+
 /* A place without a function if the site is unknown. */
 struct place count_place(const struct site *site);
 /* NULL for a group. The caller frees it. */

@@ -156,7 +156,7 @@ static void on_alarm(int number)
 /* Writes to stderr how often each lock was taken. */
 static void handlers(void)
 {
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     pthread_mutex_t counted = PTHREAD_MUTEX_INITIALIZER;
     long rounds = 0;
