@@ -1,7 +1,9 @@
 # The libraries that --origins and --count-locks preload. They run inside other people's programs,
 # so they have no sanitizers and need no symbol that is glibc's alone.
 include(CheckCCompilerFlag)
-check_c_compiler_flag(-mno-outline-atomics HAVE_OUTLINE_ATOMICS) # on aarch64 they need libgcc
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64) # where atomics are otherwise calls into libgcc
+  check_c_compiler_flag(-mno-outline-atomics CAN_INLINE_ATOMICS)
+endif()
 
 function(add_preloaded name)
   set(target stackshot-${name})
@@ -13,7 +15,7 @@ function(add_preloaded name)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -U_FORTIFY_SOURCE
                          -U_FILE_OFFSET_BITS -U_TIME_BITS -fno-sanitize=all -fvisibility=hidden
                          -fno-optimize-sibling-calls -fasynchronous-unwind-tables
-                         $<$<BOOL:${HAVE_OUTLINE_ATOMICS}>:-mno-outline-atomics>
+                         $<$<BOOL:${CAN_INLINE_ATOMICS}>:-mno-outline-atomics>
                          $<$<BOOL:${STACKSHOT_WERROR}>:-Werror>)
   target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:-z,now)
   # Linked against libc, it would ask for dlsym@GLIBC_2.34, and no program on an older glibc would
