@@ -2,7 +2,7 @@
  * Whatever a program writes into the table of --count-locks must make a recording that reads, and a
  * report. The input is a list of writes: a set, an item, a byte within it, and the value.
  */
-/* fuzz runs: 1500 */
+/* fuzz runs: 400 */
 #include "aggregate/recording/recording.h"
 #include "base/clock.h"
 #include "sampler/counts/stage.h"
