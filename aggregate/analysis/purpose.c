@@ -100,7 +100,7 @@ static enum purpose by_names(struct purposes *purposes, const struct stack *stac
                              const struct site *site)
 {
     enum purpose found = PURPOSE_CONDITION;
-    for (uint32_t i = 0; stack && i < stack->depth && i < site->index + OWN_FRAMES_READ; i++) {
+    for (uint32_t i = 0; site && i < stack->depth && i < site->index + OWN_FRAMES_READ; i++) {
         /* `handle_connection` or `run_job` says what the thread is for, and not its wait. */
         if (stack->frames[i] == site->entry && i != site->index)
             break;

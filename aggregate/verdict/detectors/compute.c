@@ -116,14 +116,13 @@ static void detect(const struct evidence *evidence, struct causes *causes)
 {
     const struct wall_clock *wall = evidence->data->wall;
     const struct wait *spare = holdup_find_spare_time(evidence);
-    bool enough = working_samples(evidence->analysis) >= FEWEST_SAMPLES;
-    if (evidence_is_thin(evidence))
-        add_too_few(evidence, causes);
-    else if (wall && wall->ranked.count && enough)
+    bool thin = evidence_is_thin(evidence);
+    bool enough = !thin && working_samples(evidence->analysis) >= FEWEST_SAMPLES;
+    if (enough && wall && wall->ranked.count)
         add_compute(evidence, causes);
     else if (spare)
         add_idle(evidence, spare, causes);
-    else if (!wall || !analysis_saw_activity(evidence->analysis))
+    else if (!thin && (!wall || !analysis_saw_activity(evidence->analysis)))
         add_from_sites(evidence, causes);
     else
         add_too_few(evidence, causes);

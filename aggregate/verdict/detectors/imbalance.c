@@ -47,7 +47,7 @@ static bool detect_region(const struct evidence *evidence, struct causes *causes
         if (!worst || loss_in(region, evidence) > loss_in(worst, evidence))
             worst = region;
     }
-    if (loss < LEAST_LOSS)
+    if (!worst || loss < LEAST_LOSS)
         return false;
     AUTO_FREE char *place = words_place(evidence, &worst->place);
     struct place late = place_votes_best(&worst->late).place;
