@@ -43,6 +43,7 @@ enum barrier {
 struct shot_record {
     struct shot shot; /* without samples, and its time is the monotonic clock's */
     unsigned workers, paused_cpus;
+    int64_t workers_ns; /* their CPU time since their last shots */
     size_t stops;
     bool saturated;     /* every CPU had work other than ours */
     bool remote;        /* a lone running thread kept its CPU */

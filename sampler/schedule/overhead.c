@@ -6,17 +6,14 @@
 #define PREEMPTION_COST (30 * MICROSECOND)
 #define STOP_COST (30 * MICROSECOND)
 
-void overhead_restart(struct overhead *overhead)
-{
-    overhead->own_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-}
+/* Beyond this it is work that fewer shots would not lessen, such as reading DWARF. */
+#define MOST_MAIN_PER_WORKERS 4
 
-int64_t overhead_of_shot(struct overhead *overhead, const struct shot_record *shot)
+int64_t overhead_of_shot(const struct shot_record *shot, int64_t main_ns, unsigned cpus)
 {
-    int64_t before = overhead->own_ns;
-    overhead_restart(overhead);
-    int64_t taken_ns = overhead->own_ns - before + overhead->main_ns +
+    int64_t most_main_ns = MOST_MAIN_PER_WORKERS * shot->workers_ns;
+    int64_t taken_ns = shot->workers_ns + (main_ns < most_main_ns ? main_ns : most_main_ns) +
                        shot->workers * PREEMPTION_COST + (int64_t)shot->stops * STOP_COST;
-    int64_t shared_ns = shot->saturated ? taken_ns / overhead->cpus : 0;
+    int64_t shared_ns = shot->saturated ? taken_ns / cpus : 0;
     return shared_ns > shot->shot.pause_ns ? shared_ns : shot->shot.pause_ns;
 }

@@ -9,15 +9,8 @@
 
 #include "sampler/messages/records.h"
 
-#include <stdatomic.h>
-
-struct overhead {
-    unsigned cpus;
-    _Atomic int64_t main_ns; /* CPU time that the main process has lately taken for a shot */
-    int64_t own_ns;          /* the capture process's, as of the last shot */
-};
-
-/* The next shot does not pay for what has been done so far. */
-void overhead_restart(struct overhead *overhead);
-/* As a time for which the whole target would have stood still. */
-int64_t overhead_of_shot(struct overhead *overhead, const struct shot_record *shot);
+/*
+ * As a time for which the whole target would have stood still. `main_ns` is the CPU time that the
+ * main process has lately taken for each shot, and `cpus` are those that stackshot may use.
+ */
+int64_t overhead_of_shot(const struct shot_record *shot, int64_t main_ns, unsigned cpus);

@@ -35,6 +35,7 @@ struct pool {
     struct pool_worker *workers; /* by CPU */
     struct gate gate;
     _Atomic int64_t instant_ns, soonest_ns; /* of the open shot; and of any after it */
+    _Atomic int64_t main_ns;                /* see pool_charge */
     atomic_bool paused, exiting;
     atomic_size_t backlog;
 
@@ -42,7 +43,6 @@ struct pool {
     struct thread_table table;
     struct worker_placement placement;
     struct schedule schedule;
-    struct overhead overhead;
     struct shot_state shot;
     struct shots_request shots; /* that are left */
     uint32_t missed;
@@ -183,7 +183,7 @@ static void finish_shot(struct pool *pool)
     shot->weight_ns = schedule->period_ns;
     shot->missed = pool->missed;
     placement_note_shot(&pool->placement, &record);
-    schedule_charge(schedule, overhead_of_shot(&pool->overhead, &record),
+    schedule_charge(schedule, overhead_of_shot(&record, pool->main_ns, pool->placement.cpu_count),
                     clock_now() - schedule->instant_ns);
     pool->missed = schedule_advance(schedule, observed_ns);
     /* The first shot had no cost to go by, and stands for as long a time as those after it. */
@@ -317,7 +317,6 @@ struct pool *pool_create(const struct run_request *run, struct shared_control *c
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->worker_ended, NULL);
     placement_init(&pool->placement, pool->priority != PRIORITY_ORDINARY);
-    pool->overhead.cpus = pool->placement.cpu_count;
     pool->workers = xcalloc(pool->placement.cpu_limit, sizeof *pool->workers);
     for (size_t cpu = 0; cpu < pool->placement.cpu_limit; cpu++) {
         pool->workers[cpu].pool = pool;
@@ -399,7 +398,6 @@ void pool_take_shots(struct pool *pool, const struct shots_request *shots)
         schedule_restart(&pool->schedule, clock_now() + shots->lead_ns);
     else if (pool->schedule.instant_ns < clock_now())
         schedule_advance(&pool->schedule, clock_now());
-    overhead_restart(&pool->overhead);
     pool->shots = *shots;
     pool->missed = 0;
     plan(pool);
@@ -413,7 +411,7 @@ void pool_set_paused(struct pool *pool, bool paused)
 
 void pool_charge(struct pool *pool, int64_t cpu_ns)
 {
-    pool->overhead.main_ns = cpu_ns;
+    pool->main_ns = cpu_ns;
 }
 
 bool pool_has_news(struct pool *pool)

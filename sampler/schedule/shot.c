@@ -239,6 +239,7 @@ struct shot_record shot_close(struct shot_state *shot, struct remote_interrupt *
         records_move(records, &result->records);
         record.workers += slot->presence == WORKER_DONE;
         record.paused_cpus += result->paused;
+        record.workers_ns += result->cpu_ns;
         record.stops += result->stops;
         record.searched += result->searched;
         record.timed_out |= result->timed_out;

@@ -19,6 +19,7 @@ enum presence {
 struct worker_result {
     open_sample_list samples;
     record_list records;
+    int64_t cpu_ns; /* its own, since its last shot */
     size_t stops;
     size_t searched;     /* dormant threads that it read */
     int64_t observed_ns; /* when it had read or copied its last thread */

@@ -203,7 +203,8 @@ static void note_time_taken(struct shot_state *shot, struct worker *worker, int6
     int64_t before = worker->cpu_ns;
     worker->cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     struct worker_result *result = result_of(shot, worker);
-    int64_t used = worker->cpu_ns - before + (int64_t)result->stops * STOP_COST;
+    result->cpu_ns = worker->cpu_ns - before;
+    int64_t used = result->cpu_ns + (int64_t)result->stops * STOP_COST;
     result->paused = paused_ns > 0;
     result->paused_ns = shot->strategy->holds_together || paused_ns < used ? paused_ns : used;
 }

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "sampler/schedule/overhead.h"
 #include "sampler/schedule/schedule.h"
 #include "tests/unit/support/unit.h"
 
@@ -77,6 +78,27 @@ TEST(the_period_grows_until_long_shots_miss_few_instants)
     assert_in_range(missed, 1, 4000 / 20);
 }
 
+static const struct shot_record usual_shot = {
+    .shot.pause_ns = 100 * MICROSECOND, .workers = 2, .workers_ns = 400 * MICROSECOND, .stops = 2};
+
+TEST(all_of_stackshots_time_counts_only_while_no_cpu_is_idle)
+{
+    struct shot_record shot = usual_shot;
+    assert_int_equal(overhead_of_shot(&shot, 200 * MICROSECOND, 2), 100 * MICROSECOND);
+    shot.saturated = true;
+    assert_true(overhead_of_shot(&shot, 200 * MICROSECOND, 2) > 300 * MICROSECOND);
+}
+
+TEST(work_that_fewer_shots_would_not_lessen_does_not_end_them)
+{
+    struct schedule schedule = started();
+    struct shot_record shot = usual_shot;
+    shot.saturated = true;
+    for (int i = 0; i < 1000; i++)
+        take_shots(&schedule, 1, overhead_of_shot(&shot, schedule.period_ns / 2, 2));
+    assert_in_range(schedule.period_ns, PERIOD, 4 * PERIOD);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +106,8 @@ int main(void)
         cmocka_unit_test(missed_instants_are_counted_and_not_made_up_for),
         cmocka_unit_test(the_rate_follows_what_shots_cost),
         cmocka_unit_test(the_period_grows_until_long_shots_miss_few_instants),
+        cmocka_unit_test(all_of_stackshots_time_counts_only_while_no_cpu_is_idle),
+        cmocka_unit_test(work_that_fewer_shots_would_not_lessen_does_not_end_them),
         cmocka_unit_test(one_hiccup_does_not_stall_the_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
