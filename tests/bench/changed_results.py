@@ -68,7 +68,8 @@ if __name__ == "__main__":
     bench.main(__doc__, {
         "transfers": lambda options: provoke(provocations.TRANSFERS + provocations.UNREPAIRED,
                                              options),
-        "dead-ends": lambda options: provoke(provocations.DEAD_ENDS, options),
+        "dead-ends": lambda options: provoke(provocations.DEAD_ENDS + provocations.SUDDEN_RESETS,
+                                             options),
         "entering": lambda options: provoke(provocations.ENTERING, options),
         "ignored": lambda options: provoke(provocations.IGNORED, options),
         "set-uid": set_uid}, add_options)

@@ -27,8 +27,10 @@ TRANSFERS = cases("transfers", """
 # These are short by nature, and need no repair.
 UNREPAIRED = cases("transfers", "write pipe nonblocking, sendmsg tcp nonblocking")
 DEAD_ENDS = cases("dead_ends", """
-    write pipe, write unix, writev unix blocked, sendto unix, write tcp, recv tcp, sendfile unix,
-    sendfile file, copy_file_range file, copy_file_range file blocked""")
+    write pipe, write unix, writev unix blocked, sendto unix, write tcp asleep, recv tcp,
+    sendfile unix, sendfile file, copy_file_range file, copy_file_range file blocked""")
+# A reset between two steps of a repair is reported one call early: see docs/safety.md.
+SUDDEN_RESETS = cases("dead_ends", "write tcp")
 ENTERING = cases("entering", """
     zero, urandom, getrandom, getdents, ioctl, epoll, sigtimedwait, semtimedop, io_getevents,
     io_uring, recvmmsg, recv, connect""")

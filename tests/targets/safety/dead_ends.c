@@ -2,6 +2,7 @@
  * dead_ends CALL CHANNEL [blocked]: each transfer is short by nature, since the other end closes
  * or the file reaches RLIMIT_FSIZE. The count, the signal and the error that the next call reports
  * must be those that the kernel gives. With "blocked", the signal is looked for among the pending.
+ * With "asleep", the other end closes only while the transfer waits for it.
  */
 #include "tests/targets/safety/channels.h"
 
@@ -16,6 +17,17 @@
 static int pair[2];
 static sem_t opened;
 
+static pid_t transferring;
+
+static bool is_asleep(pid_t tid)
+{
+    char path[64], text[64] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+    int fd = open(path, O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+    return strstr(text, ") S ");
+}
+
 static void *hang_up(void *unused)
 {
     for (;;) {
@@ -26,6 +38,8 @@ static void *hang_up(void *unused)
         if (!receives())
             poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1);
         usleep(300);
+        for (int looks = 0; given("asleep") && looks < 3; usleep(300))
+            looks = is_asleep(transferring) ? looks + 1 : 0;
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
         close(fd);
     }
@@ -78,6 +92,7 @@ static FRAME void *transfer(void *unused)
     sigemptyset(&set);
     sigaddset(&set, number);
     handle(number, 0);
+    transferring = gettid();
     pthread_sigmask(given("blocked") ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
     for (;; rounds++) {
         handled = 0;
