@@ -7,6 +7,7 @@
 #include "sampler/pipeline/symbolize.h"
 #include "sampler/pipeline/unwinder_thread.h"
 #include "sampler/proc/descriptor_limit.h"
+#include "sampler/proc/family.h"
 #include "sampler/target/access.h"
 #include "sampler/unwind/dwarf/self_test.h"
 
@@ -158,7 +159,8 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
     if (!error)
         error = capture_client_init(
             &unwinder->capture, options->capture,
-            &(struct run_request){options->stop, options->rate, options->max_overhead});
+            &(struct run_request){options->stop, options->rate, options->max_overhead,
+ options->children, getpid(), options->launched ? getppid() : 0});
     if (error) {
         sampler_destroy(sampler);
         return error;

@@ -57,6 +57,7 @@ void copy_thread(const struct sampled_thread *thread, struct raw_sample *draft)
     copy_stack(&thread->plan, draft);
     copy_context(draft);
     probes_copy(&thread->process->probes, LIVE_TARGET(draft->pid, draft->tid), draft);
+    program_check(thread->process, draft);
 }
 
 void copy_rehearse(const struct sampled_thread *thread, struct raw_sample *draft)

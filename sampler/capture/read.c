@@ -137,7 +137,7 @@ static enum read_result read_fully(struct sampled_thread *thread, struct raw_sam
         if (attempt > ATTEMPTS)
             draft->listed_state = STATE_RUNNING;
         if (draft->listed_state == STATE_RUNNING)
-            return draft->stat.kernel_worker ? READ_COMPLETE : READ_RUNNING;
+            return draft->stat.kernel_worker || draft->stat.exiting ? READ_COMPLETE : READ_RUNNING;
         struct proc_syscall syscall;
         if (!thread_read_syscall(&thread->files, &syscall))
             return failed(thread, draft);

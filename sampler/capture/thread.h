@@ -10,6 +10,7 @@
 #include "sampler/capture/clock_check.h"
 #include "sampler/capture/exposure.h"
 #include "sampler/capture/perf.h"
+#include "sampler/capture/program.h"
 #include "sampler/capture/read.h"
 #include "sampler/capture/thread_files.h"
 #include "sampler/capture/wakeup.h"
@@ -45,6 +46,7 @@ struct sampled_process {
     uint32_t id;
     pid_t pid;
     uint64_t start_ticks;
+    pid_t root;             /* the ancestor that was asked for, which may be itself */
     bool ends_run, foreign; /* as requested */
 
     /* thread_table.c's. */
@@ -56,6 +58,7 @@ struct sampled_process {
     cpu_set_t cpus;       /* where its threads may run, or have */
     bool gone, has_wanted_dormant;
 
+    struct program_state program;
     struct clock_check clock_check;
     struct process_exposure exposure;
     struct probe_states probes;

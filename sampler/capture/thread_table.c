@@ -22,9 +22,17 @@ static void process_destroy(struct thread_table *table, struct sampled_process *
     VECTOR_DEINIT(&process->active);
     VECTOR_DEINIT(&process->dormant);
     VECTOR_DEINIT(&process->new);
+    program_deinit(&process->program);
+    family_remove(&table->family, process->pid);
     exposure_deinit(&process->exposure);
     probes_deinit_process(&process->probes);
     table_remove(&table->by_id, process);
+}
+
+void thread_table_init(struct thread_table *table, const struct run_request *run)
+{
+    *table = (struct thread_table){0};
+    family_init(&table->family, run->children, run->main_pid, run->reaper);
 }
 
 void thread_table_deinit(struct thread_table *table)
@@ -32,6 +40,8 @@ void thread_table_deinit(struct thread_table *table)
     VECTOR_FOR_EACH (process, &table->processes)
         process_destroy(table, *process);
     VECTOR_DEINIT(&table->processes);
+    VECTOR_DEINIT(&table->born);
+    family_deinit(&table->family);
 }
 
 /* An exited leader stays listed, and lives again if another thread calls execve. */
@@ -69,25 +79,69 @@ void process_run_probes(struct sampled_process *process, record_list *records)
                         records);
 }
 
-static void add_process(struct thread_table *table, const struct request *request,
-                        record_list *records)
+/* It must have been added to the family. */
+static struct sampled_process *process_create(struct thread_table *table,
+                                              const struct descendant *found, bool young)
 {
-    clockid_t clock;
-    if (clock_getcpuclockid(request->added.pid, &clock)) {
-        table->run_ended |= request->added.ends_run;
-        records_add(records, (struct record){RECORD_PROCESS_END, .process = request->process}, NULL,
-                    0);
-        return;
+    struct sampled_process *process;
+    for (bool added = false; !added;) {
+        table->last_id++;
+        process =
+            table_get(&table->by_id, &table->last_id, sizeof table->last_id, sizeof *process, &added);
     }
-    struct sampled_process *process =
-        table_get(&table->by_id, &request->process, sizeof request->process, sizeof *process, NULL);
-    *process = (struct sampled_process){
-        request->process,        request->added.pid,           request->added.start_ticks,
-        request->added.ends_run, .reader = request->added.pid, .clock_check.clock = clock};
+    const struct family_member *member = &found->member;
+    *process = (struct sampled_process){table->last_id, member->pid, member->start_ticks,
+                                        member->root, .reader = member->pid};
+    process->gone = clock_getcpuclockid(process->pid, &process->clock_check.clock);
     sched_getaffinity(process->pid, sizeof process->cpus, &process->cpus);
+    program_init(process, &found->stat, young);
     exposure_init(&process->exposure);
     probes_init_process(&process->probes);
+    return process;
+}
+
+void thread_table_find_born(struct thread_table *table)
+{
+    descendant_list found = {0};
+    family_find_newborn(&table->family, &found);
+    VECTOR_FOR_EACH (one, &found)
+        VECTOR_PUSH(&table->born, process_create(table, one, true));
+    VECTOR_DEINIT(&found);
+}
+
+static struct sampled_process *add_process(struct thread_table *table, struct descendant *found,
+                                           record_list *records)
+{
+    pid_t pid = found->member.pid, tid = proc_has_exited(&found->stat) ? proc_live_thread(pid) : 0;
+    struct proc_stat stat;
+    if (tid && proc_read_stat(pid, tid, &stat))
+        found->stat.program = stat.program;
+    struct sampled_process *process = process_create(table, found, false);
     VECTOR_PUSH(&table->processes, process);
+    program_send(process, records);
+    return process;
+}
+
+static void add_requested(struct thread_table *table, const struct request *request,
+                          record_list *records)
+{
+    pid_t pid = request->added.pid;
+    struct descendant found = {.member = {pid, .root = pid}};
+    bool exists = proc_read_stat(pid, pid, &found.stat);
+    found.member.start_ticks = found.stat.start_ticks;
+    if (!exists)
+        table->run_ended |= request->added.ends_run;
+    else if (family_add(&table->family, found.member, request->added.ends_run))
+        add_process(table, &found, records)->ends_run = request->added.ends_run;
+}
+
+static void add_other_descendants(struct thread_table *table, record_list *records)
+{
+    descendant_list found = {0};
+    family_find_rest(&table->family, &found);
+    VECTOR_FOR_EACH (one, &found)
+        add_process(table, one, records);
+    VECTOR_DEINIT(&found);
 }
 
 static void apply_request(struct sampled_process *process, const struct request *request)
@@ -132,11 +186,12 @@ void thread_table_apply(struct thread_table *table, request_list *requests, reco
         struct sampled_process *process =
             table_find(&table->by_id, &request->process, sizeof request->process);
         if (request->type == REQUEST_ADD_PROCESS)
-            add_process(table, request, records);
+            add_requested(table, request, records);
         else if (process)
             apply_request(process, request);
     }
     requests->count = 0;
+    add_other_descendants(table, records);
     size_t room = ACTIVATED_AT_ONCE;
     VECTOR_FOR_EACH (process, &table->processes)
         if ((*process)->has_wanted_dormant)
@@ -183,12 +238,15 @@ static void settle_process(struct sampled_process *process, int64_t time_ns, rec
     process->active.count = kept;
     const struct sampled_thread *first = table_first(&process->threads);
     process->reader = first ? first->tid : process->pid;
+    program_end_shot(&process->program);
     exposure_settle(process);
 }
 
 void thread_table_take_sample(struct open_sample sample, record_list *records)
 {
     struct sampled_process *process = sample.thread->process;
+    program_check(process, sample.raw);
+    program_send(process, records);
     exposure_note_sample(sample.thread, sample.raw);
     probes_note_sample(&process->probes, sample.raw);
     records_add(records, (struct record){RECORD_SAMPLE, process->id, .tid = sample.raw->tid},
@@ -239,8 +297,12 @@ void thread_table_settle(struct thread_table *table, int64_t instant_ns, record_
 {
     size_t kept = 0;
     table->thread_count = 0;
+    VECTOR_FOR_EACH (process, &table->born)
+        VECTOR_PUSH(&table->processes, *process);
+    table->born.count = 0;
     VECTOR_FOR_EACH (slot, &table->processes) {
         struct sampled_process *process = *slot;
+        program_send(process, records);
         if (clock_check_end(process) || process->gone)
             activate(process, &(size_t){0});
         settle_process(process, instant_ns, records);

@@ -1,21 +1,29 @@
 /* The processes of a run, and which of their threads the next shot reads. */
 #pragma once
 
+#include "sampler/capture/descendants.h"
 #include "sampler/capture/thread.h"
 #include "sampler/messages/records.h"
 
-/* A zeroed one is empty. */
+typedef VECTOR(struct sampled_process *) process_list;
+
 struct thread_table {
-    VECTOR(struct sampled_process *) processes;
+    process_list processes;
+    process_list born; /* found in this shot */
     struct table by_id;
+    uint32_t last_id;
+    struct family family;
     size_t thread_count;
     bool run_ended;                              /* with a process that was to end it */
     size_t surveyed_processes, surveyed_threads; /* the latter of the next process */
 };
 
+void thread_table_init(struct thread_table *table, const struct run_request *run);
 void thread_table_deinit(struct thread_table *table);
 
-/* In a shot, for one worker: adds the threads that it does not know yet to `new`. */
+/* In a shot, for one worker: adds to `born` the descendants that it does not know yet. */
+void thread_table_find_born(struct thread_table *table);
+/* The same: adds the threads that it does not know yet to `new`. */
 void process_list_threads(struct sampled_process *process);
 /* The same: has the probes read what they want of the whole process. */
 void process_run_probes(struct sampled_process *process, record_list *records);

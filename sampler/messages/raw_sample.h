@@ -80,7 +80,7 @@ struct memory_evidence {
 };
 
 struct raw_sample {
-    uint32_t process; /* the id that REQUEST_ADD_PROCESS gave it */
+    uint32_t process; /* the id that its first RECORD_PROGRAM gave it */
     pid_t pid, tid;
     int64_t time_ns;
 

@@ -6,6 +6,7 @@
 
 /* A shot's records come in this order. A thread without a sample is as it was in the last shot. */
 enum record_type {
+    RECORD_PROGRAM,       /* a struct program_record; the first for an id begins its process */
     RECORD_SAMPLE,        /* a raw sample */
     RECORD_FOUND_RUNNING, /* a thread that was running before the first shot */
     RECORD_PROBE,         /* what a probe has read of a whole process */

@@ -27,7 +27,7 @@ enum request_type {
     REQUEST_END_RUN,
     REQUEST_WAIT, /* with the reply until there is news, or until that time */
 
-    REQUEST_ADD_PROCESS,
+    REQUEST_ADD_PROCESS, /* unless it has gone, or is sampled already */
     REQUEST_SET_FOREIGN, /* whether it runs a program whose registers we cannot read */
     REQUEST_PROBE,
     REQUEST_COPY_PLAN,
@@ -38,6 +38,9 @@ enum request_type {
 struct run_request {
     enum stop_mode stop;
     double rate, max_overhead;
+    bool children;
+    pid_t main_pid;
+    pid_t reaper; /* stackshot's own process that gets a launched command's orphans, or 0 */
 };
 
 struct shots_request {
@@ -59,7 +62,6 @@ struct request {
         } wait;
         struct {
             pid_t pid;
-            uint64_t start_ticks;
             bool ends_run;
         } added;
         bool foreign;

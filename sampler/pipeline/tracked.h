@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/table.h"
+#include "sampler/messages/program.h"
 #include "sampler/pipeline/history.h"
 #include "sampler/pipeline/process_usage.h"
 #include "sampler/probes/probes.h"
+#include "sampler/target/saved.h"
 
 /* sample_builder.c's. */
 struct stack_requests {
@@ -26,7 +28,9 @@ struct tracked_process {
     struct probed_program program;
     uint64_t start_ticks;
     bool is_new;                              /* born for this run or within it */
-    uint64_t program_id, previous_program_id; /* as in struct proc_stat */
+    struct saved_program saved; /* has only its id, but for a young program */
+    struct program_record *record; /* that `saved` points into, or NULL */
+    unsigned record_batch;
     struct table threads;                     /* by tid */
     unsigned batch;                           /* in which its space was last used */
     struct process_usage usage;

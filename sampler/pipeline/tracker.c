@@ -13,13 +13,14 @@
 /* By which a launched command may precede its first run. */
 #define LAUNCH_LEAD (500 * MILLISECOND)
 
+#define SAVED_BATCHES 10 /* for which the saved files of a program are kept */
+
 struct tracker {
     struct image_cache *images;
     struct probe_run run;
     struct probe_states probes;
     struct sample_builder builder;
     struct table processes; /* by id */
-    uint32_t last_id;
     int64_t new_after_ns; /* since boot: a process born later counts from its birth */
     struct resource_monitor *monitor;
 };
@@ -98,6 +99,7 @@ static void end_process(struct tracker *tracker, struct tracked_process *process
     resource_monitor_remove(tracker->monitor, process->program.pid, process->start_ticks);
     post_end_of_program(process);
     forget_program(process);
+    free(process->record);
     table_remove(&tracker->processes, process);
 }
 
@@ -107,16 +109,34 @@ static bool is_same_program(const struct process *a, const struct process *b)
            strcmp(a->name, b->name) == 0 && a->rank == b->rank;
 }
 
-/* `last_name` is for a process that has gone before it could be read. */
-static void identify(struct tracker *tracker, struct tracked_process *process, pid_t tid,
-                     const char *last_name)
+static block block_of(const struct program_record *record, enum program_file file)
 {
-    struct probed_program *program = &process->program;
-    struct process *identity = identity_create(program->pid, tid);
+    return (block){(char *)program_file(record, file), .count = record->sizes[file]};
+}
+
+static struct process *identity_of(const struct program_record *record, pid_t tid)
+{
+    if (record->has_files)
+        return identity_create_from(
+            record->pid, tid,
+            &(struct identity_files){&record->stat, program_file(record, PROGRAM_EXE),
+                                     program_file(record, PROGRAM_MAPS),
+                                     block_of(record, PROGRAM_CMDLINE),
+                                     block_of(record, PROGRAM_ENVIRON)});
+    struct process *identity = identity_create(record->pid, tid);
     if (!identity->name[0]) {
         free((char *)identity->name);
-        identity->name = text_clean(last_name);
+        identity->name = text_clean(record->stat.name);
+        identity->parent = record->stat.parent;
     }
+    return identity;
+}
+
+static void identify(struct tracker *tracker, struct tracked_process *process,
+                     const struct program_record *record, pid_t tid)
+{
+    struct probed_program *program = &process->program;
+    struct process *identity = identity_of(record, tid);
     if (program->live && is_same_program(identity, program->identity)) {
         identity_destroy(identity);
         return;
@@ -130,16 +150,25 @@ static void identify(struct tracker *tracker, struct tracked_process *process, p
     program->identity = program->live->process = identity;
 }
 
-static void begin_program(struct tracker *tracker, struct tracked_process *process, pid_t tid,
-                          const char *last_name)
+static struct target_reader reader_of(const struct tracked_process *process, pid_t tid)
+{
+    pid_t pid = process->program.pid;
+    return process->record ? target_saved(&process->saved, pid, tid) : target_live(pid, tid);
+}
+
+static void begin_program(struct tracker *tracker, struct tracked_process *process,
+                          const struct program_record *record)
 {
     struct probed_program *program = &process->program;
-    identify(tracker, process, tid, last_name);
+    pid_t tid = proc_live_thread(program->pid);
+    tid = tid ? tid : program->pid;
+    identify(tracker, process, record, tid);
     resource_monitor_add(tracker->monitor, program->pid, process->start_ticks, process->is_new,
                          program->live);
     forget_program(process);
-    program->space = space_create(tracker->images, LIVE_TARGET(program->pid, tid));
-    bool foreign = !identity_is_native(program->pid, tid);
+    struct target_reader target = reader_of(process, tid);
+    program->space = space_create(tracker->images, &target);
+    bool foreign = record->stat.narrow || !identity_is_native(program->pid, tid);
     if (foreign != process->foreign)
         VECTOR_PUSH(tracker->run.requests,
                     (struct request){REQUEST_SET_FOREIGN, program->id, .foreign = foreign});
@@ -151,26 +180,38 @@ static void begin_program(struct tracker *tracker, struct tracked_process *proce
     probes_init_program(&process->probes, &tracker->probes, program, tid);
 }
 
-void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run)
+static void keep_files(struct tracked_process *process, const struct program_record *record)
 {
-    struct proc_stat stat;
-    if (!proc_read_stat(pid, pid, &stat))
+    free(process->record);
+    process->record = NULL;
+    if (!record || !record->has_files)
         return;
-    uint32_t id = ++tracker->last_id;
+    process->record = xmemdup(record, program_record_size(record));
+    process->record_batch = process->program.run->batch;
+    process->saved.maps = program_file(process->record, PROGRAM_MAPS);
+    process->saved.status = program_file(process->record, PROGRAM_STATUS);
+    process->saved.ancestor = record->root;
+}
+
+static void take_program(struct tracker *tracker, uint32_t id, const struct program_record *record)
+{
+    bool added;
     struct tracked_process *process =
-        table_get(&tracker->processes, &id, sizeof id, sizeof *process, NULL);
-    process->program = (struct probed_program){&tracker->run, id, .pid = pid};
-    process->start_ticks = stat.start_ticks;
-    process->is_new = ticks_to_ns(stat.start_ticks) > tracker->new_after_ns;
-    VECTOR_PUSH(
-        tracker->run.requests,
-        (struct request){REQUEST_ADD_PROCESS, id, .added = {pid, stat.start_ticks, ends_run}});
-    pid_t tid = proc_live_thread(pid);
-    if (tid && tid != pid)
-        proc_read_stat(pid, tid, &stat);
-    process->program_id = stat.program;
-    begin_program(tracker, process, tid ? tid : pid, stat.name);
-    process_usage_begin(process, process->is_new);
+        table_get(&tracker->processes, &id, sizeof id, sizeof *process, &added);
+    if (added) {
+        process->program = (struct probed_program){&tracker->run, id, .pid = record->pid};
+        process->start_ticks = record->stat.start_ticks;
+        process->is_new = ticks_to_ns(process->start_ticks) > tracker->new_after_ns;
+        process->usage.parent = record->stat.parent;
+    }
+    bool replaced = added || record->stat.program != process->saved.id;
+    process->saved.id = record->stat.program;
+    keep_files(process, record);
+    process->batch = 0; /* its mappings may have grown within this batch */
+    if (replaced)
+        begin_program(tracker, process, record);
+    if (added)
+        process_usage_begin(process, process->is_new);
 }
 
 void tracker_begin_batch(struct tracker *tracker)
@@ -185,20 +226,15 @@ void tracker_end_batch(struct tracker *tracker)
     process_usage_refresh(&tracker->processes);
 }
 
-/* A shot's threads are read one by one, so a sample of the old program can follow one of the new.
- */
-static void follow_execve(struct tracker *tracker, struct tracked_process *process,
-                          const struct raw_sample *raw)
+static void prepare_space(struct tracker *tracker, struct tracked_process *process, pid_t tid)
 {
-    uint64_t id = raw->stat.program;
-    if (id && id != process->program_id && id != process->previous_program_id) {
-        process->previous_program_id = process->program_id;
-        process->program_id = id;
-        begin_program(tracker, process, raw->tid, raw->stat.name);
-    } else if (process->batch != tracker->run.batch) {
-        space_begin_batch(process->program.space, LIVE_TARGET(raw->pid, raw->tid));
-    }
+    if (process->batch == tracker->run.batch)
+        return;
     process->batch = tracker->run.batch;
+    if (process->batch - process->record_batch > SAVED_BATCHES)
+        keep_files(process, NULL);
+    struct target_reader target = reader_of(process, tid);
+    space_begin_batch(process->program.space, &target);
 }
 
 static void begin_thread(struct tracked_process *process, struct tracked_thread *thread,
@@ -236,7 +272,7 @@ static void update_thread(struct tracked_process *process, struct tracked_thread
 static bool take_sample(struct tracker *tracker, struct tracked_process *process,
                         const struct raw_sample *raw)
 {
-    follow_execve(tracker, process, raw);
+    prepare_space(tracker, process, raw->tid);
     bool added;
     struct tracked_thread *thread =
         table_get(&process->threads, &raw->tid, sizeof raw->tid, sizeof *thread, &added);
@@ -258,6 +294,9 @@ bool tracker_take_record(struct tracker *tracker, const struct record *record)
     struct tracked_process *process =
         table_find(&tracker->processes, &record->process, sizeof record->process);
     switch (record->type) {
+    case RECORD_PROGRAM:
+        take_program(tracker, record->process, record_data(record));
+        break;
     case RECORD_SAMPLE:
         return take_sample(tracker, process, record_data(record));
     case RECORD_FOUND_RUNNING:

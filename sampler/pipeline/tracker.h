@@ -12,9 +12,6 @@ struct tracker *tracker_create(const struct sampler_options *options, struct mes
 /* Not before the sink has had its last sample, which points into the tracker. */
 void tracker_destroy(struct tracker *tracker);
 
-/* Does nothing for a process that has gone. */
-void tracker_add_process(struct tracker *tracker, pid_t pid, bool ends_run);
-
 /* A batch is the records of one reply. It ends just before its last shot is posted. */
 void tracker_begin_batch(struct tracker *tracker);
 void tracker_end_batch(struct tracker *tracker);

@@ -8,34 +8,31 @@
 /* Waking costs more than a walk, so work is done in batches; but mappings must not age much. */
 #define BATCH_INTERVAL (100 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
-#define QUICKEST_SEARCH (4 * MILLISECOND)
 #define USAGE_INTERVAL SECOND
 #define LONGEST_USAGE_INTERVAL (60 * SECOND)
-/* Each waits this many times as long as it took before it is done again. */
-#define SEARCH_COST_RATIO 50
+/* It waits this many times as long as it took before it is done again. */
 #define USAGE_COST_RATIO 2000
 
 #define FIRST_SHOT_LEAD (500 * MICROSECOND) /* for the workers to start and fall asleep */
 #define FIRST_SHOT_TRIES 12
 #define PERF_WARM_UP (5 * MILLISECOND)
 
-static void add_descendants(struct unwinder_thread *self)
+static void request_processes(struct unwinder_thread *self, const pid_list *pids)
 {
-    if (!self->family && !self->host)
-        return;
-    int64_t began = clock_now();
-    self->found.count = 0;
+    VECTOR_FOR_EACH (pid, pids)
+        VECTOR_PUSH(&self->capture.requests,
+                    (struct request){REQUEST_ADD_PROCESS,
+                                     .added = {*pid, *pid == self->options->launched}});
+}
+
+/* The capture process finds only descendants. */
+static void search_host(struct unwinder_thread *self)
+{
+    pid_list found = {0};
     if (self->host)
-        host_search_find_new(self->host, &self->found);
-    else
-        family_find_new(self->family, &self->found);
-    int64_t affordable = (clock_now() - began) * SEARCH_COST_RATIO;
-    VECTOR_FOR_EACH (pid, &self->found)
-        tracker_add_process(self->tracker, *pid, false);
-    /* Where one process has just been born, more will be. */
-    int64_t interval = self->found.count ? QUICKEST_SEARCH : self->search_interval_ns * 5 / 4;
-    interval = interval > affordable ? interval : affordable;
-    self->search_interval_ns = interval < BATCH_INTERVAL ? interval : BATCH_INTERVAL;
+        host_search_find_new(self->host, &found);
+    request_processes(self, &found);
+    VECTOR_DEINIT(&found);
 }
 
 static void post_shot(struct unwinder_thread *self, struct shot shot)
@@ -162,7 +159,7 @@ static void take_other_shots(struct unwinder_thread *self)
             return;
         if (batch.shots)
             tracker_report_resources(self->tracker, self->origin_ns, false);
-        add_descendants(self);
+        search_host(self);
         int64_t now = clock_now();
         if (now >= usage_ns)
             usage_ns = report_usage(self);
@@ -170,7 +167,7 @@ static void take_other_shots(struct unwinder_thread *self)
             queue_flush(self->queue);
             flush_ns = now + FLUSH_INTERVAL;
         }
-        wait.wait.until_ns = clock_now() + self->search_interval_ns;
+        wait.wait.until_ns = clock_now() + BATCH_INTERVAL;
         wait.wait.cpu_ns = batch.shots ? take_cpu_time(&cpu_ns) / (int64_t)batch.shots : 0;
     }
 }
@@ -192,14 +189,7 @@ void *unwinder_thread_main(void *argument)
 {
     struct unwinder_thread *self = argument;
     prctl(PR_SET_NAME, "unwinder");
-    self->search_interval_ns = BATCH_INTERVAL;
-    if (self->options->children) {
-        self->family = self->host ? NULL : family_create(&self->roots);
-        self->search_interval_ns = QUICKEST_SEARCH;
-    }
-    VECTOR_FOR_EACH (pid, &self->roots)
-        tracker_add_process(self->tracker, *pid, *pid == self->options->launched);
-    add_descendants(self);
+    request_processes(self, &self->roots);
 
     struct run_end end = {.reason = take_shots(self)};
     end.duration_ns = clock_now() - self->origin_ns;
@@ -214,7 +204,5 @@ void *unwinder_thread_main(void *argument)
     queue_flush(self->queue);
 
     capture_client_end_run(&self->capture);
-    family_destroy(self->family);
-    VECTOR_DEINIT(&self->found);
     return NULL;
 }

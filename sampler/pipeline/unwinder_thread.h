@@ -4,7 +4,6 @@
 
 #include "sampler/pipeline/capture_client.h"
 #include "sampler/pipeline/tracker.h"
-#include "sampler/proc/family.h"
 #include "sampler/target/host.h"
 
 struct unwinder_thread {
@@ -18,9 +17,7 @@ struct unwinder_thread {
     atomic_int requested_end; /* an end_reason plus 1, or 0 */
     atomic_bool has_shot;     /* from then on, whoever requests the end tells the capture process */
 
-    struct family *family;
-    pid_list found;
-    int64_t origin_ns, search_interval_ns;
+    int64_t origin_ns;
     struct shot first_shot;
     bool warned;
 };

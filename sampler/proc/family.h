@@ -1,4 +1,4 @@
-/* Finds processes: by name, and the descendants of some as they come to be. */
+/* Finds processes: by name or by job. */
 #pragma once
 
 #include "sampler/proc/files.h"
@@ -8,10 +8,3 @@
  * gets everyone's. Never stackshot itself, nor a job's shells and launchers unless they are named.
  */
 void family_find_wanted(const char *pattern, const char *job, pid_list *found);
-
-/* With NULL for `roots`, every process of the host belongs to it. */
-struct family *family_create(const pid_list *roots);
-void family_destroy(struct family *family);
-
-/* Appends the descendants that no earlier call has given. Cheap when nothing has forked. */
-void family_find_new(struct family *family, pid_list *found);

@@ -54,6 +54,22 @@ bool proc_read(pid_t pid, pid_t tid, const char *file, char *text, size_t size)
     return fd >= 0 && proc_reread(fd, text, size);
 }
 
+block proc_read_block(pid_t pid, pid_t tid, const char *file, size_t limit)
+{
+    enum {
+        STEP = 8192
+    };
+    block bytes = {0};
+    AUTO_CLOSE int fd = proc_open(pid, tid, file);
+    for (ssize_t length = 1; fd >= 0 && length > 0 && bytes.count < limit;) {
+        size_t step = limit - bytes.count < STEP ? limit - bytes.count : STEP;
+        VECTOR_RESERVE(&bytes, bytes.count + step + 1);
+        length = read(fd, bytes.items + bytes.count, step);
+        bytes.count += length > 0 ? (size_t)length : 0;
+    }
+    return bytes;
+}
+
 bool proc_read_link(pid_t pid, pid_t tid, const char *file, char *text, size_t size)
 {
     struct path path = path_of(pid, tid, file);

@@ -17,6 +17,17 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 bool proc_read_status(pid_t pid, pid_t tid, const char *key, int base, uint64_t *value);
 bool proc_read_switches(pid_t pid, pid_t tid, uint64_t *voluntary, uint64_t *involuntary);
 
+typedef VECTOR(char) block;
+#define AUTO_BLOCK __attribute__((cleanup(block_deinit))) block
+
+static inline void block_deinit(block *bytes)
+{
+    VECTOR_DEINIT(bytes);
+}
+
+/* A file of any length, up to `limit` bytes. A zero follows them, unless it cannot be opened. */
+block proc_read_block(pid_t pid, pid_t tid, const char *file, size_t limit);
+
 /* Reads an open file from its start, and ends the text with a zero. */
 bool proc_reread(int fd, char *text, size_t size);
 /* A number from a file such as a sysctl's, or -1. */

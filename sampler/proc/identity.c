@@ -16,14 +16,19 @@ struct names {
     char command[PATH_MAX]; /* the first words, each ended by a zero */
 };
 
-static void read_names(pid_t pid, pid_t tid, struct names *names)
+static void drop_deleted_mark(char *path)
 {
     static const char deleted[] = " (deleted)";
+    if (text_ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+}
+
+static void read_names(pid_t pid, pid_t tid, struct names *names)
+{
     memset(names, 0, sizeof *names);
     proc_read_stat(pid, pid, &names->stat);
     proc_read_link(pid, tid, "exe", names->executable, sizeof names->executable);
-    if (text_ends_with(names->executable, deleted))
-        names->executable[strlen(names->executable) - strlen(deleted)] = '\0';
+    drop_deleted_mark(names->executable);
     proc_read(pid, tid, "cmdline", names->command, sizeof names->command - 1);
 }
 
@@ -39,18 +44,37 @@ static const char *full_name(const struct names *names)
     return names->stat.name;
 }
 
+static struct process *create_named(pid_t pid, const struct names *names)
+{
+    struct process *process = NEW(struct process);
+    process->pid = pid;
+    process->parent = names->stat.parent;
+    process->start_ticks = names->stat.start_ticks;
+    process->name = text_clean(full_name(names));
+    process->executable = names->executable[0] ? text_clean(names->executable) : NULL;
+    return process;
+}
+
 struct process *identity_create(pid_t pid, pid_t tid)
 {
     struct names names;
     read_names(pid, tid, &names);
+    struct process *process = create_named(pid, &names);
+    AUTO_BLOCK environment = rank_read_variables(pid, tid);
+    rank_describe(process, tid, &environment, NULL);
+    return process;
+}
 
-    struct process *process = NEW(struct process);
-    process->pid = pid;
-    process->parent = names.stat.parent;
-    process->start_ticks = names.stat.start_ticks;
-    process->name = text_clean(full_name(&names));
-    process->executable = names.executable[0] ? text_clean(names.executable) : NULL;
-    rank_describe(process, tid);
+struct process *identity_create_from(pid_t pid, pid_t tid, const struct identity_files *files)
+{
+    struct names names = {.stat = *files->stat};
+    snprintf(names.executable, sizeof names.executable, "%s", files->exe);
+    drop_deleted_mark(names.executable);
+    size_t room = sizeof names.command - 2;
+    memcpy(names.command, files->cmdline.items,
+           files->cmdline.count < room ? files->cmdline.count : room);
+    struct process *process = create_named(pid, &names);
+    rank_describe(process, tid, &files->environment, files->maps);
     return process;
 }
 

@@ -2,11 +2,19 @@
 #pragma once
 
 #include "base/sample.h"
+#include "sampler/proc/files.h"
 
-#include <sys/types.h>
+/* A process's files in /proc, as they once were. */
+struct identity_files {
+    const struct proc_stat *stat;
+    const char *exe, *maps;
+    block cmdline, environment;
+};
 
 /* Never NULL: what cannot be read stays unknown. `tid` is any live thread. Leaves `slot` 0. */
 struct process *identity_create(pid_t pid, pid_t tid);
+/* The same for a process that may have gone. */
+struct process *identity_create_from(pid_t pid, pid_t tid, const struct identity_files *files);
 void identity_destroy(struct process *process);
 
 /* Whether the kernel's name, the program's or the command's is `pattern`, or matches it. */

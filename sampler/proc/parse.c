@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_DUMPCORE 0x00000200
 #define PF_USER_WORKER 0x00004000
@@ -12,6 +13,8 @@
 /* Field numbers as in proc(5). */
 enum {
     STAT_PARENT = 4,
+    STAT_GROUP = 5,
+    STAT_SESSION = 6,
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_CHILDREN_MINOR_FAULTS = 11,
@@ -59,7 +62,10 @@ bool parse_stat(const char *text, struct proc_stat *stat)
         .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
         .kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER | PF_DUMPCORE),
         .narrow = field[STAT_STACK_START] && field[STAT_STACK_START] <= UINT32_MAX,
+        .exiting = field[STAT_FLAGS] & PF_EXITING,
         .parent = (pid_t)field[STAT_PARENT],
+        .group = (pid_t)field[STAT_GROUP],
+        .session = (pid_t)field[STAT_SESSION],
         .cpu = (int)field[STAT_CPU],
         .minor_faults = field[STAT_MINOR_FAULTS],
         .major_faults = field[STAT_MAJOR_FAULTS],

@@ -13,7 +13,8 @@ struct proc_stat {
     bool kernel_thread;
     bool kernel_worker; /* works for io_uring or vhost, or dumps core: a signal would end that */
     bool narrow;        /* its stack began below 4 GiB, as that of a 32-bit program does */
-    pid_t parent;
+    bool exiting;       /* it is in the kernel for good */
+    pid_t parent, group, session;
     int cpu;
     uint64_t minor_faults, major_faults;
     uint64_t children_faults; /* grows with each child that the process reaps */

@@ -16,28 +16,30 @@
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-typedef VECTOR(char) block;
-#define AUTO_BLOCK __attribute__((cleanup(block_deinit))) block
-
-static void block_deinit(block *bytes)
-{
-    VECTOR_DEINIT(bytes);
-}
-
-/* A zero follows the bytes. */
 static block read_block(pid_t pid, pid_t tid, const char *file)
 {
-    enum {
-        STEP = 32768
-    };
-    block bytes = {0};
-    AUTO_CLOSE int fd = proc_open(pid, tid, file);
-    for (ssize_t length = 1; fd >= 0 && length > 0 && bytes.count < FILE_LIMIT;) {
-        VECTOR_RESERVE(&bytes, bytes.count + STEP + 1);
-        length = read(fd, bytes.items + bytes.count, STEP);
-        bytes.count += length > 0 ? (size_t)length : 0;
+    return proc_read_block(pid, tid, file, FILE_LIMIT);
+}
+
+block rank_read_variables(pid_t pid, pid_t tid)
+{
+    static const char *const launchers[] = {"OMPI_COMM_", "PMI", "MPI_", "SLURM_", "PBS_", "LSB_"};
+    block environment = read_block(pid, tid, "environ");
+    size_t kept = 0;
+    for (size_t at = 0, size; at < environment.count; at += size) {
+        const char *variable = environment.items + at;
+        size = strnlen(variable, environment.count - at - 1) + 1;
+        bool wanted = false;
+        for (size_t i = 0; i < ARRAY_LENGTH(launchers); i++)
+            wanted |= text_starts_with(variable, launchers[i]);
+        if (wanted)
+            memmove(environment.items + kept, variable, size);
+        kept += wanted ? size : 0;
     }
-    return bytes;
+    if (environment.items)
+        environment.items[kept] = '\0';
+    environment.count = kept;
+    return environment;
 }
 
 static const char *first_variable(const block *environment, const char *const *prefixes)
@@ -86,10 +88,11 @@ static struct place_in_job find_place(const block *environment)
     return place;
 }
 
-static bool maps_mpi(pid_t pid, pid_t tid)
+static bool maps_mpi(pid_t pid, pid_t tid, const char *saved)
 {
-    AUTO_BLOCK maps = read_block(pid, tid, "maps");
-    for (char *rest = maps.items; rest;)
+    AUTO_BLOCK live = saved ? (block){0} : read_block(pid, tid, "maps");
+    AUTO_FREE char *copy = saved ? xstrdup(saved) : NULL;
+    for (char *rest = saved ? copy : live.items; rest;)
         if (mpi_is_library(strsep(&rest, "\n")))
             return true;
     return false;
@@ -120,9 +123,9 @@ static bool program_has_mpi(pid_t pid, pid_t tid)
     return found;
 }
 
-static bool has_mpi(pid_t pid, pid_t tid)
+static bool has_mpi(pid_t pid, pid_t tid, const char *maps)
 {
-    return maps_mpi(pid, tid) || program_has_mpi(pid, tid);
+    return maps_mpi(pid, tid, maps) || program_has_mpi(pid, tid);
 }
 
 static uint32_t digest_of(const char *text)
@@ -152,26 +155,25 @@ static void study_ancestors(struct process *process)
             return;
         }
         /* An MPI library that is preloaded into every process makes no wrapper a rank. */
-        if (mpi_plumbing(program) == PLUMBING_NONE && has_mpi(pid, 0))
+        if (mpi_plumbing(program) == PLUMBING_NONE && has_mpi(pid, 0, NULL))
             process->flags |= PROCESS_UNDER_MPI;
         struct proc_stat stat;
         pid = proc_read_stat(pid, pid, &stat) ? stat.parent : 0;
     }
 }
 
-void rank_describe(struct process *process, pid_t tid)
+void rank_describe(struct process *process, pid_t tid, const block *environment, const char *maps)
 {
-    AUTO_BLOCK environment = read_block(process->pid, tid, "environ");
     const char *job =
-        first_variable(&environment, NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID="));
+        first_variable(environment, NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID="));
     process->job = job ? text_clean(job) : NULL;
-    struct place_in_job place = find_place(&environment);
+    struct place_in_job place = find_place(environment);
     process->rank = place.rank;
     if (place.rank == NO_RANK)
         return;
     process->ranks = place.ranks > place.rank ? place.ranks : 0;
     process->launch = place.launch ? digest_of(place.launch) : 0;
-    if (has_mpi(process->pid, tid))
+    if (has_mpi(process->pid, tid, maps))
         process->flags |= PROCESS_MPI;
     study_ancestors(process);
 }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "base/sample.h"
+#include "sampler/proc/files.h"
 
-#include <sys/types.h>
+/* Those of its environment that rank_describe may look at, each ended by a zero. */
+block rank_read_variables(pid_t pid, pid_t tid);
 
-/* Sets `rank`, `ranks`, `launch`, `flags` and `job` of a process whose `pid` and `parent` are set.
+/*
+ * Sets `rank`, `ranks`, `launch`, `flags` and `job` of a process whose `pid` and `parent` are set.
+ * `maps` is the text of that file, or NULL to have it read.
  */
-void rank_describe(struct process *process, pid_t tid);
+void rank_describe(struct process *process, pid_t tid, const block *environment, const char *maps);

@@ -151,6 +151,8 @@ static struct verdict judge_state(const struct raw_sample *raw)
         return judge_missing_stop(raw);
     if (raw->stat.kernel_worker)
         return running(SAMPLE_IN_KERNEL, "one of the kernel's workers");
+    if (raw->stat.exiting)
+        return running(SAMPLE_IN_KERNEL, "exiting");
     return running(0, raw->registers.known ? "still in a call that it was seen in" : "runnable");
 }
 

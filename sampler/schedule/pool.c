@@ -316,6 +316,7 @@ struct pool *pool_create(const struct run_request *run, struct shared_control *c
     pool->idle = true;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->worker_ended, NULL);
+    thread_table_init(&pool->table, run);
     placement_init(&pool->placement, pool->priority != PRIORITY_ORDINARY);
     pool->workers = xcalloc(pool->placement.cpu_limit, sizeof *pool->workers);
     for (size_t cpu = 0; cpu < pool->placement.cpu_limit; cpu++) {
@@ -383,7 +384,8 @@ void pool_apply_requests(struct pool *pool)
 bool pool_survey(struct pool *pool)
 {
     take_requests(pool);
-    bool more = thread_table_survey(&pool->table, pool->shot.strategy->reads_every_thread,
+    /* What the probes request for a program must be in force when its threads are read. */
+    bool more = pool->new_records.count || thread_table_survey(&pool->table, pool->shot.strategy->reads_every_thread,
                                     &pool->new_records);
     hand_in_records(pool);
     return more;

@@ -78,7 +78,8 @@ void shot_prepare(struct shot_state *shot, const struct worker_cpus *workers, in
     VECTOR_RESERVE(&shot->requests, shot->table->thread_count + ROOM_FOR_NEW_THREADS);
     shot->next_process = shot->request_count = 0;
     shot->remaining[BARRIER_READ] = shot->threads.count;
-    shot->remaining[BARRIER_CHECKED] = shot->table->processes.count;
+    shot->remaining[BARRIER_CHECKED] = shot->table->processes.count + 1;
+    shot->births_unread = true;
 }
 
 static void sample_thread(struct shot_state *shot, struct worker *worker,
@@ -151,6 +152,20 @@ static void search(struct shot_state *shot, struct worker *worker, struct sample
     barrier_arrive(shot, BARRIER_SEARCHED, 1);
 }
 
+/* Before the active threads, so that the other workers have those to read meanwhile. */
+static void read_new_processes(struct shot_state *shot, struct worker *worker)
+{
+    if (!atomic_exchange(&shot->births_unread, false))
+        return;
+    thread_table_find_born(shot->table);
+    VECTOR_FOR_EACH (process, &shot->table->born) {
+        process_list_threads(*process);
+        VECTOR_FOR_EACH (thread, &(*process)->new)
+            sample_thread(shot, worker, *thread);
+    }
+    barrier_arrive(shot, BARRIER_CHECKED, 1);
+}
+
 /* The dormant and the new ones, where a process's CPU clock shows that some have run. */
 static void read_other_threads(struct shot_state *shot, struct worker *worker)
 {
@@ -200,6 +215,7 @@ void shot_take_part(struct shot_state *shot, struct worker *worker)
         VECTOR_FOR_EACH (thread, &shot->threads)
             if (!(*thread)->read.blocked)
                 copy_rehearse(*thread, worker->draft);
+    read_new_processes(shot, worker);
     read_active_threads(shot, worker);
     read_other_threads(shot, worker);
     /* A timer that was on time has had the CPU since the instant itself. */

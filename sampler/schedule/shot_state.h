@@ -63,6 +63,7 @@ struct shot_state {
     thread_list threads; /* the active ones, by CPU */
 
     /* Work that any worker may claim, and how much is left before each barrier. */
+    atomic_bool births_unread;
     atomic_size_t next_process, request_count;
     VECTOR(struct stop_request) requests;
     atomic_size_t remaining[BARRIERS];

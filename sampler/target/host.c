@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mpi.h"
-#include "sampler/proc/family.h"
+#include "sampler/proc/births.h"
 #include "sampler/target/access.h"
 
 #include <unistd.h>
@@ -18,7 +18,7 @@ struct candidate {
 };
 
 struct host_search {
-    struct family *everyone;
+    struct birth_watch births;
     pid_list listed;
     VECTOR(struct candidate) candidates;
     bool searched;
@@ -29,7 +29,7 @@ struct host_search {
 struct host_search *host_search_create(void)
 {
     struct host_search *search = NEW(struct host_search);
-    search->everyone = family_create(NULL);
+    birth_watch_init(&search->births);
     return search;
 }
 
@@ -37,7 +37,7 @@ void host_search_destroy(struct host_search *search)
 {
     if (!search)
         return;
-    family_destroy(search->everyone);
+    birth_watch_deinit(&search->births);
     VECTOR_DEINIT(&search->listed);
     VECTOR_DEINIT(&search->candidates);
     error_destroy(search->first_refusal);
@@ -73,7 +73,7 @@ void host_search_find_new(struct host_search *search, pid_list *found)
 {
     int64_t now = clock_now();
     search->listed.count = 0;
-    family_find_new(search->everyone, &search->listed);
+    birth_watch_list(&search->births, &search->listed);
     VECTOR_FOR_EACH (pid, &search->listed)
         VECTOR_PUSH(&search->candidates,
                     (struct candidate){*pid, search->searched ? TRIES : 1, now});

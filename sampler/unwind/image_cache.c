@@ -200,7 +200,9 @@ struct cached_image *image_cache_load(struct image_cache *cache, const struct re
         enum match match = loaded_image_find_bias(&requester->target, mapping, &cached->image,
                                                   &cached->fingerprint, bias);
         bool same_file = match != MATCH_YES && holds_unchanged_file(cached, mapping);
-        if (match == MATCH_YES || (match == MATCH_UNKNOWN && same_file))
+        /* The vDSO is the kernel's, and so the same in a process that has ended. */
+        if (match == MATCH_YES ||
+            (match == MATCH_UNKNOWN && (same_file || mapping->kind == MAPPING_VDSO)))
             return cached;
         if (same_file)
             return NULL;
