@@ -136,8 +136,10 @@ static enum read_result read_fully(struct sampled_thread *thread, struct raw_sam
             return failed(thread, draft);
         if (attempt > ATTEMPTS)
             draft->listed_state = STATE_RUNNING;
-        if (draft->listed_state == STATE_RUNNING)
-            return draft->stat.kernel_worker || draft->stat.exiting ? READ_COMPLETE : READ_RUNNING;
+        if (draft->listed_state == STATE_RUNNING) {
+            draft->unstarted = !draft->schedstat.runs && kernel_keeps_schedstat();
+            return draft->stat.kernel_worker || draft->stat.exiting || draft->unstarted ? READ_COMPLETE : READ_RUNNING;
+        }
         struct proc_syscall syscall;
         if (!thread_read_syscall(&thread->files, &syscall))
             return failed(thread, draft);

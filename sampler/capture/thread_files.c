@@ -95,13 +95,25 @@ static bool parsed(bool success)
     return success;
 }
 
+bool kernel_keeps_schedstat(void)
+{
+    static atomic_int known; /* 1 if it does, -1 if not */
+    if (!known) {
+        char text[80];
+        struct proc_schedstat own;
+        bool read = proc_read(getpid(), 0, "schedstat", text, sizeof text);
+        known = read && parse_schedstat(text, &own) && own.runs ? 1 : -1;
+    }
+    return known > 0;
+}
+
 bool thread_read_schedstat(struct thread_files *files, struct proc_schedstat *schedstat)
 {
     char text[80];
     bool read = read_file(files, THREAD_SCHEDSTAT, text, sizeof text);
     if (!read && files->fds[THREAD_SCHEDSTAT] >= 0)
         return false;
-    if (read && parse_schedstat(text, schedstat) && schedstat->runs)
+    if (read && parse_schedstat(text, schedstat) && (schedstat->runs || kernel_keeps_schedstat()))
         return true;
     /* Kernels that keep no schedstat, or only zeroes in it, still count context switches. */
     uint64_t voluntary, involuntary;

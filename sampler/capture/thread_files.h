@@ -29,6 +29,9 @@ void thread_files_deinit(struct thread_files *files);
 void thread_files_rest(struct thread_files *files);
 void thread_files_wake(struct thread_files *files);
 
+/* If so, a thread whose `schedstat` counts no run has never had a CPU. */
+bool kernel_keeps_schedstat(void);
+
 /* Each returns false with errno set: to ESRCH when the thread is gone. */
 bool thread_read_schedstat(struct thread_files *files, struct proc_schedstat *schedstat);
 bool thread_read_sched(struct thread_files *files, struct proc_sched *sched);

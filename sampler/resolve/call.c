@@ -73,8 +73,8 @@ struct resolved_call resolve_call(const struct raw_sample *raw,
     if (history->foreign || !raw->registers.known) {
         if (seen.state == STATE_RUNNING && !(seen.flags & SAMPLE_IN_KERNEL))
             none.flags = SAMPLE_MODE_UNKNOWN;
-        if (raw->stat.exiting)
-            none.number = SYS_exit;
+        if (raw->unstarted || raw->stat.exiting)
+            none.number = raw->unstarted ? SYS_clone : SYS_exit;
     } else if (raw->call.number == SYSCALL_FAULT) {
         none.flags = flags_of_fault(raw, seen);
     } else if (raw->call.number != SYSCALL_NONE) {

@@ -137,6 +137,18 @@ static struct verdict judge_unstopped(const struct raw_sample *raw)
                           : running(flags, "runnable, and never sleeps");
 }
 
+/*
+ * A new thread often takes the CPU of the one that made it, just as the call returns. That one then
+ * waits for its child as if it had blocked, and has nothing left to do in the kernel.
+ */
+static bool gave_way_to_child(const struct raw_sample *raw, struct activity seen)
+{
+    long call = raw->call.number;
+    return (call == SYS_clone || call == SYS_clone3 || call == SYS_fork || call == SYS_vfork) &&
+           (seen.flags & SAMPLE_QUEUED) && raw->stop.has_schedstat &&
+           raw->stop.schedstat.cpu_ns - raw->schedstat.cpu_ns < ORDINARY_QUEUEING;
+}
+
 static struct verdict judge_state(const struct raw_sample *raw)
 {
     if (raw->stop.outcome == STOP_BY_JOB_CONTROL)
@@ -145,8 +157,14 @@ static struct verdict judge_state(const struct raw_sample *raw)
         return judge_unstopped(raw);
     if (raw->listed_state != STATE_RUNNING)
         return (struct verdict){{raw->listed_state, 0}, "as procfs lists it"};
-    if (raw->stop.outcome == STOP_TAKEN)
-        return judge_stop(raw);
+    if (raw->unstarted)
+        return (struct verdict){{STATE_SLEEPING, SAMPLE_QUEUED}, "new, and had yet to run"};
+    if (raw->stop.outcome == STOP_TAKEN) {
+        struct verdict verdict = judge_stop(raw);
+        return gave_way_to_child(raw, verdict.activity)
+                   ? (struct verdict){{STATE_SLEEPING, SAMPLE_QUEUED}, "gave way to its child"}
+                   : verdict;
+    }
     if (raw->stop.outcome == STOP_NEVER_CAME)
         return judge_missing_stop(raw);
     if (raw->stat.kernel_worker)
