@@ -13,6 +13,7 @@
 #define TICK_ERROR 0.25
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
 #define STOLEN_SHARE 0.15
+#define UNSEEN_TICKS 5 /* for rounding, and for what a launched command does before its first shot */
 #define NOTABLE_CHILDREN 0.2
 #define NOTABLE_CHILD_SECONDS 0.1
 
@@ -42,6 +43,7 @@ static void add_shot(struct bias *bias, const struct shot *shot)
 {
     struct scope *threads = &bias->threads;
     scope_enter_shot(threads, threads->shot + 1, seconds(shot->weight_ns));
+    bias->shot_s += threads->weight;
     for (size_t i = 0; i < shot->count; i++)
         if (shot->samples[i]->state != STATE_UNREADABLE)
             scope_add(threads, on_cpu(shot->samples[i]));
@@ -54,6 +56,8 @@ static void add_shot(struct bias *bias, const struct shot *shot)
         if (sample->state != STATE_RUNNING)
             continue;
         slot->running += threads->weight;
+        if ((sample->flags & (SAMPLE_MODE_UNKNOWN | SAMPLE_QUEUED)) == SAMPLE_MODE_UNKNOWN)
+            bias->mode_unknown += threads->weight;
         if (bias->ordinary_priority || shot->late)
             bias->late += threads->weight;
         /* One that it found in user code was there all along. */
@@ -96,7 +100,6 @@ static void add_process_usage(struct bias *bias, const struct usage *usage)
     double unseen_system = bias->with_children ? seconds(usage->unseen_system_ns) : 0;
     bias->user += seconds(usage->user_ns) + unseen_user;
     bias->system += seconds(usage->system_ns) + unseen_system;
-    bias->unseen += unseen_user + unseen_system;
     bias->children += seconds(usage->children_ns);
 }
 
@@ -185,25 +188,47 @@ static double check_kernel(const struct bias *bias, double active, struct warnin
 }
 
 /*
- * A child's whole time appears when its parent reaps it, sampled or not. So all the CPU time that
- * was seen is taken off, which leaves no more than what was not.
+ * The processes' totals have that of every thread and reaped child, whether or not a shot met it.
+ * What the sampled threads' own totals explain was seen, however the samples have booked it.
  */
-static void check_children(const struct bias *bias, struct warnings *warnings)
+static double find_unseen(const struct bias *bias, double active, double run_s)
 {
-    double seen = fmax(bias->user + bias->system - bias->unseen,
-                       scope_sums(&bias->threads, BASIS_ACTIVE).sum);
-    double unseen = bias->children - seen;
-    if (unseen > NOTABLE_CHILD_SECONDS && unseen > NOTABLE_CHILDREN * bias->children)
-        warnings_add(warnings,
-                     "child processes used at least %.1f s of CPU time that is not in this report: "
-                     "they were too short-lived to be seen, or --children was not given",
-                     unseen);
+    if (bias->shot_s <= 0 || run_s <= 0)
+        return 0;
+    double counted = bias->user + bias->system, scale = fmax(run_s / bias->shot_s, 1);
+    double all = scope_sums(&bias->threads, BASIS_ALL).sum * scale;
+    struct estimate sampled = share_estimate(&bias->running, &bias->threads, BASIS_ALL, SURE);
+    double gap = counted - sampled.fraction * all - bias->mode_unknown * scale;
+    /* Few shots can miss a whole thread by chance. */
+    double noise = fmax(noise_toward(sampled, gap) * all, 0) + UNSEEN_TICKS * TICK;
+    gap = fmin(gap, counted - bias->cpu);
+    return gap > noise && gap > TOLERANCE * active * scale ? gap : 0;
 }
 
-double bias_check(const struct bias *bias, double active, double paused, struct warnings *warnings)
+static void check_children(const struct bias *bias, struct warnings *warnings)
+{
+    double seen = fmax(bias->user + bias->system, scope_sums(&bias->threads, BASIS_ACTIVE).sum);
+    double left_out = bias->children - seen;
+    if (left_out > NOTABLE_CHILD_SECONDS && left_out > NOTABLE_CHILDREN * bias->children)
+        warnings_add(warnings,
+                     "child processes used at least %.1f s of CPU time that is not in this report, "
+                     "since --children was not given",
+                     left_out);
+}
+
+double bias_check(struct bias *bias, double active, double paused, double run_s,
+                  struct warnings *warnings)
 {
     double running = check_running(bias, active, paused, warnings);
     double kernel = check_kernel(bias, active, warnings);
-    check_children(bias, warnings);
-    return fmax(running, kernel);
+    if (!bias->with_children)
+        check_children(bias, warnings);
+    bias->unseen = find_unseen(bias, active, run_s);
+    if (bias->unseen > 0)
+        warnings_add(warnings,
+                     "%.2f s of the %.2f s of CPU time that the kernel counted went unseen, in "
+                     "threads or child processes that no shot met. The intervals are widened to "
+                     "hold it",
+                     bias->unseen, bias->user + bias->system);
+    return fmax(running, kernel) + bias->unseen;
 }

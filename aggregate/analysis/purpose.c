@@ -205,6 +205,7 @@ static enum purpose of_idle(struct purposes *purposes, const struct sample *samp
     } by_kind[] = {{"stopped", PURPOSE_STOPPED},
                    {"join", PURPOSE_JOIN},
                    {"child", PURPOSE_CHILD},
+                   {"start", PURPOSE_NONE},
                    {"sleep", PURPOSE_SLEEP},
                    {"accept", PURPOSE_REQUEST}};
     if (sample->descriptor && sample->descriptor->listener)

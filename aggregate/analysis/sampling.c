@@ -85,7 +85,7 @@ static void count_sample(struct sampling *sampling, const struct sample *sample)
     sampling->unseen += (flags & SAMPLE_DOUBTS) && !(flags & SAMPLE_MODE_UNKNOWN);
     if (sample->stack)
         sampling->endings[sample->stack->end]++;
-    else
+    else if (!sample->syscall) /* a thread has none before its start and in its exit */
         sampling->stackless++;
 }
 

@@ -102,6 +102,7 @@ static void put_overview(struct json_writer *writer, const struct analysis *anal
     json_begin(writer, "kernel", '{');
     json_put_number(writer, "user_s", analysis->sampling.dumped ? NAN : analysis->bias.user);
     json_put_number(writer, "system_s", analysis->sampling.dumped ? NAN : analysis->bias.system);
+    json_put_number(writer, "unseen_s", analysis->sampling.dumped ? NAN : analysis->bias.unseen);
     json_put_number(writer, "queued_s", analysis->sampling.dumped ? NAN : analysis->bias.queued);
     json_put_number(writer, "children_s",
                     analysis->sampling.dumped ? NAN : analysis->bias.children);

@@ -179,6 +179,9 @@ static void add_categories(struct view_result *result, const struct analysis *an
                             "By the kernel's count, threads: %.1f user, %.1f system, %.1f waiting "
                             "for a CPU",
                             bias->user / seconds, bias->system / seconds, bias->queued / seconds);
+    if (!analysis->options.filter->any && bias->unseen > 0)
+        view_table_add_note(table, "Unseen, and held by the intervals: %.0f%% of the CPU time",
+                            100 * bias->unseen / (bias->user + bias->system));
     AUTO_FREE char *left_out = roles_left_out_text(&analysis->roles);
     if (left_out)
         view_table_add_note(table, "Left out, being no ranks: %s", left_out);

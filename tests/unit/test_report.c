@@ -403,7 +403,19 @@ TEST(disagreeing_with_the_kernel_warns_and_widens)
     scene_destroy(scene);
 
     scene = accounted(8, 0, 20);
-    assert_contains(text_at(scene, "warnings.0"), "too short-lived");
+    assert_contains(text_at(scene, "warnings.0"), "--children was not given");
+    scene_destroy(scene);
+}
+
+TEST(time_that_no_sample_stands_for_is_unseen_and_held_by_the_intervals)
+{
+    struct scene *scene = accounted(8, 0, 0);
+    struct usage ended_threads = {.process = &scene->process, .wall_ns = 1, .user_ns = 2 * SECOND};
+    scene_send(scene, (struct event){EVENT_USAGE, .usage = &ended_threads});
+    assert_contains(text_at(scene, "warnings.0"), "2.00 s of the 10.00 s of CPU time");
+    assert_true(number_at(scene, "categories.user.low") <= 0.8);
+    assert_true(number_at(scene, "categories.spin.high") >= 0.2);
+    assert_contains(scene_text(scene), "Unseen, and held by the intervals: 20%");
     scene_destroy(scene);
 }
 

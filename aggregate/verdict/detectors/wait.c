@@ -24,7 +24,7 @@ static void tell_rest(const struct evidence *evidence, const struct wait *gate, 
         words_add(text, "Those that are past it are in %s.", place);
 }
 
-static char *next_step(const struct wait *wait)
+static char *next_step(const struct analysis *analysis, const struct wait *wait)
 {
     if (wait->object.peer_pid && !wait->object.peers_differ)
         return xasprintf("look at the other end: stackshot -p %d", wait->object.peer_pid);
@@ -34,7 +34,7 @@ static char *next_step(const struct wait *wait)
     case PURPOSE_OUTPUT:
         return xstrdup("look at the other end; stackshot --show waits");
     case PURPOSE_CHILD:
-        return xstrdup("sample its children too, with --children");
+        return xstrdup(analysis->bias.with_children ? "see what its children do: stackshot --show programs" : "sample its children too, with --children");
     case PURPOSE_SLEEP:
         return xstrdup("shorten the sleep, or wait for the event itself; stackshot --show waits");
     default:
@@ -64,7 +64,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     else
         holdup_tell_dependents(evidence, dependents, &text);
 
-    struct cause *cause = causes_add(causes, "wait", share.fraction, text, next_step(wait));
+    struct cause *cause = causes_add(causes, "wait", share.fraction, text, next_step(analysis, wait));
     cause->symptoms =
         SYMPTOM_WAIT | (sleeps && !dependents.before && !dependents.after ? SYMPTOM_OWN_PACE : 0);
     AUTO_FREE char *object = wait_object_text(&wait->object);
