@@ -160,7 +160,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
         error = capture_client_init(
             &unwinder->capture, options->capture,
             &(struct run_request){options->stop, options->rate, options->max_overhead,
- options->children, getpid(), options->launched ? getppid() : 0});
+                                  options->children, getpid(), options->launched ? getppid() : 0});
     if (error) {
         sampler_destroy(sampler);
         return error;

@@ -342,7 +342,8 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     if (!analysis->sampling.dumped)
         changes_warn(&analysis->changes, warnings);
     analysis->misplaced_s =
-        bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused, analysis->sampling.run_s, warnings);
+        bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused,
+                   analysis->sampling.run_s, warnings);
 }
 
 bool analysis_passed_nothing(const struct analysis *analysis)

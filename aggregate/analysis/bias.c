@@ -13,7 +13,8 @@
 #define TICK_ERROR 0.25
 /* The part of a running thread's time that a hypervisor may take, which the kernel leaves out. */
 #define STOLEN_SHARE 0.15
-#define UNSEEN_TICKS 5 /* for rounding, and for what a launched command does before its first shot */
+/* For rounding, and for what a launched command does before its first shot. */
+#define UNSEEN_TICKS 5
 #define NOTABLE_CHILDREN 0.2
 #define NOTABLE_CHILD_SECONDS 0.1
 

@@ -13,8 +13,8 @@ struct unaccounted {
 /* A zeroed one is empty. Times are in seconds. */
 struct bias {
     double user, system, children; /* the kernel's, for processes */
-    double unseen;    /* by bias_check: CPU time that the kernel counted and no sample stands for */
-    double shot_s;    /* that the shots stand for */
+    double unseen; /* by bias_check: CPU time that the kernel counted and no sample stands for */
+    double shot_s; /* that the shots stand for */
     bool with_children;
     double cpu, queued; /* the kernel's, for threads */
 
@@ -41,4 +41,5 @@ void bias_add_either_mode(struct bias *bias, const struct sample *sample);
  * `active` is the sampled active time; `paused` is the share of time that sampling took away, and
  * `run_s` how long the runs lasted.
  */
-double bias_check(struct bias *bias, double active, double paused, double run_s, struct warnings *warnings);
+double bias_check(struct bias *bias, double active, double paused, double run_s,
+                  struct warnings *warnings);

@@ -69,6 +69,8 @@ static bool adopt(struct family *family, struct descendant *process)
         ancestor = ancestor_of_orphan(family, &process->stat);
     if (!ancestor || ancestor->start_ticks > process->stat.start_ticks)
         return false;
+    if (proc_has_exited(&process->stat) && !proc_live_thread(process->member.pid))
+        return false;
     process->member.root = ancestor->root;
     return family_add(family, process->member, false);
 }
@@ -81,7 +83,8 @@ static void adopt_born(struct family *family, descendant_list *found)
         struct proc_stat stat;
         if (*pid != family->excluded && !find_member(family, *pid) &&
             proc_read_stat(*pid, *pid, &stat))
-            VECTOR_PUSH(&others, (struct descendant){{*pid, .start_ticks = stat.start_ticks}, stat});
+            VECTOR_PUSH(&others,
+                        (struct descendant){{*pid, .start_ticks = stat.start_ticks}, stat});
     }
     family->born.count = 0;
     for (size_t before = 0; others.count != before;) {

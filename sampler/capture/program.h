@@ -9,9 +9,9 @@
 struct sampled_process;
 
 struct program_state {
-    uint64_t id;        /* as in struct proc_stat */
-    uint64_t code_kib;  /* that it had mapped when its files were saved */
-    int64_t young_until_ns;
+    _Atomic uint64_t id; /* as in struct proc_stat */
+    uint64_t code_kib;   /* that it had mapped when its files were saved */
+    _Atomic int64_t young_until_ns;
     atomic_bool checked;           /* in this shot */
     struct program_record *unsent; /* or NULL */
 };

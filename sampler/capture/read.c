@@ -138,7 +138,9 @@ static enum read_result read_fully(struct sampled_thread *thread, struct raw_sam
             draft->listed_state = STATE_RUNNING;
         if (draft->listed_state == STATE_RUNNING) {
             draft->unstarted = !draft->schedstat.runs && kernel_keeps_schedstat();
-            return draft->stat.kernel_worker || draft->stat.exiting || draft->unstarted ? READ_COMPLETE : READ_RUNNING;
+            return draft->stat.kernel_worker || draft->stat.exiting || draft->unstarted
+                       ? READ_COMPLETE
+                       : READ_RUNNING;
         }
         struct proc_syscall syscall;
         if (!thread_read_syscall(&thread->files, &syscall))

@@ -86,8 +86,8 @@ static struct sampled_process *process_create(struct thread_table *table,
     struct sampled_process *process;
     for (bool added = false; !added;) {
         table->last_id++;
-        process =
-            table_get(&table->by_id, &table->last_id, sizeof table->last_id, sizeof *process, &added);
+        process = table_get(&table->by_id, &table->last_id, sizeof table->last_id, sizeof *process,
+                            &added);
     }
     const struct family_member *member = &found->member;
     *process = (struct sampled_process){table->last_id, member->pid, member->start_ticks,
@@ -110,13 +110,13 @@ void thread_table_find_born(struct thread_table *table)
 }
 
 static struct sampled_process *add_process(struct thread_table *table, struct descendant *found,
-                                           record_list *records)
+                                           bool young, record_list *records)
 {
     pid_t pid = found->member.pid, tid = proc_has_exited(&found->stat) ? proc_live_thread(pid) : 0;
     struct proc_stat stat;
     if (tid && proc_read_stat(pid, tid, &stat))
         found->stat.program = stat.program;
-    struct sampled_process *process = process_create(table, found, false);
+    struct sampled_process *process = process_create(table, found, young);
     VECTOR_PUSH(&table->processes, process);
     program_send(process, records);
     return process;
@@ -132,7 +132,7 @@ static void add_requested(struct thread_table *table, const struct request *requ
     if (!exists)
         table->run_ended |= request->added.ends_run;
     else if (family_add(&table->family, found.member, request->added.ends_run))
-        add_process(table, &found, records)->ends_run = request->added.ends_run;
+        add_process(table, &found, false, records)->ends_run = request->added.ends_run;
 }
 
 static void add_other_descendants(struct thread_table *table, record_list *records)
@@ -140,7 +140,7 @@ static void add_other_descendants(struct thread_table *table, record_list *recor
     descendant_list found = {0};
     family_find_rest(&table->family, &found);
     VECTOR_FOR_EACH (one, &found)
-        add_process(table, one, records);
+        add_process(table, one, table->has_shot, records);
     VECTOR_DEINIT(&found);
 }
 
@@ -300,6 +300,7 @@ void thread_table_settle(struct thread_table *table, int64_t instant_ns, record_
     VECTOR_FOR_EACH (process, &table->born)
         VECTOR_PUSH(&table->processes, *process);
     table->born.count = 0;
+    table->has_shot = true;
     VECTOR_FOR_EACH (slot, &table->processes) {
         struct sampled_process *process = *slot;
         program_send(process, records);

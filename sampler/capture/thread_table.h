@@ -14,6 +14,7 @@ struct thread_table {
     uint32_t last_id;
     struct family family;
     size_t thread_count;
+    bool has_shot;
     bool run_ended;                              /* with a process that was to end it */
     size_t surveyed_processes, surveyed_threads; /* the latter of the next process */
 };

@@ -27,12 +27,12 @@ struct tracked_thread {
 struct tracked_process {
     struct probed_program program;
     uint64_t start_ticks;
-    bool is_new;                              /* born for this run or within it */
-    struct saved_program saved; /* has only its id, but for a young program */
+    bool is_new;                   /* born for this run or within it */
+    struct saved_program saved;    /* has only its id, but for a young program */
     struct program_record *record; /* that `saved` points into, or NULL */
     unsigned record_batch;
-    struct table threads;                     /* by tid */
-    unsigned batch;                           /* in which its space was last used */
+    struct table threads; /* by tid */
+    unsigned batch;       /* in which its space was last used */
     struct process_usage usage;
     bool foreign; /* its program is for another processor */
     struct probe_states probes;

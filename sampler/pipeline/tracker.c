@@ -21,7 +21,7 @@ struct tracker {
     struct probe_states probes;
     struct sample_builder builder;
     struct table processes; /* by id */
-    int64_t new_after_ns; /* since boot: a process born later counts from its birth */
+    int64_t new_after_ns;   /* since boot: a process born later counts from its birth */
     struct resource_monitor *monitor;
 };
 
@@ -117,12 +117,12 @@ static block block_of(const struct program_record *record, enum program_file fil
 static struct process *identity_of(const struct program_record *record, pid_t tid)
 {
     if (record->has_files)
-        return identity_create_from(
-            record->pid, tid,
-            &(struct identity_files){&record->stat, program_file(record, PROGRAM_EXE),
-                                     program_file(record, PROGRAM_MAPS),
-                                     block_of(record, PROGRAM_CMDLINE),
-                                     block_of(record, PROGRAM_ENVIRON)});
+        return identity_create_from(record->pid, tid,
+                                    &(struct identity_files){&record->stat,
+                                                             program_file(record, PROGRAM_EXE),
+                                                             program_file(record, PROGRAM_MAPS),
+                                                             block_of(record, PROGRAM_CMDLINE),
+                                                             block_of(record, PROGRAM_ENVIRON)});
     struct process *identity = identity_create(record->pid, tid);
     if (!identity->name[0]) {
         free((char *)identity->name);
@@ -204,10 +204,12 @@ static void take_program(struct tracker *tracker, uint32_t id, const struct prog
         process->is_new = ticks_to_ns(process->start_ticks) > tracker->new_after_ns;
         process->usage.parent = record->stat.parent;
     }
-    bool replaced = added || record->stat.program != process->saved.id;
+    /* What was read of it without saved files may have come too late. */
+    bool replaced = !process->record || record->stat.program != process->saved.id;
     process->saved.id = record->stat.program;
     keep_files(process, record);
-    process->batch = 0; /* its mappings may have grown within this batch */
+    /* Its mappings may have grown within this batch. */
+    process->batch = replaced ? tracker->run.batch : 0;
     if (replaced)
         begin_program(tracker, process, record);
     if (added)

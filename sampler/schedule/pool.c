@@ -385,7 +385,8 @@ bool pool_survey(struct pool *pool)
 {
     take_requests(pool);
     /* What the probes request for a program must be in force when its threads are read. */
-    bool more = pool->new_records.count || thread_table_survey(&pool->table, pool->shot.strategy->reads_every_thread,
+    bool more = pool->new_records.count ||
+                thread_table_survey(&pool->table, pool->shot.strategy->reads_every_thread,
                                     &pool->new_records);
     hand_in_records(pool);
     return more;

@@ -18,6 +18,7 @@ FEW, MANY = 2, 3 * len(bench.CPUS)
 WORKLOADS = [
     *[("syscall", us, 1) for us in (2, 20, 1000)],
     *[("sleep", us, 1) for us in (100, 1000, 10000)],
+    *[("children", us, 1) for us in (2000, 50000)], ("threads", 1000, 1),
     ("poll", 2, 1), ("yield", 1, 1),
     *[("mutex", us, threads) for threads in (FEW, MANY) for us in (5, 200, 5000)],
     ("spinlock", 20, FEW), ("periodic", 1000000 // RATE, 1), ("in-step", 3000, 2 * FEW),
@@ -35,6 +36,7 @@ class Workload:
         user = [] if sampler == "root" else harness.ordinary_user()
         hindrance = [word for lack in LACKS[sampler] for word in (harness.build("without.c"), lack)]
         self.prefix = user + hindrance
+        self.scope = ["--children"] if workload[0] == "children" else []
         self.ledger = harness.new_directory() / "ledger"
         self.crowded = cores == "busy"
         if self.crowded:
@@ -55,7 +57,8 @@ class Workload:
                 for category, ticks in spent.items()}, result
 
     def sample(self, *options):
-        return json.loads(bench.stackshot("-p", self.pid, *options, prefix=self.prefix).output)
+        return json.loads(bench.stackshot("-p", self.pid, *self.scope, *options,
+                                          prefix=self.prefix).output)
 
     def sample_quickly(self, rate, *options):
         """Where threads queue for the CPUs a shot lasts milliseconds, so it takes half as many."""

@@ -15,6 +15,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/wait.h>
 #include <x86intrin.h>
 
 enum {
@@ -184,6 +185,44 @@ static void relay(struct account *account)
     CHECK(eventfd_write(batons[(index + 1) % threads], 1) == 0);
 }
 
+/* From before its birth, a child's time is idle until it first runs. */
+static void *read_briefly(void *argument)
+{
+    struct account *account = argument, own = {.last = account->last};
+    book(&own, IDLE);
+    for (uint64_t end = own.last + (uint64_t)(microseconds * ticks_per_us); own.last < end;)
+        read_zeroes(&own);
+    for (int category = SYSCALL; category <= IDLE; category++)
+        account->ticks[category] += own.ticks[category];
+    return NULL;
+}
+
+/* What the parent spends on a CPU in making a child and waiting for it is a call. */
+static void book_wait_for_child(struct account *account, uint64_t cpu_used)
+{
+    book(account, IDLE);
+    account->ticks[IDLE] -= cpu_used;
+    account->ticks[SYSCALL] += cpu_used;
+    work(account, microseconds);
+}
+
+static void short_threads(struct account *account)
+{
+    uint64_t began = cpu_ticks();
+    pthread_join(start_thread(read_briefly, account), NULL);
+    book_wait_for_child(account, cpu_ticks() - began);
+}
+
+static void short_children(struct account *account)
+{
+    uint64_t began = cpu_ticks();
+    pid_t child = fork();
+    if (!child)
+        _exit(read_briefly(account) != NULL);
+    CHECK(waitpid(child, NULL, 0) == child);
+    book_wait_for_child(account, cpu_ticks() - began);
+}
+
 /* To the last CPUs first. */
 static void pin(long index)
 {
@@ -213,10 +252,11 @@ static void choose(const char *name)
     static const struct {
         const char *name;
         void (*cycle)(struct account *);
-    } workloads[] = {{"syscall", syscalls},  {"sleep", sleeps},    {"poll", polls},
-                     {"yield", yields},      {"mutex", mutexes},   {"spinlock", spinlocks},
-                     {"periodic", periodic}, {"in-step", in_step}, {"relay", relay},
-                     {"convoy", convoys},    {"select", selects}};
+    } workloads[] = {{"syscall", syscalls},     {"sleep", sleeps},    {"poll", polls},
+                     {"yield", yields},         {"mutex", mutexes},   {"spinlock", spinlocks},
+                     {"periodic", periodic},    {"in-step", in_step}, {"relay", relay},
+                     {"convoy", convoys},       {"select", selects},  {"children", short_children},
+                     {"threads", short_threads}};
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(name, workloads[i].name) == 0)
             cycle = workloads[i].cycle;

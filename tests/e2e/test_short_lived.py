@@ -19,11 +19,15 @@ def under(report, function):
                if stack["category"] == "user" and function in harness.functions(stack))
 
 
+def runs_of(pid):
+    return sum(int(text.split()[2]) for text in watched.thread_files(pid, "schedstat"))
+
+
 class ShortLived(harness.TestCase):
     def launch(self, *command, prefix=()):
-        output = self.stackshot(*OFTEN, "-o", "out.json", "--", *command,
-                                prefix=prefix).stdout
-        return json.loads((self.directory / "out.json").read_text()), output
+        path = harness.new_directory() / "out.json"
+        output = self.stackshot(*OFTEN, "-o", path, "--", *command, prefix=prefix).stdout
+        return json.loads(path.read_text()), output
 
     def assert_task_has_its_share(self, kind, microseconds, **options):
         report, output = self.launch(target(), kind, microseconds, 750000 // microseconds,
@@ -97,6 +101,9 @@ class ShortLived(harness.TestCase):
         shell.send_line("500")
         self.assertEqual(shell.read_line(), "done")
         sampler.send_signal(signal.SIGCONT)
+        capture = watched.capture_process(sampler.pid)
+        before = runs_of(capture)
+        harness.wait_until(lambda: runs_of(capture) > before + 600, "more shots are taken")
         sampler.send_signal(signal.SIGINT)
         report = json.load(sampler.stdout)
         self.assertAlmostEqual(report["kernel"]["unseen_s"], 0.5, delta=0.1)

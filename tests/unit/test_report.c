@@ -520,6 +520,7 @@ int main(void)
         cmocka_unit_test(the_summary_offers_only_views_that_apply),
         cmocka_unit_test(a_change_of_behaviour_is_pointed_out),
         cmocka_unit_test(disagreeing_with_the_kernel_warns_and_widens),
+        cmocka_unit_test(time_that_no_sample_stands_for_is_unseen_and_held_by_the_intervals),
         cmocka_unit_test(the_kernels_ticks_overrule_only_suspect_samples),
         cmocka_unit_test(the_kernels_count_is_left_out_of_a_run_of_a_few_ticks),
         cmocka_unit_test(workers_that_cannot_preempt_draw_a_warning),

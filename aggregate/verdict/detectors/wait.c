@@ -34,7 +34,9 @@ static char *next_step(const struct analysis *analysis, const struct wait *wait)
     case PURPOSE_OUTPUT:
         return xstrdup("look at the other end; stackshot --show waits");
     case PURPOSE_CHILD:
-        return xstrdup(analysis->bias.with_children ? "see what its children do: stackshot --show programs" : "sample its children too, with --children");
+        return xstrdup(analysis->bias.with_children
+                           ? "see what its children do: stackshot --show programs"
+                           : "sample its children too, with --children");
     case PURPOSE_SLEEP:
         return xstrdup("shorten the sleep, or wait for the event itself; stackshot --show waits");
     default:
@@ -64,7 +66,8 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     else
         holdup_tell_dependents(evidence, dependents, &text);
 
-    struct cause *cause = causes_add(causes, "wait", share.fraction, text, next_step(analysis, wait));
+    struct cause *cause =
+        causes_add(causes, "wait", share.fraction, text, next_step(analysis, wait));
     cause->symptoms =
         SYMPTOM_WAIT | (sleeps && !dependents.before && !dependents.after ? SYMPTOM_OWN_PACE : 0);
     AUTO_FREE char *object = wait_object_text(&wait->object);
