@@ -17,6 +17,7 @@ static void set_unsent(struct sampled_process *process, struct program_record *r
     struct program_state *state = &process->program;
     record->pid = process->pid;
     record->root = process->root;
+    record->time_ns = clock_now();
     record->stat = *stat;
     free(state->unsent);
     state->unsent = record;

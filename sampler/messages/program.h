@@ -20,6 +20,7 @@ struct program_record {
     pid_t pid;
     pid_t root;     /* the ancestor that was asked for, which may be itself */
     bool has_files; /* otherwise they are to be read from the process */
+    int64_t time_ns;
     struct proc_stat stat;
     uint32_t sizes[PROGRAM_FILES];
     char bytes[]; /* the files, one after another, and a zero after each */

@@ -111,7 +111,18 @@ static const struct walk *unwind(struct sample_builder *builder, struct space *s
     raw_sample_pieces(raw, pieces);
     unwinder_walk(builder->run->unwinder, space, &raw->registers, pieces, raw->piece_count,
                   &builder->walk);
+    /* An execve stops at the first instruction of the new program, which nothing has called. */
+    if (raw->call.number == SYS_execve && builder->walk.depth == 1 &&
+        raw_sample_was_interrupted(raw))
+        builder->walk.end = STACK_ROOT;
     return &builder->walk;
+}
+
+/* An exiting thread keeps its registers for longer than its memory. */
+static bool has_stack(const struct raw_sample *raw)
+{
+    bool exiting = raw->stat.exiting || raw->call.number == SYS_exit_group;
+    return raw->registers.known && (raw->piece_count || !exiting);
 }
 
 bool sample_builder_post(struct sample_builder *builder, struct tracked_process *process,
@@ -119,9 +130,8 @@ bool sample_builder_post(struct sample_builder *builder, struct tracked_process 
 {
     if (raw->refusal && raw->refusal != ESRCH)
         explain_refusal(builder, process, raw);
-    const struct walk *walk = raw->registers.known && !process->foreign
-                                  ? unwind(builder, process->program.space, raw)
-                                  : NULL;
+    const struct walk *walk =
+        has_stack(raw) && !process->foreign ? unwind(builder, process->program.space, raw) : NULL;
     struct resolution resolution = history_resolve(&thread->history, raw, walk);
     struct message message = {MESSAGE_SAMPLE, .thread = thread->live,
                               .sample = sample_as_read(builder, raw, &resolution)};

@@ -150,7 +150,7 @@ static void identify(struct tracker *tracker, struct tracked_process *process,
     program->identity = program->live->process = identity;
 }
 
-static struct target_reader reader_of(const struct tracked_process *process, pid_t tid)
+static struct target_reader reader_of(struct tracked_process *process, pid_t tid)
 {
     pid_t pid = process->program.pid;
     return process->record ? target_saved(&process->saved, pid, tid) : target_live(pid, tid);
@@ -166,6 +166,7 @@ static void begin_program(struct tracker *tracker, struct tracked_process *proce
     resource_monitor_add(tracker->monitor, program->pid, process->start_ticks, process->is_new,
                          program->live);
     forget_program(process);
+    process->saved.read_ns = 0;
     struct target_reader target = reader_of(process, tid);
     program->space = space_create(tracker->images, &target);
     bool foreign = record->stat.narrow || !identity_is_native(program->pid, tid);
@@ -190,6 +191,7 @@ static void keep_files(struct tracked_process *process, const struct program_rec
     process->record_batch = process->program.run->batch;
     process->saved.maps = program_file(process->record, PROGRAM_MAPS);
     process->saved.status = program_file(process->record, PROGRAM_STATUS);
+    process->saved.saved_ns = record->time_ns;
     process->saved.ancestor = record->root;
 }
 

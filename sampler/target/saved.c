@@ -1,5 +1,6 @@
 #include "sampler/target/saved.h"
 
+#include "base/clock.h"
 #include "sampler/proc/files.h"
 #include "sampler/target/live.h"
 
@@ -32,12 +33,18 @@ static size_t read_memory(const struct target_reader *target, const struct memor
 static bool read_maps(const struct target_reader *target, enum maps_filter filter,
                       struct maps *maps)
 {
-    const struct saved_program *program = target->context;
+    struct saved_program *program = (struct saved_program *)target->context;
+    int64_t now = clock_now();
     if (target_read_maps(AS_LIVE(target), filter, maps)) {
-        if (runs(target))
+        if (runs(target)) {
+            program->read_ns = now;
             return true;
+        }
         maps_deinit(maps);
     }
+    /* The caller has newer ones, and would take these for a change. */
+    if (program->read_ns > program->saved_ns)
+        return false;
     maps_parse(xstrdup(program->maps), filter, maps);
     return true;
 }
@@ -87,7 +94,7 @@ static int open_mapped(const struct target_reader *target, const struct mapping 
     return target_open_mapped(AS_LIVE(target), mapping);
 }
 
-struct target_reader target_saved(const struct saved_program *program, pid_t pid, pid_t tid)
+struct target_reader target_saved(struct saved_program *program, pid_t pid, pid_t tid)
 {
     static const struct target_operations operations = {
         read_memory, read_maps, read_threads, still_maps, identify, open_root, open_mapped,

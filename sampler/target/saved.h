@@ -9,8 +9,9 @@
 struct saved_program {
     uint64_t id; /* as in struct proc_stat */
     const char *maps, *status;
-    pid_t ancestor; /* whose root directory is tried for its files */
+    int64_t saved_ns, read_ns; /* when those were saved; when its own maps were last read */
+    pid_t ancestor;            /* whose root directory is tried for its files */
 };
 
 /* `program` must outlive the reader. */
-struct target_reader target_saved(const struct saved_program *program, pid_t pid, pid_t tid);
+struct target_reader target_saved(struct saved_program *program, pid_t pid, pid_t tid);

@@ -94,7 +94,7 @@ class ShortLived(harness.TestCase):
                            f"{harness.build('resources.c', '-fopenmp')} work $line >/dev/null; "
                            "echo done; done")
         sampler = self.spawn(harness.stackshot_path(), *OFTEN, "-p", shell.pid, "--children",
-                             "-f", "json")
+                             "-d", "1h", "-f", "json")
         watched.await_shots(sampler)
         sampler.send_signal(signal.SIGTSTP)
         watched.await_states(sampler.pid, "T")
