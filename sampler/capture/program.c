@@ -113,9 +113,14 @@ void program_send(struct sampled_process *process, record_list *records)
 {
     AUTO_FREE struct program_record *record = process->program.unsent;
     process->program.unsent = NULL;
-    if (record)
-        records_add(records, (struct record){RECORD_PROGRAM, .process = process->id}, record,
-                    program_record_size(record));
+    if (!record)
+        return;
+    if (record->has_files) {
+        block environment = program_block(record, PROGRAM_ENVIRON);
+        record->under_mpi = rank_is_under_mpi(&environment, record->stat.parent);
+    }
+    records_add(records, (struct record){RECORD_PROGRAM, .process = process->id}, record,
+                program_record_size(record));
 }
 
 void program_end_shot(struct program_state *state)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sampler/proc/parse.h"
+#include "sampler/proc/files.h"
 
 enum program_file {
     PROGRAM_EXE, /* the link */
@@ -20,6 +20,7 @@ struct program_record {
     pid_t pid;
     pid_t root;     /* the ancestor that was asked for, which may be itself */
     bool has_files; /* otherwise they are to be read from the process */
+    bool under_mpi; /* by rank_is_under_mpi, since the parent may be gone soon too */
     int64_t time_ns;
     struct proc_stat stat;
     uint32_t sizes[PROGRAM_FILES];
@@ -32,6 +33,11 @@ static inline const char *program_file(const struct program_record *program, enu
     for (enum program_file before = 0; before < file; before++)
         bytes += program->sizes[before] + 1;
     return bytes;
+}
+
+static inline block program_block(const struct program_record *program, enum program_file file)
+{
+    return (block){(char *)program_file(program, file), .count = program->sizes[file]};
 }
 
 static inline size_t program_record_size(const struct program_record *program)

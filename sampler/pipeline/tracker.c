@@ -109,20 +109,15 @@ static bool is_same_program(const struct process *a, const struct process *b)
            strcmp(a->name, b->name) == 0 && a->rank == b->rank;
 }
 
-static block block_of(const struct program_record *record, enum program_file file)
-{
-    return (block){(char *)program_file(record, file), .count = record->sizes[file]};
-}
-
 static struct process *identity_of(const struct program_record *record, pid_t tid)
 {
     if (record->has_files)
-        return identity_create_from(record->pid, tid,
-                                    &(struct identity_files){&record->stat,
-                                                             program_file(record, PROGRAM_EXE),
-                                                             program_file(record, PROGRAM_MAPS),
-                                                             block_of(record, PROGRAM_CMDLINE),
-                                                             block_of(record, PROGRAM_ENVIRON)});
+        return identity_create_from(
+            record->pid, tid,
+            &(struct identity_files){&record->stat, program_file(record, PROGRAM_EXE),
+                                     program_file(record, PROGRAM_MAPS),
+                                     program_block(record, PROGRAM_CMDLINE),
+                                     program_block(record, PROGRAM_ENVIRON)});
     struct process *identity = identity_create(record->pid, tid);
     if (!identity->name[0]) {
         free((char *)identity->name);
@@ -137,6 +132,7 @@ static void identify(struct tracker *tracker, struct tracked_process *process,
 {
     struct probed_program *program = &process->program;
     struct process *identity = identity_of(record, tid);
+    identity->flags |= record->under_mpi ? PROCESS_UNDER_MPI : 0;
     if (program->live && is_same_program(identity, program->identity)) {
         identity_destroy(identity);
         return;

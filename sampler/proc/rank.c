@@ -162,6 +162,18 @@ static void study_ancestors(struct process *process)
     }
 }
 
+bool rank_is_under_mpi(const block *environment, pid_t parent)
+{
+    int32_t rank = find_place(environment).rank;
+    if (rank == NO_RANK)
+        return false;
+    AUTO_BLOCK parents = read_block(parent, 0, "environ");
+    char program[PATH_MAX];
+    return find_place(&parents).rank == rank &&
+           proc_read_link(parent, 0, "exe", program, sizeof program) &&
+           mpi_plumbing(program) == PLUMBING_NONE && maps_mpi(parent, 0, NULL);
+}
+
 void rank_describe(struct process *process, pid_t tid, const block *environment, const char *maps)
 {
     const char *job =

@@ -7,6 +7,9 @@
 /* Those of its environment that rank_describe may look at, each ended by a zero. */
 block rank_read_variables(pid_t pid, pid_t tid);
 
+/* Whether the parent has the same rank, and an MPI library. It reads only files of /proc. */
+bool rank_is_under_mpi(const block *environment, pid_t parent);
+
 /*
  * Sets `rank`, `ranks`, `launch`, `flags` and `job` of a process whose `pid` and `parent` are set.
  * `maps` is the text of that file, or NULL to have it read.

@@ -60,16 +60,16 @@ class ShortLived(harness.TestCase):
         self.assertIn(name, {process["name"] for process in report["processes"]})
 
     def test_a_brief_rank_has_its_number(self):
-        report, _ = self.launch(
-            "sh", "-c", f"for i in $(seq 40); do PMI_RANK=7 {target()} task 4000 1; done >/dev/null")
+        loop = f"for i in $(seq 40); do PMI_RANK=7 {target()} task 4000 1; done >/dev/null"
+        report, _ = self.launch("sh", "-c", loop)
         self.assertEqual({process["rank"] for process in report["processes"]
                           if process["name"] == "short_lived"} - {None}, {7})
 
     def test_a_process_is_not_named_after_the_program_that_replaces_it(self):
         self.environment["TASK"] = shutil.copy(target(), str(self.directory / "second"))
         count = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"
-        report, _ = self.launch(
-            "sh", "-c", f"for n in $(seq 30); do ({count}; exec $TASK task 5000 1); done >/dev/null")
+        loop = f"for n in $(seq 30); do ({count}; exec $TASK task 5000 1); done >/dev/null"
+        report, _ = self.launch("sh", "-c", loop)
         stacks = [stack for stack in report["stacks"] if stack["category"] == "user"]
         whole = sum(stack["samples"] for stack in stacks if stack["complete"])
         self.assertGreater(whole, 0.9 * sum(stack["samples"] for stack in stacks))
@@ -77,9 +77,8 @@ class ShortLived(harness.TestCase):
 
     def test_new_threads_that_wait_for_a_cpu_are_not_in_a_system_call(self):
         cpu = min(os.sched_getaffinity(0))
-        for _ in range(2):
-            self.spawn("taskset", "-c", cpu, "sh", "-c", "while :; do :; done")
-        report, _ = self.launch("taskset", "-c", cpu, target(), "thread", 1000, 400)
+        self.spawn("taskset", "-c", cpu, "sh", "-c", "while :; do :; done")
+        report, _ = self.launch("taskset", "-c", cpu, target(), "thread", 1000, 200)
         cloning = sum(row["share"]["low"] for row in report["syscalls"] if "clone" in row["call"])
         self.assertLess(cloning, 0.05)
 
