@@ -101,7 +101,7 @@ static void adopt_born(struct family *family, descendant_list *found)
     VECTOR_DEINIT(&others);
 }
 
-void family_find_newborn(struct family *family, descendant_list *found)
+void family_find_new(struct family *family, descendant_list *found)
 {
     if (!family->followed)
         return;

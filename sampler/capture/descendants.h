@@ -40,6 +40,6 @@ void family_remove(struct family *family, pid_t pid);
 /* Each of these appends the descendants that were no members yet, and makes them members. */
 
 /* Costs one read if nothing has been born, and so suits every shot. */
-void family_find_newborn(struct family *family, descendant_list *found);
+void family_find_new(struct family *family, descendant_list *found);
 /* Lists /proc, at once for the first call and then now and again, for any that were missed. */
 void family_find_rest(struct family *family, descendant_list *found);

@@ -103,7 +103,7 @@ static struct sampled_process *process_create(struct thread_table *table,
 void thread_table_find_born(struct thread_table *table)
 {
     descendant_list found = {0};
-    family_find_newborn(&table->family, &found);
+    family_find_new(&table->family, &found);
     VECTOR_FOR_EACH (one, &found)
         VECTOR_PUSH(&table->born, process_create(table, one, true));
     VECTOR_DEINIT(&found);

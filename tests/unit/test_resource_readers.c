@@ -120,10 +120,10 @@ TEST(counters_give_what_happened_since_the_last_reading)
     if (!child) {
         close(go[1]);
         while (read(go[0], &byte, 1) == 1) {
-            volatile char *block =
+            volatile char *variables =
                 mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
             for (size_t i = 0; i < PAGES; i++)
-                block[i * page] = 1;
+                variables[i * page] = 1;
             if (write(done[1], &byte, 1) != 1)
                 break;
         }
