@@ -93,6 +93,9 @@ enum frame_flag {
     FRAME_PAUSE = 1 << 4,    /* a leaf in a short loop around the processor's spin-wait hint */
 };
 
+/* Stands for any run of frames in a JIT's code that have no names. */
+#define FUNCTION_GENERATED "[generated code]"
+
 struct frame {
     uint32_t id;
     const struct module *module; /* NULL outside any mapping */

@@ -1,4 +1,5 @@
 /* The report for a terminal: alarms, the views that were asked for, then warnings. */
+#include "aggregate/analysis/hidden_waits.h"
 #include "aggregate/formats/verdict_text.h"
 
 #define USUAL_WIDTH 80
@@ -33,6 +34,9 @@ static void write_fraction(const struct analysis *analysis, FILE *out)
         unclear.threads >= LEAST_THREADS)
         fprintf(out, "; %.1f more threads are in unclassified waits, see --show locks",
                 unclear.threads);
+    AUTO_FREE char *hidden = hidden_waits_text(&analysis->catalog);
+    if (asked->category == CATEGORY_LOCK && hidden)
+        fprintf(out, "; waits for %s are not seen", hidden);
     fputc('\n', out);
 }
 

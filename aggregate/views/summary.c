@@ -1,4 +1,5 @@
 /* The first screen: the five shares and the sites that lead. Formats put the verdict above them. */
+#include "aggregate/analysis/hidden_waits.h"
 #include "aggregate/analysis/tally.h"
 #include "aggregate/views/list.h"
 #include "base/text.h"
@@ -135,12 +136,14 @@ static char *headline(const struct analysis *analysis)
 }
 
 static void add_category(struct view_table *table, const struct analysis *analysis,
-                         enum category category)
+                         enum category category, bool partly_hidden)
 {
     struct estimate share = analysis_category(analysis, category);
     char bar[BAR_WIDTH + 1] = "of all thread time";
     if (analysis_untold(analysis, category) > 0) {
         strcpy(bar, "not told apart");
+    } else if (partly_hidden) {
+        strcpy(bar, "or more: some unseen");
     } else if (category != CATEGORY_IDLE || analysis->options.include_idle) {
         memset(bar, '.', BAR_WIDTH);
         memset(bar, '#', (size_t)lround(fmin(fmax(share.fraction, 0), 1) * BAR_WIDTH));
@@ -161,9 +164,12 @@ static void add_categories(struct view_result *result, const struct analysis *an
     bool active = analysis_saw_activity(analysis), all = analysis->options.include_idle;
     struct view_table *table = view_tables_add(
         &result->tables, "summary", "", all || !active ? of_all : of_active, ARRAY_LENGTH(of_all));
+    AUTO_FREE char *hidden = hidden_waits_text(&analysis->catalog);
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (active || all || category == CATEGORY_IDLE)
-            add_category(table, analysis, category);
+            add_category(table, analysis, category, hidden && category == CATEGORY_LOCK);
+    if (hidden)
+        view_table_add_note(table, "Waits for %s are not seen as lock wait", hidden);
 
     if (analysis->snapshots.series.count > 1) {
         AUTO_FREE char *span = duration_text(analysis->snapshots.span_s);

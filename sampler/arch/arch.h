@@ -91,6 +91,8 @@ struct architecture {
     bool (*is_entry)(struct code code, uint64_t entry, uint64_t return_address);
     /* The span when the function, which is all of `function`, has come to `address`. */
     struct frame_span (*frame_span)(struct code function, uint64_t address);
+    /* For code without tables, whose function's bounds are not known. */
+    struct frame_shape (*frame_shape)(struct code code, uint64_t address);
     /* Whether `address` follows the spin-wait hint (PAUSE), or is in a short loop around it. */
     bool (*is_spin_wait)(struct code code, uint64_t address);
     /* Whether a thread at `address` is in a short loop that only rereads or exchanges the same

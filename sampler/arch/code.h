@@ -21,6 +21,17 @@ static inline struct code code_from(struct code code, uint64_t address)
     return (struct code){code.bytes + skipped, code.size - skipped, address};
 }
 
+/* At most `before` bytes below `address` and `after` from it on. */
+static inline struct code code_around(struct code code, uint64_t address, size_t before,
+                                      size_t after)
+{
+    if (address - code.address > before)
+        code = code_from(code, address - before);
+    if (code.size > address - code.address + after)
+        code.size = address - code.address + after;
+    return code;
+}
+
 enum call_kind {
     CALL_NONE,     /* no call ends there */
     CALL_DIRECT,   /* to `address`, which may be a PLT stub */
@@ -49,4 +60,21 @@ struct frame_span {
         SPAN_VARIABLE
     } kind;
     uint32_t least, most; /* they differ in a function that aligns its stack */
+};
+
+/* What the instructions around an address say of its frame. Distances are from the stack pointer.
+ */
+struct frame_shape {
+    enum {
+        SHAPE_UNKNOWN,
+        SHAPE_FRAME_POINTER, /* the code goes on to rely on the frame pointer */
+        SHAPE_SAVED,         /* the caller's is at `distance`, below the return address */
+        SHAPE_BARE,          /* the return address is at `distance`, and nothing is saved */
+        SHAPE_JUMP,          /* the same, if the computed jump that follows is a tail call */
+    } kind;
+    uint32_t distance;
+    /* How far below the frame pointer the nearest prologue puts the stack pointer, or -1. */
+    int32_t prologue;
+    bool follows_call;
+    bool resumes; /* it starts by using the frame pointer, as where an interpreter is returned to */
 };

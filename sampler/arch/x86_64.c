@@ -175,6 +175,7 @@ const struct architecture arch = {
     .is_clone_return = x86_64_is_clone_return,
     .is_entry = x86_64_is_entry,
     .frame_span = x86_64_frame_span,
+    .frame_shape = x86_64_frame_shape,
     .is_spin_wait = x86_64_is_spin_wait,
     .waits_in_loop = x86_64_waits_in_loop,
     .spinlock_address = x86_64_spinlock_address,

@@ -4,6 +4,7 @@
 #include "sampler/symbols/dwarf/dwarf_view.h"
 #include "sampler/symbols/dwarf/variables.h"
 #include "sampler/symbols/elf/dynamic.h"
+#include "sampler/symbols/go_names.h"
 
 #include <inttypes.h>
 
@@ -12,6 +13,7 @@ struct binary {
     Elf *elf;
     struct debug_file separate, shared, packed;
     struct dynamic dynamic;
+    struct go_names go;
     struct symbols functions, data;
     struct dwarf_view *view, *shared_view;
     struct source *source;
@@ -62,6 +64,7 @@ struct binary *binary_create(struct debug_search *search, const struct image *im
     if (!binary->separate.elf)
         debug_file_unpack(binary->elf, &binary->packed);
     list_symbols(binary, &binary->functions, SYMBOL_FUNCTION);
+    go_names_init(&binary->go, image);
     open_dwarf(binary, search);
     return binary;
 }
@@ -82,11 +85,6 @@ void binary_destroy(struct binary *binary)
     debug_file_close(&binary->packed);
     elf_end(binary->elf);
     free(binary);
-}
-
-struct source *binary_source(struct binary *binary)
-{
-    return binary->source;
 }
 
 static const char *symbol_starting_at(struct binary *binary, uint64_t address)
@@ -128,7 +126,7 @@ static char *plt_name(struct binary *binary, uint64_t address)
     return name ? xasprintf("%s@plt", name) : NULL;
 }
 
-char *binary_function(struct binary *binary, const struct location *location)
+static char *function_at(struct binary *binary, const struct location *location)
 {
     /* A signal handler returns to the first byte of the trampoline, which never called it. */
     uint64_t address =
@@ -144,10 +142,25 @@ char *binary_function(struct binary *binary, const struct location *location)
     return symbol ? demangle(symbol->name) : NULL;
 }
 
+void binary_frames(struct binary *binary, const struct location *location, source_frames *frames)
+{
+    uint64_t address = location_instruction(location);
+    if (go_names_find(&binary->go, address, frames))
+        return;
+    char *function = function_at(binary, location);
+    if (binary->source && !(location->flags & LOCATION_SIGNAL))
+        source_find(binary->source, address, !function, frames);
+    if (function)
+        VECTOR_AT(frames, 0)->function = function;
+}
+
 char *binary_callee(struct binary *binary, uint64_t return_address)
 {
     struct code code = image_code_at(binary->image, return_address - 1);
     struct call call = arch.call_before(code, return_address);
+    char *in_go = call.kind == CALL_DIRECT ? go_names_starting_at(&binary->go, call.address) : NULL;
+    if (in_go)
+        return in_go;
     const char *symbol = NULL;
     if (call.kind == CALL_SLOT)
         symbol = slot_symbol(binary, call.address);

@@ -6,18 +6,18 @@
 #include "base/text.h"
 #include "sampler/arch/arch.h"
 #include "sampler/symbols/binary.h"
-#include "sampler/symbols/perf_map.h"
+#include "sampler/symbols/jit/jit_names.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define JIT_FRAMES 2048     /* the quota of addresses outside ELF files that have a frame each */
-#define JIT_ADDRESSES 16384 /* remembered of the others */
+#define STRAY_FRAMES 2048     /* the quota of addresses in unknown code that have a frame each */
+#define STRAY_ADDRESSES 16384 /* remembered of the others */
 
 struct named_image {
     struct module module;
     struct binary *binary; /* NULL for code that is no ELF file */
-    struct perf_map perf_map;
+    struct jit_names jit;
 };
 
 /* The frames of one location, innermost first. */
@@ -26,21 +26,16 @@ struct named_location {
     size_t count;
 };
 
-/* An address outside ELF files that shares a frame with others. */
-struct jit_address {
-    const struct named_location *shared;
-    uint64_t hits;
-};
-
 struct symbolizer {
     struct debug_search search;
     struct table strings;
-    struct table images;        /* const struct image * -> struct named_image */
-    struct table locations;     /* struct location -> struct named_location */
-    struct table jit_addresses; /* struct location -> struct jit_address */
-    struct table jit_functions; /* by module, name and flags -> struct named_location */
-    size_t jit_frames;          /* those in `locations` */
-    bool warned_of_jit;
+    struct table images;     /* const struct image * -> struct named_image */
+    struct table locations;  /* struct location -> struct named_location */
+    struct table functions;  /* by module, name and flags -> struct named_location */
+    struct table stray_hits; /* struct location -> uint64_t */
+    size_t stray_frames;     /* those in `locations` */
+    uint64_t stack_count;
+    bool warned_of_strays, advised_on_names[JIT_COUNT], advised_on_callers[JIT_COUNT];
     struct stack_cache stacks;
     uint32_t frame_count;
     const struct frame *frames[LIMIT_NAMED_FRAMES]; /* of the stack being named */
@@ -62,16 +57,16 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
         return;
     TABLE_FOR_EACH (struct named_location, named, &symbolizer->locations)
         free(named->frames);
-    TABLE_FOR_EACH (struct named_location, named, &symbolizer->jit_functions)
+    TABLE_FOR_EACH (struct named_location, named, &symbolizer->functions)
         free(named->frames);
     TABLE_FOR_EACH (struct named_image, named, &symbolizer->images) {
         binary_destroy(named->binary);
-        perf_map_deinit(&named->perf_map);
+        jit_names_deinit(&named->jit);
     }
     stack_cache_deinit(&symbolizer->stacks);
     table_deinit(&symbolizer->locations);
-    table_deinit(&symbolizer->jit_addresses);
-    table_deinit(&symbolizer->jit_functions);
+    table_deinit(&symbolizer->stray_hits);
+    table_deinit(&symbolizer->functions);
     table_deinit(&symbolizer->images);
     table_deinit(&symbolizer->strings);
     debug_search_deinit(&symbolizer->search);
@@ -101,25 +96,6 @@ static struct named_image *name_image(struct symbolizer *symbolizer, const struc
     };
     named->binary = image->bytes ? binary_create(&symbolizer->search, image) : NULL;
     return named;
-}
-
-/* Always gives at least the outermost frame, which may lack a name. */
-static void find_frames(struct named_image *named, const struct location *location,
-                        source_frames *found)
-{
-    uint64_t address = location_instruction(location);
-    char *function = NULL;
-    if (named && named->binary) {
-        function = binary_function(named->binary, location);
-        struct source *source = binary_source(named->binary);
-        if (source && !(location->flags & LOCATION_SIGNAL))
-            source_find(source, address, !function, found);
-    } else if (named && location->image->inner_pid) {
-        function = xstrdup(perf_map_find(&named->perf_map, location->image, address));
-    }
-    struct source_frame *outermost = VECTOR_AT(found, 0);
-    if (function)
-        outermost->function = function;
 }
 
 /* By the function's start where that is known, so that its samples group together. */
@@ -159,7 +135,10 @@ static const struct named_location *add_location(struct symbolizer *symbolizer,
     struct named_location *named =
         table_get(&symbolizer->locations, location, sizeof *location, sizeof *named, NULL);
     source_frames found = {0};
-    find_frames(image, location, &found);
+    if (image && image->binary)
+        binary_frames(image->binary, location, &found);
+    if (!found.count)
+        VECTOR_PUSH(&found, (struct source_frame){0});
     named->frames = xcalloc(found.count, sizeof *named->frames);
     for (size_t i = found.count; i-- > 0;) {
         if (i && !found.items[i].function) /* inlined, and its name is in a file that is missing */
@@ -187,36 +166,16 @@ static const struct named_location *add_location(struct symbolizer *symbolizer,
     return named;
 }
 
-static void warn_of_jit(struct symbolizer *symbolizer)
+/* One frame, without an address, for all of a function. */
+static const struct named_location *name_function(struct symbolizer *symbolizer,
+                                                  const struct named_image *image, const char *raw,
+                                                  unsigned flags)
 {
-    if (!symbolizer->warned_of_jit)
-        VECTOR_PUSH(&symbolizer->search.warnings,
-                    xstrdup("generated code without names was seen at too many addresses to "
-                            "list: the rare ones, and the first samples of others, count as one "
-                            "function, MODULE+other. A perf map would name them"));
-    symbolizer->warned_of_jit = true;
-}
-
-/* One frame, without an address, for a whole function of a perf map or for all nameless code. */
-static const struct named_location *name_jit_function(struct symbolizer *symbolizer,
-                                                      struct named_image *image,
-                                                      const struct location *location)
-{
-    source_frames found = {0};
-    find_frames(image, location, &found);
-    struct frame frame = {.module = image ? &image->module : NULL,
-                          .function = keep(symbolizer, found.items[0].function),
-                          .flags = flags_of(location)};
-    source_frames_deinit(&found);
-    if (!frame.function) {
-        AUTO_FREE char *name = xasprintf("%s+other", image ? image->module.name : "[unknown]");
-        frame.function = keep(symbolizer, name);
-        frame.flags |= FRAME_NAMELESS;
-        warn_of_jit(symbolizer);
-    }
+    struct frame frame = {
+        .module = image ? &image->module : NULL, .function = keep(symbolizer, raw), .flags = flags};
     uintptr_t key[] = {(uintptr_t)frame.module, (uintptr_t)frame.function, frame.flags};
     struct named_location *named =
-        table_get(&symbolizer->jit_functions, key, sizeof key, sizeof *named, NULL);
+        table_get(&symbolizer->functions, key, sizeof key, sizeof *named, NULL);
     if (!named->count) {
         frame.id = symbolizer->frame_count++;
         *named = (struct named_location){xmemdup(&frame, sizeof frame), 1};
@@ -224,42 +183,105 @@ static const struct named_location *name_jit_function(struct symbolizer *symboli
     return named;
 }
 
-/* A file has only so many instructions, but a JIT can make new ones for ever. */
-static const struct named_location *name_jit_location(struct symbolizer *symbolizer,
-                                                      struct named_image *image,
-                                                      const struct location *location)
+static bool is_generated(const struct location *location)
 {
-    if (symbolizer->jit_frames >= JIT_FRAMES) {
-        if (table_count(&symbolizer->jit_addresses) >= JIT_ADDRESSES)
-            table_deinit(&symbolizer->jit_addresses);
-        struct jit_address *address = table_get(&symbolizer->jit_addresses, location,
-                                                sizeof *location, sizeof *address, NULL);
-        if (!address->shared)
-            address->shared = name_jit_function(symbolizer, image, location);
-        if (!(address->shared->frames->flags & FRAME_NAMELESS) ||
-            !quota_admits(JIT_FRAMES, symbolizer->jit_frames, ++address->hits))
-            return address->shared;
+    return location->image && location->image->inner_pid;
+}
+
+/* A JIT makes new addresses for ever, and gives old ones to other functions. */
+static const struct named_location *name_generated(struct symbolizer *symbolizer,
+                                                   const struct location *location)
+{
+    struct named_image *image = name_image(symbolizer, location->image);
+    const char *name = jit_names_find(&image->jit, location->image, location_instruction(location),
+                                      symbolizer->stack_count);
+    return name_function(symbolizer, image, name ? name : FUNCTION_GENERATED,
+                         name ? 0 : FRAME_NAMELESS);
+}
+
+static void warn_of_strays(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->warned_of_strays)
+        VECTOR_PUSH(
+            &symbolizer->search.warnings,
+            xstrdup("code without names was seen at too many addresses to list: the rare "
+                    "ones, and the first samples of others, count as one function, MODULE+other"));
+    symbolizer->warned_of_strays = true;
+}
+
+/* In a file that is no ELF file, or in no mapping: there is no end to such addresses. */
+static const struct named_location *name_stray_location(struct symbolizer *symbolizer,
+                                                        struct named_image *image,
+                                                        const struct location *location)
+{
+    if (symbolizer->stray_frames >= STRAY_FRAMES) {
+        if (table_count(&symbolizer->stray_hits) >= STRAY_ADDRESSES)
+            table_deinit(&symbolizer->stray_hits);
+        uint64_t *hits =
+            table_get(&symbolizer->stray_hits, location, sizeof *location, sizeof *hits, NULL);
+        if (!quota_admits(STRAY_FRAMES, symbolizer->stray_frames, ++*hits)) {
+            warn_of_strays(symbolizer);
+            AUTO_FREE char *name = xasprintf("%s+other", image ? image->module.name : "[unknown]");
+            return name_function(symbolizer, image, name, flags_of(location) | FRAME_NAMELESS);
+        }
     }
-    symbolizer->jit_frames++;
+    symbolizer->stray_frames++;
     return add_location(symbolizer, image, location);
 }
 
 static const struct named_location *name_location(struct symbolizer *symbolizer,
                                                   const struct location *location)
 {
+    if (is_generated(location))
+        return name_generated(symbolizer, location);
     const struct named_location *named =
         table_find(&symbolizer->locations, location, sizeof *location);
     if (named)
         return named;
     struct named_image *image = location->image ? name_image(symbolizer, location->image) : NULL;
     return image && image->binary ? add_location(symbolizer, image, location)
-                                  : name_jit_location(symbolizer, image, location);
+                                  : name_stray_location(symbolizer, image, location);
+}
+
+static void advise(struct symbolizer *symbolizer, bool *done, char *advice)
+{
+    if (advice)
+        VECTOR_PUSH(&symbolizer->search.warnings, advice);
+    *done = advice;
+}
+
+/* Makes one frame of each run of nameless ones, and returns how many frames are left. */
+static uint32_t group_generated(struct symbolizer *symbolizer, const struct image *image,
+                                uint32_t count, enum stack_end end)
+{
+    struct named_image *named = name_image(symbolizer, image);
+    const struct frame **frames = symbolizer->frames;
+    uint32_t kept = 0;
+    bool any_nameless = false;
+    for (uint32_t i = 0; i < count; i++) {
+        bool nameless = frames[i]->module == &named->module && frames[i]->flags & FRAME_NAMELESS;
+        any_nameless |= nameless;
+        if (!nameless || !kept || frames[kept - 1] != frames[i])
+            frames[kept++] = frames[i];
+    }
+    struct jit_names *jit = &named->jit;
+    jit->stacks++;
+    jit->nameless += any_nameless;
+    jit->cut += end == STACK_NO_UNWIND_INFO && frames[kept - 1]->module == &named->module;
+    if (!symbolizer->advised_on_names[image->jit])
+        advise(symbolizer, &symbolizer->advised_on_names[image->jit],
+               jit_advice_on_names(jit, image));
+    if (!symbolizer->advised_on_callers[image->jit])
+        advise(symbolizer, &symbolizer->advised_on_callers[image->jit],
+               jit_advice_on_callers(jit, image));
+    return kept;
 }
 
 const struct stack *symbolizer_stack(struct symbolizer *symbolizer,
                                      const struct location *locations, uint32_t depth,
                                      enum stack_end end)
 {
+    symbolizer->stack_count++;
     uint32_t count = 0;
     for (uint32_t i = 0; i < depth; i++) {
         const struct named_location *named = name_location(symbolizer, &locations[i]);
@@ -270,6 +292,11 @@ const struct stack *symbolizer_stack(struct symbolizer *symbolizer,
         for (size_t j = 0; j < named->count; j++)
             symbolizer->frames[count++] = &named->frames[j];
     }
+    const struct location *generated = locations;
+    while (generated < locations + depth && !is_generated(generated))
+        generated++;
+    if (generated < locations + depth)
+        count = group_generated(symbolizer, generated->image, count, end);
     return stack_cache_get(&symbolizer->stacks, symbolizer->frames, count, end);
 }
 

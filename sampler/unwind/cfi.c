@@ -85,14 +85,14 @@ static bool parse_fde(const struct cfi_section *section, const Dwarf_CFI_Entry *
     unsigned encoding;
     *fde = (struct fde){0};
     if (dwarf_cfi_cie_p(entry) || !read_entry(section, entry->fde.CIE_pointer, &common) ||
-        !dwarf_cfi_cie_p(&common) || common.cie.return_address_register != arch.return_column ||
-        !read_augmentation(section, &common.cie, fde, &encoding))
+        !dwarf_cfi_cie_p(&common) || !read_augmentation(section, &common.cie, fde, &encoding))
         return false;
     struct reader reader = {.rest = part_of(section, entry->fde.start, entry->fde.end)};
     fde->start = read_pointer(&reader, encoding);
     fde->end = fde->start + read_pointer(&reader, encoding & 0x0f);
     if (common.cie.augmentation[0] == 'z')
         read_block(&reader, read_uleb128(&reader));
+    fde->odd_return = common.cie.return_address_register != arch.return_column;
     fde->code_alignment = common.cie.code_alignment_factor;
     fde->data_alignment = common.cie.data_alignment_factor;
     fde->common =
@@ -119,38 +119,6 @@ static void build_index(struct cfi_section *section)
     VECTOR_SORT(&section->index, compare_entries);
 }
 
-static struct code file_part(const struct image *image, uint64_t offset, uint64_t size)
-{
-    struct reader reader = {.rest = code_from((struct code){image->bytes, image->size, 0}, offset)};
-    return read_block(&reader, size);
-}
-
-static bool copy_part(const struct image *image, uint64_t offset, void *copy, size_t size)
-{
-    struct code part = file_part(image, offset, size);
-    if (part.size)
-        memcpy(copy, part.bytes, size);
-    return part.size != 0;
-}
-
-/* Not through libelf, which writes to the headers that the naming thread is reading. */
-static bool find_section(const struct image *image, const char *name, Elf64_Shdr *section)
-{
-    Elf64_Ehdr header;
-    Elf64_Shdr names;
-    if (!copy_part(image, 0, &header, sizeof header) ||
-        !copy_part(image, header.e_shoff + header.e_shstrndx * sizeof names, &names, sizeof names))
-        return false;
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        if (!copy_part(image, header.e_shoff + i * sizeof *section, section, sizeof *section))
-            return false;
-        struct code found = file_part(image, names.sh_offset + section->sh_name, strlen(name) + 1);
-        if (found.size && memcmp(found.bytes, name, found.size) == 0)
-            return section->sh_type != SHT_NOBITS;
-    }
-    return false;
-}
-
 static void inflate_section(struct cfi_section *section)
 {
     struct reader reader = {.rest = section->contents};
@@ -168,9 +136,9 @@ static void inflate_section(struct cfi_section *section)
 static void load_named(struct cfi_section *section, const struct image *image, const char *name)
 {
     Elf64_Shdr header;
-    if (!find_section(image, name, &header))
+    if (!image_section(image, name, &header))
         return;
-    section->contents = file_part(image, header.sh_offset, header.sh_size);
+    section->contents = image_file_part(image, header.sh_offset, header.sh_size);
     section->contents.address = header.sh_addr;
     if (header.sh_flags & SHF_COMPRESSED)
         inflate_section(section);

@@ -1,5 +1,7 @@
 #include "sampler/unwind/cursor.h"
 
+#include "sampler/unwind/frame_pointer.h"
+
 #include <string.h>
 
 static bool stop(struct cursor *cursor, enum stack_end end)
@@ -148,8 +150,10 @@ static bool step_with_libunwind(struct cursor *cursor)
 bool cursor_step(struct cursor *cursor)
 {
     const struct rule *rule = cursor->rule;
-    if (!rule || rule->kind == RULE_NONE)
+    if (rule && rule->kind == RULE_NONE && rule->is_go)
         return stop(cursor, STACK_NO_UNWIND_INFO);
+    if (!rule || rule->kind == RULE_NONE)
+        return frame_pointer_step(cursor);
     bool new_thread = rule->is_clone_return && registers_has(&cursor->registers, REGISTER_RESULT) &&
                       cursor->registers.value[REGISTER_RESULT] == 0;
     if (rule->kind == RULE_ROOT || new_thread)
@@ -158,9 +162,10 @@ bool cursor_step(struct cursor *cursor)
     if (!(rule->kind == RULE_REPLAY ? replay(cursor) : step_with_libunwind(cursor)))
         return false;
     /* A handler can run on a stack of its own, and a leaf can be in the middle of a switch. */
-    if (cursor->is_return && !rule->is_signal_frame &&
+    if (cursor->is_return && !rule->is_signal_frame && !rule->switches_stack &&
         cursor->registers.value[REGISTER_SP] <= callee_sp)
         return stop(cursor, STACK_CORRUPT);
-    cursor->is_return = !rule->is_signal_frame;
+    cursor->is_return = !rule->is_signal_frame && !rule->is_injected;
+    cursor->sp_may_be_low = false;
     return true;
 }

@@ -14,6 +14,7 @@ struct cursor {
 
     struct registers registers;
     bool is_return;             /* the PC is a return address */
+    bool sp_may_be_low;         /* the callee had no tables, and may take arguments off the stack */
     struct placement placement; /* these three are set by cursor_locate */
     struct location location;
     struct rule *rule; /* NULL in code that is no ELF file */

@@ -71,3 +71,36 @@ struct code image_note(const struct image *image, const char *name, uint32_t typ
             note = find_note(image, &segment, name, type);
     return note;
 }
+
+struct code image_file_part(const struct image *image, uint64_t offset, uint64_t size)
+{
+    struct code rest = code_from((struct code){image->bytes, image->size, 0}, offset);
+    return size <= rest.size ? (struct code){rest.bytes, size, offset} : (struct code){0};
+}
+
+static bool copy_part(const struct image *image, uint64_t offset, void *copy, size_t size)
+{
+    struct code part = image_file_part(image, offset, size);
+    if (part.size)
+        memcpy(copy, part.bytes, size);
+    return part.size != 0;
+}
+
+/* Not through libelf, which writes to the headers that the naming thread is reading. */
+bool image_section(const struct image *image, const char *name, Elf64_Shdr *section)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr names;
+    if (!copy_part(image, 0, &header, sizeof header) ||
+        !copy_part(image, header.e_shoff + header.e_shstrndx * sizeof names, &names, sizeof names))
+        return false;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        if (!copy_part(image, header.e_shoff + i * sizeof *section, section, sizeof *section))
+            return false;
+        struct code found =
+            image_file_part(image, names.sh_offset + section->sh_name, strlen(name) + 1);
+        if (found.size && memcmp(found.bytes, name, found.size) == 0)
+            return section->sh_type != SHT_NOBITS;
+    }
+    return false;
+}

@@ -18,6 +18,14 @@
 struct image_cache *image_cache_create(void);
 void image_cache_destroy(struct image_cache *cache);
 
+enum jit {
+    JIT_OTHER,
+    JIT_JVM,
+    JIT_NODE,
+    JIT_JULIA,
+    JIT_COUNT,
+};
+
 struct image {
     const char *path; /* as the target sees it, without " (deleted)"; or [vdso], [anon]; raw */
     const uint8_t *build_id;
@@ -30,8 +38,11 @@ struct image {
      * headers and what they load (the dynamic symbols among it), but no sections. */
     bool from_memory;
 
-    int root_fd;     /* the target's root directory, where its debug files are; or -1 */
-    pid_t inner_pid; /* for [anon]: the pid as the target sees it, which names perf-PID.map */
+    int root_fd;         /* the target's root directory, where its debug files are; or -1 */
+    pid_t inner_pid;     /* for [anon]: the pid as the target sees it, which names perf-PID.map */
+    pid_t pid;           /* for [anon]: as we see it */
+    enum jit jit;        /* for [anon]: what has probably generated the code */
+    const char *jitdump; /* for [anon]: the path of the jit-PID.dump that is mapped, or NULL */
     struct credentials user; /* of the process that first mapped it */
 };
 
@@ -63,3 +74,7 @@ struct code image_code_at(const struct image *image, uint64_t address);
 bool image_segment(const struct image *image, size_t index, Elf64_Phdr *segment);
 /* The contents of a loaded note; empty if there is none. */
 struct code image_note(const struct image *image, const char *name, uint32_t type);
+/* Copies the header of the section of that name, if it has contents. Unchecked, likewise. */
+bool image_section(const struct image *image, const char *name, Elf64_Shdr *section);
+/* Bytes by their offset in the file; empty unless all of them are there. */
+struct code image_file_part(const struct image *image, uint64_t offset, uint64_t size);

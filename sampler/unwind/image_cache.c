@@ -1,5 +1,8 @@
 #include "sampler/unwind/image_cache.h"
 
+#include "base/text.h"
+
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,6 +38,7 @@ static void cached_image_destroy(struct cached_image *cached)
         free(cached->image.bytes);
     elf_file_close(&cached->file);
     free((char *)cached->image.path);
+    free((char *)cached->image.jitdump);
     free(cached);
 }
 
@@ -228,14 +232,39 @@ struct cached_image *image_cache_opaque(struct image_cache *cache, const char *p
     return *known;
 }
 
+/* A runtime maps its jitdump file as code, so that profilers can find it. */
+static void find_jit(const struct maps *maps, struct image *image)
+{
+    static const struct {
+        const char *pattern;
+        enum jit jit;
+    } files[] = {{"libjvm.so", JIT_JVM},
+                 {"node", JIT_NODE},
+                 {"nodejs", JIT_NODE},
+                 {"libnode.so*", JIT_NODE},
+                 {"libjulia*", JIT_JULIA}};
+    AUTO_FREE char *dump = xasprintf("jit-%d.dump", image->inner_pid);
+    VECTOR_FOR_EACH (mapping, &maps->mappings) {
+        const char *name = text_base_name(mapping->path);
+        if (!image->jitdump && !mapping->deleted && strcmp(name, dump) == 0)
+            image->jitdump = xstrdup(mapping->path);
+        for (size_t i = 0; i < ARRAY_LENGTH(files); i++)
+            if (fnmatch(files[i].pattern, name, 0) == 0)
+                image->jit = files[i].jit;
+    }
+}
+
 struct cached_image *image_cache_anonymous(struct image_cache *cache,
-                                           const struct requester *requester)
+                                           const struct requester *requester,
+                                           const struct maps *maps)
 {
     if (cache->anonymous == MAX_ANONYMOUS)
         return image_cache_opaque(cache, "[anon]");
     cache->anonymous++;
     struct cached_image *cached = cached_image_create("[anon]", requester);
     cached->image.inner_pid = requester->identity.inner_pid;
+    cached->image.pid = requester->target.pid;
+    find_jit(maps, &cached->image);
     VECTOR_PUSH(&cache->images, cached);
     return cached;
 }

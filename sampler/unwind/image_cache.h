@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "sampler/unwind/cfi.h"
 #include "sampler/unwind/elf_file.h"
+#include "sampler/unwind/go_table.h"
 #include "sampler/unwind/loaded_image.h"
 
 struct cached_image {
@@ -11,6 +12,8 @@ struct cached_image {
     struct fingerprint fingerprint;
     struct elf_file file; /* zeroed if the bytes came from memory */
     struct cfi cfi;
+    struct go_table go;
+    bool go_sought;
     struct table rules[2]; /* by address as linked: for a PC, and for a return address */
 };
 
@@ -32,4 +35,5 @@ struct cached_image *image_cache_load(struct image_cache *cache, const struct re
 NEVER_NULL struct cached_image *image_cache_opaque(struct image_cache *cache, const char *path);
 /* A new [anon] image. Past a limit, processes share one that has no `inner_pid`. */
 NEVER_NULL struct cached_image *image_cache_anonymous(struct image_cache *cache,
-                                                      const struct requester *requester);
+                                                      const struct requester *requester,
+                                                      const struct maps *maps);

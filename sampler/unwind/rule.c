@@ -1,5 +1,7 @@
 #include "sampler/unwind/rule.h"
 
+#include "sampler/unwind/go_rule.h"
+
 #include <string.h>
 
 enum {
@@ -21,6 +23,8 @@ static void describe_row(const struct fde *fde, uint64_t instruction, struct rul
                                            [ROW_COMPLEX] = RULE_COMPLEX};
     struct row row;
     rule->kind = kinds[row_read(fde, instruction, &row)];
+    if (fde->odd_return && rule->kind != RULE_ROOT)
+        rule->kind = RULE_NONE;
     rule->function_start = fde->start;
     rule->is_signal_frame = fde->is_signal_frame;
     if (rule->kind != RULE_REPLAY)
@@ -78,6 +82,8 @@ static void derive(struct cached_image *cached, uint64_t address, bool is_return
         rule->kind = RULE_ROOT;
         if (trampoline == TRAMPOLINE_SIGNAL)
             describe_signal_frame(rule);
+    } else if (go_rule_derive(cached, address, is_return, rule)) {
+        rule->is_go = true;
     } else if (cfi_find(&cached->cfi, &cached->image, instruction, &fde)) {
         describe_row(&fde, instruction, rule);
     } else if (!is_return && arch.stub_slot(code, address)) {

@@ -26,6 +26,9 @@ struct rule {
     bool is_entered;   /* a trampoline: a return leads to its first instruction */
     bool follows_call; /* as a true return address does */
     bool needs_frame_pointer;
+    bool is_go;
+    bool is_injected;     /* by a signal handler, so its return address is an interrupted PC */
+    bool switches_stack;  /* its caller's frame can lie anywhere */
     bool is_clone_return; /* the root of a new thread, whose result is 0 */
     uint8_t count;
     uint64_t preserved; /* a bit for each register that the caller shares */

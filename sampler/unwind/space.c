@@ -7,9 +7,14 @@
 #define MAPS_LIFETIME (250 * MILLISECOND)
 /* Code that changes twice within this time may well change, and change back, between two checks. */
 #define CHURN_TIME (2 * SECOND)
+/* A JIT gives the addresses of dead code to new code. */
+#define SHAPES_LIFETIME SECOND
 
 enum {
-    MAX_CHANGES = 64
+    MAX_CHANGES = 64,
+    MAX_SHAPES = 16384,
+    CODE_BEFORE = 16384, /* bytes around an address in which its function's ends are looked for */
+    CODE_AFTER = 8192,
 };
 
 /* What is known of one mapping. */
@@ -36,6 +41,8 @@ struct space {
     VECTOR(struct change) changes;
     uint64_t batch, maps_batch;
     int64_t maps_time;
+    struct table shapes; /* by address -> struct frame_shape */
+    int64_t shapes_time;
     bool ended; /* the maps could not be read */
 };
 
@@ -94,12 +101,24 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
                                              a->start - a->offset == b->start - b->offset));
 }
 
+/* V8 maps its built-in functions a second time, among the code that it generates. */
+static bool is_second_mapping(const struct space *space, const struct mapping *mapping)
+{
+    VECTOR_FOR_EACH (other, &space->maps.mappings)
+        if (other != mapping && other->inode == mapping->inode &&
+            other->device == mapping->device &&
+            mapping->offset - other->offset < other->end - other->start &&
+            mapping->end - mapping->start < other->end - other->start)
+            return true;
+    return false;
+}
+
 static struct cached_image *bind_image(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
-    if (mapping->kind == MAPPING_ANONYMOUS) {
+    if (mapping->kind == MAPPING_ANONYMOUS || is_second_mapping(space, mapping)) {
         if (!space->anonymous)
-            space->anonymous = image_cache_anonymous(space->cache, &space->requester);
+            space->anonymous = image_cache_anonymous(space->cache, &space->requester, &space->maps);
         *binding = (struct binding){.cached = space->anonymous};
         return binding->cached;
     }
@@ -167,6 +186,7 @@ void space_destroy(struct space *space)
         return;
     maps_deinit(&space->maps);
     VECTOR_DEINIT(&space->changes);
+    table_deinit(&space->shapes);
     free(space->bindings);
     free(space);
 }
@@ -176,6 +196,8 @@ void space_begin_batch(struct space *space, const struct target_reader *target)
     space->requester.target = *target;
     space->batch++;
     forget_old_changes(space);
+    if (table_count(&space->shapes) && clock_now() - space->shapes_time > SHAPES_LIFETIME)
+        table_deinit(&space->shapes);
 }
 
 const struct maps *space_maps(const struct space *space, uint64_t *generation)
@@ -251,4 +273,36 @@ bool space_find_data(struct space *space, uint64_t address, struct placement *pl
 bool space_has_code(const struct space *space, uint64_t address)
 {
     return maps_find(&space->maps, address) != NULL;
+}
+
+static struct frame_shape read_shape(const struct space *space, const struct placement *placement,
+                                     uint64_t address)
+{
+    const struct image *image = &placement->cached->image;
+    if (image->bytes) {
+        struct code code = image_code_at(image, address - placement->bias);
+        code.address += placement->bias;
+        return arch.frame_shape(code_around(code, address, CODE_BEFORE, CODE_AFTER), address);
+    }
+    uint8_t bytes[CODE_BEFORE + CODE_AFTER];
+    uint64_t start =
+        address - placement->start > CODE_BEFORE ? address - CODE_BEFORE : placement->start;
+    uint64_t end = placement->end - address > CODE_AFTER ? address + CODE_AFTER : placement->end;
+    size_t size = target_read(&space->requester.target, start, bytes, end - start);
+    return arch.frame_shape((struct code){bytes, size, start}, address);
+}
+
+struct frame_shape space_shape(struct space *space, const struct placement *placement,
+                               uint64_t address)
+{
+    if (table_count(&space->shapes) == MAX_SHAPES)
+        table_deinit(&space->shapes);
+    if (!table_count(&space->shapes))
+        space->shapes_time = clock_now();
+    bool added;
+    struct frame_shape *shape =
+        table_get(&space->shapes, &address, sizeof address, sizeof *shape, &added);
+    if (added)
+        *shape = read_shape(space, placement, address);
+    return *shape;
 }

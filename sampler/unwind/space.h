@@ -38,3 +38,6 @@ enum lookup_result space_find(struct space *space, uint64_t address, struct plac
 bool space_find_data(struct space *space, uint64_t address, struct placement *placement);
 /* By the maps as last read: for words that are unlikely to be addresses of code. */
 bool space_has_code(const struct space *space, uint64_t address);
+/* What the instructions around an address in `placement` say of its frame. */
+struct frame_shape space_shape(struct space *space, const struct placement *placement,
+                               uint64_t address);

@@ -33,8 +33,9 @@ static struct frame_state state_of(const struct registers *registers)
     return state;
 }
 
-/* Returns the depth up to the first frame whose frame pointer was inferred, or 0. */
-static uint32_t walk_frames(struct cursor *cursor, struct walk *walk)
+/* Returns the depth up to the first frame whose frame pointer was inferred, or 0. `tableless` gets
+ * that up to the first one without tables. */
+static uint32_t walk_frames(struct cursor *cursor, struct walk *walk, uint32_t *tableless)
 {
     uint32_t inferred = 0;
     struct rule *learning = NULL;
@@ -49,6 +50,8 @@ static uint32_t walk_frames(struct cursor *cursor, struct walk *walk)
         walk->states[walk->depth] = state_of(&cursor->registers);
         struct location *frame = &walk->frames[walk->depth++];
         *frame = cursor->location;
+        if (!*tableless && (!cursor->rule || cursor->rule->kind == RULE_NONE))
+            *tableless = walk->depth;
         bool needed = cursor->rule && cursor->rule->needs_frame_pointer;
         if (needed && !registers_has(&cursor->registers, REGISTER_FP)) {
             if (!infer_frame_pointer(cursor))
@@ -67,15 +70,6 @@ static uint32_t walk_frames(struct cursor *cursor, struct walk *walk)
     return inferred;
 }
 
-/* Go's tables mark neither the root of a goroutine nor the switches between its stacks. */
-static bool is_go(const struct image *image)
-{
-    enum {
-        GO_BUILD_ID = 4
-    };
-    return image && image_note(image, "Go", GO_BUILD_ID).size;
-}
-
 void unwinder_walk(struct unwinder *unwinder, struct space *space,
                    const struct registers *registers, const struct stack_piece *pieces,
                    size_t piece_count, struct walk *walk)
@@ -87,11 +81,13 @@ void unwinder_walk(struct unwinder *unwinder, struct space *space,
                             .registers = *registers,
                             .reach = registers->value[REGISTER_SP]};
     walk->depth = 0;
-    uint32_t inferred = walk_frames(&cursor, walk);
+    uint32_t tableless = 0, inferred = walk_frames(&cursor, walk, &tableless);
     walk->end = cursor.end;
     walk->reach = cursor.reach;
-    if (walk->end == STACK_CORRUPT && is_go(walk->frames[walk->depth - 1].image))
+    if (walk->end == STACK_CORRUPT && tableless > inferred) {
+        walk->depth = tableless;
         walk->end = STACK_NO_UNWIND_INFO;
+    }
     if (inferred && walk->end == STACK_CORRUPT) {
         walk->depth = inferred;
         walk->end = STACK_UNKNOWN_REGISTER;

@@ -220,13 +220,13 @@ class PerfMap(Case):
         path = Path(f"/tmp/perf-{target.pid}.map")
         self.addCleanup(path.unlink)
         os.mkfifo(path)
-        self.assertEqual(self.leaf(target), f"[anon]+0x{address}")
+        self.assertEqual(self.leaf(target), "[generated code]")
         path.unlink()
         path.write_text(f"{address} 20 stale\nnonsense\n{address} 2 JS:*hot \033loop\n")
         self.assertEqual(self.leaf(target), "JS:*hot \\x1bloop")
         harness.need(harness.IS_ROOT, "root, to give the file to another user")
         os.chown(path, harness.NOBODY, -1)
-        self.assertEqual(self.leaf(target), f"[anon]+0x{address}")
+        self.assertEqual(self.leaf(target), "[generated code]")
 
 
 class Debuginfod(Case):

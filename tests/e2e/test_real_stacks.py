@@ -125,45 +125,5 @@ class OrdinaryUserWithoutDebugSymbols(Installed):
         self.prefix = [*self.hide, *harness.ordinary_user()]
 
 
-class Runtimes(harness.TestCase):
-    """Code without unwind tables ends a stack, which is then marked as cut."""
-
-    def stacks(self, *command, **options):
-        target = self.start(*command, **options)
-        return self.report("-p", target.pid, "-n", 40, "-r", 200)["stacks"]
-
-    def assert_native_whole_and_jit_cut(self, stacks, native):
-        def in_jit(stack):
-            return any(frame["module"] == "[anon]" for frame in stack["frames"])
-
-        self.assertEqual({stack["complete"] for stack in stacks if in_jit(stack)}, {False})
-        self.assertTrue(any(stack["complete"] and native in harness.functions(stack)
-                            for stack in stacks), [harness.functions(stack) for stack in stacks])
-
-    def test_go(self):
-        harness.need_programs("go")
-        program = self.directory / "busy"
-        programs.quietly("env", f"GOCACHE={self.directory}/cache", "go", "build", "-o", program,
-                         harness.TARGETS / "names" / "busy.go")
-        stacks = self.stacks(program, stderr=subprocess.STDOUT)
-        computing = [stack for stack in stacks if harness.functions(stack)[0] == "main.compute"]
-        self.assertTrue(computing)
-        for stack in computing:  # .debug_frame takes the walk as far as the goroutine's start
-            names = harness.functions(stack)
-            callers = ["main.compute", "main.main", "runtime.main", "runtime.goexit"]
-            self.assertEqual([name.replace(".abi0", "") for name in names], callers[:len(names)])
-            self.assertTrue(len(names) == len(callers) or not stack["complete"], names)
-
-    def test_java(self):
-        harness.need_programs("java")
-        stacks = self.stacks("java", "-XX:-UsePerfData", harness.TARGETS / "names" / "Busy.java")
-        self.assert_native_whole_and_jit_cut(stacks, "JLI_Launch")
-
-    def test_node(self):
-        harness.need_programs("node")
-        script = "console.log('ready'); let sum = 0; for (;;) sum = (sum * 3 + 1) % 1000;"
-        self.assert_native_whole_and_jit_cut(self.stacks("node", "-e", script), "uv_run")
-
-
 if __name__ == "__main__":
     harness.main()

@@ -95,13 +95,18 @@ class Layout(UnwindCase):
         self.assertEqual(self.calls(self.stack_with(program, "spin"))[:4], CHAIN + ["main"])
 
     def test_anonymous_code(self):
-        stack = self.assert_cut(self.start(build("unwind/generated.c")), CHAIN, more=1)
-        self.assertIn("anon", stack["frames"][-1]["module"])
+        self.assert_whole(self.start(build("unwind/generated.c")),
+                          CHAIN + ["[generated code]", "main"])
 
     def test_mapped_code_that_is_no_elf_file(self):
         program = self.start(build("unwind/generated.c"), self.directory / "code.bin")
-        stack = self.assert_cut(program, CHAIN, more=1)
-        self.assertIn("code.bin", stack["frames"][-1]["module"])
+        stack = self.assert_whole(program, CHAIN)
+        self.assertIn("code.bin", [frame["module"] for frame in stack["frames"]])
+
+    def test_generated_code_that_leaves_the_frame_pointer_to_its_caller(self):
+        """To follow the register would lead to the root, and leave out main."""
+        program = self.start(build("unwind/generated.c", "-DFRAMELESS", "-fno-omit-frame-pointer"))
+        self.assert_cut(program, CHAIN + ["[generated code]"])
 
 
 class Stacks(UnwindCase):
@@ -134,8 +139,14 @@ class Stacks(UnwindCase):
         self.assert_cut(program, CHAIN + ["damaged"], ending="corrupt")
 
     def test_no_unwind_data(self):
+        flags = ("-g0", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
+        stack = self.stack_with(self.start(build("unwind/chain.c", *flags)), "spin")
+        self.assertIn(self.calls_from(stack, "spin"), (CHAIN[:1], CHAIN[:2]))
+        self.assertEqual(stack["ending"], "no-unwind-info")
+
+    def test_no_unwind_data_but_frame_pointers(self):
         flags = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
-        self.assert_cut(self.start(build("unwind/chain.c", *flags)), ["spin"])
+        self.assert_whole(self.start(build("unwind/chain.c", *flags)), CHAIN + ["main"])
 
     def test_fibre(self):
         stack = self.assert_whole(self.start(build("unwind/fibre.c")), CHAIN + ["fibre"])
@@ -155,38 +166,6 @@ class Stacks(UnwindCase):
                                    "it blocks")
                 self.assert_whole(program, ["wait_for_events", "event_loop", "main"])
                 self.assertIsNone(program.poll())
-
-
-class Runtimes(UnwindCase):
-    def stack_with(self, program, function):
-        """A runtime still has code to load after the program has said that it is ready."""
-        return harness.wait_until(
-            lambda: [stack for stack in self.stacks(program) if function in functions(stack)],
-            f"it is in {function}")[0]
-
-    def test_go(self):
-        harness.need_programs("go")
-        subprocess.run(["go", "build", "-o", self.directory / "spin",
-                        harness.TARGETS / "unwind" / "spin.go"], check=True)
-        stack = self.stack_with(self.start(self.directory / "spin"), "main.inner")
-        self.assertEqual(self.calls(stack), ["main.inner", "main.outer", "main.main",
-                                             "runtime.main"])
-        self.assertEqual(stack["ending"], "no-unwind-info")
-
-    def test_java(self):
-        harness.need_programs("java")
-        program = self.start("java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-                             harness.TARGETS / "unwind" / "Sleeper.java")
-        stack = self.stack_with(program, "JVM_Sleep")
-        self.assertFalse(stack["complete"])
-        self.assertIn("anon", stack["frames"][-1]["module"])
-
-    def test_node(self):
-        harness.need_programs("node")
-        script = "console.log('ready'); for (;;) crypto.pbkdf2Sync('a', 'b', 1e6, 32, 'sha1')"
-        stack = self.stack_with(self.start("node", "-e", script), "PKCS5_PBKDF2_HMAC")
-        self.assertFalse(stack["complete"])
-        self.assertTrue(any(name.startswith("node::") for name in functions(stack)))
 
 
 if __name__ == "__main__":

@@ -8,5 +8,6 @@ struct fde {
     uint64_t code_alignment;
     int64_t data_alignment;
     bool is_signal_frame;
+    bool odd_return;         /* it returns by another column, as Julia marks the root of a task */
     struct code common, own; /* DW_CFA instructions, as yet unchecked */
 };

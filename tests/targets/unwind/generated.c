@@ -7,8 +7,13 @@
 
 int main(int count, char **arguments)
 {
+#ifdef FRAMELESS
+    /* push %rax; call *%rdi; pop %rax; ret */
+    static const char code[4096] = "\x50\xff\xd7\x58\xc3";
+#else
     /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
     static const char code[4096] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#endif
     int fd = count > 1 ? open(arguments[1], O_RDWR | O_CREAT | O_EXCL, 0644) : -1;
     CHECK(count == 1 || write(fd, code, sizeof code) == sizeof code);
     void *memory = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
