@@ -11,6 +11,7 @@ enum home_kind {
     HOME_SHARED,  /* memory that several processes can map */
     HOME_FILE,    /* the lock is a file lock */
     HOME_UNKNOWN, /* a dump gives only its address */
+    HOME_GIL,     /* the lock is an interpreter's global one */
 };
 
 /* Locks come and go without end, so a run defines only their homes, which last as frames do. */

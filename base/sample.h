@@ -86,15 +86,30 @@ struct module {
 };
 
 enum frame_flag {
-    FRAME_INLINE = 1 << 0,   /* inlined into the next frame, whose address it shares */
-    FRAME_NAMELESS = 1 << 1, /* no symbol covers it: `function` is module+0xSTART */
-    FRAME_SIGNAL = 1 << 2,   /* the trampoline under a signal handler */
-    FRAME_INFERRED = 1 << 3, /* its caller was found through an inferred frame pointer */
-    FRAME_PAUSE = 1 << 4,    /* a leaf in a short loop around the processor's spin-wait hint */
+    FRAME_INLINE = 1 << 0,    /* inlined into the next frame, whose address it shares */
+    FRAME_NAMELESS = 1 << 1,  /* no symbol covers it: `function` is module+0xSTART */
+    FRAME_SIGNAL = 1 << 2,    /* the trampoline under a signal handler */
+    FRAME_INFERRED = 1 << 3,  /* its caller was found through an inferred frame pointer */
+    FRAME_PAUSE = 1 << 4,     /* a leaf in a short loop around the processor's spin-wait hint */
+    FRAME_COROUTINE = 1 << 8, /* a script's: while it runs, its event loop stands still */
 };
 
 /* Stands for any run of frames in a JIT's code that have no names. */
 #define FUNCTION_GENERATED "[generated code]"
+
+/* All but the first are scripts: an interpreter runs them, and they have no address. */
+enum language {
+    LANGUAGE_NATIVE,
+    LANGUAGE_PYTHON,
+};
+
+static inline const char *language_name(enum language language)
+{
+    return language == LANGUAGE_PYTHON ? "python" : "native";
+}
+
+/* Stands beneath the script frame that set off a collection. */
+#define FUNCTION_COLLECTING "[garbage collection]"
 
 struct frame {
     uint32_t id;
@@ -105,7 +120,8 @@ struct frame {
     uint32_t line; /* 0 if unknown */
     /* What the call before the return address names, even if that function left by a tail call. */
     const char *callee;
-    unsigned flags; /* enum frame_flag */
+    unsigned flags;         /* enum frame_flag */
+    enum language language; /* a script's module is its source file */
 };
 
 /* Why a walk ended. All but the first mean that callers are missing. */
@@ -202,7 +218,8 @@ enum sample_flag {
     SAMPLE_WAIT_UNSEEN = 1 << 11, /* it may have been in a wait that was over before it was read */
     SAMPLE_WORK_UNSEEN = 1 << 12, /* it was running, and had begun a wait before it was read */
     SAMPLE_STATE_UNSEEN = SAMPLE_WAIT_UNSEEN | SAMPLE_WORK_UNSEEN,
-    SAMPLE_BUSY_LOOP = 1 << 13, /* in a short loop that only another thread can end */
+    SAMPLE_BUSY_LOOP = 1 << 13,     /* in a short loop that only another thread can end */
+    SAMPLE_SCRIPT_UNREAD = 1 << 16, /* it was running a script, whose frames are not in its stack */
 };
 
 #define TIMEOUT_NONE (-1)    /* waits for ever, or the call has no timeout */

@@ -16,6 +16,8 @@ struct analysis *analysis_create(struct rules *rules, const struct analysis_opti
     analysis->roles.classifier = analysis->classifier;
     analysis->lock_counts =
         (struct lock_counts){&analysis->catalog, .classifier = analysis->classifier};
+    analysis->shown_frames = (struct shown_frames){options->frames, &analysis->catalog,
+                                                   .classifier = analysis->classifier};
     return analysis;
 }
 
@@ -44,6 +46,7 @@ void analysis_destroy(struct analysis *analysis)
     table_deinit(&analysis->run_ids);
     process_table_deinit(&analysis->process_table);
     classifier_destroy(analysis->classifier);
+    shown_frames_deinit(&analysis->shown_frames);
     purposes_deinit(&analysis->purposes);
     pool_table_deinit(&analysis->pools);
     retention_deinit(&analysis->retention);
@@ -96,9 +99,11 @@ static void classify(struct analysis *analysis, struct observation *observation)
 {
     struct sample facts = *observation->sample;
     stack_release(observation->stack);
-    facts.stack = observation->stack = catalog_stack(&analysis->catalog, facts.stack);
-    stack_hold(observation->stack);
+    facts.stack = catalog_stack(&analysis->catalog, facts.stack);
     observation->verdict = classifier_judge(analysis->classifier, &facts);
+    facts.stack = observation->stack =
+        shown_frames_choose(&analysis->shown_frames, facts.stack, &observation->verdict);
+    stack_hold(observation->stack);
     observation->active = observation->verdict.category != CATEGORY_IDLE;
     observation->purpose = purposes_judge(&analysis->purposes, &facts, &observation->verdict);
 }

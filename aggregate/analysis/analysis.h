@@ -11,6 +11,7 @@
 #include "aggregate/analysis/process_table.h"
 #include "aggregate/analysis/roles.h"
 #include "aggregate/analysis/sampling.h"
+#include "aggregate/analysis/shown_frames.h"
 #include "aggregate/analysis/snapshots.h"
 
 /* Views read it; only analysis.c writes it. */
@@ -33,6 +34,7 @@ struct analysis {
     struct lock_counts lock_counts;
 
     struct classifier *classifier;
+    struct shown_frames shown_frames;
     struct purposes purposes;
     struct pool_table pools;
     struct table run_ids;

@@ -48,7 +48,8 @@ const struct frame *catalog_intern_frame(struct catalog *catalog, const struct f
                       (uintptr_t)copy.callee,
                       copy.address,
                       copy.line,
-                      copy.flags};
+                      copy.flags,
+                      copy.language};
     bool added;
     struct frame *kept = table_get(&catalog->frames, key, sizeof key, sizeof *kept, &added);
     if (added)

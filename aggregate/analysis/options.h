@@ -11,6 +11,13 @@ enum grain {
     GRAIN_COUNT,
 };
 
+/* Which frames of an interpreter's stacks are shown. */
+enum frame_choice {
+    FRAMES_MIXED, /* the script's, and the native ones but for the interpreter's own */
+    FRAMES_NATIVE,
+    FRAMES_SCRIPT,
+};
+
 struct analysis_options {
     bool include_idle;
     double confidence;
@@ -18,6 +25,7 @@ struct analysis_options {
     struct filter *filter;
     const char *baseline; /* what --diff named, or NULL */
     enum grain by;
+    enum frame_choice frames;
     bool invert;       /* the tree */
     bool explain;      /* each stack's verdict */
     bool keeps_stacks; /* some view does */

@@ -12,6 +12,7 @@
 #define NOTABLE_SHOT_COUNT 5
 #define NOTABLE_LATE 0.03 /* late or remote, where workers may not get their CPUs */
 #define NOTABLE_STACKS 0.02
+#define NOTABLE_UNREAD 0.05  /* threads in the mean shot */
 #define NOTABLE_THREADS 0.01 /* in the mean shot */
 
 static const struct {
@@ -83,6 +84,7 @@ static void count_sample(struct sampling *sampling, const struct sample *sample)
     }
     sampling->mode_unknown += !!(flags & SAMPLE_MODE_UNKNOWN);
     sampling->unseen += (flags & SAMPLE_DOUBTS) && !(flags & SAMPLE_MODE_UNKNOWN);
+    sampling->script_unread += !!(flags & SAMPLE_SCRIPT_UNREAD);
     if (sample->stack)
         sampling->endings[sample->stack->end]++;
     else if (!sample->syscall) /* a thread has none before its start and in its exit */
@@ -200,6 +202,11 @@ static void warn_of_stacks(struct sampling *sampling, struct warnings *warnings)
                      sampling->cut_stacks, sampling->samples,
                      sampling->endings[commonest] == sampling->cut_stacks ? "cause" : "main cause",
                      stack_end_reason(commonest));
+    if (sampling->script_unread > NOTABLE_UNREAD * sampling->shots)
+        warnings_add(warnings,
+                     "%" PRIu64 " of %" PRIu64 " samples lack their Python frames: the thread was "
+                     "not stopped, or was changing them, or Python had only just started",
+                     sampling->script_unread, sampling->samples);
     if (sampling->stackless > NOTABLE_STACKS * sampling->samples)
         warnings_add(warnings,
                      "%" PRIu64 " of %" PRIu64 " samples have no stack, so they have no site",

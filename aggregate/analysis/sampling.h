@@ -13,7 +13,7 @@ struct span {
 /* A zeroed one is empty. */
 struct sampling {
     uint64_t shots, missed_shots, late_shots;
-    uint64_t samples, unreadable, stackless, mode_unknown, unseen, would_not_stop;
+    uint64_t samples, unreadable, stackless, mode_unknown, unseen, would_not_stop, script_unread;
     uint64_t endings[STACK_ENDS];
     uint64_t remote_calls; /* remote interrupts that landed in a system call */
     uint64_t interrupts, remote_interrupts, restarted_calls, cut_calls;

@@ -59,6 +59,7 @@ static void put_sampling(struct json_writer *writer, const struct sampling *samp
     json_put_integer(writer, "late_shots", sampling->late_shots);
     json_put_integer(writer, "samples", sampling->samples);
     json_put_integer(writer, "unreadable_samples", sampling->unreadable);
+    json_put_integer(writer, "unread_script_samples", sampling->script_unread);
     json_put_integer(writer, "stackless_samples", sampling->stackless);
     json_put_integer(writer, "cut_samples", sampling->cut_stacks);
     json_put_integer(writer, "mode_unknown_samples", sampling->mode_unknown);

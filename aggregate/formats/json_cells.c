@@ -41,6 +41,7 @@ static void put_stack(struct json_writer *writer, const char *key, const struct 
         json_begin(writer, NULL, '{');
         put_source(writer, frame->function, frame->file, frame->line);
         json_put_text(writer, "module", frame->module ? frame->module->name : NULL);
+        json_put_text(writer, "language", language_name(frame->language));
         json_put_hex(writer, "address", frame->address);
         json_put_bool(writer, "inline", frame->flags & FRAME_INLINE);
         json_put_bool(writer, "inferred", frame->flags & FRAME_INFERRED);

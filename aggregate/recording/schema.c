@@ -69,6 +69,11 @@ static const struct field module_fields[] = {
 };
 #undef OWNER
 
+static const char *const languages[] = {
+    [LANGUAGE_NATIVE] = "native",
+    [LANGUAGE_PYTHON] = "python",
+};
+
 #define OWNER struct frame
 static const struct field frame_fields[] = {
     {TEXT("function", function), .required = true},
@@ -78,6 +83,7 @@ static const struct field frame_fields[] = {
     {INTEGER("line", line, 0, UINT32_MAX)},
     {TEXT("callee", callee)},
     {FLAGS("flags", flags)},
+    {CHOICE("language", language, languages)},
 };
 #undef OWNER
 
@@ -139,6 +145,7 @@ static const struct field watch_fields[] = {
 static const char *const home_kinds[] = {
     [HOME_HEAP] = "heap",     [HOME_STACK] = "stack", [HOME_STATIC] = "static",
     [HOME_SHARED] = "shared", [HOME_FILE] = "file",   [HOME_UNKNOWN] = "unknown",
+    [HOME_GIL] = "gil",
 };
 
 #define OWNER struct lock_home

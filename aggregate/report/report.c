@@ -126,6 +126,7 @@ static struct error *set_up(struct report *report, const struct report_options *
                                      .confidence = options->confidence,
                                      .filter = &report->filter,
                                      .by = options->by,
+                                     .frames = options->frames,
                                      .invert = options->invert,
                                      .explain = options->explain};
     if (options->baseline)

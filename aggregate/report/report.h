@@ -12,6 +12,7 @@ struct report_options {
     const char *views;       /* as given to --show, or NULL for the default */
     const char *usual_views; /* without those, in place of the summary alone; or NULL */
     const char *fraction;    /* CATEGORY[/KIND] as given to --fraction, or NULL */
+    enum frame_choice frames;
     bool include_idle, invert, explain;
     enum grain by;
     double confidence;                 /* 0 to 1 */

@@ -88,6 +88,12 @@ static unsigned names_in_reach(enum reach reach, const struct boundaries *found,
     case REACH_WAITING:
         *last = index >= lock->end;
         return !lock->routine ? 0 : *last ? MATCH_CALLEE : both;
+    case REACH_SCRIPT:
+        *last = frame->language != LANGUAGE_NATIVE;
+        return *last ? MATCH_ITSELF : 0;
+    case REACH_SCRIPT_CALL:
+        *last = frame->language != LANGUAGE_NATIVE;
+        return found->has_script && !*last ? both : 0;
     default:
         return both;
     }
@@ -149,17 +155,33 @@ static bool sample_allows(const struct classifier *classifier, const struct rule
     return true;
 }
 
-struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample)
+static const struct stack_notes *notes_of(struct classifier *classifier, const struct stack *stack)
 {
-    const struct stack *stack = sample->stack;
     struct stack_notes **slot =
         stack ? VECTOR_AT(&classifier->stacks, stack->id) : &classifier->no_stack;
     if (!*slot || (stack && (*slot)->serial != stack->serial)) {
         free(*slot);
         *slot = study_stack(classifier, stack);
     }
+    return *slot;
+}
 
-    const struct stack_notes *notes = *slot;
+const struct site *classifier_site(struct classifier *classifier, const struct stack *stack,
+                                   enum category category)
+{
+    const struct stack_notes *notes = notes_of(classifier, stack);
+    return category == CATEGORY_LOCK ? &notes->lock_site : &notes->site;
+}
+
+bool classifier_is_interpreter(struct classifier *classifier, const struct frame *frame)
+{
+    return frame_cache_get(&classifier->frames, frame)->interpreter;
+}
+
+struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample)
+{
+    const struct stack *stack = sample->stack;
+    const struct stack_notes *notes = notes_of(classifier, stack);
     const struct rule *rules = classifier->rules->samples.items;
     const uint32_t *candidate = notes->candidates;
     while (!sample_allows(classifier, &rules[*candidate], sample))
@@ -173,7 +195,7 @@ struct verdict classifier_judge(struct classifier *classifier, const struct samp
         .lock_class = lock ? notes->lock_class : NULL,
     };
     if (stack)
-        verdict.site = lock ? &notes->lock_site : &notes->site;
+        verdict.site = classifier_site(classifier, stack, rule->category);
     if (rule->category == CATEGORY_SYSCALL && !*rule->kind)
         verdict.kind = table_intern(&classifier->rules->strings,
                                     sample->syscall ? sample->syscall : "unknown");

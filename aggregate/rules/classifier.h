@@ -29,3 +29,8 @@ bool classifier_accept(struct classifier *classifier, const struct event *event)
 struct verdict classifier_judge(struct classifier *classifier, const struct sample *sample);
 /* The site of a stack that is known to be using a lock: above any wrappers of the lock call. */
 struct site classifier_lock_site(struct classifier *classifier, const struct stack *stack);
+/* The site that a verdict of that category has for the stack. */
+const struct site *classifier_site(struct classifier *classifier, const struct stack *stack,
+                                   enum category category);
+/* Whether the frame only runs a script. */
+bool classifier_is_interpreter(struct classifier *classifier, const struct frame *frame);

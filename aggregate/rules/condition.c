@@ -18,6 +18,7 @@ enum {
     EVIDENCE_MUTEX = 1 << 0,
     EVIDENCE_RWLOCK = 1 << 1,
     EVIDENCE_TURNS = 1 << 2,
+    EVIDENCE_GIL = 1 << 3,
 };
 
 static const char *function_of(const struct frame *frame)
@@ -38,6 +39,11 @@ static const char *path_of(const struct frame *frame)
 static const char *file_of(const struct frame *frame)
 {
     return frame->file;
+}
+
+static const char *language_of(const struct frame *frame)
+{
+    return language_name(frame->language);
 }
 
 static const char *syscall_of(const struct sample *sample)
@@ -117,6 +123,8 @@ NUMBER_FACT(evidence_of)
     *number = state->form == LOCK_MUTEX && (state->owner || state->owner_exited) ? EVIDENCE_MUTEX
               : state->form == LOCK_RWLOCK && lock_is_held(state)                ? EVIDENCE_RWLOCK
                                                                                  : 0;
+    if (sample->lock.home && sample->lock.home->kind == HOME_GIL)
+        *number = EVIDENCE_GIL;
     return true;
 }
 
@@ -153,6 +161,7 @@ static const struct keyword evidence[] = {
     {"mutex", EVIDENCE_MUTEX},
     {"rwlock", EVIDENCE_RWLOCK},
     {"turns", EVIDENCE_TURNS},
+    {"gil", EVIDENCE_GIL},
     {0},
 };
 static const struct keyword descriptors[] = {
@@ -169,6 +178,7 @@ static const struct fact facts[] = {
     {"module", REACH_FRAME, .of_frame = module_of},
     {"file", REACH_FRAME, .of_frame = file_of},
     {"path", REACH_FRAME, .of_frame = path_of},
+    {"language", REACH_FRAME, .of_frame = language_of, .any_case = true},
     {"word", REACH_FRAME, WORDS(WORDS_FUNCTION)},
     {"first-word", REACH_FRAME, WORDS(WORDS_FIRST)},
     {"last-word", REACH_FRAME, WORDS(WORDS_LAST)},
@@ -182,6 +192,10 @@ static const struct fact facts[] = {
     {"call-module", REACH_CALL, .of_frame = module_of},
     {"site-module", REACH_SITE, .of_frame = module_of},
     {"site-file", REACH_SITE, .of_frame = file_of},
+    {"script", REACH_SCRIPT, .of_frame = function_of},
+    {"script-file", REACH_SCRIPT, .of_frame = file_of},
+    {"script-call", REACH_SCRIPT_CALL, .of_frame = function_of, .callee = true},
+    {"script-call-module", REACH_SCRIPT_CALL, .of_frame = module_of},
     {"locking", REACH_LOCKING, .of_frame = function_of, .callee = true},
     {"locking-word", REACH_LOCKING, ALL_WORDS},
     {"waiting-word", REACH_WAITING, ALL_WORDS},

@@ -9,17 +9,19 @@
 /* How much of a sample a fact takes in. */
 enum reach {
     REACH_SAMPLE,
-    REACH_MPI,      /* the MPI routine that the stack is in */
-    REACH_RUNTIME,  /* the runtimes that it has entered */
-    REACH_ROUTINE,  /* and the routines by which it did */
-    REACH_FRAME,    /* the one frame that a line such as `library` is asked about */
-    REACH_LEAF,     /* the leaf, and what it was inlined into */
-    REACH_CALL,     /* the frames beneath the site */
-    REACH_SITE,     /* the site */
-    REACH_NEAR,     /* from the leaf to a little above the site */
-    REACH_LOCKING,  /* the calls that take or release a lock */
-    REACH_WAITING,  /* those, and the frames beneath them */
-    REACH_ANYWHERE, /* every frame */
+    REACH_MPI,         /* the MPI routine that the stack is in */
+    REACH_RUNTIME,     /* the runtimes that it has entered */
+    REACH_ROUTINE,     /* and the routines by which it did */
+    REACH_FRAME,       /* the one frame that a line such as `library` is asked about */
+    REACH_LEAF,        /* the leaf, and what it was inlined into */
+    REACH_CALL,        /* the frames beneath the site */
+    REACH_SITE,        /* the site */
+    REACH_NEAR,        /* from the leaf to a little above the site */
+    REACH_LOCKING,     /* the calls that take or release a lock */
+    REACH_WAITING,     /* those, and the frames beneath them */
+    REACH_SCRIPT,      /* the innermost script frame */
+    REACH_SCRIPT_CALL, /* the frames beneath that one */
+    REACH_ANYWHERE,    /* every frame */
 };
 
 /* Which words of a function's name a fact takes in. */

@@ -21,6 +21,11 @@ static void match_frame(const struct rule_list *list, const struct frame *frame,
             const struct fact *fact = condition->fact;
             if (!fact->of_frame && !fact->words)
                 continue;
+            /* A script's `read` or `__init__` is not the C library's: the line must not hold. */
+            if (rule->native_only && frame->language != LANGUAGE_NATIVE) {
+                matches[condition->index] = condition->negated ? MATCH_ITSELF : 0;
+                continue;
+            }
             if (fact->words ? condition_matches_words(condition, own)
                             : condition_matches_name(condition, fact->of_frame(frame)))
                 matches[condition->index] |= MATCH_ITSELF;
@@ -101,6 +106,7 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
     notes->library = first_line(&lines[ROLE_LIBRARY], matches, MATCH_ITSELF);
     notes->system = first_line(&lines[ROLE_SYSTEM], matches, MATCH_ITSELF);
     notes->starter = first_line(&lines[ROLE_STARTER], matches, MATCH_ITSELF);
+    notes->interpreter = first_line(&lines[ROLE_INTERPRETER], matches, MATCH_ITSELF);
     notes->waiting = first_line(&lines[ROLE_WAITING], matches, MATCH_ITSELF);
     notes->locking = first_line(&lines[ROLE_LOCKING], matches, MATCH_ITSELF);
     notes->calls_locking = frame->callee && first_line(&lines[ROLE_LOCKING], matches, MATCH_CALLEE);

@@ -21,7 +21,7 @@ struct lock_class {
 };
 
 struct frame_notes {
-    bool library, system, starter, waiting;
+    bool library, system, starter, waiting, interpreter;
     bool closure;
     bool locking, calls_locking;
     struct runtime_call enters, calls; /* by itself, and by its callee */

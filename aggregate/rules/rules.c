@@ -19,6 +19,7 @@ struct values {
 
 struct parser {
     struct rules *rules;
+    bool builtin;
     struct table lists; /* name -> struct values */
     const char *at;
     size_t words; /* taken from lists so far */
@@ -154,8 +155,9 @@ static struct error *parse_head(struct parser *parser, const char *word, struct 
                                 struct rule_list **list)
 {
     static const char *const roles[ROLE_COUNT] = {
-        [ROLE_LIBRARY] = "library", [ROLE_SYSTEM] = "system",   [ROLE_STARTER] = "starter",
-        [ROLE_RUNTIME] = "runtime", [ROLE_LOCKING] = "locking", [ROLE_WAITING] = "waiting",
+        [ROLE_LIBRARY] = "library",         [ROLE_SYSTEM] = "system",   [ROLE_STARTER] = "starter",
+        [ROLE_RUNTIME] = "runtime",         [ROLE_LOCKING] = "locking", [ROLE_WAITING] = "waiting",
+        [ROLE_INTERPRETER] = "interpreter",
     };
     rule->kind = keep_lower_case(parser, "");
     for (enum frame_role role = 0; role < ROLE_COUNT; role++) {
@@ -209,12 +211,14 @@ static struct error *parse_line(struct parser *parser, struct rule rule)
         return error_create(ERROR_USAGE, "'%s' needs a condition, such as %s=NAME", word,
                             of_one_frame ? "function" : "stack");
 
+    rule.native_only = of_one_frame && parser->builtin;
     VECTOR_PUSH(list, rule);
     struct rule *added = &list->items[list->count - 1];
     while (!at_end(parser)) {
         struct condition *condition = VECTOR_AT(&added->conditions, added->conditions.count);
         TRY(parse_condition(parser, of_one_frame, condition));
         enum reach reach = condition->fact->reach;
+        added->native_only &= strcmp(condition->fact->name, "language") != 0;
         added->by_lock_call |=
             !condition->negated && (reach == REACH_LOCKING || reach == REACH_WAITING);
     }
@@ -248,7 +252,7 @@ static struct error *parse_lines(struct parser *parser, const char *text, const 
 
 static struct error *parse_text(struct rules *rules, const char *text, const char *source)
 {
-    struct parser parser = {.rules = rules};
+    struct parser parser = {.rules = rules, .builtin = text == builtin_rules};
     AUTO_FREE char *name = text_clean(source);
     struct error *error = parse_lines(&parser, text, table_intern(&rules->strings, name));
     TABLE_FOR_EACH (struct values, list, &parser.lists)

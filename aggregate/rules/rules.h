@@ -17,6 +17,7 @@ struct rule {
     const char *label;  /* for locks whose waiters' addresses tell nothing; or NULL */
     bool may_be_lock;   /* what it decides is an unclassified wait */
     bool by_lock_call;  /* it asks for a call that takes or releases a lock */
+    bool native_only;   /* a built-in line on frames that names no language */
     const char *source; /* the file's name, or "built-in" */
     unsigned line;
     const char *text;
@@ -30,12 +31,13 @@ struct rule_list {
 
 /* What a line can say of a frame. */
 enum frame_role {
-    ROLE_LIBRARY, /* it is not the program's own */
-    ROLE_SYSTEM,  /* nor is it, if one that is lies above it */
-    ROLE_STARTER, /* it only starts a thread */
-    ROLE_RUNTIME, /* it enters a runtime */
-    ROLE_LOCKING, /* it takes or releases a lock */
-    ROLE_WAITING, /* it only waits or wakes, on behalf of its caller */
+    ROLE_LIBRARY,     /* it is not the program's own */
+    ROLE_SYSTEM,      /* nor is it, if one that is lies above it */
+    ROLE_STARTER,     /* it only starts a thread */
+    ROLE_RUNTIME,     /* it enters a runtime */
+    ROLE_LOCKING,     /* it takes or releases a lock */
+    ROLE_INTERPRETER, /* it only runs a script, whose own frames stand for it */
+    ROLE_WAITING,     /* it only waits or wakes, on behalf of its caller */
 };
 #define ROLE_COUNT (ROLE_WAITING + 1)
 

@@ -1,5 +1,7 @@
 #include "aggregate/rules/site.h"
 
+#include "aggregate/rules/script_site.h"
+
 #include <string.h>
 
 /* Frames whose names tell nothing, between a lock call and its wait. More are work of its own. */
@@ -101,7 +103,7 @@ static struct lock_call find_lock_call(const struct walk *walk)
         /* The callee need not be the frame beneath: it may have left by a tail call. */
         if (notes->calls_locking && i && walk->stack->frames[i - 1] != walk->entry)
             note_lock_call(&call, frame->callee, i, notes->called_lock_class);
-        if (frame == walk->entry)
+        if (frame == walk->entry || frame->language != LANGUAGE_NATIVE)
             break;
         if (notes->locking)
             note_lock_call(&call, frame->function, i + 1, notes->lock_class);
@@ -162,7 +164,7 @@ struct boundaries boundaries_find(struct frame_cache *cache, const struct stack 
 
     struct boundaries found = {.site.entry = walk.entry, .lock = find_lock_call(&walk)};
     struct site *site = &found.site;
-    uint32_t start = find_runtimes(&walk, &found);
+    uint32_t runtime_end = find_runtimes(&walk, &found), start = runtime_end;
     while (start < stack->depth && notes_at(&walk, start)->library)
         start++;
     site->own = place_site(&walk, start, site);
@@ -181,5 +183,6 @@ struct boundaries boundaries_find(struct frame_cache *cache, const struct stack 
         place_site(&walk, found.lock.end, &found.lock_site);
     if (!site->call)
         site->call = package_call(&walk, &found);
+    script_site_place(cache, stack, runtime_end, &found);
     return found;
 }

@@ -34,6 +34,7 @@ struct boundaries {
     size_t runtime_count;
     struct lock_call lock;
     uint32_t ruled_index; /* of `site.ruled` */
+    bool has_script;      /* some frame is a script's */
 };
 
 struct boundaries boundaries_find(struct frame_cache *cache, const struct stack *stack);

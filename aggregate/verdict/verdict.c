@@ -14,6 +14,7 @@
     DETECTOR(lock)              \
     DETECTOR(serial)            \
     DETECTOR(imbalance)         \
+    DETECTOR(event_loop)        \
     DETECTOR(wait)              \
     DETECTOR(untold)            \
     DETECTOR(io)                \

@@ -67,6 +67,9 @@ const struct option_spec option_table[] = {
     {"by", NULL, "GRAIN", "count the functions and tree views by function, line or module",
      GROUP_REPORT, COMPLETE_CHOICES, "function line module", INTO(report.by, parse_grain),
      .view = "functions", .excludes = "fraction"},
+    {"frames", NULL, "KIND", "show Python's frames mixed with the native ones (the default), or "
+     "either alone",
+     GROUP_REPORT, COMPLETE_CHOICES, "mixed native script", INTO(report.frames, parse_frames)},
     {"invert", NULL, NULL, "show the tree from the leaves up to their callers",
      GROUP_REPORT, INTO(report.invert, parse_flag), .view = "tree", .excludes = "fraction"},
     {"explain", NULL, NULL, "show the stacks with the rule that classified each",

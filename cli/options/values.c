@@ -174,6 +174,19 @@ const char *parse_stop_mode(const char *text, void *member)
     return "running, all or none";
 }
 
+const char *parse_frames(const char *text, void *member)
+{
+    static const char *const names[] = {
+        [FRAMES_MIXED] = "mixed", [FRAMES_NATIVE] = "native", [FRAMES_SCRIPT] = "script"};
+    for (enum frame_choice choice = 0; choice < ARRAY_LENGTH(names); choice++) {
+        if (strcasecmp(text, names[choice]) == 0) {
+            *(enum frame_choice *)member = choice;
+            return NULL;
+        }
+    }
+    return "mixed, native or script";
+}
+
 const char *parse_grain(const char *text, void *member)
 {
     for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {

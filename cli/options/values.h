@@ -38,6 +38,7 @@ value_parser parse_precision;  /* double, above 0 and below 0.5 */
 value_parser parse_confidence; /* double, from 0.5 and below 1 */
 value_parser parse_stop_mode;  /* enum stop_mode */
 value_parser parse_grain;      /* enum grain */
+value_parser parse_frames;     /* enum frame_choice */
 
 /* Whether `text` is made like PID[,PID...]. */
 bool looks_like_pids(const char *text);

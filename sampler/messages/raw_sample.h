@@ -10,7 +10,7 @@
 #include "sampler/unwind/unwind.h"
 
 #define STACK_WINDOWS 15
-#define RAW_SAMPLE_ROOM (768 << 10) /* for `bytes`, in a draft */
+#define RAW_SAMPLE_ROOM (1280 << 10) /* for `bytes`, in a draft */
 
 enum stop_outcome {
     STOP_NOT_TRIED,
@@ -114,6 +114,7 @@ enum attachment {
     ATTACHMENT_DESCRIPTOR, /* the link in /proc of the call's descriptor */
     ATTACHMENT_POLL_SET,
     ATTACHMENT_LOCK_WORD,
+    ATTACHMENT_PYTHON,
 };
 
 /* A draft is a raw sample that is being made, with RAW_SAMPLE_ROOM bytes. The caller frees it. */

@@ -18,6 +18,7 @@ enum probe_id {
     PROBE_CALLERS,
     PROBE_PHASES,
     PROBE_LOCKS,
+    PROBE_PYTHON, /* after the locks, since it knows better what the GIL is */
     PROBE_COUNT,
 };
 
@@ -82,7 +83,7 @@ struct probe {
     void (*end_batch)(void *state);
 };
 
-extern const struct probe descriptors_probe, callers_probe, phases_probe, locks_probe;
+extern const struct probe descriptors_probe, callers_probe, phases_probe, locks_probe, python_probe;
 
 static inline void probe_output_add(const struct probe_output *output, const void *data,
                                     size_t size)

@@ -4,10 +4,9 @@
 #include <string.h>
 
 static const struct probe *const probes[PROBE_COUNT] = {
-    [PROBE_DESCRIPTORS] = &descriptors_probe,
-    [PROBE_CALLERS] = &callers_probe,
-    [PROBE_PHASES] = &phases_probe,
-    [PROBE_LOCKS] = &locks_probe,
+    [PROBE_DESCRIPTORS] = &descriptors_probe, [PROBE_CALLERS] = &callers_probe,
+    [PROBE_PHASES] = &phases_probe,           [PROBE_LOCKS] = &locks_probe,
+    [PROBE_PYTHON] = &python_probe,
 };
 
 /* Runs the statement that follows for each probe that has the hook. */

@@ -29,15 +29,16 @@ struct named_location {
 struct symbolizer {
     struct debug_search search;
     struct table strings;
-    struct table images;     /* const struct image * -> struct named_image */
-    struct table locations;  /* struct location -> struct named_location */
-    struct table functions;  /* by module, name and flags -> struct named_location */
-    struct table stray_hits; /* struct location -> uint64_t */
-    size_t stray_frames;     /* those in `locations` */
+    struct table script_files; /* by path -> struct module */
+    struct table images;       /* const struct image * -> struct named_image */
+    struct table locations;    /* struct location -> struct named_location */
+    struct table functions;    /* by module, name and flags -> struct named_location */
+    struct table stray_hits;   /* struct location -> uint64_t */
+    size_t stray_frames;       /* those in `locations` */
     uint64_t stack_count;
     bool warned_of_strays, advised_on_names[JIT_COUNT], advised_on_callers[JIT_COUNT];
     struct stack_cache stacks;
-    uint32_t frame_count;
+    uint32_t module_count, frame_count;
     const struct frame *frames[LIMIT_NAMED_FRAMES]; /* of the stack being named */
 };
 
@@ -68,6 +69,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     table_deinit(&symbolizer->stray_hits);
     table_deinit(&symbolizer->functions);
     table_deinit(&symbolizer->images);
+    table_deinit(&symbolizer->script_files);
     table_deinit(&symbolizer->strings);
     debug_search_deinit(&symbolizer->search);
     free(symbolizer);
@@ -89,7 +91,7 @@ static struct named_image *name_image(struct symbolizer *symbolizer, const struc
         return named;
     AUTO_FREE char *build_id = span_hex((struct span){image->build_id, image->build_id_size});
     named->module = (struct module){
-        .id = table_count(&symbolizer->images) - 1,
+        .id = symbolizer->module_count++,
         .path = keep(symbolizer, image->path),
         .name = keep(symbolizer, text_base_name(image->path)),
         .build_id = keep(symbolizer, build_id),
@@ -229,6 +231,34 @@ static const struct named_location *name_stray_location(struct symbolizer *symbo
     return add_location(symbolizer, image, location);
 }
 
+static const struct module *name_script_file(struct symbolizer *symbolizer, const char *path)
+{
+    bool added;
+    struct module *module =
+        table_get(&symbolizer->script_files, path, strlen(path), sizeof *module, &added);
+    if (added)
+        *module = (struct module){symbolizer->module_count++, path, .name = text_base_name(path)};
+    return module;
+}
+
+static const struct named_location *add_script_location(struct symbolizer *symbolizer,
+                                                        const struct location *location)
+{
+    const struct script_location *script = (const void *)(uintptr_t)location->address;
+    const char *file = keep(symbolizer, script->file);
+    struct frame frame = {.id = symbolizer->frame_count++,
+                          .module = file ? name_script_file(symbolizer, file) : NULL,
+                          .function = keep(symbolizer, script->function),
+                          .file = file,
+                          .line = script->line,
+                          .flags = script->flags,
+                          .language = script->language};
+    struct named_location *named =
+        table_get(&symbolizer->locations, location, sizeof *location, sizeof *named, NULL);
+    *named = (struct named_location){xmemdup(&frame, sizeof frame), 1};
+    return named;
+}
+
 static const struct named_location *name_location(struct symbolizer *symbolizer,
                                                   const struct location *location)
 {
@@ -238,6 +268,8 @@ static const struct named_location *name_location(struct symbolizer *symbolizer,
         table_find(&symbolizer->locations, location, sizeof *location);
     if (named)
         return named;
+    if (location->flags & LOCATION_SCRIPT)
+        return add_script_location(symbolizer, location);
     struct named_image *image = location->image ? name_image(symbolizer, location->image) : NULL;
     return image && image->binary ? add_location(symbolizer, image, location)
                                   : name_stray_location(symbolizer, image, location);
@@ -282,12 +314,21 @@ const struct stack *symbolizer_stack(struct symbolizer *symbolizer,
                                      enum stack_end end)
 {
     symbolizer->stack_count++;
-    uint32_t count = 0;
+    /* A script's frames are kept before the native ones. */
+    uint32_t count = 0, reserved = 0;
+    for (uint32_t i = 0; i < depth; i++)
+        reserved += !!(locations[i].flags & LOCATION_SCRIPT);
+    bool full = false;
     for (uint32_t i = 0; i < depth; i++) {
+        bool script = locations[i].flags & LOCATION_SCRIPT;
+        if (full && !script)
+            continue;
         const struct named_location *named = name_location(symbolizer, &locations[i]);
-        if (count + named->count > LIMIT_NAMED_FRAMES) {
+        reserved -= script;
+        if (count + named->count + reserved > LIMIT_NAMED_FRAMES) {
             end = STACK_TOO_DEEP;
-            break;
+            full = true;
+            continue;
         }
         for (size_t j = 0; j < named->count; j++)
             symbolizer->frames[count++] = &named->frames[j];

@@ -114,12 +114,20 @@ static bool shares_user_namespace(const struct target_reader *target)
            (stat_link(target, "ns/user", &its) && its.st_ino == ours.st_ino);
 }
 
-/* NStgid lists the pid in each namespace, the innermost last. */
-static pid_t inner_pid(const char *status, pid_t outer)
+/* NStgid and NSpid list the id in each namespace, the innermost last. */
+static pid_t inner_id(const char *status, const char *key, pid_t outer)
 {
-    const char *line = strstr(status, "\nNStgid:");
+    const char *line = strstr(status, key);
     const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
     return last ? (pid_t)strtol(last, NULL, 10) : outer;
+}
+
+static pid_t inner_tid(const struct target_reader *target)
+{
+    char status[PROC_STATUS_SIZE];
+    return proc_read(target->pid, target->tid, "status", status, sizeof status)
+               ? inner_id(status, "\nNSpid:", target->tid)
+               : 0;
 }
 
 static bool identify(const struct target_reader *target, struct target_identity *identity)
@@ -130,7 +138,7 @@ static bool identify(const struct target_reader *target, struct target_identity 
          !proc_read(target->pid, 0, "status", status, sizeof status)) ||
         !credentials_parse(status, &user))
         return false;
-    *identity = (struct target_identity){user, inner_pid(status, target->pid), {0}};
+    *identity = (struct target_identity){user, inner_id(status, "\nNStgid:", target->pid), {0}};
     if (user.capabilities && !shares_user_namespace(target))
         identity->user.capabilities = 0;
     struct stat mounts, root;
@@ -146,6 +154,7 @@ const struct target_operations live_target_operations = {
     .read_threads = read_threads,
     .still_maps = still_maps,
     .identify = identify,
+    .inner_tid = inner_tid,
     .open_root = open_root,
     .open_mapped = open_mapped,
 };

@@ -97,7 +97,13 @@ static int open_mapped(const struct target_reader *target, const struct mapping 
 struct target_reader target_saved(struct saved_program *program, pid_t pid, pid_t tid)
 {
     static const struct target_operations operations = {
-        read_memory, read_maps, read_threads, still_maps, identify, open_root, open_mapped,
+        .read = read_memory,
+        .read_maps = read_maps,
+        .read_threads = read_threads,
+        .still_maps = still_maps,
+        .identify = identify,
+        .open_root = open_root,
+        .open_mapped = open_mapped,
     };
     return (struct target_reader){&operations, pid, tid, program};
 }

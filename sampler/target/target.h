@@ -31,7 +31,7 @@ struct target_identity {
     uint64_t root[3]; /* equal for targets that have one root directory; zeros if unknown */
 };
 
-/* The functions below describe these. The last four may be NULL. */
+/* The functions below describe these. The last five may be NULL. */
 struct target_operations {
     size_t (*read)(const struct target_reader *target, const struct memory_range *ranges,
                    size_t count, void *bytes);
@@ -40,6 +40,7 @@ struct target_operations {
     bool (*read_threads)(const struct target_reader *target, pid_t **tids, size_t *count);
     bool (*still_maps)(const struct target_reader *target, const struct mapping *mapping);
     bool (*identify)(const struct target_reader *target, struct target_identity *identity);
+    pid_t (*inner_tid)(const struct target_reader *target);
     int (*open_root)(const struct target_reader *target);
     int (*open_mapped)(const struct target_reader *target, const struct mapping *mapping);
 };
@@ -94,6 +95,12 @@ static inline bool target_identify(const struct target_reader *target,
                                    struct target_identity *identity)
 {
     return target->operations->identify && target->operations->identify(target, identity);
+}
+
+/* The id by which the thread `tid` knows itself, in its own PID namespace; 0 once it has ended. */
+static inline pid_t target_inner_tid(const struct target_reader *target)
+{
+    return target->operations->inner_tid ? target->operations->inner_tid(target) : target->tid;
 }
 
 /* An O_PATH descriptor of the target's root directory, or -1. */

@@ -50,6 +50,7 @@ enum location_flag {
     LOCATION_RETURN = 1 << 0,   /* a return address: the call is the instruction before it */
     LOCATION_SIGNAL = 1 << 1,   /* FRAME_SIGNAL */
     LOCATION_INFERRED = 1 << 2, /* FRAME_INFERRED */
+    LOCATION_SCRIPT = 1 << 8,   /* no machine frame: `address` points to a struct script_location */
 };
 
 /* One machine frame, the same in every process that maps the image. Has no padding. */
@@ -59,6 +60,19 @@ struct location {
     uint64_t function_start;   /* likewise, from the unwind tables; 0 if they do not cover it */
     uint64_t flags;            /* enum location_flag */
 };
+
+/* A frame that a probe has named. It lasts for the run, and its strings are raw. */
+struct script_location {
+    const char *function, *file;
+    uint32_t line;
+    unsigned flags; /* enum frame_flag */
+    enum language language;
+};
+
+static inline struct location location_of_script(const struct script_location *script)
+{
+    return (struct location){.address = (uintptr_t)script, .flags = LOCATION_SCRIPT};
+}
 
 /* An address inside the instruction that the frame is executing. */
 static inline uint64_t location_instruction(const struct location *location)

@@ -35,7 +35,8 @@ def recorded_addresses(recording, biases):
             frames = [known["frame", id] for id in known["stack", sample["stack"]]["frames"]]
             addresses[known["thread", sample["thread"]]["tid"]] = [
                 hex(biases[known["module", frame["module"]]["path"]] + int(frame["address"], 16))
-                for frame in frames if not frame.get("flags", 0) & FRAME_INLINE]
+                for frame in frames if not frame.get("flags", 0) & FRAME_INLINE
+                and "module" in frame and "language" not in frame]
     return addresses
 
 
@@ -106,7 +107,7 @@ class Installed(harness.TestCase):
         python = shutil.which("python3", path="/usr/bin")
         harness.need(python, "the system's python3")
         script = (harness.TARGETS / "names" / "busy.py").read_text()
-        self.check([self.start(*self.prefix, python, "-c", script).pid], "_PyEval_EvalFrameDefault")
+        self.check([self.start(*self.prefix, python, "-c", script).pid], "<module>")
 
     def test_open_mpi(self):
         program = programs.build_mpi("mpi_late_sender.c", "tcp")

@@ -55,7 +55,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     const char *leader = evidence_finding(evidence, CATEGORY_LOCK);
     if (gil)
         words_add(&text, "Only one thread at a time can run the interpreter's code.");
-    else if (leader)
+    if (leader)
         words_add(&text, "%s", leader);
     const struct wait *root = wait ? tell_chain(evidence, wait, &text) : NULL;
     const char *next =

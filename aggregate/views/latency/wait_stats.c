@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <string.h>
+
 #define MOST_WAITS 20000 /* then new ones are told apart only by their pool and purpose */
 /* Of the run: a launched program's threads take some of it to start. */
 #define DORMANT_PART 0.75
@@ -55,10 +57,25 @@ void wait_stats_deinit(struct wait_stats *stats)
     VECTOR_DEINIT(&stats->in_shot);
 }
 
+/* The innermost, unless it runs an event loop of its own, or a whole module or notebook cell. */
+static const char *find_coroutine(const struct stack *stack)
+{
+    for (uint32_t i = 0; stack && i < stack->depth; i++) {
+        const struct frame *frame = stack->frames[i];
+        if (frame->flags & FRAME_COROUTINE)
+            return frame->function;
+        if (frame->language != LANGUAGE_NATIVE &&
+            (text_ends_with(frame->function, "_run_once") || !strcmp(frame->function, "<module>")))
+            break;
+    }
+    return NULL;
+}
+
 static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
                               const struct observation *seen)
 {
     struct place place = waiting_place(seen);
+    const char *coroutine = find_coroutine(seen->stack);
     uintptr_t key[] = {(uintptr_t)pool,
                        seen->purpose,
                        seen->verdict.category,
@@ -67,15 +84,20 @@ static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
                        (uintptr_t)place.file,
                        place.line,
                        (uintptr_t)place.caller,
-                       (uintptr_t)place.call};
+                       (uintptr_t)place.call,
+                       (uintptr_t)coroutine};
     bool room =
         table_count(&stats->waits) < MOST_WAITS || table_find(&stats->waits, key, sizeof key);
     bool added;
     struct wait *wait =
         table_get(&stats->waits, key, room ? sizeof key : 3 * sizeof *key, sizeof *wait, &added);
     if (added)
-        *wait = (struct wait){pool, seen->purpose, seen->verdict.category, seen->verdict.kind,
-                              .place = room ? place : (struct place){.function = "[other sites]"}};
+        *wait = (struct wait){pool,
+                              seen->purpose,
+                              seen->verdict.category,
+                              seen->verdict.kind,
+                              .place = room ? place : (struct place){.function = "[other sites]"},
+                              .coroutine = room ? coroutine : NULL};
     wait->own |= seen->verdict.site && seen->verdict.site->own;
     wait->timed |= seen->sample->syscall && seen->sample->timeout_ns != TIMEOUT_NONE;
     wait_object_add(&wait->object, seen->sample);

@@ -16,6 +16,7 @@ struct wait {
     enum category category;
     const char *kind;
     struct place place;
+    const char *coroutine; /* that made the call, or NULL */
     struct wait_object object;
     bool own;   /* the site is in the program's own code */
     bool timed; /* it was seen to have a timeout */

@@ -8,7 +8,7 @@ char *lock_label(const struct lock_use *use)
 {
     const struct lock_home *home = use->home;
     const char *name = home->name ? home->name : "";
-    if (home->variable || home->kind == HOME_FILE)
+    if (home->variable || home->kind == HOME_FILE || home->kind == HOME_GIL)
         return xstrdup(name);
     if (home->kind == HOME_UNKNOWN)
         return xasprintf("0x%" PRIx64, use->address);

@@ -17,6 +17,7 @@
 static const char *const home_names[] = {
     [HOME_HEAP] = "heap",     [HOME_STACK] = "stack", [HOME_STATIC] = "static",
     [HOME_SHARED] = "shared", [HOME_FILE] = "file",   [HOME_UNKNOWN] = "unknown",
+    [HOME_GIL] = "gil",
 };
 
 static const char *const status_names[] = {

@@ -104,6 +104,7 @@ static void make_frames(struct generator *generator)
             .line = in_library ? 0 : 7 * id,
             .callee = id % 5 ? NULL : "MPI_Wait",
             .flags = id == 7 ? FRAME_PAUSE | FRAME_INFERRED : 0,
+            .language = id == 5 ? LANGUAGE_PYTHON : LANGUAGE_NATIVE,
         };
     }
 }

@@ -37,7 +37,7 @@ static void put_thread(FILE *out, const struct thread *thread)
 
 static void put_frame(FILE *out, const struct frame *frame)
 {
-    NUMBERS(out, frame->address, frame->line, frame->flags);
+    NUMBERS(out, frame->address, frame->line, frame->flags, frame->language);
     put_text(out, frame->function);
     put_text(out, frame->file);
     put_text(out, frame->callee);
