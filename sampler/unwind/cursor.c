@@ -75,7 +75,7 @@ static bool explain(struct cursor *cursor, const uint64_t *callee, uint64_t know
             !read_word(cursor, address, &word)) {
             short_copy |= recovery->target == REGISTER_PC || recovery->target == REGISTER_SCRATCH ||
                           recovery->target == REGISTER_SP;
-            if (address >= callee[REGISTER_SP] && address < wanted)
+            if ((address >= callee[REGISTER_SP] || rule->switches_stack) && address < wanted)
                 wanted = address;
         }
     }

@@ -76,18 +76,18 @@ static bool owns_frame_pointer(const struct cursor *cursor, struct frame_shape s
 /* A stub or a bytecode handler has no frame, and its caller's return address is on top. */
 static bool step_from_frameless(struct cursor *cursor, struct frame_shape shape)
 {
-    uint64_t slot = cursor->registers.value[REGISTER_SP], word;
+    const uint64_t *value = cursor->registers.value;
+    uint64_t slot = value[REGISTER_SP] + shape.distance, word;
     if (shape.kind == SHAPE_BARE)
-        return step_to(cursor, slot + shape.distance, false);
-    if (shape.kind == SHAPE_JUMP)
-        slot += shape.distance;
+        return step_to(cursor, slot, false);
+    if (shape.kind != SHAPE_JUMP)
+        return false;
+    /* In a frame of its own, the word on top can be left over from an earlier call. */
+    if (shape.prologue >= 0 && (uint64_t)shape.prologue == value[REGISTER_FP] - value[REGISTER_SP])
+        return false;
     struct cursor trial = *cursor;
-    uint64_t size = cursor->registers.value[REGISTER_FP] - cursor->registers.value[REGISTER_SP];
-    /* With a frame of its own, the word on top can be left over from an earlier call. */
-    bool framed =
-        shape.kind == SHAPE_SAVED || (shape.prologue >= 0 && (uint64_t)shape.prologue == size);
-    return !framed && cursor_read(&trial, slot, &word) && space_has_code(cursor->space, word) &&
-           shape.kind == SHAPE_JUMP && step_to(cursor, slot, false);
+    return cursor_read(&trial, slot, &word) && space_has_code(cursor->space, word) &&
+           step_to(cursor, slot, false);
 }
 
 bool frame_pointer_step(struct cursor *cursor)

@@ -88,8 +88,10 @@ class Node(Case):
 
     def check_names(self, *flags):
         stacks = self.run_with("--interpreted-frames-native-stack", *flags)
-        self.assert_nearly_all_whole(self.with_calls(stacks, r":\W?(\w+) .*calls\.js"))
+        stacks = self.with_calls(stacks, r":\W?(\w+) .*calls\.js")
+        self.assert_nearly_all_whole(stacks)
         self.assertNotIn(GENERATED, self.warnings)
+        return stacks
 
     def test_without_names(self):
         stacks = [stack for stack in self.run_with() if GENERATED in functions(stack)]
@@ -101,8 +103,14 @@ class Node(Case):
     def test_perf_map(self):
         self.check_names("--perf-basic-prof")
 
-    def test_jitdump_and_the_interpreter(self):
-        self.check_names("--perf-prof", "--no-opt")
+    def test_jitdump(self):
+        self.check_names("--perf-prof")
+
+    def test_a_bytecode_handler_is_called_by_the_function_that_it_interprets(self):
+        stacks = self.check_names("--perf-basic-prof", "--no-opt", "--no-sparkplug")
+        in_inner = sum(stack["samples"] for stack in stacks
+                       if any("inner " in name for name in functions(stack)))
+        self.assertGreater(in_inner, 0.8 * sum(stack["samples"] for stack in stacks))
 
 
 class Java(Case):

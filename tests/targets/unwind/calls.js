@@ -17,6 +17,6 @@ function outer(seed) {
 
 for (let i = 0, total = 0; ; i++) {
     total = outer(total);
-    if (i === 2000)
+    if (i === 200)
         require("fs").writeSync(1, "ready\n");
 }
