@@ -104,7 +104,7 @@ class Node(Case):
         self.check_names("--perf-basic-prof")
 
     def test_jitdump(self):
-        self.check_names("--perf-prof")
+        self.check_names("--perf-prof", "--no-opt", "--no-sparkplug")
 
     def test_a_bytecode_handler_is_called_by_the_function_that_it_interprets(self):
         stacks = self.check_names("--perf-basic-prof", "--no-opt", "--no-sparkplug")

@@ -2,7 +2,6 @@
 import shutil
 import signal
 import struct
-import subprocess
 
 import harness
 from harness import build, functions

@@ -15,6 +15,13 @@ function outer(seed) {
     return seed;
 }
 
+// V8 writes its jitdump through a buffer of 2 MiB, which further functions push out.
+if (process.execArgv.includes("--perf-prof")) {
+    outer(0);
+    for (let i = 0; i < 4000; i++)
+        new Function(`return ${i}`)();
+}
+
 for (let i = 0, total = 0; ; i++) {
     total = outer(total);
     if (i === 200)
