@@ -78,7 +78,7 @@ void shot_prepare(struct shot_state *shot, const struct worker_cpus *workers, in
     VECTOR_RESERVE(&shot->requests, shot->table->thread_count + ROOM_FOR_NEW_THREADS);
     shot->next_process = shot->request_count = 0;
     shot->remaining[BARRIER_READ] = shot->threads.count;
-    shot->remaining[BARRIER_CHECKED] = shot->table->processes.count + 1;
+    shot->remaining[BARRIER_CHECKED] = shot->table->processes.count + 1; /* and births */
     shot->births_unread = true;
 }
 
@@ -170,6 +170,7 @@ static void read_new_processes(struct shot_state *shot, struct worker *worker)
 static void read_other_threads(struct shot_state *shot, struct worker *worker)
 {
     size_t count = shot->table->processes.count;
+    /* /proc/loadavg counts this worker too. */
     bool all_runnable_seen = shot->worker_count == 1 && !shot->strategy->reads_every_thread &&
                              proc_count_runnable(shot->load) == (long)worker->running + 1;
     for (size_t next; (next = shot->next_process++) < count;) {

@@ -113,13 +113,14 @@ static char *describe(const struct evidence *evidence, const struct standstill *
     return text;
 }
 
-static const char *next_step(const struct wait *wait)
+static const char *next_step(const struct analysis *analysis, const struct wait *wait)
 {
     switch (wait->purpose) {
     case PURPOSE_REQUEST:
         return "sample it under load, or see stackshot --show waits";
     case PURPOSE_CHILD:
-        return "sample its children too, with --children";
+        return analysis->bias.with_children ? "see what its children do: stackshot --show programs"
+                                            : "sample its children too, with --children";
     case PURPOSE_LOCK:
         return "stackshot --show locks,stacks";
     default:
@@ -157,7 +158,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                                      hang   ? "hang"
                                      : idle ? "idle"
                                             : "wait",
-                                     1, text, xstrdup(next_step(first)));
+                                     1, text, xstrdup(next_step(evidence->analysis, first)));
     cause->precedence = idle ? PRECEDENCE_FALLBACK : PRECEDENCE_SYMPTOM;
     cause->symptoms = SYMPTOM_STANDSTILL;
     cause->explains = SYMPTOM_WAIT | SYMPTOM_RANKS_WAIT | SYMPTOM_BLOCKED_IO;

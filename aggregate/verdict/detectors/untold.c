@@ -16,7 +16,9 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                   "or other system calls.",
                   100 * share, analysis->options.include_idle ? "thread" : "active",
                   only_calls ? "" : "user code, "),
-        xstrdup("only an interrupt shows it: use --stop running, and see the warnings"));
+        xstrdup(analysis->sampling.interrupts
+                    ? "see the warnings for why threads were not interrupted"
+                    : "only an interrupt shows it: use --stop running, and see the warnings"));
     cause_add_fact(cause, "share", NUMBER_CELL(share));
 }
 
