@@ -91,6 +91,16 @@ static const struct lock_class *class_of(struct frame_cache *cache, const char *
     return kept;
 }
 
+static bool is_kind_of_lock(const char *word)
+{
+    static const char *const kinds[] = {"mutex",   "mtx",  "shared", "exclusive", "read",   "write",
+                                        "acquire", "take", "impl",   "internal",  "helper", "it"};
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
+        if (!strcmp(word, kinds[i]))
+            return true;
+    return false;
+}
+
 static void study(struct frame_cache *cache, const struct frame *frame, struct frame_notes *notes)
 {
     struct rules *rules = cache->rules;
@@ -115,6 +125,10 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
     notes->waiting |= own.closure && notes->locking;
     notes->locking &= !own.closure;
     notes->calls_locking &= !called.closure;
+    notes->names_what_it_locks = notes->locking && !notes->library && !notes->waiting &&
+                                 !own.class.count && own.function.count > 1 &&
+                                 !strcmp(own.function.items[0], "lock") &&
+                                 !is_kind_of_lock(own.function.items[1]);
     notes->enters = find_runtime(rules, matches, MATCH_ITSELF, frame->function);
     notes->calls = find_runtime(rules, matches, MATCH_CALLEE, frame->callee);
     if (notes->locking && !notes->library)

@@ -24,6 +24,7 @@ struct frame_notes {
     bool library, system, starter, waiting, interpreter;
     bool closure;
     bool locking, calls_locking;
+    bool names_what_it_locks;          /* as lock_accounts does, and no wrapper of any lock would */
     struct runtime_call enters, calls; /* by itself, and by its callee */
     const struct lock_class *lock_class,
         *called_lock_class; /* of a lock call, and of such a callee */

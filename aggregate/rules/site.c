@@ -105,6 +105,9 @@ static struct lock_call find_lock_call(const struct walk *walk)
             note_lock_call(&call, frame->callee, i, notes->called_lock_class);
         if (frame == walk->entry || frame->language != LANGUAGE_NATIVE)
             break;
+        /* Its own line says more than its caller's, where a library does the locking for it. */
+        if (notes->names_what_it_locks && call.routine && notes_at(walk, i - 1)->library)
+            break;
         if (notes->locking)
             note_lock_call(&call, frame->function, i + 1, notes->lock_class);
         if (notes->locking || is_foreign(walk, i))
