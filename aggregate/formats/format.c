@@ -78,5 +78,6 @@ const struct view_tables *document_tables(const struct document *document, const
 
 bool format_needs(const struct format *format, const struct view *view)
 {
-    return (format->every_view && !view->hidden) || view_list_has(format->needs, view);
+    return (format->every_view && !view->hidden) || (format->finding_views && view->finds) ||
+           view_list_has(format->needs, view);
 }

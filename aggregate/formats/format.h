@@ -17,7 +17,8 @@ struct format_style {
 /* What one view gave. */
 struct section {
     const struct view *view;
-    bool shown; /* named by --show */
+    bool shown;  /* named by --show */
+    bool needed; /* by a format, whether shown or not */
     struct view_tables tables;
 };
 
@@ -33,11 +34,12 @@ struct document {
 struct format {
     const char *name, *suffix;
     const struct view *const *needs; /* NULL, or a VIEW_LIST of those that it always draws on */
-    bool shows_views; /* it renders those that --show names, with the findings and warnings */
-    bool only_tables; /* but has no place for the warnings */
-    bool every_view;  /* it renders all that are not hidden, whatever --show names */
-    bool timed;       /* needs the times of the shots, which dumps lack */
-    bool binary;      /* never written to a terminal */
+    bool shows_views;   /* it renders those that --show names, with the findings and warnings */
+    bool only_tables;   /* but has no place for the warnings */
+    bool every_view;    /* it renders all that are not hidden, whatever --show names */
+    bool finding_views; /* likewise, all that offer findings */
+    bool timed;         /* needs the times of the shots, which dumps lack */
+    bool binary;        /* never written to a terminal */
     struct error *(*check)(const struct document *document); /* optional: refuses it */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);
 };

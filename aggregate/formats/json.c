@@ -134,7 +134,7 @@ static void write_json(const struct document *document,
     put_verdict(&writer, &document->verdict);
     put_overview(&writer, document->analysis);
     VECTOR_FOR_EACH (section, &document->sections)
-        if (section->shown || section->view->finds || format_needs(&json_format, section->view))
+        if (section->shown || format_needs(&json_format, section->view))
             put_tables(&writer, &section->tables);
     json_begin(&writer, "findings", '[');
     VECTOR_FOR_EACH (finding, &document->findings)
@@ -153,5 +153,6 @@ const struct format json_format = {
     .suffix = ".json",
     .needs = VIEW_LIST(&processes_view, &stacks_view),
     .shows_views = true,
+    .finding_views = true,
     .write = write_json,
 };

@@ -75,11 +75,11 @@ static struct error *mark_view(const char *name, bool *shown)
                  : error_create(ERROR_USAGE, "'%s' is not a view; use %s or all", name, names);
 }
 
-static void add_section(struct report *report, const struct view *view, bool shown)
+static void add_section(struct report *report, struct section section)
 {
-    VECTOR_PUSH(&report->document.sections, (struct section){.view = view, .shown = shown});
-    VECTOR_PUSH(&report->states, xcalloc(1, view->state_size));
-    report->analysis->options.keeps_stacks |= view->keeps_stacks;
+    VECTOR_PUSH(&report->document.sections, section);
+    VECTOR_PUSH(&report->states, xcalloc(1, section.view->state_size));
+    report->analysis->options.keeps_stacks |= section.view->keeps_stacks;
 }
 
 /* The diff view is shown in any format; the others that compare serve one that shows all. */
@@ -90,8 +90,8 @@ static void choose_comparison(struct report *report, const struct view *view,
     for (size_t f = 0; f < format_count; f++)
         wanted |= formats[f]->every_view;
     if (wanted && report->baseline) {
-        add_section(report, view, shown);
-        add_section(report->baseline, view, false);
+        add_section(report, (struct section){view, shown, .needed = true});
+        add_section(report->baseline, (struct section){.view = view});
     }
 }
 
@@ -111,11 +111,13 @@ static struct error *choose_views(struct report *report, const char *names,
             continue;
         }
         bool wanted = views[i]->alarms || (report->gives_verdict && verdict_needs(views[i]));
-        for (size_t f = 0; f < format_count; f++)
-            wanted |= format_needs(formats[f], views[i]) ||
-                      (formats[f]->shows_views && (shown[i] || views[i]->finds));
-        if (wanted)
-            add_section(report, views[i], shown[i]);
+        bool needed = false;
+        for (size_t f = 0; f < format_count; f++) {
+            needed |= format_needs(formats[f], views[i]);
+            wanted |= formats[f]->shows_views && (shown[i] || views[i]->finds);
+        }
+        if (wanted || needed)
+            add_section(report, (struct section){views[i], shown[i], .needed = needed});
     }
     return NULL;
 }
@@ -303,6 +305,7 @@ static const struct document *finish_views(struct report *report, const struct v
         /* Whoever had locks counted wants to see them. */
         sections[i].shown |= sections[i].view == &locks_view && report->views_by_default &&
                              report->analysis->lock_counts.counts.count;
+        results[i].unprinted = !sections[i].shown && !sections[i].needed;
         if (report->baseline)
             offer_baseline(report->baseline, sections[i].view, &results[i]);
         if (is_wanted(only, sections[i].view))

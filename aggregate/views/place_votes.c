@@ -42,16 +42,19 @@ void place_votes_add(struct place_votes *votes, const struct place *place, doubl
             vote->seconds += seconds;
             return;
         }
-        least = fmin(least, vote->seconds);
+        least = vote->seconds < least ? vote->seconds : least;
+    }
+    if (votes->votes.count == PLACES_KEPT) {
+        size_t kept = 0;
+        VECTOR_FOR_EACH (vote, &votes->votes)
+            if ((vote->seconds -= fmin(least, seconds)) > 0)
+                votes->votes.items[kept++] = *vote;
+        votes->votes.count = kept;
+        if (seconds <= least)
+            return;
+        seconds -= least;
     }
     VECTOR_PUSH(&votes->votes, (struct place_vote){*place, seconds});
-    if (votes->votes.count <= PLACES_KEPT)
-        return;
-    size_t kept = 0;
-    VECTOR_FOR_EACH (vote, &votes->votes)
-        if ((vote->seconds -= fmin(least, seconds)) > 0)
-            votes->votes.items[kept++] = *vote;
-    votes->votes.count = kept;
 }
 
 struct place_vote place_votes_best_in(const struct place_votes *votes, const char *function)

@@ -40,6 +40,8 @@ struct view_result {
     struct findings findings; /* takes over the texts pushed to it */
     struct warnings warnings;
     struct view_data *data; /* a view sets its own member, if it has one */
+    /* No format prints its tables, so it may leave out the rows that no detector reads. */
+    bool unprinted;
     /* For a view that compares: the baseline, and the state that the same view gathered from it. */
     const struct analysis *baseline;
     const void *baseline_state;

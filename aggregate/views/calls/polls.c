@@ -279,8 +279,9 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         return;
     }
     struct table said = {0};
-    VECTOR_FOR_EACH (spinner, &spinners->places.ranked)
-        add_spinner(table, *spinner, analysis, &said);
+    size_t count = result->unprinted ? 1 : spinners->places.ranked.count;
+    for (size_t i = 0; i < count; i++)
+        add_spinner(table, spinners->places.ranked.items[i], analysis, &said);
     table_deinit(&said);
     VECTOR_PUSH(&result->findings,
                 (struct finding){.text = finding_of(spinners->places.ranked.items[0], analysis),

@@ -47,7 +47,8 @@ static char *object_text(const struct call_use *use)
     return text;
 }
 
-static void add_uses(struct row *row, struct kernel_call *call, const struct analysis *analysis)
+static void add_uses(struct row *row, struct kernel_call *call, const struct analysis *analysis,
+                     bool only_first)
 {
     static const struct column columns[] = {
         {"share", "", .brief = true}, {"site", .title = ""},           {.key = "description"},
@@ -66,6 +67,8 @@ static void add_uses(struct row *row, struct kernel_call *call, const struct ana
         if (object)
             view_table_add_note(view_tables_add(&added->nested, NULL, "", NULL, 0), "      on %s",
                                 object);
+        if (only_first)
+            break;
     }
 }
 
@@ -106,7 +109,7 @@ static struct view_table *add_calls(struct view_result *result, struct kernel_ti
                                states ? part_cell(analysis, call, &call->running) : NO_CELL,
                                states ? part_cell(analysis, call, &call->queued) : NO_CELL,
                                states ? part_cell(analysis, call, &call->blocked) : NO_CELL);
-        add_uses(row, call, analysis);
+        add_uses(row, call, analysis, result->unprinted);
     }
     return table;
 }
@@ -124,7 +127,7 @@ static void add_uninterruptible(struct view_result *result, struct kernel_time *
         struct kernel_call *call = *entry;
         add_uses(VIEW_TABLE_ADD_ROW(table, TEXT_CELL(call->name), TEXT_CELL(call->wchan),
                                     ESTIMATE_CELL(analysis_estimate(analysis, &call->share))),
-                 call, analysis);
+                 call, analysis, result->unprinted);
     }
 }
 

@@ -70,6 +70,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct wait_stats *stats = state;
     wait_stats_finish(stats);
     result->data->waits = stats;
+    if (result->unprinted)
+        return;
     struct view_table *waking =
         VIEW_TABLES_ADD(&result->tables, "waits",
                         "Waits, as shares of the time of threads that wake", waking_columns);

@@ -56,7 +56,6 @@ static void add_waits(struct row *row, struct lock_entry *lock, const struct ana
     };
     struct view_table *table = VIEW_TABLES_ADD(&row->nested, "waits", "", columns);
     table->limit = DETAILS_SHOWN;
-    tally_rank(&lock->waits);
     VECTOR_FOR_EACH (entry, &lock->waits.ranked) {
         const struct lock_detail *wait = *entry;
         VIEW_TABLE_ADD_ROW(table, TEXT_CELL(wait->waking ? "waking" : "waiter"),
@@ -76,7 +75,6 @@ static void add_holds(struct row *row, struct lock_stats *stats, struct lock_ent
     };
     struct view_table *table = VIEW_TABLES_ADD(&row->nested, "holders", "", columns);
     table->limit = DETAILS_SHOWN;
-    tally_rank(&lock->holds);
     VECTOR_FOR_EACH (entry, &lock->holds.ranked) {
         const struct lock_detail *hold = *entry;
         bool seen = hold->status == HOLDER_THREAD;
@@ -177,7 +175,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     locks->limit = tally_count_notable(&stats->locks, MINOR_LOCK, LOCKS_SHOWN);
     VECTOR_FOR_EACH (entry, &stats->locks.ranked) {
         struct lock_entry *lock = *entry;
-        add_lock(lock->condition ? conditions : locks, stats, lock, analysis);
+        tally_rank(&lock->waits);
+        tally_rank(&lock->holds);
+        if (!result->unprinted)
+            add_lock(lock->condition ? conditions : locks, stats, lock, analysis);
     }
     /* Idle waits must not push the locks off the screen. */
     conditions->limit = locks->rows.count ? CONDITIONS_BESIDE_LOCKS : LOCKS_SHOWN / 2;

@@ -29,6 +29,7 @@ void bindings_deinit(struct bindings *bindings)
     table_deinit(&bindings->all);
     VECTOR_DEINIT(&bindings->processes);
     VECTOR_DEINIT(&bindings->threads);
+    VECTOR_DEINIT(&bindings->frames);
     VECTOR_DEINIT(&bindings->cpus);
     VECTOR_DEINIT(&bindings->touched);
 }
@@ -40,7 +41,7 @@ static enum pool_runtime runtime_of(struct bindings *bindings, const struct obse
         *known = (struct thread_runtime){.serial = seen->thread_serial};
     if (!known->runtime && seen->stack && !seen->repeated && known->tries < RUNTIME_TRIES) {
         known->tries++;
-        known->runtime = pool_runtime_of(seen->stack);
+        known->runtime = pool_runtime_of(&bindings->frames, seen->stack);
     }
     return known->runtime;
 }

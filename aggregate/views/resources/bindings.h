@@ -57,6 +57,7 @@ struct bindings {
     bool several;
     VECTOR(struct bound_process) processes; /* by slot */
     VECTOR(struct thread_runtime) threads;  /* by slot */
+    struct frame_signs frames;
     VECTOR(struct cpu_use) cpus;
     VECTOR(struct binding *) touched;
     struct table *strings;

@@ -18,6 +18,8 @@ static void accept_event(void *state, const struct event *event)
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
 {
     const struct resource_use *use = result->data->resources = state;
+    if (result->unprinted)
+        return;
     cpu_tables_add(&use->bindings, analysis, &result->tables);
     limit_tables_add(&analysis->cgroups, &result->tables);
     process_tables_add(&use->accounts, &result->tables);

@@ -30,17 +30,32 @@ static bool fits(const char *pattern, const char *name)
     return pattern && text_matches(pattern, name);
 }
 
+#define STUDIED (1U << ARRAY_LENGTH(signs))
+_Static_assert(STUDIED <= UINT16_MAX, "a bit for each sign");
+
+/* A bit for each sign that the frame's names fit. */
+static unsigned signs_of(struct frame_signs *cache, const struct frame *frame)
+{
+    uint16_t *known = VECTOR_AT(cache, frame->id);
+    if (*known)
+        return *known;
+    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++)
+        if (fits(signs[i].function, frame->function) ||
+            (frame->module && fits(signs[i].module, frame->module->name)))
+            *known |= 1U << i;
+    return *known |= STUDIED;
+}
+
 /* A thread that only calls into a runtime, as each with a team of one does, is not of its pool. */
-enum pool_runtime pool_runtime_of(const struct stack *stack)
+enum pool_runtime pool_runtime_of(struct frame_signs *cache, const struct stack *stack)
 {
     unsigned height = 0;
     for (uint32_t depth = stack->depth; depth-- > 0 && height <= RUST_ENTRY;) {
         const struct frame *frame = stack->frames[depth];
         height += !(frame->flags & FRAME_INLINE);
-        for (size_t i = 0; i < ARRAY_LENGTH(signs); i++)
-            if (height <= signs[i].within &&
-                (fits(signs[i].function, frame->function) ||
-                 (frame->module && fits(signs[i].module, frame->module->name))))
+        unsigned found = signs_of(cache, frame);
+        for (size_t i = 0; found != STUDIED && i < ARRAY_LENGTH(signs); i++)
+            if (height <= signs[i].within && found >> i & 1)
                 return signs[i].runtime;
     }
     return POOL_NONE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sample.h"
+#include "base/vector.h"
 
 enum pool_runtime {
     POOL_NONE,
@@ -14,7 +15,13 @@ enum pool_runtime {
     POOL_RUNTIMES,
 };
 
-/* The runtime that started the thread whose stack this is. */
-enum pool_runtime pool_runtime_of(const struct stack *stack);
+/* What each frame's names tell, by its id. A zeroed one is empty; VECTOR_DEINIT frees it. */
+struct frame_signs {
+    uint16_t *items;
+    size_t count, capacity;
+};
+
+/* The runtime that started the thread whose stack, a catalog's, this is. */
+enum pool_runtime pool_runtime_of(struct frame_signs *cache, const struct stack *stack);
 /* Of the variables in `settings`, one that overrides the runtime's usual one; or that. */
 const char *pool_variable(enum pool_runtime runtime, const char *settings);
