@@ -26,9 +26,10 @@ struct analysis_options {
     const char *baseline; /* what --diff named, or NULL */
     enum grain by;
     enum frame_choice frames;
-    bool invert;       /* the tree */
-    bool explain;      /* each stack's verdict */
-    bool keeps_stacks; /* some view does */
+    bool invert;           /* the tree */
+    bool explain;          /* each stack's verdict */
+    bool keeps_stacks;     /* some view does */
+    bool prints_resources; /* some format does, so each process's course is needed */
 };
 
 static inline const char *grain_name(enum grain grain)

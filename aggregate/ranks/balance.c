@@ -13,7 +13,8 @@
 void balance_deinit(struct balance *balance)
 {
     VECTOR_FOR_EACH (times, &balance->by_process)
-        place_votes_deinit(&times->outside_mpi);
+        VECTOR_DEINIT(&times->outside_mpi);
+    table_deinit(&balance->places);
     VECTOR_DEINIT(&balance->by_process);
 }
 
@@ -37,7 +38,7 @@ void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
         share_add(&times->shares[RANK_STATE_WAIT], scope, true);
     if (!rank_sample->mpi) {
         struct place place = working_place(rank_sample->lead);
-        place_votes_add(&times->outside_mpi, &place, scope->weight);
+        compact_votes_add(&times->outside_mpi, &balance->places, &place, scope->weight);
     }
     if (rank_sample->mpi && !strcmp(rank_sample->mpi, "MPI_Finalize"))
         times->finalize_s += scope->weight;
@@ -129,7 +130,7 @@ struct outliers balance_outliers(const struct balance *balance, const struct wor
 static double share_in(const struct rank_times *times, const char *function)
 {
     double whole = times->scope.seconds;
-    return whole > 0 ? place_votes_in(&times->outside_mpi, function) / whole : 0;
+    return whole > 0 ? compact_votes_in(&times->outside_mpi, function) / whole : 0;
 }
 
 struct place_vote balance_excess(const struct balance *balance, const struct world *world,
@@ -140,7 +141,8 @@ struct place_vote balance_excess(const struct balance *balance, const struct wor
         if (world->members[i]->rank != rank)
             continue;
         const struct rank_times *own = balance_times(balance, world->members[i]);
-        VECTOR_FOR_EACH (vote, &own->outside_mpi.votes) {
+        struct place_votes votes = compact_votes_expand(&own->outside_mpi);
+        VECTOR_FOR_EACH (vote, &votes.votes) {
             const char *function = vote->place.function;
             double others = 0;
             for (size_t j = 0; j < world->count; j++)
@@ -148,9 +150,9 @@ struct place_vote balance_excess(const struct balance *balance, const struct wor
                     j == i ? 0 : share_in(balance_times(balance, world->members[j]), function);
             double excess = share_in(own, function) - others / (double)(world->count - 1);
             if (excess > best.seconds)
-                best = (struct place_vote){place_votes_best_in(&own->outside_mpi, function).place,
-                                           excess};
+                best = (struct place_vote){place_votes_best_in(&votes, function).place, excess};
         }
+        place_votes_deinit(&votes);
     }
     return best;
 }

@@ -17,7 +17,7 @@ enum rank_state {
 struct rank_times {
     struct scope scope;
     struct share shares[RANK_STATES];
-    struct place_votes outside_mpi;
+    struct compact_votes outside_mpi;
     double finalize_s;
     int64_t first_ns, last_ns;
 };
@@ -25,6 +25,7 @@ struct rank_times {
 /* A zeroed one is empty. */
 struct balance {
     VECTOR(struct rank_times) by_process; /* by the process's id */
+    struct table places;                  /* of their votes */
 };
 
 void balance_deinit(struct balance *balance);

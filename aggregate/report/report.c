@@ -75,11 +75,18 @@ static struct error *mark_view(const char *name, bool *shown)
                  : error_create(ERROR_USAGE, "'%s' is not a view; use %s or all", name, names);
 }
 
+static bool is_printed(const struct section *section)
+{
+    return section->shown || section->needed;
+}
+
 static void add_section(struct report *report, struct section section)
 {
     VECTOR_PUSH(&report->document.sections, section);
     VECTOR_PUSH(&report->states, xcalloc(1, section.view->state_size));
     report->analysis->options.keeps_stacks |= section.view->keeps_stacks;
+    report->analysis->options.prints_resources |=
+        section.view == &resources_view && is_printed(&section);
 }
 
 /* The diff view is shown in any format; the others that compare serve one that shows all. */
@@ -305,7 +312,7 @@ static const struct document *finish_views(struct report *report, const struct v
         /* Whoever had locks counted wants to see them. */
         sections[i].shown |= sections[i].view == &locks_view && report->views_by_default &&
                              report->analysis->lock_counts.counts.count;
-        results[i].unprinted = !sections[i].shown && !sections[i].needed;
+        results[i].unprinted = !is_printed(&sections[i]);
         if (report->baseline)
             offer_baseline(report->baseline, sections[i].view, &results[i]);
         if (is_wanted(only, sections[i].view))

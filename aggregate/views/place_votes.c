@@ -3,8 +3,6 @@
 #include "aggregate/analysis/share.h"
 #include "base/text.h"
 
-#include <math.h>
-
 #define PLACES_KEPT 32
 
 void place_votes_deinit(struct place_votes *votes)
@@ -34,27 +32,68 @@ static bool is_same(const struct place *a, const struct place *b)
            a->call == b->call && a->caller == b->caller && a->program == b->program;
 }
 
+/* Without room for a new place, it and all the others lose as much as the least of them has. */
+#define ADD_PLACE(list, fresh)                                      \
+    do {                                                            \
+        if ((list)->count == PLACES_KEPT) {                         \
+            size_t kept = 0;                                        \
+            double loss = (fresh).seconds;                          \
+            VECTOR_FOR_EACH (vote, list)                            \
+                loss = vote->seconds < loss ? vote->seconds : loss; \
+            VECTOR_FOR_EACH (vote, list)                            \
+                if ((vote->seconds -= loss) > 0)                    \
+                    (list)->items[kept++] = *vote;                  \
+            (list)->count = kept;                                   \
+            if (((fresh).seconds -= loss) <= 0)                     \
+                break;                                              \
+        }                                                           \
+        VECTOR_PUSH(list, fresh);                                   \
+    } while (0)
+
 void place_votes_add(struct place_votes *votes, const struct place *place, double seconds)
 {
-    double least = INFINITY;
     VECTOR_FOR_EACH (vote, &votes->votes) {
         if (is_same(&vote->place, place)) {
             vote->seconds += seconds;
             return;
         }
-        least = vote->seconds < least ? vote->seconds : least;
     }
-    if (votes->votes.count == PLACES_KEPT) {
-        size_t kept = 0;
-        VECTOR_FOR_EACH (vote, &votes->votes)
-            if ((vote->seconds -= fmin(least, seconds)) > 0)
-                votes->votes.items[kept++] = *vote;
-        votes->votes.count = kept;
-        if (seconds <= least)
+    struct place_vote fresh = {*place, seconds};
+    ADD_PLACE(&votes->votes, fresh);
+}
+
+void compact_votes_add(struct compact_votes *votes, struct table *places, const struct place *place,
+                       double seconds)
+{
+    uintptr_t key[] = {(uintptr_t)place->call,   (uintptr_t)place->function,
+                       (uintptr_t)place->file,   place->line,
+                       (uintptr_t)place->caller, (uintptr_t)place->program};
+    struct place *interned = table_get(places, key, sizeof key, sizeof *interned, NULL);
+    *interned = *place;
+    VECTOR_FOR_EACH (vote, votes) {
+        if (vote->place == interned) {
+            vote->seconds += seconds;
             return;
-        seconds -= least;
+        }
     }
-    VECTOR_PUSH(&votes->votes, (struct place_vote){*place, seconds});
+    struct compact_vote fresh = {interned, seconds};
+    ADD_PLACE(votes, fresh);
+}
+
+double compact_votes_in(const struct compact_votes *votes, const char *function)
+{
+    double sum = 0;
+    VECTOR_FOR_EACH (vote, votes)
+        sum += vote->place->function == function ? vote->seconds : 0;
+    return sum;
+}
+
+struct place_votes compact_votes_expand(const struct compact_votes *votes)
+{
+    struct place_votes expanded = {0};
+    VECTOR_FOR_EACH (vote, votes)
+        VECTOR_PUSH(&expanded.votes, (struct place_vote){*vote->place, vote->seconds});
+    return expanded;
 }
 
 struct place_vote place_votes_best_in(const struct place_votes *votes, const char *function)
@@ -69,11 +108,6 @@ struct place_vote place_votes_best_in(const struct place_votes *votes, const cha
     }
     best.seconds = sum;
     return best;
-}
-
-double place_votes_in(const struct place_votes *votes, const char *function)
-{
-    return place_votes_best_in(votes, function).seconds;
 }
 
 struct place_vote place_votes_best(const struct place_votes *votes)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregate/views/view_table.h"
+#include "base/table.h"
 
 struct place_vote {
     struct place place;
@@ -21,9 +22,28 @@ struct place_votes {
 void place_votes_deinit(struct place_votes *votes);
 void place_votes_add(struct place_votes *votes, const struct place *place, double seconds);
 
-/* The time of all places in that function. */
-double place_votes_in(const struct place_votes *votes, const char *function);
 /* The leading place of that function, with the time of all its places. Zeroed if it has none. */
 struct place_vote place_votes_best_in(const struct place_votes *votes, const char *function);
 /* The same for the leading function. */
 struct place_vote place_votes_best(const struct place_votes *votes);
+
+struct compact_vote {
+    const struct place *place;
+    double seconds;
+};
+
+/*
+ * The same for each of many voters, such as ranks, which share one table of the places that any
+ * has seen. A zeroed one is empty; VECTOR_DEINIT frees it.
+ */
+struct compact_votes {
+    struct compact_vote *items;
+    size_t count, capacity;
+};
+
+void compact_votes_add(struct compact_votes *votes, struct table *places, const struct place *place,
+                       double seconds);
+/* The time of all places in that function. */
+double compact_votes_in(const struct compact_votes *votes, const char *function);
+/* The caller deinits the result. */
+struct place_votes compact_votes_expand(const struct compact_votes *votes);

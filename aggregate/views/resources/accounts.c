@@ -90,6 +90,7 @@ void accounts_deinit(struct accounts *accounts)
 void accounts_add_shot(struct accounts *accounts, const struct observed_shot *shot)
 {
     accounts->run = shot->run;
+    accounts->keeps_courses = shot->options->prints_resources;
     accounts->strings = &shot->catalog->strings;
     for (size_t i = 0; i < shot->shot->count; i++) {
         const struct thread *thread = shot->shot->samples[i]->thread;
@@ -231,7 +232,8 @@ static void add_reading(struct accounts *accounts, const struct resources *readi
     const struct io_point *io = account->process->group ? &account->last_io : &live->last_io;
     for (enum io_kind kind = 0; kind < IO_KINDS; kind++)
         point.io[kind] = (double)io->bytes[kind] - account->children_io[kind];
-    add_to_course(account, point, accounts->slice_ns);
+    if (accounts->keeps_courses)
+        add_to_course(account, point, accounts->slice_ns);
 }
 
 static void end_process(struct accounts *accounts, const struct process *process)

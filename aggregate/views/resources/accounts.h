@@ -42,7 +42,7 @@ struct account {
     struct descendants_point first_descendants, last_descendants;
     double cpu_s;
     struct counters counters;
-    VECTOR(struct course_point) course; /* in the order of time */
+    VECTOR(struct course_point) course; /* in the order of time; empty unless it is printed */
 };
 
 struct live_account {
@@ -58,6 +58,7 @@ struct accounts {
     VECTOR(struct live_account) live; /* by slot */
     struct table parents;             /* by pid: what each has inherited from its children */
     bool any_ended;
+    bool keeps_courses;
     const struct run *run;
     struct table *strings;
     int64_t first_ns, last_ns; /* of all readings, since 1970 */
