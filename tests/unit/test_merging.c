@@ -44,6 +44,25 @@ static json_t *report_on(uint64_t seed, const char *order, enum route route)
     return json;
 }
 
+/* The summary as text, from a report that is made for `other` too. */
+static char *summary_of(uint64_t seed, const char *other)
+{
+    const struct format *formats[2];
+    struct report *report;
+    assert_ok(format_by_name("text", &formats[0]));
+    assert_ok(format_by_name(other, &formats[1]));
+    assert_ok(report_create(&(struct report_options){.confidence = 0.95}, formats, 2, &report));
+    struct run_plan plan = run_plan_draw(seed);
+    assert_ok(run_generate(&plan, report_sink(report)));
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    report_write(report, formats[0], &(struct format_style){.columns = 80}, out);
+    fclose(out);
+    report_destroy(report);
+    return text;
+}
+
 static bool alike(json_t *a, json_t *b);
 
 static size_t count_alike(json_t *array, json_t *item)
@@ -138,12 +157,21 @@ TEST(a_run_given_twice_counts_once)
     }
 }
 
+TEST(rows_that_nothing_prints_do_not_change_the_summary)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        AUTO_FREE char *alone = summary_of(seed, "text"), *with_all = summary_of(seed, "html");
+        assert_string_equal(alone, with_all);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recording_gives_the_same_report_as_the_run),
         cmocka_unit_test(the_order_of_runs_does_not_matter),
         cmocka_unit_test(a_run_given_twice_counts_once),
+        cmocka_unit_test(rows_that_nothing_prints_do_not_change_the_summary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
