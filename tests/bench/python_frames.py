@@ -85,8 +85,8 @@ def libraries(options):
             bench.row(name, "not installed", "")
             continue
         script = harness.new_directory() / "job.py"
-        script.write_text(f"{setup}\ndef step():\n    {call}\nprint('ready', flush=True)\n"
-                          "while True: step()\n")
+        script.write_text(f"import threading; {setup}\ndef step():\n    {call}\n"
+                          "print('ready', flush=True)\nwhile True: step()\n")
         # MPI opens ports.
         with bench.target("unshare", "--user", "--map-root-user", "--net", "sh", "-c",
                           'ip link set lo up; exec "$@"', "sh", options.python, script) as target:
