@@ -11,6 +11,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 DIRECTORY = Path(os.environ.get("STACKSHOT_PYTHONS", CACHE / "stackshot" / "pythons"))
 INSTALLED = {path.parents[1].name: path for path in sorted(DIRECTORY.glob("3*/bin/python"))}
 ALL = {"system": SYSTEM, **INSTALLED}
+FEW = dict(list(ALL.items())[:2])
 SCRIPTS = harness.TARGETS / "python"
 
 

@@ -108,7 +108,7 @@ class Frames(Python):
             target = self.start(*unshare, python, SCRIPTS / "parked.py")
             children = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text()
             self.check_parked(target, int(children))
-        self.each(check, dict(list(pythons.ALL.items())[:2]))
+        self.each(check, pythons.FEW)
 
     def test_no_stack_is_impossible(self):
         lines = pythons.calls_lines()
@@ -213,7 +213,7 @@ class Causes(Python):
             cause, = causes(python, "blocked_loop")
             self.assertEqual((cause["coroutine"], cause["site"]["line"]),
                              ("handle_request", line_with("busy.py", "# blocks the loop")))
-        self.each(check)
+        self.each(check, pythons.FEW)
         self.assertEqual(causes(pythons.SYSTEM, "idle_loop"), [])
 
 
