@@ -41,7 +41,7 @@ char *fit_text(const char *text, size_t width)
     return xasprintf("%.*s" CUT_MARK, (int)bytes_within(text, less(width, strlen(CUT_MARK))), text);
 }
 
-/* The brackets of operator<< are no template's, nor are those that open Rust's <T as Trait>. */
+/* These brackets are no template's: operator<<, Rust's <T as Trait>, and Python's f.<lambda>. */
 static char *without_templates(const char *name)
 {
     size_t size = strlen(name);
@@ -52,7 +52,7 @@ static char *without_templates(const char *name)
             size_t length = strlen("operator") + strspn(c + strlen("operator"), "<>=-");
             end = depth ? end : mempcpy(end, c, length);
             c += length - 1;
-        } else if (*c == '<' && c > name) {
+        } else if (*c == '<' && c > name && (depth || c[-1] != '.')) {
             if (!depth++)
                 *end++ = '<';
         } else if (*c == '>' && depth && c[-1] != '-') {

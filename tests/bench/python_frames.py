@@ -91,8 +91,9 @@ def libraries(options):
         with bench.target("unshare", "--user", "--map-root-user", "--net", "sh", "-c",
                           'ip link set lo up; exec "$@"', "sh", options.python, script) as target:
             agreed = sum(time.sleep(0.1) or compare_stopped(target.pid) for _ in range(5))
-            site = json.loads(bench.stackshot("-n", 30, "--thread", "MainThread", "--include-idle",
-                                              "--show", "summary", target.pid).output)["sites"][0]["site"]
+            run = bench.stackshot("-n", 30, "--thread", "MainThread", "--include-idle",
+                                  "--show", "summary", target.pid)
+        site = json.loads(run.output)["sites"][0]["site"]
         bench.row(name, f"{agreed} of 5", f"{site['call']} < {site['function']}:{site['line']}")
 
 
