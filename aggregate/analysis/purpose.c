@@ -196,6 +196,13 @@ static enum purpose of_blocked_call(const struct sample *sample)
     return on_file || sample->state == STATE_DISK ? PURPOSE_DISK : PURPOSE_NONE;
 }
 
+/* Neither end of a socketpair has connected. A thread awaits replies deeper than its own loop. */
+static bool is_served_pair(const struct descriptor *socket, const struct site *site)
+{
+    return socket && socket->protocol && text_starts_with(socket->protocol, "unix") &&
+           !socket->local && !socket->remote && site && site->frame == site->entry;
+}
+
 static enum purpose of_idle(struct purposes *purposes, const struct sample *sample,
                             const struct verdict *verdict)
 {
@@ -210,6 +217,8 @@ static enum purpose of_idle(struct purposes *purposes, const struct sample *samp
     for (size_t i = 0; i < ARRAY_LENGTH(by_kind); i++)
         if (!strcmp(verdict->kind, by_kind[i].kind))
             return by_kind[i].purpose;
+    if (!strcmp(verdict->kind, "input") && is_served_pair(sample->descriptor, verdict->site))
+        return PURPOSE_REQUEST;
     if (!strcmp(verdict->kind, "input"))
         return of_read(purposes, sample->descriptor, sample);
     if (sample->watch)

@@ -14,14 +14,21 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness  # noqa: E402
+import watched  # noqa: E402
 
 GROWTH_ALLOWED = 1.1
 DESCRIPTORS_ALLOWED = 40  # those of threads that have ended are closed in batches
 
 
 def footprint(pid):
-    resident_pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return resident_pages * os.sysconf("SC_PAGESIZE") / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
+    """Of the main and the capture process together; None while either is missing."""
+    try:
+        both = [Path(f"/proc/{each}") for each in (pid, watched.capture_process(pid))]
+        pages = sum(int((path / "statm").read_text().split()[1]) for path in both)
+        return (pages * os.sysconf("SC_PAGESIZE") / 1e6,
+                sum(len(os.listdir(path / "fd")) for path in both))
+    except (FileNotFoundError, ProcessLookupError):
+        return None
 
 
 def measure(shots, mode):
@@ -45,7 +52,7 @@ def measure(shots, mode):
         sys.exit(f"stackshot ended with {sampler.returncode}, and the target had {faults} faults")
     report = json.loads((directory / "report.json").read_text())
     print(f"{report['shots']} shots in {report['duration_s']:.0f} s, {rounds * 8} threads")
-    return readings
+    return [reading for reading in readings if reading]
 
 
 def main():

@@ -112,6 +112,11 @@ class WallClock(Verdict):
             share = self.check(self.causes(), "serial", r"prepare \(")["share"]
             self.assertAlmostEqual(share["fraction"], truth, delta=share["high"] - share["low"])
 
+    def test_serial_code_that_leaves_its_team_almost_nothing(self):
+        self.begin("working.c", "omp-mostly-serial")
+        self.sample("-n", 300, seconds=10)
+        self.check(self.causes(), "serial", r"\bprepare\b")
+
     def test_an_uneven_region_whether_threads_spin_or_sleep(self):
         for policy in ("active", "passive"):
             self.leads("working.c", "omp-uneven", "imbalance", r"region solve._omp_fn.0 .* kernel",
@@ -162,6 +167,9 @@ class Healthy(Verdict):
 
     def test_a_server_without_clients(self):
         self.leads("waiting.c", "idle-server", "idle", "requests on 127.0.0.1")
+
+    def test_a_server_on_a_socketpair_awaits_no_reply(self):
+        self.leads("waiting.c", "idle-pair", "idle", "requests")
 
 
 if __name__ == "__main__":

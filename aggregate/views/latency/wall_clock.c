@@ -14,6 +14,8 @@
 #define MOST_REGIONS 2000
 /* Of the wall clock, in thread time: less may be chance, such as two helpers that met. */
 #define LEAST_PARALLEL 0.15
+#define LEAST_OPENMP \
+    0.02 /* a team meets by design, and the worse its serial code, the more seldom */
 #define STRAY_MEETINGS 0.02
 /* Within a region, code that was seldom sampled may have been alone only by chance. */
 #define FEWEST_SERIAL_SAMPLES 5
@@ -260,6 +262,7 @@ static void add_to_section(struct wall_clock *wall, const struct observation *se
         (section->crowd->threads > 1 || wall->pool_crowds.items[seen->pool->id].threads > 1 ||
          (section->region && section->region->openmp && team->in_region > 1));
     wall->parallel_s += together ? weight : 0;
+    wall->openmp_s += together && section->region && section->region->openmp ? weight : 0;
     section->samples++;
     section->together_samples += together;
     if ((working == 1 || awaited) && !team->at_lock && !thread->in_runtime &&
@@ -317,7 +320,8 @@ double wall_clock_mean_workers(const struct wall_clock *wall)
 
 bool wall_clock_is_parallel(const struct wall_clock *wall)
 {
-    return wall->parallel_s > 0 && wall->parallel_s >= LEAST_PARALLEL * wall->seconds;
+    return wall->parallel_s > 0 && (wall->parallel_s >= LEAST_PARALLEL * wall->seconds ||
+                                    wall->openmp_s >= LEAST_OPENMP * wall->seconds);
 }
 
 /* One thread alone is either serial code, or the last of a team at its share of the work. */

@@ -207,6 +207,20 @@ static FRAME void *answer(void *fd)
 THREAD(acceptor, start_thread(answer, (void *)(intptr_t)accept(listener, NULL, NULL)))
 THREAD(visitor, ask_backend(); usleep(30000))
 
+static FRAME void *serve_pair(void *unused)
+{
+    int pair[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    while (read(pair[0], &(char){0}, 1) == 1)
+        continue;
+    return unused;
+}
+
+static void idle_pair(void)
+{
+    start_threads(2, serve_pair);
+}
+
 static void idle_server(void)
 {
     listen_on_loopback();
@@ -228,17 +242,12 @@ static void calm_server(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        {"backend", backend},
-        {"gate", gate},
-        {"pipeline", pipeline},
-        {"stall", stall},
-        {"convoy", convoy},
-        {"hang", hang},
-        {"sleeper", sleeper},
-        {"slow-reader", slow_reader},
-        {"idle-server", idle_server},
-        {"calm-server", calm_server},
-        {NULL, NULL},
+        {"backend", backend},         {"gate", gate},
+        {"pipeline", pipeline},       {"stall", stall},
+        {"convoy", convoy},           {"hang", hang},
+        {"sleeper", sleeper},         {"slow-reader", slow_reader},
+        {"idle-server", idle_server}, {"idle-pair", idle_pair},
+        {"calm-server", calm_server}, {NULL, NULL},
     };
     return count == 2 ? run_scenario(scenarios, arguments[1]) : 2;
 }

@@ -53,8 +53,14 @@ static void take_serial_step(void)
 }
 
 THREAD(serial_steps, take_serial_step())
+THREAD(mostly_serial_steps, prepare(30000); solve(2500, 2500))
 THREAD(uneven_steps, solve(2000, 30000))
 THREAD(even_steps, solve(200000, 200000))
+
+static void omp_mostly_serial(void)
+{
+    start_threads(1, mostly_serial_steps);
+}
 
 static void omp_serial(void)
 {
@@ -184,12 +190,19 @@ static void fed_pool(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        {"omp-serial", omp_serial},   {"omp-uneven", omp_uneven},
-        {"omp-even", omp_even},       {"barrier-uneven", barrier_uneven},
-        {"join-serial", join_serial}, {"slow-stage", slow_stage},
-        {"hot-lock", hot_lock},       {"spinner", spinner},
-        {"small-files", small_files}, {"one-thread", one_thread},
-        {"fed-pool", fed_pool},       {NULL, NULL},
+        {"omp-serial", omp_serial},
+        {"omp-mostly-serial", omp_mostly_serial},
+        {"omp-uneven", omp_uneven},
+        {"omp-even", omp_even},
+        {"barrier-uneven", barrier_uneven},
+        {"join-serial", join_serial},
+        {"slow-stage", slow_stage},
+        {"hot-lock", hot_lock},
+        {"spinner", spinner},
+        {"small-files", small_files},
+        {"one-thread", one_thread},
+        {"fed-pool", fed_pool},
+        {NULL, NULL},
     };
     return count == 2 ? run_scenario(scenarios, arguments[1]) : 2;
 }
