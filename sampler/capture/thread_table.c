@@ -83,12 +83,11 @@ void process_run_probes(struct sampled_process *process, record_list *records)
 static struct sampled_process *process_create(struct thread_table *table,
                                               const struct descendant *found, bool young)
 {
-    struct sampled_process *process;
-    for (bool added = false; !added;) {
+    do
         table->last_id++;
-        process = table_get(&table->by_id, &table->last_id, sizeof table->last_id, sizeof *process,
-                            &added);
-    }
+    while (table_find(&table->by_id, &table->last_id, sizeof table->last_id));
+    struct sampled_process *process =
+        table_get(&table->by_id, &table->last_id, sizeof table->last_id, sizeof *process, NULL);
     const struct family_member *member = &found->member;
     *process = (struct sampled_process){table->last_id, member->pid, member->start_ticks,
                                         member->root, .reader = member->pid};
