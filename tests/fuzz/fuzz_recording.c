@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Counts the events that it passes on to `next`, which may be NULL. */
-struct counter {
+struct event_count {
     struct sink sink;
     struct sink *next;
     uint64_t events, samples;
@@ -17,7 +17,7 @@ struct counter {
 
 static struct error *count_event(struct sink *sink, const struct event *event)
 {
-    struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
+    struct event_count *counter = CONTAINER_OF(sink, struct event_count, sink);
     counter->events++;
     if (event->type == EVENT_SHOT)
         counter->samples += event->shot->count;
@@ -28,12 +28,12 @@ static void copy_and_read(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int copy = memfd_create("copy", 0);
     struct recording_writer *writer = recording_writer_create(copy, "copy");
-    struct counter first = {.sink.accept = count_event, .next = recording_writer_sink(writer)};
+    struct event_count first = {.sink.accept = count_event, .next = recording_writer_sink(writer)};
     error_destroy(recording_read_after(data, size, -1, "input", &first.sink));
     recording_writer_destroy(writer);
     if (!first.events)
         return;
-    struct counter second = {.sink.accept = count_event};
+    struct event_count second = {.sink.accept = count_event};
     lseek(copy, 0, SEEK_SET);
     if (recording_read(copy, "copy", &second.sink) || first.events != second.events ||
         first.samples != second.samples)

@@ -11,7 +11,7 @@ static void judge_samples(struct rules *rules)
     static const struct frame leaf = {0, &module, .function = "ticket_lock", .flags = FRAME_PAUSE};
     static const struct frame root = {1, .function = "work", .file = "a.c", .callee = "my_send"};
     static const struct frame *const frames[] = {&leaf, &root};
-    static const struct stack stack = {0, STACK_ROOT, ARRAY_LENGTH(frames), frames};
+    static const struct stack stack = {0, STACK_ROOT, ARRAY_LENGTH(frames), .frames = frames};
     static const struct sample samples[] = {
         {.stack = &stack},
         {.stack = &stack, .state = STATE_SLEEPING, .syscall = "futex", .arguments = {1, 0x89, 2}},

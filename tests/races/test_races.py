@@ -39,7 +39,7 @@ class Races(watched.TestCase):
         self.check(target("large_reads"))
 
     def test_guarded_threads(self):
-        self.check(target("ignored_signal"))
+        self.check(target("ignored_signal"), "SIGWINCH", 200000)
 
 
 if __name__ == "__main__":

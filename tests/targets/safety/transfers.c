@@ -31,7 +31,7 @@ static void *check_bytes(void *unused)
 {
     static char bytes[4 * PIECE];
     for (long done = 0, descriptors = 0;; dawdle()) {
-        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
         struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
                                  .msg_iovlen = 1,
                                  .msg_control = control,
@@ -41,8 +41,9 @@ static void *check_bytes(void *unused)
         CHECK(size > 0);
         EXPECT(memcmp(bytes, pattern + done % PERIOD, size) == 0, done);
         done += size;
-        if (given("rights") && message.msg_controllen) {
-            close(*(int *)CMSG_DATA(CMSG_FIRSTHDR(&message)));
+        const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+        if (given("rights") && header) {
+            close(*(const int *)CMSG_DATA(header));
             EXPECT(++descriptors <= calls, descriptors);
         }
     }
@@ -63,7 +64,9 @@ static void check_notifications(int fd)
     for (struct msghdr message;
          message = (struct msghdr){.msg_control = control, .msg_controllen = sizeof control},
          recvmsg(fd, &message, MSG_ERRQUEUE) >= 0;) {
-        const struct sock_extended_err *note = (void *)CMSG_DATA(CMSG_FIRSTHDR(&message));
+        const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+        CHECK(header);
+        const struct sock_extended_err *note = (const void *)CMSG_DATA(header);
         EXPECT(note->ee_data < calls, note->ee_data);
     }
 }
