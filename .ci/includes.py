@@ -16,7 +16,8 @@ def faults(layer: str) -> list[str]:
     uses: dict[Path, set[Path]] = {}
     for file in sorted((ROOT / layer).rglob("*.[ch]")):
         source = file.relative_to(ROOT)
-        if layer != "preload" and source.parent != Path("sampler/arch"):
+        if layer != "preload" and source.parent != Path("sampler/arch") and \
+                source != Path("base/own_registers.h"):
             found += [f"{source}: take {word} from sampler/arch/arch.h"
                       for word in PROCESSOR.findall(file.read_text())]
         for header in map(Path, re.findall(r'^#include "(.+?)"', file.read_text(), re.MULTILINE)):

@@ -9,11 +9,11 @@
 #define ORIGIN_LIBRARY "libstackshot-origins.so"
 /* Set to the number of seccomp filters that stackshot runs under, which allow what it needs. */
 #define ORIGIN_VARIABLE "STACKSHOT_ORIGINS"
-#define ORIGIN_MAGIC UINT64_C(0x31736e696769726f) /* change it with the layout */
+#define ORIGIN_MAGIC UINT64_C(0x32736e696769726f) /* change it with the layout */
 
 #define ORIGIN_ENTRIES 1024 /* one for each descriptor below this number */
-#define ORIGIN_REGISTERS 17
-#define ORIGIN_STACK_SIZE ((32 << 10) - 256)
+#define ORIGIN_REGISTERS 33
+#define ORIGIN_STACK_SIZE ((32 << 10) - 512)
 
 /* In the library's data, where the sampler looks for the magic. */
 struct origin_header {

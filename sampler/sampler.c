@@ -8,6 +8,7 @@
 #include "sampler/pipeline/unwinder_thread.h"
 #include "sampler/proc/descriptor_limit.h"
 #include "sampler/proc/family.h"
+#include "sampler/ptrace/ptrace.h"
 #include "sampler/target/access.h"
 #include "sampler/unwind/dwarf/self_test.h"
 
@@ -150,6 +151,8 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
 struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
 {
     TRY(unwind_self_test());
+    if (options->stop != STOP_NONE)
+        TRY(ptrace_check_kernel());
     TRY(descriptor_limit_reserve(&(long){0}));
     struct sampler *sampler = NEW(struct sampler);
     struct unwinder_thread *unwinder = &sampler->unwinder;

@@ -1,6 +1,7 @@
 #include "preload/origins/notes.h"
 
 #include "base/origin_table.h"
+#include "base/own_registers.h"
 #include "preload/loader.h"
 
 #include <dlfcn.h>
@@ -70,17 +71,7 @@ static size_t worth_copying(uintptr_t sp)
 /* The kernel copies, since it stops at the end of a fibre's stack where memcpy would fault. */
 static __attribute__((noinline)) void copy_stack(struct origin_entry *entry)
 {
-#ifdef __x86_64__
-    __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
-                     "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
-                     "mov %%r15, 15*8(%0); lea 0(%%rip), %%rax; mov %%rax, 16*8(%0)"
-                     :
-                     : "D"(entry->registers)
-                     : "rax", "memory");
-    uintptr_t sp = entry->registers[7];
-#else
-#error "store the preserved registers, the stack pointer and the PC of this processor"
-#endif
+    uintptr_t sp = own_registers_store(entry->registers);
     size_t size = worth_copying(sp);
     struct iovec to = {entry->stack, size}, from = {(void *)sp, size};
     ssize_t copied = process_vm_readv(owner, &to, 1, &from, 1, 0);

@@ -6,12 +6,13 @@
 #include "sampler/arch/registers.h"
 #include "sampler/arch/syscalls.h"
 
-#include <sys/user.h>
 #include <unistd.h>
 
 #define SYSCALL_NONE (-1)    /* not in a system call */
 #define SYSCALL_UNKNOWN (-2) /* in one whose number has been overwritten */
 #define SYSCALL_FAULT (-3)   /* in the kernel for a fault */
+
+#define ARGUMENT_LOST UINT64_MAX
 
 /* The system call that a thread is in. */
 struct system_call {
@@ -23,21 +24,42 @@ struct system_call {
 #define ARCH_CALL_CODE_SIZE 48
 #define ARCH_FAULT_CODE_SIZE 2
 
+/* The registers of NT_PRSTATUS, as ptrace gives them and as a core file has them in pr_reg. */
+struct stop_registers {
+    uint64_t word[34];
+};
+
+/* The code on either side of a PC. Zeros stand for code that could not be read. */
+struct code_at_pc {
+    uint8_t before[4], after[4];
+};
+
+/* Where a stopped thread stands with respect to the processor's own system call instruction. */
+enum call_position {
+    POSITION_ELSEWHERE,
+    POSITION_AFTER_CALL, /* on its way out, with the result */
+    /* The kernel has put it back to make the call again, or it is about to make it. Its PC is
+     * given as if it had not been put back, and its result is 0. */
+    POSITION_REWOUND,
+};
+
 /*
  * To port stackshot to another 64-bit, little-endian processor:
  *
- * 1. Give registers.h its register numbers, which size arrays and so cannot be in this table.
- * 2. Check that syscalls.h covers each call that the processor lacks; the compiler will tell.
- * 3. Define `arch` in NAME.c, and build it in place of the x86_64 files. A function under
+ * 1. Define its table in NAME.c, and list it in arch.c. Every table is built on every host, for
+ *    core files, so it can use none of the host's headers for that processor. A function under
  *    "Machine code" may recognise nothing at first, which costs only what its comment says, but for
  *    `call_before`.
- * 4. Take care over restarting a system call: on x86-64 the kernel decides whether to after the
- *    stop, but on aarch64 before it.
- * 5. Store the preserved registers in preload/origins/notes.c and tests/unit/support/own_stack.c.
- * 6. Allow in unwind/dwarf/validate.c any DW_CFA instruction of its own, such as aarch64's for
- *    signed return addresses.
+ * 2. Give call_numbers.c a column, and check that syscalls.h covers each call that the processor
+ *    lacks; the compiler will tell.
+ * 3. Find out whether its kernel decides on restarting a call before the stop or after it.
+ * 4. Store the preserved registers in base/own_registers.h, and see the conditions in preload/.
+ * 5. Allow in unwind/dwarf/validate.c any DW_CFA instruction of its own.
+ * 6. Add it to contrib/cross-build.sh and tests/vm/.
  */
 struct architecture {
+    const char *name; /* as uname has it */
+
     /* ELF. */
     uint16_t elf_machine;
     struct {
@@ -45,34 +67,45 @@ struct architecture {
     } relocations;
 
     /* The calling convention. */
+    unsigned register_count, frame_pointer, stack_pointer, program_counter;
     uint64_t preserved_registers; /* a REGISTER_BIT for each that a call leaves alone */
     unsigned return_column;       /* DWARF's register for the return address */
     int32_t call_pushes;          /* bytes of return address; 0 where it stays in a register */
+    bool signs_returns;           /* a return address may have a signature in its high bits */
     uint32_t red_zone;            /* bytes below the stack pointer that a leaf may use */
     uint64_t address_limit;       /* user space ends here */
     /* Where the kernel saves a register for a signal handler, from the trampoline's SP. */
     int32_t (*signal_slot)(unsigned register_number);
 
-    /* ptrace and perf. */
-    void (*decode_stop)(const struct user_regs_struct *raw, struct registers *registers,
-                        struct system_call *call);
-    void (*set_result)(struct user_regs_struct *raw, int64_t result);
-    /* Whether it stands just after the native system call instruction that it came in by. */
-    bool (*follows_call)(const struct user_regs_struct *raw);
+    /* ptrace, core files and perf. A call's number is this processor's: see arch_host_call. */
+    size_t stop_size; /* the bytes of struct stop_registers that it has */
+    unsigned stop_pc; /* the index of the PC there */
+    enum call_position (*decode_stop)(const struct stop_registers *raw, struct code_at_pc code,
+                                      struct registers *registers, struct system_call *call);
+    /*
+     * The kernel has dealt with a call's result before the stop, so that no result written then
+     * has it restart the call. The result has also taken the place of the first argument, which
+     * decode_stop gives as ARGUMENT_LOST.
+     */
+    bool restarts_before_stop;
+    void (*set_result)(struct stop_registers *raw, int64_t result);
     /* Makes it issue `call` from the system call instruction at that address, once resumed. */
-    void (*issue_call)(struct user_regs_struct *raw, uint64_t instruction,
+    void (*issue_call)(struct stop_registers *raw, uint64_t instruction,
                        const struct system_call *call);
     struct {
         uint8_t bytes[4], size;
     } call_instruction;
     uint64_t perf_register_mask; /* for sample_regs_user */
-    void (*decode_perf)(const uint64_t *values, bool in_kernel, struct registers *registers,
-                        struct system_call *call);
+    unsigned perf_pc;            /* the index of the PC among those values */
+    void (*decode_perf)(const uint64_t *values, struct code_at_pc code, bool in_kernel,
+                        struct registers *registers, struct system_call *call);
 
     /* Turns the word of a pthread_spinlock_t into that of LOCK_SPIN in base/lock.h. */
     uint32_t (*decode_spinlock)(uint32_t word);
 
     /* Machine code, which is untrusted. */
+
+    unsigned instruction_unit; /* the length of each is a multiple of so many bytes */
 
     /* The number that the code which ends in a system call instruction loads, or SYSCALL_UNKNOWN.
      * `expected`, if it is a number, is accepted from further back than another would be. */
@@ -93,7 +126,7 @@ struct architecture {
     struct frame_span (*frame_span)(struct code function, uint64_t address);
     /* For code without tables, whose function's bounds are not known. */
     struct frame_shape (*frame_shape)(struct code code, uint64_t address);
-    /* Whether `address` follows the spin-wait hint (PAUSE), or is in a short loop around it. */
+    /* Whether `address` follows the spin-wait hint, or is in a short loop around it. */
     bool (*is_spin_wait)(struct code code, uint64_t address);
     /* Whether a thread at `address` is in a short loop that only rereads or exchanges the same
      * memory, and has not just taken a lock there. May be NULL. */
@@ -103,8 +136,26 @@ struct architecture {
                              uint64_t *lock);
 };
 
+/* The target's processor. It is the host's, but while a core file of another is being read. */
+extern const struct architecture *arch_selected;
+#define arch (*arch_selected)
+
+#define REGISTER_FP (arch.frame_pointer)
+#define REGISTER_SP (arch.stack_pointer)
+#define REGISTER_PC (arch.program_counter)
+
 /* The one that stackshot was built for. */
-extern const struct architecture arch;
+const struct architecture *arch_host(void);
+/* NULL if stackshot does not know it. */
+const struct architecture *arch_find(uint16_t elf_machine);
+/* Only while no other thread of the sampler is at work. */
+void arch_select(const struct architecture *architecture);
+
+/*
+ * The SYS_ number, on this host, of a call that has this number on the selected processor; or
+ * SYSCALL_UNKNOWN for a rare call of another processor. Negative numbers stay as they are.
+ */
+long arch_host_call(long number);
 
 /* No constant: aarch64 kernels use 4, 16 or 64 KiB. */
 static inline size_t arch_page_size(void)

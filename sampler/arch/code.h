@@ -71,8 +71,10 @@ struct frame_shape {
         SHAPE_SAVED,         /* the caller's is at `distance`, below the return address */
         SHAPE_BARE,          /* the return address is at `distance`, and nothing is saved */
         SHAPE_JUMP,          /* the same, if the computed jump that follows is a tail call */
+        SHAPE_LINK,          /* it is in the link register, and the caller's frame at `distance` */
     } kind;
     uint32_t distance;
+    uint32_t above_record; /* the bytes of the frame that lie above the saved return address */
     /* How far below the frame pointer the nearest prologue puts the stack pointer, or -1. */
     int32_t prologue;
     bool follows_call;

@@ -4,18 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* As both DWARF and libunwind number them. There can be 63. */
-#if defined(__x86_64__)
+/* They are numbered as by DWARF and libunwind. arch.h names those that differ by processor. */
 enum {
     REGISTER_RESULT = 0,
-    REGISTER_FP = 6,
-    REGISTER_SP = 7,
-    REGISTER_PC = 16,
-    REGISTER_COUNT = 17,
+    REGISTER_COUNT = 33, /* on the processor that has most; there can be 63 */
 };
-#else
-#error "stackshot runs on x86-64 only; sampler/arch/arch.h has the porting checklist"
-#endif
 
 #define REGISTER_BIT(number) (UINT64_C(1) << (number))
 

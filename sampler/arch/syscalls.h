@@ -5,6 +5,8 @@
 
 #if !defined(SYS_io_pgetevents) && defined(__x86_64__)
 #define SYS_io_pgetevents 333
+#elif !defined(SYS_io_pgetevents)
+#define SYS_io_pgetevents 292
 #endif
 
 /* From 424 on, all processors have the same numbers. */

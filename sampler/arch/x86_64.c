@@ -3,10 +3,10 @@
 #include "base/memory.h"
 #include "sampler/arch/x86_64_code.h"
 
-#include <asm/perf_regs.h>
 #include <elf.h>
 #include <string.h>
 
+/* DWARF's numbers. */
 enum {
     RAX,
     RDX,
@@ -23,28 +23,75 @@ enum {
     R12,
     R13,
     R14,
-    R15
+    R15,
+    RIP,
+    COUNT
 };
+
+/* Where each is in the kernel's user_regs_struct, among perf's values, and in a sigcontext. */
+static const uint8_t in_stop[COUNT] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
+static const uint8_t in_perf[COUNT] = {0, 3, 2, 1, 4, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16, 17, 8};
+static const uint8_t in_signal[COUNT] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+
+enum {
+    STOP_ORIG_RAX = 15,
+    STOP_RIP = 16,
+    STOP_FLAGS = 18,
+    STOP_WORDS = 27,
+    PERF_RIP = 8,
+    PERF_FLAGS = 9,
+    SIGCONTEXT_OFFSET = 40, /* in ucontext_t */
+    PAGE = 4096,
+};
+
+static const unsigned argument_registers[SYSCALL_ARGUMENTS] = {RDI, RSI, RDX, R10, R8, R9};
 
 /* The processor sets this flag in what it saves for a fault, but not for an interrupt. */
 #define RESUME_FLAG (1U << 16)
 
-static void set_all(struct registers *registers, const uint64_t values[REGISTER_COUNT])
+static void set_all(struct registers *registers, const uint64_t *values, const uint8_t *indices)
 {
-    registers->known = 0;
-    for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        registers_set(registers, i, values[i]);
+    *registers = (struct registers){0};
+    for (unsigned i = 0; i < COUNT; i++)
+        registers_set(registers, i, values[indices[i]]);
+}
+
+static int32_t signal_slot(unsigned register_number)
+{
+    return SIGCONTEXT_OFFSET + in_signal[register_number] * (int32_t)sizeof(uint64_t);
+}
+
+/* Under FRED, `syscall` saves its return address on the kernel's stack, and leaves rcx alone. */
+static bool host_has_fred(void)
+{
+#ifdef __x86_64__
+    static _Thread_local int answer = -1;
+    if (answer < 0) {
+        uint64_t number = SYS_getpid, rcx = 0;
+        __asm__ volatile("syscall" : "+a"(number), "+c"(rcx) : : "r11", "memory");
+        answer = rcx == 0;
+    }
+    return answer;
+#else
+    return false;
+#endif
+}
+
+static bool is_after_syscall(struct code_at_pc code)
+{
+    return code.before[2] == 0x0f && code.before[3] == 0x05;
 }
 
 /*
- * `syscall` leaves its return address in rcx. A thread with that still at its PC has run nothing
- * since: interrupts are off while a call returns, so one that fell due then is taken here.
+ * A thread that stands just after `syscall` has run nothing since: interrupts are off while a call
+ * returns, so one that fell due then is taken here. Those two bytes can also end another
+ * instruction, so the return address in rcx is the better sign, where there is one.
  */
-static void decode_call(const struct registers *registers, long number, bool faulted,
-                        struct system_call *call)
+static void decode_call(const struct registers *registers, struct code_at_pc code, long number,
+                        bool faulted, struct system_call *call)
 {
-    static const unsigned argument_registers[] = {RDI, RSI, RDX, R10, R8, R9};
-    bool after_call = registers->value[RCX] == registers->value[REGISTER_PC];
+    bool after_call = registers->value[RCX] == registers->value[RIP] ||
+                      (is_after_syscall(code) && host_has_fred());
     call->number = number >= 0  ? number
                    : after_call ? SYSCALL_UNKNOWN
                    : faulted    ? SYSCALL_FAULT
@@ -54,51 +101,36 @@ static void decode_call(const struct registers *registers, long number, bool fau
         call->arguments[i] = registers->value[argument_registers[i]];
 }
 
-static void decode_stop(const struct user_regs_struct *raw, struct registers *registers,
-                        struct system_call *call)
+static enum call_position decode_stop(const struct stop_registers *raw, struct code_at_pc code,
+                                      struct registers *registers, struct system_call *call)
 {
-    set_all(registers, (uint64_t[]){raw->rax, raw->rdx, raw->rcx, raw->rbx, raw->rsi, raw->rdi,
-                                    raw->rbp, raw->rsp, raw->r8, raw->r9, raw->r10, raw->r11,
-                                    raw->r12, raw->r13, raw->r14, raw->r15, raw->rip});
-    decode_call(registers, (long)raw->orig_rax, raw->eflags & RESUME_FLAG, call);
+    set_all(registers, raw->word, in_stop);
+    decode_call(registers, code, (long)raw->word[STOP_ORIG_RAX],
+                raw->word[STOP_FLAGS] & RESUME_FLAG, call);
+    /* `int 0x80` has other numbers, and the entry to a signal handler has changed the PC. */
+    return call->number >= 0 && is_after_syscall(code) ? POSITION_AFTER_CALL : POSITION_ELSEWHERE;
 }
 
-static void set_result(struct user_regs_struct *raw, int64_t result)
+static void set_result(struct stop_registers *raw, int64_t result)
 {
-    raw->rax = (uint64_t)result;
+    raw->word[in_stop[RAX]] = (uint64_t)result;
 }
 
-/* `int 0x80` does not set rcx, and the entry to a signal handler has changed the PC. */
-static bool follows_call(const struct user_regs_struct *raw)
-{
-    return raw->rcx == raw->rip;
-}
-
-static void issue_call(struct user_regs_struct *raw, uint64_t instruction,
+static void issue_call(struct stop_registers *raw, uint64_t instruction,
                        const struct system_call *call)
 {
-    raw->rip = instruction;
-    raw->rax = (uint64_t)call->number;
-    raw->orig_rax = UINT64_MAX; /* so that the kernel restarts nothing itself */
-    raw->rdi = call->arguments[0];
-    raw->rsi = call->arguments[1];
-    raw->rdx = call->arguments[2];
-    raw->r10 = call->arguments[3];
-    raw->r8 = call->arguments[4];
-    raw->r9 = call->arguments[5];
+    raw->word[STOP_RIP] = instruction;
+    raw->word[in_stop[RAX]] = (uint64_t)call->number;
+    raw->word[STOP_ORIG_RAX] = UINT64_MAX; /* so that the kernel restarts nothing itself */
+    for (size_t i = 0; i < ARRAY_LENGTH(argument_registers); i++)
+        raw->word[in_stop[argument_registers[i]]] = call->arguments[i];
 }
 
-static void decode_perf(const uint64_t *values, bool in_kernel, struct registers *registers,
-                        struct system_call *call)
+static void decode_perf(const uint64_t *values, struct code_at_pc code, bool in_kernel,
+                        struct registers *registers, struct system_call *call)
 {
-    const uint64_t *high = values + PERF_REG_X86_CS;
-    set_all(registers,
-            (uint64_t[]){values[PERF_REG_X86_AX], values[PERF_REG_X86_DX], values[PERF_REG_X86_CX],
-                         values[PERF_REG_X86_BX], values[PERF_REG_X86_SI], values[PERF_REG_X86_DI],
-                         values[PERF_REG_X86_BP], values[PERF_REG_X86_SP], high[0], high[1],
-                         high[2], high[3], high[4], high[5], high[6], high[7],
-                         values[PERF_REG_X86_IP]});
-    decode_call(registers, SYSCALL_NONE, in_kernel && (values[PERF_REG_X86_FLAGS] & RESUME_FLAG),
+    set_all(registers, values, in_perf);
+    decode_call(registers, code, SYSCALL_NONE, in_kernel && (values[PERF_FLAGS] & RESUME_FLAG),
                 call);
 }
 
@@ -131,7 +163,7 @@ static bool confirm_fault(const uint8_t code[ARCH_FAULT_CODE_SIZE],
 {
     bool repeated = (code[0] == 0xf3 || code[0] == 0xf2) &&
                     ((code[1] & 0xf0) == 0xa0 || (code[1] & 0xf0) == 0x40);
-    return !repeated || registers->value[RDI] % PAGE_SIZE == 0;
+    return !repeated || registers->value[RDI] % PAGE == 0;
 }
 
 /* glibc counts down from 1 here, as LOCK_SPIN does. On other processors 0 is free. */
@@ -140,33 +172,40 @@ static uint32_t decode_spinlock(uint32_t word)
     return word;
 }
 
-const struct architecture arch = {
+const struct architecture x86_64 = {
+    .name = "x86_64",
     .elf_machine = EM_X86_64,
     .relocations = {.relative = R_X86_64_RELATIVE,
                     .irelative = R_X86_64_IRELATIVE,
                     .jump_slot = R_X86_64_JUMP_SLOT,
                     .global_data = R_X86_64_GLOB_DAT},
 
+    .register_count = COUNT,
+    .frame_pointer = RBP,
+    .stack_pointer = RSP,
+    .program_counter = RIP,
     .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BIT(R12) |
                            REGISTER_BIT(R13) | REGISTER_BIT(R14) | REGISTER_BIT(R15),
-    .return_column = REGISTER_PC,
+    .return_column = RIP,
     .call_pushes = 8,
     .red_zone = 128,
     .address_limit = UINT64_C(1) << 56, /* with 5-level paging */
-    .signal_slot = x86_64_signal_slot,
+    .signal_slot = signal_slot,
 
+    .stop_size = STOP_WORDS * sizeof(uint64_t),
+    .stop_pc = STOP_RIP,
     .decode_stop = decode_stop,
     .set_result = set_result,
-    .follows_call = follows_call,
     .issue_call = issue_call,
     .call_instruction = {{0x0f, 0x05}, 2},
     /* ax to flags, and r8 to r15: the segment registers between them cannot all be sampled. */
-    .perf_register_mask =
-        ((UINT64_C(1) << PERF_REG_X86_CS) - 1) | (UINT64_C(0xff) << PERF_REG_X86_R8),
+    .perf_register_mask = 0xff03ff,
+    .perf_pc = PERF_RIP,
     .decode_perf = decode_perf,
 
     .decode_spinlock = decode_spinlock,
 
+    .instruction_unit = 1,
     .call_in_code = call_in_code,
     .confirm_fault = confirm_fault,
     .call_before = x86_64_call_before,

@@ -1,11 +1,9 @@
 #include "sampler/arch/x86_64_code.h"
 
 #include "base/memory.h"
-#include "sampler/arch/registers.h"
 #include "sampler/arch/x86_64_decode.h"
 
 #include <string.h>
-#include <ucontext.h>
 
 /* Steps over `pattern`, a string literal, if the code begins with it. */
 #define TAKE(code, pattern) take(code, pattern, sizeof(pattern) - 1)
@@ -95,12 +93,4 @@ bool x86_64_is_clone_return(struct code code, uint64_t address)
         if (is_clone_call(code_from(code, address - instructions[i])))
             return true;
     return false;
-}
-
-int32_t x86_64_signal_slot(unsigned register_number)
-{
-    static const int slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                              REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                              REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    return offsetof(ucontext_t, uc_mcontext.gregs) + slots[register_number] * sizeof(greg_t);
 }

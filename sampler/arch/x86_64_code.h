@@ -3,7 +3,8 @@
 
 #include "sampler/arch/arch.h"
 
-int32_t x86_64_signal_slot(unsigned register_number);
+extern const struct architecture x86_64;
+
 struct call x86_64_call_before(struct code code, uint64_t return_address);
 uint64_t x86_64_stub_slot(struct code code, uint64_t address);
 enum trampoline x86_64_trampoline(struct code code, uint64_t address);

@@ -79,6 +79,11 @@ static const struct call_nature natures[] = {
 
 static const char *const names[] = {
 #include "syscall_names.inc"
+#ifndef __NR_poll /* for another processor's core files */
+    [SYS_poll] = "poll",   [SYS_select] = "select", [SYS_epoll_wait] = "epoll_wait",
+    [SYS_pause] = "pause", [SYS_open] = "open",     [SYS_creat] = "creat",
+    [SYS_fork] = "fork",   [SYS_vfork] = "vfork",
+#endif
 };
 
 const struct call_nature *call_nature(long number)

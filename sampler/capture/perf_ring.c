@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "sampler/capture/thread_files.h"
+#include "sampler/target/live.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -11,6 +12,7 @@
 
 #define RING_SIZE (128 << 10)
 #define STACK_SIZE (40 << 10)
+#define LARGEST_RECORD (STACK_SIZE + 1024)
 
 struct perf_ring {
     int fd;
@@ -123,11 +125,14 @@ enum perf_reading perf_ring_read(struct perf_ring *ring, struct raw_sample *draf
     if (size > STACK_SIZE)
         return PERF_NOTHING;
     take(ring, &at, draft->bytes, size);
-    if (head - head_of(ring) > STACK_SIZE + arch_page_size())
+    if (head - head_of(ring) > LARGEST_RECORD)
         return PERF_NOTHING; /* a second sample may have begun to overwrite this one */
 
     bool in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    arch.decode_perf(values, in_kernel, &draft->registers, &draft->call);
+    struct code_at_pc code = {0};
+    target_read(LIVE_TARGET(draft->tid, draft->tid), values[arch.perf_pc] - sizeof code.before,
+                &code, sizeof code);
+    arch.decode_perf(values, code, in_kernel, &draft->registers, &draft->call);
     draft->pieces[0].address = draft->registers.value[REGISTER_SP];
     draft->pieces[0].size = draft->stack_size = draft->size = (uint32_t)size;
     draft->piece_count = 1;

@@ -5,6 +5,7 @@
 #include "sampler/capture/copy.h"
 #include "sampler/capture/thread.h"
 #include "sampler/ptrace/continuation.h"
+#include "sampler/ptrace/first_argument.h"
 
 #include <errno.h>
 #include <string.h>
@@ -106,6 +107,7 @@ static bool copy_blocked(struct sampled_thread *thread, const struct proc_syscal
     if (draft->listed_state == STATE_DISK)
         read_wchan(draft);
     blocked_write_note(&thread->blocked_write, draft, syscall);
+    first_argument_note(thread->tid, syscall);
     wakeup_note_wait(&thread->wakeup, draft);
     return read_still_holds(thread, draft);
 }

@@ -1,5 +1,7 @@
 #include "sampler/pipeline/copy_plan.h"
 
+#define WINDOW_ALIGNMENT 4096 /* a larger page can be longer than a window */
+
 bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const struct raw_sample *raw)
 {
     uint64_t top = plan->top;
@@ -16,7 +18,7 @@ bool copy_plan_learn(struct copy_plan *plan, const struct walk *walk, const stru
     bool stopped_at_top = top && raw->pieces[0].address + raw->pieces[0].size == top;
     if (stopped_at_top)
         plan->top = 0;
-    uint64_t window = walk->reach & ~(uint64_t)(arch_page_size() - 1);
+    uint64_t window = walk->reach & ~(uint64_t)(WINDOW_ALIGNMENT - 1);
     for (size_t i = 0; i < STACK_WINDOWS; i++)
         if (plan->windows[i] == window)
             return stopped_at_top;

@@ -12,7 +12,8 @@
 
 /* How often one thread may be read again, or interrupted, for the sake of a whole stack. */
 #define MOST_REREADS 16
-#define MOST_INTERRUPTS_WHILE_BLOCKED 2
+#define MOST_INTERRUPTS_WHILE_BLOCKED \
+    (arch.call_pushes ? 2 : 16) /* a leaf's every caller needs one */
 
 void sample_builder_deinit(struct sample_builder *builder)
 {
@@ -92,7 +93,8 @@ static bool learn_from_walk(struct sample_builder *builder, struct stack_request
         return longer;
     if (walk->end == STACK_ROOT)
         stack->rereads = 0;
-    bool needs_registers = walk->end == STACK_UNKNOWN_REGISTER && builder->stop != STOP_NONE &&
+    bool needs_registers = (walk->end == STACK_UNKNOWN_REGISTER || walk->wants_registers) &&
+                           builder->stop != STOP_NONE &&
                            stack->interrupts < MOST_INTERRUPTS_WHILE_BLOCKED;
     if (!needs_registers && (!longer || stack->rereads++ >= MOST_REREADS))
         return false;

@@ -23,6 +23,7 @@ struct proc_signals proc_read_signals(pid_t pid, pid_t tid)
         .pending = mask(status, "SigPnd") | mask(status, "ShdPnd"),
         .blocked = mask(status, "SigBlk"),
         .ignored = mask(status, "SigIgn") | (IGNORED_BY_DEFAULT & ~mask(status, "SigCgt")),
+        .caught = mask(status, "SigCgt"),
         .filtered = mask(status, "Seccomp"),
     };
 }

@@ -11,7 +11,8 @@ struct proc_signals {
     uint64_t pending; /* for the thread or for its process */
     uint64_t blocked;
     uint64_t ignored; /* by SIG_IGN, or by default */
-    bool filtered;    /* by seccomp */
+    uint64_t caught;
+    bool filtered; /* by seccomp */
 };
 
 /* If it cannot be read, the thread has no signals and is taken to be filtered. */

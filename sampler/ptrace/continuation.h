@@ -4,12 +4,16 @@
  */
 #pragma once
 
-#include "sampler/ptrace/ptrace.h"
 #include "sampler/ptrace/remainder.h"
+#include "sampler/ptrace/stopped.h"
 
-/* `raw` are the registers at the stop that cut the call. */
-struct continuation *continuation_create(const struct remainder *remainder,
-                                         const struct user_regs_struct *raw);
+/*
+ * `thread` is as at the stop that cut the call. Without a remainder it is one that has been put
+ * back on its call, and is followed only until it has entered that again. So a handler that runs
+ * first still ends the call, and a seccomp filter sees the call's own number.
+ */
+struct continuation *continuation_create(const struct stopped_thread *thread,
+                                         const struct remainder *remainder);
 void continuation_destroy(struct continuation *continuation);
 
 /*

@@ -66,8 +66,9 @@ static uint64_t find_call_instruction(pid_t pid)
     return found ? vdso + (uint64_t)(found - code) : 0;
 }
 
-enum repair_outcome exec_repair(pid_t pid, const struct user_regs_struct *raw)
+enum repair_outcome exec_repair(const struct stopped_thread *thread)
 {
+    pid_t pid = thread->pid;
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
     struct stat file;
     /* Nobody may look into a program that they may run but not read. */
@@ -76,15 +77,13 @@ enum repair_outcome exec_repair(pid_t pid, const struct user_regs_struct *raw)
     if (!lacks_privileges(pid, program, &file))
         return REPAIR_NOT_NEEDED;
 
-    struct registers registers;
-    arch.decode_stop(raw, &registers, &(struct system_call){0});
-    uint64_t sp = registers.value[REGISTER_SP], argc;
+    uint64_t sp = thread->registers.value[REGISTER_SP], argc;
     uint64_t path = auxiliary_value(pid, AT_EXECFN), instruction = find_call_instruction(pid);
     if (!instruction || !leads_to(pid, path, &file) ||
         target_read(LIVE_TARGET(pid, pid), sp, &argc, sizeof argc) != sizeof argc)
         return REPAIR_IMPOSSIBLE;
     uint64_t argv = sp + sizeof argc, envp = argv + (argc + 1) * sizeof argv;
-    struct user_regs_struct again = *raw;
+    struct stop_registers again = thread->raw;
     arch.issue_call(&again, instruction,
                     &(struct system_call){SYS_execve, .arguments = {path, argv, envp}});
     ptrace_set_registers(pid, &again);

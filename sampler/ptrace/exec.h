@@ -7,4 +7,4 @@
 #include "sampler/ptrace/repair.h"
 
 /* For a thread that has stopped on its way out of a successful execve. */
-enum repair_outcome exec_repair(pid_t pid, const struct user_regs_struct *raw);
+enum repair_outcome exec_repair(const struct stopped_thread *thread);

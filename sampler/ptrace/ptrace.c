@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -33,6 +34,59 @@ static _Thread_local sigjmp_buf *volatile escape;
  * machine that delivers signals more slowly than that, its handlers would overflow the stack.
  */
 static _Thread_local volatile sig_atomic_t tick_spent;
+
+static _Thread_local int failure_errno;
+static _Thread_local const char *failed_call;
+
+static void note_failure(const char *call)
+{
+    if (!failed_call) {
+        failure_errno = errno;
+        failed_call = call;
+    }
+}
+
+bool ptrace_has_failed(void)
+{
+    return failed_call;
+}
+
+struct error *ptrace_failure(void)
+{
+    return failed_call ? error_from_errno(failure_errno,
+                                          "the target was let go, and can be sampled only with "
+                                          "--stop none, since %s failed",
+                                          failed_call)
+                       : NULL;
+}
+
+/* ESRCH means that the thread has been killed, or has changed its id. */
+static bool succeeded(long result, const char *request)
+{
+    if (result < 0 && errno != ESRCH)
+        note_failure(request);
+    return result >= 0;
+}
+
+#define REQUEST(request, ...) succeeded(ptrace(request, __VA_ARGS__), #request)
+
+static bool wait_for(idtype_t type, pid_t tid, siginfo_t *info, int options)
+{
+    int failed = waitid(type, (id_t)tid, info, options);
+    if (failed && errno != ECHILD)
+        note_failure("waitid");
+    return !failed;
+}
+
+/* Before 4.7 only waitpid waits for threads, and it takes a signal out of its stop. */
+struct error *ptrace_check_kernel(void)
+{
+    if (waitid(P_PID, (id_t)getpid(), &(siginfo_t){0}, OUR_TRACEES | WNOWAIT | WNOHANG) == 0 ||
+        errno == ECHILD)
+        return NULL;
+    return error_from_errno(errno, "threads cannot be interrupted safely before Linux 4.7, as on "
+                                   "RHEL 7; use --stop none, which interrupts none. waitid says");
+}
 
 static void on_timer(int signal, siginfo_t *info, void *context)
 {
@@ -113,6 +167,8 @@ void ptrace_set_tick(struct ptrace_timers *timers, int64_t interval_ns)
 int ptrace_seize(pid_t tid)
 {
     sigjmp_buf way_out;
+    if (failed_call)
+        return ECANCELED;
     if (sigsetjmp(way_out, 0))
         return ETIMEDOUT;
     escape = &way_out;
@@ -123,7 +179,7 @@ int ptrace_seize(pid_t tid)
 
 bool ptrace_interrupt(pid_t tid)
 {
-    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+    return REQUEST(PTRACE_INTERRUPT, tid, NULL, NULL);
 }
 
 static struct stop decode(const siginfo_t *info)
@@ -158,26 +214,26 @@ struct stop ptrace_wait(struct ptrace_timers *timers)
     escape = &way_out;
     if (tick_spent)
         arm_tick(timers);
-    int failed = waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT);
+    bool failed = failed_call || !wait_for(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT);
     escape = NULL;
     if (failed)
         return (struct stop){.kind = STOP_NOBODY};
     struct stop stop = decode(&info);
     if (stop.kind == STOP_EXIT)
-        waitid(P_PID, (id_t)stop.tid, &info, OUR_TRACEES | WNOHANG);
+        wait_for(P_PID, stop.tid, &info, OUR_TRACEES | WNOHANG);
     return stop;
 }
 
 void ptrace_consume_stop(pid_t tid)
 {
-    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, (OUR_TRACEES & ~WEXITED) | WNOHANG);
+    wait_for(P_PID, tid, &(siginfo_t){0}, (OUR_TRACEES & ~WEXITED) | WNOHANG);
 }
 
 bool ptrace_spin(int64_t longest_ns)
 {
     siginfo_t info = {0};
     int64_t end = clock_now() + longest_ns;
-    while (waitid(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT | WNOHANG) == 0 && !info.si_pid &&
+    while (wait_for(P_ALL, 0, &info, OUR_TRACEES | WNOWAIT | WNOHANG) && !info.si_pid &&
            clock_now() < end)
         continue;
     return info.si_pid;
@@ -185,19 +241,39 @@ bool ptrace_spin(int64_t longest_ns)
 
 bool ptrace_is_tracee(pid_t tid)
 {
-    return waitid(P_PID, (id_t)tid, &(siginfo_t){0}, OUR_TRACEES | WNOWAIT | WNOHANG) == 0;
+    return wait_for(P_PID, tid, &(siginfo_t){0}, OUR_TRACEES | WNOWAIT | WNOHANG);
 }
 
-bool ptrace_get_registers(pid_t tid, struct user_regs_struct *registers)
+bool ptrace_get_registers(pid_t tid, struct stop_registers *registers)
 {
-    struct iovec buffer = {registers, sizeof *registers};
-    return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &buffer) == 0 &&
-           buffer.iov_len == sizeof *registers;
+    struct iovec buffer = {registers, arch.stop_size};
+    return REQUEST(PTRACE_GETREGSET, tid, NT_PRSTATUS, &buffer) && buffer.iov_len == arch.stop_size;
 }
 
-void ptrace_set_registers(pid_t tid, struct user_regs_struct *registers)
+void ptrace_set_registers(pid_t tid, struct stop_registers *registers)
 {
-    ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &(struct iovec){registers, sizeof *registers});
+    struct iovec buffer = {registers, arch.stop_size};
+    REQUEST(PTRACE_SETREGSET, tid, NT_PRSTATUS, &buffer);
+}
+
+/* Unlike process_vm_readv, this also reads code that is mapped for execution alone. */
+struct code_at_pc ptrace_read_code(pid_t tid, uint64_t pc)
+{
+    struct code_at_pc code = {0};
+    errno = 0;
+    long word = ptrace(PTRACE_PEEKTEXT, tid, (void *)(pc - sizeof code.before), NULL);
+    if (!errno)
+        memcpy(&code, &word, sizeof code);
+    return code;
+}
+
+void ptrace_set_call_number(pid_t tid, long number)
+{
+    enum {
+        SYSTEM_CALL_REGSET = 0x404
+    }; /* NT_ARM_SYSTEM_CALL, which older headers lack */
+    struct iovec buffer = {&(int){(int)number}, sizeof(int)};
+    REQUEST(PTRACE_SETREGSET, tid, SYSTEM_CALL_REGSET, &buffer);
 }
 
 uint64_t ptrace_swap_mask(pid_t tid, uint64_t blocked)
@@ -217,15 +293,15 @@ int ptrace_shared_signal(pid_t tid)
 
 bool ptrace_detach(pid_t tid, int signal)
 {
-    return ptrace(PTRACE_DETACH, tid, NULL, (void *)(long)signal) == 0;
+    return REQUEST(PTRACE_DETACH, tid, NULL, (void *)(long)signal);
 }
 
 void ptrace_resume(pid_t tid, int signal)
 {
-    ptrace(PTRACE_CONT, tid, NULL, (void *)(long)signal);
+    REQUEST(PTRACE_CONT, tid, NULL, (void *)(long)signal);
 }
 
 void ptrace_resume_to_call(pid_t tid)
 {
-    ptrace(PTRACE_SYSCALL, tid, NULL, NULL);
+    REQUEST(PTRACE_SYSCALL, tid, NULL, NULL);
 }

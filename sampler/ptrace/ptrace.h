@@ -8,17 +8,26 @@
 #pragma once
 
 #include "base/error.h"
+#include "sampler/arch/arch.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
 #include <time.h>
 
 struct ptrace_timers {
     timer_t watchdog, backup, tick;
     int64_t tick_ns;
 };
+
+/* Whether this kernel lets a stop be waited for safely. */
+MUST_CHECK struct error *ptrace_check_kernel(void);
+/*
+ * The first error that ptrace or a wait has given this thread for no cause that a tracee could
+ * have, or NULL. Nothing can be relied on to let go after that but the thread's exit.
+ */
+MUST_CHECK struct error *ptrace_failure(void);
+bool ptrace_has_failed(void);
 
 /* Once, before any timers exist. */
 void ptrace_install_handlers(void);
@@ -47,7 +56,7 @@ enum stop_kind {
     STOP_EXIT,    /* it has been reaped */
     STOP_TICK,    /* nothing yet, and the interval of ptrace_set_tick has passed */
     STOP_OVERDUE, /* nothing yet, and the watchdog's many milliseconds have passed */
-    STOP_NOBODY,  /* nothing is traced any more */
+    STOP_NOBODY,  /* nothing is traced any more, or ptrace_has_failed */
 };
 
 struct stop {
@@ -70,8 +79,11 @@ bool ptrace_is_tracee(pid_t tid);
 /* The rest are for a stopped thread, and fail if it has been killed: ptrace_wait then reaps it. */
 
 /* Also false for one that runs 32-bit code. */
-bool ptrace_get_registers(pid_t tid, struct user_regs_struct *registers);
-void ptrace_set_registers(pid_t tid, struct user_regs_struct *registers);
+bool ptrace_get_registers(pid_t tid, struct stop_registers *registers);
+void ptrace_set_registers(pid_t tid, struct stop_registers *registers);
+struct code_at_pc ptrace_read_code(pid_t tid, uint64_t pc);
+/* Only where `arch.restarts_before_stop`: the kernel's own note of the call that it is in. */
+void ptrace_set_call_number(pid_t tid, long number);
 /* Gives it another mask of blocked signals, and returns the one that it had. */
 uint64_t ptrace_swap_mask(pid_t tid, uint64_t blocked);
 /* The first signal that is queued for its whole process, or 0. */

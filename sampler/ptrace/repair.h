@@ -8,6 +8,5 @@
  * Call it first in every stop, so that a restart is in place even if we die the next moment. Where
  * that is not enough, it leaves a continuation to be begun in place of letting the thread go.
  */
-enum repair_outcome repair_call(pid_t pid, const struct stop *stop,
-                                const struct user_regs_struct *raw,
+enum repair_outcome repair_call(const struct stop *stop, const struct stopped_thread *thread,
                                 struct continuation **continuation);

@@ -239,10 +239,11 @@ size_t tracer_held_count(const struct tracer *tracer)
 static struct trace_event hold(struct tracer *tracer, struct tracee *tracee, struct stop stop)
 {
     struct trace_event event = {.stop = stop};
-    struct user_regs_struct raw;
-    if ((event.has_registers = ptrace_get_registers(stop.tid, &raw))) {
-        event.repair = repair_call(tracee->pid, &stop, &raw, &tracee->continuation);
-        arch.decode_stop(&raw, &event.registers, &event.call);
+    struct stopped_thread thread;
+    if ((event.has_registers = stopped_read(tracee->pid, stop.tid, &thread))) {
+        event.repair = repair_call(&stop, &thread, &tracee->continuation);
+        event.registers = thread.registers;
+        event.call = thread.call;
     }
     set_state(tracer, tracee, TRACEE_HELD);
     tracee->signal = stop.signal;
@@ -350,7 +351,7 @@ struct trace_event tracer_wait(struct tracer *tracer, int64_t tick_ns)
 
 bool tracer_has_leftovers(const struct tracer *tracer)
 {
-    return tracer->has_unlisted || table_count(&tracer->tracees);
+    return ptrace_has_failed() || tracer->has_unlisted || table_count(&tracer->tracees);
 }
 
 void tracer_end_batch(struct tracer *tracer)
@@ -439,7 +440,8 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     review(tracer);
-    while (expects_a_stop(tracer) || interrupt_signalled_guards(tracer) || ptrace_spin(0)) {
+    while (!ptrace_has_failed() &&
+           (expects_a_stop(tracer) || interrupt_signalled_guards(tracer) || ptrace_spin(0))) {
         struct stop stop = ptrace_wait(&tracer->timers);
         if (is_of_a_thread(stop))
             dispatch(tracer, stop, &(struct trace_event){0});

@@ -281,12 +281,13 @@ static void *worker_main(void *argument)
         worker->draft = raw_sample_create_draft();
     struct tracer *tracer = NULL;
     struct error *error = tracer_create(&tracer);
-    if (error) {
-        fail(pool, error);
-    } else {
+    if (!error) {
         worker->batch.tracer = tracer;
         serve_shots(own);
+        error = ptrace_failure();
     }
+    if (error)
+        fail(pool, error);
     /* A tracee stays with the thread that seized it, so another takes this one's place. */
     if (error || pool->exiting || !start_thread(own)) {
         finish_shot_if_last(own);

@@ -70,7 +70,7 @@ static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE
             read_pointer(&data, read_unsigned(&data, 1));
         else if (*letter == 'S')
             fde->is_signal_frame = true;
-        else
+        else if (*letter != 'B' && *letter != 'G') /* aarch64's second key, and memory tags */
             return false;
         if (data.failed)
             return false;

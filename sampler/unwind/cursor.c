@@ -92,7 +92,7 @@ static bool replay(struct cursor *cursor)
     const struct rule *rule = cursor->rule;
     struct registers *registers = &cursor->registers;
     uint64_t callee[REGISTER_SCRATCH + 1], known = registers->known, reach = 0;
-    memcpy(callee, registers->value, sizeof registers->value);
+    memcpy(callee, registers->value, arch.register_count * sizeof *callee);
     callee[REGISTER_SCRATCH] = 0;
     registers->known &= rule->preserved;
     for (const struct recovery *recovery = rule->recoveries;
@@ -161,6 +161,8 @@ bool cursor_step(struct cursor *cursor)
     uint64_t callee_sp = cursor->registers.value[REGISTER_SP];
     if (!(rule->kind == RULE_REPLAY ? replay(cursor) : step_with_libunwind(cursor)))
         return false;
+    uint64_t *pc = &cursor->registers.value[REGISTER_PC];
+    *pc = space_strip_signature(cursor->space, *pc);
     /* A handler can run on a stack of its own, and a leaf can be in the middle of a switch. */
     if (cursor->is_return && !rule->is_signal_frame && !rule->switches_stack &&
         cursor->registers.value[REGISTER_SP] <= callee_sp)

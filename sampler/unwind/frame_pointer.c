@@ -30,6 +30,7 @@ static bool step_to(struct cursor *cursor, uint64_t slot, bool saved)
         cursor->end = STACK_COPY_SHORT;
         return false;
     }
+    pc = space_strip_signature(cursor->space, pc);
     if (!is_return_address(cursor, pc))
         return false;
     registers->known &= REGISTER_BIT(REGISTER_FP);
@@ -73,6 +74,23 @@ static bool owns_frame_pointer(const struct cursor *cursor, struct frame_shape s
     return has_no_code_address(cursor, sp, fp);
 }
 
+static bool step_by_link(struct cursor *cursor, struct frame_shape shape)
+{
+    struct registers *registers = &cursor->registers;
+    uint64_t pc = space_strip_signature(cursor->space, registers->value[arch.return_column]);
+    if (!registers_has(registers, arch.return_column)) {
+        cursor->end = STACK_UNKNOWN_REGISTER;
+        return false;
+    }
+    if (!is_return_address(cursor, pc))
+        return false;
+    registers->known &= REGISTER_BIT(REGISTER_FP);
+    registers_set(registers, REGISTER_PC, pc);
+    registers_set(registers, REGISTER_SP, registers->value[REGISTER_SP] + shape.distance);
+    cursor->is_return = cursor->sp_may_be_low = true;
+    return true;
+}
+
 /* A stub or a bytecode handler has no frame, and its caller's return address is on top. */
 static bool step_from_frameless(struct cursor *cursor, struct frame_shape shape)
 {
@@ -95,13 +113,18 @@ bool frame_pointer_step(struct cursor *cursor)
     const uint64_t *value = cursor->registers.value;
     struct frame_shape shape = space_shape(cursor->space, &cursor->placement, value[REGISTER_PC]);
     cursor->end = STACK_NO_UNWIND_INFO;
+    if (!cursor->is_return && shape.kind == SHAPE_LINK)
+        return step_by_link(cursor, shape);
     if (!cursor->is_return && step_from_frameless(cursor, shape))
         return cursor->sp_may_be_low = true;
     if (!cursor->is_return && shape.kind == SHAPE_BARE)
         return false;
     if (owns_frame_pointer(cursor, shape)) {
         cursor->sp_may_be_low = shape.kind != SHAPE_SAVED;
-        return step_to(cursor, value[REGISTER_FP] + WORD, true);
+        if (!step_to(cursor, value[REGISTER_FP] + WORD, true))
+            return false;
+        cursor->registers.value[REGISTER_SP] += shape.above_record;
+        return true;
     }
     if (shape.kind == SHAPE_SAVED && !cursor->sp_may_be_low && !cursor->rule)
         return step_to(cursor, value[REGISTER_SP] + shape.distance + WORD, true);

@@ -53,6 +53,23 @@ static void describe(struct rule *rule, unsigned base, int32_t offset)
     rule->recoveries[rule->count++] = (struct recovery){REGISTER_SP, base, false, offset + WORD};
 }
 
+/*
+ * Where a call leaves it in a register, a function that has a frame saves it at the bottom. A call
+ * that a handler has injected has saved the link register too, in 16 bytes of its own.
+ */
+static void describe_linked(struct rule *rule, int32_t size)
+{
+    rule->kind = RULE_REPLAY;
+    rule->needs_link = size == 0;
+    rule->recoveries[rule->count++] =
+        (struct recovery){REGISTER_PC, size ? REGISTER_SP : arch.return_column, size != 0, 0};
+    if (rule->is_injected)
+        rule->recoveries[rule->count++] =
+            (struct recovery){arch.return_column, REGISTER_SP, true, size};
+    rule->recoveries[rule->count++] = (struct recovery){REGISTER_SP, REGISTER_SP, false,
+                                                        size + (rule->is_injected ? 2 * WORD : 0)};
+}
+
 bool go_rule_derive(struct cached_image *cached, uint64_t address, bool is_return,
                     struct rule *rule)
 {
@@ -72,9 +89,12 @@ bool go_rule_derive(struct cached_image *cached, uint64_t address, bool is_retur
     } else if (size < 0 || size > MAX_FRAME || role == ROLE_SYSTEM_STACK) {
         rule->kind = RULE_NONE;
     } else if (role != ROLE_SWITCH) {
-        describe(rule, REGISTER_SP, size);
         rule->is_injected = role == ROLE_INJECTED;
-    } else if (size &&
+        if (arch.call_pushes)
+            describe(rule, REGISTER_SP, size);
+        else
+            describe_linked(rule, size);
+    } else if (size && arch.call_pushes &&
                go_value_at(table, &function, function.frame_sizes, instruction - PROLOGUE) ==
                    size &&
                go_value_at(table, &function, function.frame_sizes, instruction + PROLOGUE) ==

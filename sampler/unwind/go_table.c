@@ -63,14 +63,19 @@ static uint64_t start_of(const struct go_table *table, uint64_t index)
     return table->text + go_number(table->index, 2 * index * field_size(table), field_size(table));
 }
 
+/* After the magic number: two zeros, the size of the least instruction, that of a pointer. */
+static uint64_t sizes_in_header(void)
+{
+    return WORD << 24 | arch.instruction_unit << 16;
+}
+
 static enum go_format format_of(uint64_t first_word)
 {
-    /* After the magic number: two zeros, the size of the least instruction, that of a pointer. */
     static const uint32_t magics[] = {[GO_1_2] = 0xfffffffb,
                                       [GO_1_16] = 0xfffffffa,
                                       [GO_1_18] = 0xfffffff0,
                                       [GO_1_20] = 0xfffffff1};
-    for (enum go_format format = GO_1_2; first_word >> 32 == 0x08010000 && format <= GO_1_20;
+    for (enum go_format format = GO_1_2; first_word >> 32 == sizes_in_header() && format <= GO_1_20;
          format++)
         if ((uint32_t)first_word == magics[format])
             return format;
@@ -157,7 +162,8 @@ void go_table_find(const struct image *image, struct go_table *table)
     /* An external linker merges the section with others. */
     bool is_go = image_note(image, "Go", BUILD_ID_NOTE).size ||
                  image_section(image, ".go.buildinfo", &section);
-    struct scan headers = {PF_R, ~UINT64_C(0xf), UINT64_C(0x08010000fffffff0), accept_table};
+    struct scan headers = {PF_R, ~UINT64_C(0xf), sizes_in_header() << 32 | 0xfffffff0,
+                           accept_table};
     if (!is_go || !scan_segments(image, headers, table))
         *table = (struct go_table){0};
 }
@@ -211,7 +217,7 @@ static int32_t find_value(const struct go_table *table, const struct go_function
     uint64_t end = function->start;
     for (bool first = true; list; first = false) {
         uint32_t step = read_uleb128(&reader);
-        end += (uint32_t)read_uleb128(&reader);
+        end += (uint64_t)(uint32_t)read_uleb128(&reader) * arch.instruction_unit;
         if (reader.failed || (!step && !first))
             break;
         value += step & 1 ? ~(step >> 1) : step >> 1;

@@ -32,6 +32,8 @@ static void describe_row(const struct fde *fde, uint64_t instruction, struct rul
     rule->preserved = row.unchanged & arch.preserved_registers;
     for (unsigned i = 0; i < row.count; i++) {
         struct recovery recovery = rule->recoveries[rule->count++] = row.recoveries[i];
+        rule->needs_link |=
+            recovery.target == REGISTER_PC && !recovery.load && recovery.base == arch.return_column;
         rule->needs_frame_pointer |=
             recovery.base == REGISTER_FP &&
             (recovery.target == REGISTER_SP || recovery.target == REGISTER_SCRATCH);
@@ -43,7 +45,7 @@ static void describe_signal_frame(struct rule *rule)
 {
     rule->kind = RULE_REPLAY;
     rule->is_signal_frame = true;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < arch.register_count; number++)
         rule->recoveries[rule->count++] =
             (struct recovery){number, REGISTER_SP, true, arch.signal_slot(number)};
 }
@@ -86,6 +88,7 @@ static void derive(struct cached_image *cached, uint64_t address, bool is_return
         rule->is_go = true;
     } else if (cfi_find(&cached->cfi, &cached->image, instruction, &fde)) {
         describe_row(&fde, instruction, rule);
+        rule->is_clone_return = !is_return && arch.is_clone_return(code, address);
     } else if (!is_return && arch.stub_slot(code, address)) {
         describe_stub(rule);
     } else if (!is_return && arch.is_clone_return(code, address)) {

@@ -26,6 +26,7 @@ struct rule {
     bool is_entered;   /* a trampoline: a return leads to its first instruction */
     bool follows_call; /* as a true return address does */
     bool needs_frame_pointer;
+    bool needs_link; /* the return address is still in the link register */
     bool is_go;
     bool is_injected;     /* by a signal handler, so its return address is an interrupted PC */
     bool switches_stack;  /* its caller's frame can lie anywhere */

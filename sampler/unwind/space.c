@@ -270,9 +270,27 @@ bool space_find_data(struct space *space, uint64_t address, struct placement *pl
     return false;
 }
 
+/* The signature lies above the bits of an address, and the vDSO or a library is near the top. */
+uint64_t space_strip_signature(const struct space *space, uint64_t address)
+{
+    enum {
+        FEWEST_BITS = 35
+    };
+    size_t count = space->maps.mappings.count;
+    if (!arch.signs_returns || !count)
+        return address;
+    uint64_t highest = space->maps.mappings.items[count - 1].start | UINT64_C(1) << FEWEST_BITS;
+    return address & UINT64_MAX >> __builtin_clzll(highest);
+}
+
+bool space_read_word(const struct space *space, uint64_t address, uint64_t *word)
+{
+    return target_read_exactly(&space->requester.target, address, word, sizeof *word);
+}
+
 bool space_has_code(const struct space *space, uint64_t address)
 {
-    return maps_find(&space->maps, address) != NULL;
+    return maps_find(&space->maps, space_strip_signature(space, address)) != NULL;
 }
 
 static struct frame_shape read_shape(const struct space *space, const struct placement *placement,

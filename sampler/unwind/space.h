@@ -36,6 +36,9 @@ enum lookup_result {
 enum lookup_result space_find(struct space *space, uint64_t address, struct placement *placement);
 /* Whether the address is in the data of an image, .bss included. */
 bool space_find_data(struct space *space, uint64_t address, struct placement *placement);
+/* A return address as the processor would use it. */
+uint64_t space_strip_signature(const struct space *space, uint64_t address);
+bool space_read_word(const struct space *space, uint64_t address, uint64_t *word);
 /* By the maps as last read: for words that are unlikely to be addresses of code. */
 bool space_has_code(const struct space *space, uint64_t address);
 /* What the instructions around an address in `placement` say of its frame. */

@@ -2,9 +2,11 @@
 
 #include "base/digest.h"
 #include "sampler/unwind/infer.h"
+#include "sampler/unwind/link.h"
 
 struct unwinder {
     struct stepper *stepper;
+    struct links links;
 };
 
 struct unwinder *unwinder_create(void)
@@ -18,6 +20,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
+    links_deinit(&unwinder->links);
     stepper_destroy(unwinder->stepper);
     free(unwinder);
 }
@@ -35,7 +38,8 @@ static struct frame_state state_of(const struct registers *registers)
 
 /* Returns the depth up to the first frame whose frame pointer was inferred, or 0. `tableless` gets
  * that up to the first one without tables. */
-static uint32_t walk_frames(struct cursor *cursor, struct walk *walk, uint32_t *tableless)
+static uint32_t walk_frames(struct links *links, struct cursor *cursor, struct walk *walk,
+                            uint32_t *tableless)
 {
     uint32_t inferred = 0;
     struct rule *learning = NULL;
@@ -52,6 +56,14 @@ static uint32_t walk_frames(struct cursor *cursor, struct walk *walk, uint32_t *
         *frame = cursor->location;
         if (!*tableless && (!cursor->rule || cursor->rule->kind == RULE_NONE))
             *tableless = walk->depth;
+        if (walk->depth == 1 && cursor->rule && cursor->rule->needs_link) {
+            if (registers_has(&cursor->registers, arch.return_column)) {
+                links_learn(links, cursor);
+            } else if (links_infer(links, cursor, &walk->wants_registers)) {
+                frame->flags |= LOCATION_INFERRED;
+                inferred = 1;
+            }
+        }
         bool needed = cursor->rule && cursor->rule->needs_frame_pointer;
         if (needed && !registers_has(&cursor->registers, REGISTER_FP)) {
             if (!infer_frame_pointer(cursor))
@@ -81,7 +93,8 @@ void unwinder_walk(struct unwinder *unwinder, struct space *space,
                             .registers = *registers,
                             .reach = registers->value[REGISTER_SP]};
     walk->depth = 0;
-    uint32_t tableless = 0, inferred = walk_frames(&cursor, walk, &tableless);
+    walk->wants_registers = false;
+    uint32_t tableless = 0, inferred = walk_frames(&unwinder->links, &cursor, walk, &tableless);
     walk->end = cursor.end;
     walk->reach = cursor.reach;
     if (walk->end == STACK_CORRUPT && tableless > inferred) {

@@ -23,6 +23,7 @@ struct walk {
     struct location frames[LIMIT_FRAMES]; /* leaf first */
     uint32_t depth;                       /* at least 1 */
     enum stack_end end;
+    bool wants_registers; /* the leaf's caller is known, but not which of its calls this is */
     /* STACK_COPY_SHORT: the address that was wanted. Otherwise the end of the last stack word
      * that was read, which is how far the next copy must reach. */
     uint64_t reach;

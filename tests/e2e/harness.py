@@ -24,6 +24,7 @@ BUILD = Path(os.environ.get("STACKSHOT_BUILD", ROOT / "build")).resolve()
 PATIENCE = 120  # seconds: only a hang takes this long, even on a crowded machine
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
+IS_AARCH64 = os.uname().machine == "aarch64"
 
 # Open to every user, unlike a checkout under root's home.
 SCRATCH = Path(tempfile.mkdtemp(prefix="stackshot-test-"))
@@ -72,13 +73,18 @@ def installed_path():
     return shutil.copy(stackshot_path(), prefix / "bin")
 
 
+def run_compiler(command, output):
+    """tests/vm/guest.py replaces this."""
+    need_programs(command[0])
+    subprocess.run([*command, "-o", output], check=True)
+
+
 @functools.lru_cache(maxsize=None)
 def build(source, *flags, compiler="gcc", name=None):
     """Compiles a file of tests/targets, once for each set of flags."""
-    need_programs(compiler)
     output = new_directory() / (name or Path(source).stem)
     common = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}"]
-    subprocess.run([compiler, *common, TARGETS / source, "-o", output, *flags], check=True)
+    run_compiler([compiler, *common, TARGETS / source, *flags], output)
     return output
 
 

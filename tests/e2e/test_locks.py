@@ -27,7 +27,7 @@ def blocked_in(pid, *numbers):
                   if (task / "syscall").read_text().split()[0] in map(str, numbers))
 
 
-FUTEX, FCNTL, FLOCK = 202, 72, 73
+FUTEX, FCNTL, FLOCK = (98, 25, 32) if harness.IS_AARCH64 else (202, 72, 73)
 
 
 class Case(harness.TestCase):

@@ -84,6 +84,29 @@ class Permissions(watched.TestCase):
         self.assertRegex(result.stderr, "another user.*sudo")
 
 
+class FailingCalls(watched.TestCase):
+    def test_a_kernel_whose_waitid_is_too_old_is_refused_at_the_start(self):
+        program = self.start(target("busy"))
+        prefix = (harness.build("without.c"), "waitid")
+        result = self.stackshot("-p", program.pid, "-d", "1h", prefix=prefix, status=1)
+        self.assertRegex(" ".join(result.stderr.split()), r"Linux 4\.7.*--stop none")
+        self.assertEqual(self.sample(program, "none", shots=3, prefix=prefix)["shots"], 3)
+
+    def test_an_unexpected_error_lets_go_and_ends_the_run(self):
+        program = self.start(target("event_loop"))
+        busy = self.start(target("busy"))
+        for fault, call in (("waiting", "waitid"), ("detach", "PTRACE_DETACH")):
+            for mode in watched.INTERRUPTING:
+                with self.subTest(fault=fault, mode=mode):
+                    result = self.stackshot("-p", f"{busy.pid},{program.pid}", "--stop", mode, "-d",
+                                            "1h", prefix=(harness.build("without.c"), fault),
+                                            status=1)
+                    self.assertIn(f"{call} failed", " ".join(result.stderr.split()))
+                    watched.await_release(busy.pid)
+                    watched.await_states(busy.pid, "RS")
+                    self.counts(program)
+
+
 class Scale(watched.TestCase):
     def test_ten_thousand_threads_under_1024_descriptors(self):
         program = self.start(target("many_threads"), 10000)

@@ -1,4 +1,5 @@
 /* Single-steps a child, and compares each of its stacks with a plain libunwind-ptrace walk. */
+#include "sampler/ptrace/ptrace.h"
 #include "tests/targets/target.h"
 #include "tests/unit/support/own_stack.h"
 #include "tests/unit/support/unit.h"
@@ -42,10 +43,10 @@ static FRAME void work(int number)
 static void assert_same_walk(pid_t child, struct space *space, unw_addr_space_t plain, void *upt)
 {
     const struct target_reader *target = LIVE_TARGET(child, child);
-    struct user_regs_struct raw;
+    struct stop_registers raw;
     struct system_call call;
-    assert_int_equal(ptrace(PTRACE_GETREGS, child, 0, &raw), 0);
-    arch.decode_stop(&raw, &stack.registers, &call);
+    assert_true(ptrace_get_registers(child, &raw));
+    arch.decode_stop(&raw, (struct code_at_pc){0}, &stack.registers, &call);
     uint64_t low = stack.registers.value[REGISTER_SP] - arch.red_zone;
     struct stack_piece piece = {low, target_read(target, low, stack.bytes, OWN_STACK_SIZE),
                                 stack.bytes};

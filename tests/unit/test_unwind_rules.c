@@ -141,7 +141,7 @@ static void assert_as_libunwind(struct stepper *stepper, const struct row *row)
 {
     uint64_t values[REGISTER_SCRATCH + 1];
     struct registers callee = {0}, caller;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < arch.register_count; number++)
         registers_set(&callee, number, values[number] = SP * (UINT64_C(1) + number));
     assert_int_equal(stepper_step(stepper, &callee, (struct memory){read_digest, NULL}, &caller),
                      STEP_DONE);
@@ -155,7 +155,7 @@ static void assert_as_libunwind(struct stepper *stepper, const struct row *row)
         else
             assert_int_equal(caller.value[step->target], value);
     }
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < arch.register_count; number++)
         if (row->unchanged & REGISTER_BIT(number))
             assert_int_equal(caller.value[number], callee.value[number]);
 }

@@ -48,7 +48,7 @@ static bool append_cie(struct byte_buffer *buffer, const struct fde *fde)
     append_number(buffer, 0, 8); /* length and id */
     byte_buffer_append(buffer, fields, sizeof fields);
     /* libdw's defaults differ from libunwind's, and have left out a preserved register. */
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < arch.register_count; number++)
         if (number != REGISTER_SP)
             byte_buffer_append(buffer, (uint8_t[]){DW_CFA_same_value, number}, 2);
     return finish_entry(buffer, start, fde->common);

@@ -94,7 +94,7 @@ static enum row_kind read_frame(Dwarf_Frame *frame, struct row *row)
     if (is_root(frame))
         return ROW_ROOT;
     bool simple = read_cfa(frame, row, &cfa);
-    for (unsigned number = 0; simple && number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; simple && number < arch.register_count; number++)
         simple = read_register(frame, number, cfa, row);
     return simple ? ROW_SIMPLE : ROW_COMPLEX;
 }

@@ -23,7 +23,7 @@ static bool read_stack(void *context, uint64_t address, uint64_t *word)
 static bool libunwind_works(const struct fde *fde)
 {
     struct registers callee = {0}, caller;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < arch.register_count; number++)
         registers_set(&callee, number, STACK);
     struct stepper *stepper = stepper_create();
     bool stepped =

@@ -50,6 +50,8 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *wo
         return -UNW_EINVAL;
     if (offset <= stepper->table.contents.bytes.count - sizeof *word) {
         memcpy(word, stepper->table.contents.bytes.items + offset, sizeof *word);
+    } else if (address - stepper->table.pc + sizeof *word <= 2 * sizeof *word) {
+        *word = 0; /* on aarch64 it looks for a signal trampoline at the PC, which is made up */
     } else if (!stepper->memory.read(stepper->memory.context, address, word)) {
         stepper->failure = STEP_NO_MEMORY;
         return -UNW_EINVAL;
@@ -66,7 +68,8 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
         stepper->failure = STEP_NO_REGISTER;
         return -UNW_EBADREG;
     }
-    *value = number == REGISTER_PC ? stepper->table.pc : stepper->registers->value[number];
+    *value =
+        (unsigned)number == REGISTER_PC ? stepper->table.pc : stepper->registers->value[number];
     return 0;
 }
 
@@ -105,7 +108,8 @@ void stepper_destroy(struct stepper *stepper)
 
 bool stepper_load(struct stepper *stepper, const struct fde *fde, uint64_t address)
 {
-    return frame_table_load(&stepper->table, fde, address);
+    /* libunwind is built for one processor. */
+    return arch_selected == arch_host() && frame_table_load(&stepper->table, fde, address);
 }
 
 /* libunwind 1.6 takes the CFA for the caller's SP even where longjmp has a rule for that. */
@@ -114,7 +118,7 @@ static bool apply_sp_rule(struct stepper *stepper, unw_cursor_t *cursor, uint64_
     unw_save_loc_t saved;
     if (unw_get_save_loc(cursor, REGISTER_SP, &saved) < 0)
         return true;
-    if (saved.type == UNW_SLT_REG && saved.u.regnum != REGISTER_SP)
+    if (saved.type == UNW_SLT_REG && (unsigned)saved.u.regnum != REGISTER_SP)
         return access_reg(stepper->space, saved.u.regnum, sp, false, stepper) == 0;
     if (saved.type == UNW_SLT_MEMORY && saved.u.addr != *sp)
         return access_mem(stepper->space, saved.u.addr, sp, false, stepper) == 0;
@@ -134,9 +138,9 @@ enum step stepper_step(struct stepper *stepper, const struct registers *callee,
     if (result == 0)
         return STEP_ROOT;
     *caller = (struct registers){0};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (unsigned number = 0; number < arch.register_count; number++) {
         unw_word_t value;
-        if (unw_get_reg(&cursor, number, &value) == 0)
+        if (unw_get_reg(&cursor, number == REGISTER_PC ? UNW_REG_IP : number, &value) == 0)
             registers_set(caller, number, value);
     }
     return apply_sp_rule(stepper, &cursor, &caller->value[REGISTER_SP]) ? STEP_DONE

@@ -36,6 +36,7 @@ static const char *const instruction_operands[] = {
     [DW_CFA_def_cfa_sf] = "rn",
     [DW_CFA_def_cfa_offset_sf] = "n",
     [DW_CFA_val_expression] = "te",
+    [DW_CFA_GNU_window_save] = "", /* on aarch64, the return address is signed or no longer so */
     [DW_CFA_GNU_args_size] = "n",
     [DW_CFA_GNU_negative_offset_extended] = "tn",
 };
@@ -72,7 +73,7 @@ static bool validate_expression(struct code expression)
         return false;
     while (reader.rest.size) {
         unsigned operation = read_unsigned(&reader, 1);
-        if (operation >= DW_OP_breg0 && operation < DW_OP_breg0 + REGISTER_COUNT)
+        if (operation >= DW_OP_breg0 && operation < DW_OP_breg0 + arch.register_count)
             skip_number(&reader, 'n');
         else if (operation < ARRAY_LENGTH(operation_operands) && operation_operands[operation])
             skip_number(&reader, operation_operands[operation][0]);
@@ -97,7 +98,9 @@ static uint64_t validate_operands(struct reader *reader, unsigned opcode)
             subject = read_uleb128(reader);
         else if (*operand != 'r' && *operand != 'e')
             skip_number(reader, *operand);
-        else if (*operand == 'r' ? read_uleb128(reader) >= REGISTER_COUNT
+        else if (*operand == 'e' && subject >= arch.register_count) /* as of an SVE register */
+            read_block(reader, read_uleb128(reader));
+        else if (*operand == 'r' ? read_uleb128(reader) >= arch.register_count
                                  : !validate_expression(read_block(reader, read_uleb128(reader))))
             reader_fail(reader);
     }
@@ -119,7 +122,7 @@ bool validate_instructions(struct code instructions, struct byte_buffer *validat
         remembered += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
         if (reader.failed || remembered < 0 || remembered > MAX_REMEMBERED)
             return false;
-        if (subject < REGISTER_COUNT) {
+        if (subject < arch.register_count && opcode != DW_CFA_GNU_window_save) {
             memmove(validated->bytes.items + kept, before.bytes, before.size - reader.rest.size);
             kept += before.size - reader.rest.size;
         }

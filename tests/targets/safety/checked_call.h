@@ -10,7 +10,6 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-#define RED_ZONE 128
 #define WATCHED_WORDS 48
 
 /* Counts a fault, and tells of the first few. */
@@ -26,8 +25,10 @@
 static const long *volatile arguments_in_use;
 static volatile sig_atomic_t handled;
 
-#ifdef __x86_64__
 extern const char after_checked_call[];
+
+#ifdef __x86_64__
+#define RED_ZONE 128
 
 static FRAME long checked_call(long number, const long arguments[6])
 {
@@ -65,15 +66,36 @@ static inline void check_context(const ucontext_t *context)
 #else
 static FRAME long checked_call(long number, const long arguments[6])
 {
+    volatile long *beneath;
+    __asm__ volatile("sub %0, sp, %1" : "=r"(beneath) : "i"(8 * WATCHED_WORDS));
+    for (long i = 0; i < WATCHED_WORDS; i++)
+        beneath[i] = ~i;
     arguments_in_use = arguments;
-    long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
-                          arguments[4], arguments[5]);
-    return result < 0 ? -errno : result;
+    register long result __asm__("x0") = arguments[0], second __asm__("x1") = arguments[1],
+                         third __asm__("x2") = arguments[2], fourth __asm__("x3") = arguments[3],
+                         fifth __asm__("x4") = arguments[4], sixth __asm__("x5") = arguments[5],
+                         falsified_at_stops __asm__("x7") = ~number, called __asm__("x8") = number;
+    __asm__ volatile("svc #0\nafter_checked_call:"
+                     : "+r"(result), "+r"(second), "+r"(third), "+r"(fourth), "+r"(fifth),
+                       "+r"(sixth), "+r"(falsified_at_stops), "+r"(called)
+                     :
+                     : "memory");
+    bool kept = second == arguments[1] && third == arguments[2] && fourth == arguments[3] &&
+                fifth == arguments[4] && sixth == arguments[5] && falsified_at_stops == ~number &&
+                called == number;
+    for (long i = 0; i < WATCHED_WORDS; i++)
+        kept &= beneath[i] == ~i;
+    faults += !kept;
+    return result;
 }
 
 static inline void check_context(const ucontext_t *context)
 {
-    (void)context;
+    const mcontext_t *saved = &context->uc_mcontext;
+    if (saved->pc == (uintptr_t)after_checked_call ||
+        saved->pc + 4 == (uintptr_t)after_checked_call)
+        faults += (long)saved->regs[1] != arguments_in_use[1] ||
+                  (long)saved->regs[2] != arguments_in_use[2];
 }
 #endif
 

@@ -7,7 +7,13 @@
 
 int main(int count, char **arguments)
 {
-#ifdef FRAMELESS
+#if defined(__aarch64__) && defined(FRAMELESS)
+    /* str x30, [sp, -16]!; blr x0; ldr x30, [sp], 16; ret */
+    static const uint32_t code[1024] = {0xf81f0ffe, 0xd63f0000, 0xf84107fe, 0xd65f03c0};
+#elif defined(__aarch64__)
+    /* stp x29, x30, [sp, -32]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 32; ret */
+    static const uint32_t code[1024] = {0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c27bfd, 0xd65f03c0};
+#elif defined(FRAMELESS)
     /* push %rax; call *%rdi; pop %rax; ret */
     static const char code[4096] = "\x50\xff\xd7\x58\xc3";
 #else
@@ -20,6 +26,7 @@ int main(int count, char **arguments)
                         MAP_PRIVATE | (count == 1 ? MAP_ANONYMOUS : 0), fd, 0);
     CHECK(memory != MAP_FAILED);
     memcpy(memory, code, sizeof code);
+    __builtin___clear_cache(memory, (char *)memory + sizeof code);
     ((void (*)(void (*)(void)))memory)(outer);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "tests/unit/support/own_stack.h"
 
+#include "base/own_registers.h"
+
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -7,12 +9,7 @@
 __attribute__((noinline)) void own_stack_capture(struct own_stack *stack)
 {
     uint64_t *value = stack->registers.value;
-    __asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"
-                     "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"
-                     "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
-                     :
-                     : "r"(value)
-                     : "rax", "memory");
+    own_registers_store(value);
     stack->registers.known = arch.preserved_registers | ONLY_PC_AND_SP;
     /* The kernel stops at the end of the mapping, and AddressSanitizer does not watch it. */
     struct iovec to = {stack->bytes, OWN_STACK_SIZE};
