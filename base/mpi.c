@@ -23,7 +23,7 @@ enum plumbing mpi_plumbing(const char *program)
         is_one_of(name,
                   NAMES("orterun", "orted", "prterun", "prte", "prted", "hydra_pmi_proxy",
                         "hydra_bstrap_proxy", "pmi_proxy", "mpispawn", "srun", "slurmstepd",
-                        "aprun", "jsrun", "palsd"),
+                        "aprun", "jsrun", "palsd", "flux-shell", "torchrun", "pt_elastic"),
                   ""))
         return PLUMBING_LAUNCHER;
     if (is_one_of(name,

@@ -50,10 +50,12 @@ struct run {
 
 #define NO_RANK (-1)
 
-/* Known only of a process that has a rank, and as it was when first seen. */
+/* As it was when first seen. All but the last are known only of a process that has a rank. */
 enum process_flag {
     PROCESS_MPI = 1 << 0,       /* it has an MPI library mapped, or its program names MPI_Init */
     PROCESS_UNDER_MPI = 1 << 1, /* so does an ancestor, from which it inherited the rank */
+    PROCESS_ELASTIC = 1 << 2,   /* its rank is torchrun's, whose agent is the first without this */
+    PROCESS_RANK_LOST = 1 << 3, /* it has overwritten its environment, and no copy was found */
 };
 
 /* One program in one process: after execve the same pid goes on as another of these. */

@@ -53,6 +53,7 @@ void analysis_destroy(struct analysis *analysis)
     catalog_deinit(&analysis->catalog);
     lock_counts_deinit(&analysis->lock_counts);
     roles_deinit(&analysis->roles);
+    thread_ranks_deinit(&analysis->thread_ranks);
     cgroup_table_deinit(&analysis->cgroups);
     bias_deinit(&analysis->bias);
     snapshots_deinit(&analysis->snapshots);
@@ -95,6 +96,18 @@ static bool know_process(struct analysis *analysis, struct observation *observat
     return observation->process != before;
 }
 
+static void note_ranks(struct analysis *analysis, struct observation *observation)
+{
+    const struct site *site = observation->verdict.site;
+    const struct thread *thread = observation->sample->thread;
+    struct known_process *process = observation->process;
+    if (site && site->rank_thread && !observation->thread_rank && !process->group && thread->tid &&
+        thread->process->rank == NO_RANK)
+        observation->thread_rank = thread_ranks_get(&analysis->thread_ranks, process, thread->tid);
+    if (site && site->communication && !observation->thread_rank)
+        process->communicates = true;
+}
+
 static void classify(struct analysis *analysis, struct observation *observation)
 {
     struct sample facts = *observation->sample;
@@ -104,6 +117,7 @@ static void classify(struct analysis *analysis, struct observation *observation)
     facts.stack = observation->stack =
         shown_frames_choose(&analysis->shown_frames, facts.stack, &observation->verdict);
     stack_hold(observation->stack);
+    note_ranks(analysis, observation);
     observation->active = observation->verdict.category != CATEGORY_IDLE;
     observation->purpose = purposes_judge(&analysis->purposes, &facts, &observation->verdict);
 }
@@ -141,6 +155,7 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
     struct observation *observation = know_thread(analysis, sample->thread);
     bool classified = sample->repeated && observation->sample && !analysis->new_evidence;
     bool moved = know_process(analysis, observation, sample->thread->process);
+    observation->owner = roles_owner(&analysis->roles, sample->thread->process);
     observation->repeated = classified && observation->passed && !moved;
     observation->sample = sample->state == STATE_UNREADABLE ? NULL : sample;
     if (observation->sample && !classified)
@@ -153,6 +168,8 @@ static struct observation *admit(struct analysis *analysis, const struct sample 
         retain(analysis, observation);
     if (observation->passed || !filter->any)
         list_process(analysis, observation->process);
+    if (observation->passed && observation_is_thread_rank(observation))
+        list_process(analysis, observation->thread_rank);
     return observation;
 }
 
@@ -160,7 +177,8 @@ static void add_to_whole(struct analysis *analysis, const struct observation *se
 {
     const struct verdict *verdict = &seen->verdict;
     shot_time_add(&analysis->whole, weight, seen->active);
-    if (verdict->category == CATEGORY_SPIN && verdict->site && verdict->site->mpi)
+    if (verdict->category == CATEGORY_SPIN && verdict->site &&
+        (verdict->site->communication || verdict->site->gpu))
         bias_add_either_mode(&analysis->bias, seen->sample);
 }
 
@@ -173,6 +191,8 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
         return;
     scope_add_observation(scope, seen);
     scope_add_observation(&seen->process->scope, seen);
+    if (observation_is_thread_rank(seen))
+        scope_follow(&seen->thread_rank->scope, scope);
     VECTOR_PUSH(&analysis->admitted, seen);
 }
 
@@ -333,6 +353,35 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     return true;
 }
 
+/* One process alone may be a job of one rank, or have threads for ranks. */
+static void warn_of_unnumbered(const struct analysis *analysis, struct warnings *warnings)
+{
+    const struct known_process *lost = NULL;
+    size_t ranks = 0, unnumbered = 0, lost_count = 0;
+    VECTOR_FOR_EACH (process, &analysis->processes)
+        ranks += (*process)->rank != NO_RANK;
+    VECTOR_FOR_EACH (each, &analysis->processes) {
+        const struct known_process *process = *each;
+        bool in_job = process->rank == NO_RANK && process->communicates;
+        unnumbered += in_job;
+        if (process->rank_lost && (in_job || ranks)) {
+            lost = process;
+            lost_count++;
+        }
+    }
+    if (lost)
+        warnings_add(warnings,
+                     "the rank of %s (%d)%s was lost: it has overwritten its environment, as "
+                     "setproctitle does, and no copy was found. Start it under stackshot, or with "
+                     "SPT_NOENV=1",
+                     lost->name, lost->pid, lost_count > 1 ? " and of others" : "");
+    else if (unnumbered && unnumbered + ranks > 1 && !analysis->sampling.dumped)
+        warnings_add(warnings,
+                     "%zu of the processes wait for other ranks but have no rank's number, so they "
+                     "are not compared. Set RANK and WORLD_SIZE in each, as torchrun does",
+                     unnumbered);
+}
+
 void analysis_finish(struct analysis *analysis, struct warnings *warnings)
 {
     const struct filter *filter = analysis->options.filter;
@@ -341,6 +390,7 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     sampling_finish(&analysis->sampling, warnings);
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
+    warn_of_unnumbered(analysis, warnings);
     retention_warn(&analysis->retention, warnings);
     process_table_warn(&analysis->process_table, warnings);
     snapshots_finish(&analysis->snapshots, warnings);

@@ -13,6 +13,7 @@
 #include "aggregate/analysis/sampling.h"
 #include "aggregate/analysis/shown_frames.h"
 #include "aggregate/analysis/snapshots.h"
+#include "aggregate/analysis/thread_ranks.h"
 
 /* Views read it; only analysis.c writes it. */
 struct analysis {
@@ -31,6 +32,7 @@ struct analysis {
     struct catalog catalog;
     struct retention retention;
     struct roles roles;
+    struct thread_ranks thread_ranks;
     struct lock_counts lock_counts;
 
     struct classifier *classifier;

@@ -131,10 +131,10 @@ static bool passes_thread(const struct filter *filter, const struct thread *thre
     return !filter->threads.count;
 }
 
-static bool passes_rank(const struct filter *filter, const struct process *process)
+static bool passes_rank(const struct filter *filter, int32_t rank)
 {
     VECTOR_FOR_EACH (range, &filter->ranks)
-        if (range->low <= process->rank && process->rank <= range->high)
+        if (range->low <= rank && rank <= range->high)
             return true;
     return !filter->ranks.count;
 }
@@ -200,13 +200,16 @@ bool filter_passes_sample(struct filter *filter, const struct observation *seen)
     if (!filter->any)
         return true;
     const struct thread *thread = seen->sample->thread;
+    int32_t rank = seen->thread_rank ? seen->thread_rank->rank
+                   : seen->owner     ? seen->owner->rank
+                                     : thread->process->rank;
     unsigned passed = (passes_thread(filter, thread) ? BIT(FILTER_THREAD) : 0) |
-                      (passes_rank(filter, thread->process) ? BIT(FILTER_RANK) : 0) |
+                      (passes_rank(filter, rank) ? BIT(FILTER_RANK) : 0) |
                       (passes_within(filter, seen) ? BIT(FILTER_WITHIN) : 0) |
                       (passes_phase(filter, seen->sample->phase) ? BIT(FILTER_PHASE) : 0) |
                       (passes_category(filter, &seen->verdict) ? BIT(FILTER_CATEGORY) : 0);
     filter->ever_passed |= passed;
-    filter->saw_rank |= thread->process->rank != NO_RANK;
+    filter->saw_rank |= rank != NO_RANK;
     filter->undecided += passed == (SAMPLE_BITS & ~BIT(FILTER_WITHIN)) &&
                          (!seen->stack || seen->stack->end != STACK_ROOT);
     return passed == SAMPLE_BITS;
@@ -218,7 +221,7 @@ bool filter_passes_usage(const struct filter *filter, const struct usage *usage,
     if (window_is_set(window) &&
         (window_add(window->begin_ns, usage->wall_ns) > unix_ns || unix_ns >= window->end_ns))
         return false;
-    return passes_rank(filter, usage->process) &&
+    return passes_rank(filter, usage->process->rank) &&
            (usage->thread ? passes_thread(filter, usage->thread) : !filter->threads.count);
 }
 
@@ -255,7 +258,7 @@ static char *advice_on(const struct filter *filter, enum filter_kind kind)
         [FILTER_PHASE] = "--show phases lists those that the program named",
     };
     if (kind == FILTER_RANK && !filter->saw_rank)
-        return xstrdup("no process has an MPI rank");
+        return xstrdup("no process has a rank");
     if (kind < FILTER_FROM)
         return xstrdup(hints[kind]);
     AUTO_FREE char *first = window_clock_text(filter->first_ns);

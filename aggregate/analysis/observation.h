@@ -13,12 +13,15 @@
 struct known_process {
     bool listed;       /* some sample of it has passed the filters */
     bool group;        /* of short-lived processes of one program; its pid is 0 */
+    bool thread;       /* it only stands for one, among the ranks */
     uint64_t count;    /* of the processes that it stands for */
     uint32_t id;       /* counts those listed, from 0 */
     int32_t pid, rank; /* only the rank itself has one, not its wrappers and helpers */
     int32_t ranks;     /* these two as in struct process */
     uint32_t launch;
-    bool mpi; /* a rank that is known to have MPI */
+    bool mpi;          /* a rank that is known to have MPI, or was seen in a collective */
+    bool rank_lost;    /* it has overwritten its environment, and no copy was found */
+    bool communicates; /* it was seen in an MPI call or a collective */
     const char *host, *name, *job;
     struct scope scope; /* its own threads */
 };
@@ -37,6 +40,8 @@ struct observation {
     bool repeated; /* the views were given the same facts for this thread in the previous shot */
     uint64_t thread_serial; /* unlike a slot or a tid, never given out again */
     struct known_process *process;
+    const struct process *owner;       /* the rank that its process descends from, or NULL */
+    struct known_process *thread_rank; /* if the thread is a rank of its own */
     const struct thread_pool *pool;
     uint32_t renames;          /* of the thread, when it joined that pool */
     const struct scope *scope; /* of all threads */
@@ -52,6 +57,11 @@ struct observed_shot {
     const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
     struct catalog *catalog;                  /* for keeping what samples point to */
 };
+
+static inline bool observation_is_thread_rank(const struct observation *seen)
+{
+    return seen->thread_rank && seen->thread_rank->rank != NO_RANK;
+}
 
 /* The verdict with a site that lasts, for a view with `keeps_stacks`. */
 static inline struct verdict retained_verdict(const struct observation *seen)

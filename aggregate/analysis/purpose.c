@@ -209,9 +209,10 @@ static enum purpose of_idle(struct purposes *purposes, const struct sample *samp
     static const struct {
         const char *kind;
         enum purpose purpose;
-    } by_kind[] = {{"stopped", PURPOSE_STOPPED}, {"join", PURPOSE_JOIN},
-                   {"child", PURPOSE_CHILD},     {"start", PURPOSE_NONE},
-                   {"sleep", PURPOSE_SLEEP},     {"accept", PURPOSE_REQUEST}};
+    } by_kind[] = {
+        {"stopped", PURPOSE_STOPPED}, {"join", PURPOSE_JOIN},   {"child", PURPOSE_CHILD},
+        {"start", PURPOSE_NONE},      {"sleep", PURPOSE_SLEEP}, {"accept", PURPOSE_REQUEST},
+        {"driver", PURPOSE_WORK},     {"device", PURPOSE_WORK}, {"nccl", PURPOSE_WORK}};
     if (sample->descriptor && sample->descriptor->listener)
         is_inbound(purposes, sample->descriptor);
     for (size_t i = 0; i < ARRAY_LENGTH(by_kind); i++)
@@ -246,8 +247,8 @@ enum purpose purposes_judge(struct purposes *purposes, const struct sample *samp
         return PURPOSE_BARRIER;
     if (verdict->category == CATEGORY_IDLE)
         return of_idle(purposes, sample, verdict);
-    bool in_mpi = verdict->site && verdict->site->mpi;
-    return !in_mpi && by_names(purposes, sample->stack, verdict->site) == PURPOSE_BARRIER
+    return !category_awaited(verdict->category, verdict->kind) &&
+                   by_names(purposes, sample->stack, verdict->site) == PURPOSE_BARRIER
                ? PURPOSE_BARRIER
                : PURPOSE_SPIN;
 }

@@ -91,6 +91,12 @@ static const struct site *abridged_site(struct retention *retention, const struc
     }
     if (status->site->mpi != site->mpi)
         status->site->mpi = NULL;
+    if (status->site->communication != site->communication)
+        status->site->communication = NULL;
+    if (status->site->gpu != site->gpu)
+        status->site->gpu = NULL;
+    if (status->site->loading != site->loading)
+        status->site->loading = LOADING_NONE;
     if (status->site->call != site->call)
         status->site->call = status->site->runtime = NULL;
     return status->site;

@@ -13,7 +13,8 @@ enum role {
     ROLE_UNSEEN,
     ROLE_PLAIN,
     ROLE_RANK,
-    ROLE_WORKER,   /* a child of a task without MPI, which may do its work: counts while active */
+    ROLE_WORKER,   /* a descendant of a rank, which may do its work: counts while active */
+    ROLE_CHILD,    /* the same, of a rank that is known to communicate */
     ROLE_LAUNCHER, /* from here on they are left out */
     ROLE_WRAPPER,
     ROLE_HELPER,
@@ -22,13 +23,13 @@ enum role {
 
 static const char *const role_names[] = {
     [ROLE_WORKER] = "idle helper", [ROLE_LAUNCHER] = "launcher",   [ROLE_WRAPPER] = "wrapper",
-    [ROLE_HELPER] = "helper",      [ROLE_STACKSHOT] = "stackshot",
+    [ROLE_HELPER] = "helper",      [ROLE_STACKSHOT] = "stackshot", [ROLE_CHILD] = "helper",
 };
 
 enum evidence {
     EVIDENCE_NONE,
     EVIDENCE_LINKED, /* the first in its line to have MPI */
-    EVIDENCE_CALLED, /* seen in an MPI call */
+    EVIDENCE_CALLED, /* seen in an MPI call or a collective */
 };
 
 struct member {
@@ -41,6 +42,7 @@ struct member {
     bool noted;
     /* Worked out anew whenever roles are assigned. */
     struct member *parent;
+    const struct process *owner;
     enum evidence best_below;
     bool above_job;
 };
@@ -104,10 +106,11 @@ static void note_sample(struct roles *roles, const struct sample *sample)
         member_init(member, process);
         roles->changed = true;
     }
-    if (process->rank == NO_RANK || member->evidence == EVIDENCE_CALLED || !sample->stack)
+    if (process->rank == NO_RANK || member->evidence == EVIDENCE_CALLED || !sample->stack ||
+        member->plumbing == PLUMBING_LAUNCHER)
         return;
     const struct site *site = classify(roles, sample).site;
-    if (site->mpi) {
+    if (site->communication) {
         member->evidence = EVIDENCE_CALLED;
         roles->changed = true;
     }
@@ -126,8 +129,22 @@ static void link_parents(struct roles *roles)
         member->parent = parent && *parent != member ? *parent : NULL;
         member->best_below = EVIDENCE_NONE;
         member->above_job = false;
+        member->owner = NULL;
     }
     table_deinit(&by_pid);
+}
+
+/* torchrun is often just "python", and under srun it has a rank of its own. */
+static void find_launchers(struct roles *roles)
+{
+    VECTOR_FOR_EACH (member, &roles->members) {
+        struct member *parent = member->parent;
+        if (parent && member->process->flags & PROCESS_ELASTIC &&
+            !(parent->process->flags & (PROCESS_ELASTIC | PROCESS_RANK_LOST))) {
+            parent->plumbing = PLUMBING_LAUNCHER;
+            parent->evidence = EVIDENCE_NONE;
+        }
+    }
 }
 
 static void mark_ancestors(const struct member *member)
@@ -180,6 +197,26 @@ static enum role role_of_other(const struct member *member, bool any_rank, bool 
     return any_rank && descends_from_job(member, true) ? ROLE_HELPER : ROLE_PLAIN;
 }
 
+/* Once the ranks are known. A launcher or a wrapper of other ranks is no part of one. */
+static void adopt(struct member *member)
+{
+    if (member->role != ROLE_WORKER && member->role != ROLE_HELPER)
+        return;
+    const struct member *ancestor = member->parent;
+    for (int depth = 0; ancestor && depth < MOST_ANCESTORS; depth++, ancestor = ancestor->parent) {
+        if (ancestor->role == ROLE_RANK) {
+            member->owner = ancestor->process;
+            member->role = member->role == ROLE_HELPER ? ROLE_CHILD : ROLE_WORKER;
+            return;
+        }
+    }
+}
+
+static bool counts_while_active(enum role role)
+{
+    return role == ROLE_WORKER || role == ROLE_CHILD;
+}
+
 static void publish(const struct member *member)
 {
     if (!member->known)
@@ -201,6 +238,7 @@ static void assign_roles(struct roles *roles)
 {
     struct table claims = {0};
     link_parents(roles);
+    find_launchers(roles);
     VECTOR_FOR_EACH (member, &roles->members) {
         if (is_candidate(member)) {
             struct rank_claim *claim =
@@ -221,6 +259,8 @@ static void assign_roles(struct roles *roles)
                 : role_of_other(member, table_count(&claims), roles->run->children);
         publish(member);
     }
+    VECTOR_FOR_EACH (member, &roles->members)
+        adopt(member);
     table_deinit(&claims);
 }
 
@@ -240,11 +280,18 @@ static void note_left_out(struct roles *roles, struct member *member)
     *group = (struct left_out){key[0], key[1], group->processes + 1};
 }
 
+/* A loader's worker that waits within a fetch, as for a remote file, holds its rank up. */
+static bool is_resting(struct roles *roles, const struct sample *sample)
+{
+    struct verdict verdict = classify(roles, sample);
+    return verdict.category == CATEGORY_IDLE && !(verdict.site && verdict.site->loading);
+}
+
 static void keep_or_skip(struct roles *roles, const struct sample *sample)
 {
     struct member *member = &roles->members.items[sample->thread->process->slot];
     if (member->role >= ROLE_LAUNCHER ||
-        (member->role == ROLE_WORKER && classify(roles, sample).category == CATEGORY_IDLE)) {
+        (counts_while_active(member->role) && is_resting(roles, sample))) {
         member->skipped = true;
         if (!member->noted)
             note_left_out(roles, member);
@@ -316,7 +363,7 @@ const struct event *roles_filter(struct roles *roles, const struct event *event)
         roles->changed = true;
     } else if (event->type == EVENT_USAGE) {
         enum role role = VECTOR_AT(&roles->members, event->usage->process->slot)->role;
-        if (role >= ROLE_LAUNCHER || (role == ROLE_WORKER && event->usage->thread))
+        if (role >= ROLE_LAUNCHER || (counts_while_active(role) && event->usage->thread))
             return NULL;
     }
     return event;
@@ -327,6 +374,11 @@ bool roles_is_rank(const struct roles *roles, const struct process *process)
     return roles->members.items[process->slot].role == ROLE_RANK;
 }
 
+const struct process *roles_owner(const struct roles *roles, const struct process *process)
+{
+    return roles->members.items[process->slot].owner;
+}
+
 void roles_attach(struct roles *roles, const struct process *process, struct known_process *known)
 {
     struct member *member = VECTOR_AT(&roles->members, process->slot);
@@ -335,6 +387,7 @@ void roles_attach(struct roles *roles, const struct process *process, struct kno
     member->known = known;
     known->ranks = process->ranks;
     known->launch = process->launch;
+    known->rank_lost = process->flags & PROCESS_RANK_LOST;
     publish(member);
     if (process->rank != NO_RANK)
         VECTOR_PUSH(&roles->numbered, known);

@@ -40,6 +40,8 @@ void roles_deinit(struct roles *roles);
 const struct event *roles_filter(struct roles *roles, const struct event *event);
 /* For a process of the latest shot. */
 bool roles_is_rank(const struct roles *roles, const struct process *process);
+/* For a process of the latest shot: the rank whose descendant it is, or NULL. */
+const struct process *roles_owner(const struct roles *roles, const struct process *process);
 /* For a process of the latest shot: keeps the rank of `known` true from now on. */
 void roles_attach(struct roles *roles, const struct process *process, struct known_process *known);
 

@@ -46,8 +46,12 @@ static const struct site *keep_site(struct shown_frames *shown, const struct sta
     if (known->serial != stack->serial)
         table_deinit(&known->sites);
     known->serial = stack->serial;
-    const void *key[] = {site->frame, site->caller, site->runtime, site->call,
-                         site->mpi,   site->entry,  site->ruled};
+    uintptr_t key[] = {(uintptr_t)site->frame,   (uintptr_t)site->caller,
+                       (uintptr_t)site->runtime, (uintptr_t)site->call,
+                       (uintptr_t)site->mpi,     (uintptr_t)site->entry,
+                       (uintptr_t)site->ruled,   (uintptr_t)site->communication,
+                       (uintptr_t)site->gpu,     site->loading,
+                       site->rank_thread};
     bool added;
     struct site *kept = table_get(&known->sites, key, sizeof key, sizeof *kept, &added);
     if (added)

@@ -72,7 +72,7 @@ static char *cell_text(const struct cell *cell, const struct column *column, siz
         return xasprintf("%5.1f%%  [%4.1f, %4.*f]", 100 * share->fraction, 100 * share->low,
                          share->high < 0.9995, 100 * share->high);
     case CELL_CATEGORY:
-        return xstrdup(category_label(cell->category));
+        return xstrdup(cell->label ? cell->label : category_label(cell->category));
     case CELL_PLACE:
         return fit_place(&cell->place, width);
     case CELL_COUNTS:

@@ -30,18 +30,27 @@ void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
     struct scope *scope = &times->scope;
     scope_follow(scope, rank_sample->lead->scope);
     scope_add(scope, true);
-    if (rank_sample->mpi)
+    if (rank_sample->routine)
         share_add(&times->shares[RANK_STATE_MPI], scope, true);
     else if (rank_sample->lead->verdict.category == CATEGORY_USER)
         share_add(&times->shares[RANK_STATE_USER], scope, true);
+    balance->on_gpu |= rank_sample->on_gpu;
+    balance->in_collective |= rank_sample->routine && !rank_sample->lead->verdict.site->mpi;
     if (rank_sample->waiting)
         share_add(&times->shares[RANK_STATE_WAIT], scope, true);
-    if (!rank_sample->mpi) {
-        struct place place = working_place(rank_sample->lead);
+    if (!rank_sample->routine) {
+        /* A rank that only waits for its child spends the time where that one does. */
+        bool delegates = rank_sample->child && !purpose_is_work(rank_sample->lead->purpose);
+        struct place place = working_place(delegates ? rank_sample->child : rank_sample->lead);
         compact_votes_add(&times->outside_mpi, &balance->places, &place, scope->weight);
     }
-    if (rank_sample->mpi && !strcmp(rank_sample->mpi, "MPI_Finalize"))
+    if (rank_sample->routine && !strcmp(rank_sample->routine, "MPI_Finalize"))
         times->finalize_s += scope->weight;
+}
+
+const char *balance_medium(const struct balance *balance)
+{
+    return balance->in_collective ? "collectives" : "MPI";
 }
 
 const struct rank_times *balance_times(const struct balance *balance,
@@ -133,6 +142,27 @@ static double share_in(const struct rank_times *times, const char *function)
     return whole > 0 ? compact_votes_in(&times->outside_mpi, function) / whole : 0;
 }
 
+/* A script may do all in one function, and its busiest line may be so on every rank. */
+static struct place line_of_excess(const struct balance *balance, const struct world *world,
+                                   const struct rank_times *own, const char *function)
+{
+    struct place_vote best = {.seconds = -INFINITY};
+    VECTOR_FOR_EACH (vote, &own->outside_mpi) {
+        if (vote->place->function != function)
+            continue;
+        struct place_vote excess = {*vote->place, vote->seconds / own->scope.seconds};
+        for (size_t i = 0; i < world->count; i++) {
+            const struct rank_times *other = balance_times(balance, world->members[i]);
+            VECTOR_FOR_EACH (same, &other->outside_mpi)
+                if (other != own && same->place == vote->place)
+                    excess.seconds -=
+                        same->seconds / other->scope.seconds / (double)(world->count - 1);
+        }
+        best = place_vote_beats(&excess, &best) ? excess : best;
+    }
+    return best.place;
+}
+
 struct place_vote balance_excess(const struct balance *balance, const struct world *world,
                                  int32_t rank)
 {
@@ -150,7 +180,7 @@ struct place_vote balance_excess(const struct balance *balance, const struct wor
                     j == i ? 0 : share_in(balance_times(balance, world->members[j]), function);
             double excess = share_in(own, function) - others / (double)(world->count - 1);
             if (excess > best.seconds)
-                best = (struct place_vote){place_votes_best_in(&votes, function).place, excess};
+                best = (struct place_vote){line_of_excess(balance, world, own, function), excess};
         }
         place_votes_deinit(&votes);
     }
@@ -163,10 +193,12 @@ char *balance_blame(const struct balance *balance, const struct world *world)
     if (!slow.ranks.count)
         return NULL;
     AUTO_FREE char *who = rank_set_phrase(&slow.ranks);
-    char *text = xasprintf("The others wait for %s: they wait in MPI %.0f%% of their time, against "
-                           "%.0f%%%s.",
-                           who, 100 * slow.others_wait, 100 * slow.wait,
-                           world->ranks_seen < world->ranks ? " (not all ranks were sampled)" : "");
+    char *text =
+        xasprintf("The others wait for %s: they wait in %s%s %.0f%% of their time, "
+                  "against %.0f%%%s.",
+                  who, balance_medium(balance), balance->on_gpu ? " or for their GPUs" : "",
+                  100 * slow.others_wait, 100 * slow.wait,
+                  world->ranks_seen < world->ranks ? " (not all ranks were sampled)" : "");
     rank_set_deinit(&slow.ranks);
     return text;
 }

@@ -8,7 +8,7 @@
 
 enum rank_state {
     RANK_STATE_USER,
-    RANK_STATE_MPI,
+    RANK_STATE_MPI,  /* or in a collective */
     RANK_STATE_WAIT, /* the part of MPI in which no thread of the rank works */
     RANK_STATES,
 };
@@ -26,12 +26,15 @@ struct rank_times {
 struct balance {
     VECTOR(struct rank_times) by_process; /* by the process's id */
     struct table places;                  /* of their votes */
+    bool in_collective, on_gpu;           /* some rank was seen so */
 };
 
 void balance_deinit(struct balance *balance);
 void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
                  const struct observed_shot *shot);
 
+/* What the ranks meet in: "MPI", or "collectives". */
+const char *balance_medium(const struct balance *balance);
 const struct rank_times *balance_times(const struct balance *balance,
                                        const struct known_process *process);
 double rank_times_fraction(const struct rank_times *times, enum rank_state rank_state);

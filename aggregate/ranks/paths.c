@@ -75,9 +75,15 @@ static bool has_room_for(const struct paths *paths, const struct node *parent, c
     return table_count(&paths->nodes) < MOST_NODES || table_find(&paths->nodes, key, sizeof key);
 }
 
-/* An MPI routine's node has the line that called it, since two calls are two ways to wait. */
+/*
+ * A routine's node has the line that called it, since two calls are two ways to wait. Beneath a
+ * script's frames, native ones would only tell how the interpreter or the framework got there.
+ */
 static struct node *trace(struct paths *paths, const struct stack *stack, const struct site *site)
 {
+    bool script = site->frame->language != LANGUAGE_NATIVE;
+    const char *routine = site->communication ? site->communication : site->gpu;
+    routine = !routine && script ? site->call : routine;
     uint32_t outermost = stack->depth - 1;
     for (uint32_t i = site->index; i < stack->depth; i++)
         if (!strcmp(stack->frames[i]->function, "main") ||
@@ -85,9 +91,11 @@ static struct node *trace(struct paths *paths, const struct stack *stack, const 
              text_starts_with(stack->frames[i + 1]->function, "__libc_start")))
             outermost = i;
     struct node *node = NULL;
-    if (stack->end != STACK_ROOT && outermost == stack->depth - 1)
+    if (!script && stack->end != STACK_ROOT && outermost == stack->depth - 1)
         node = child_of(paths, NULL, (struct place){.function = "[callers unknown]"});
-    for (uint32_t i = outermost + 1; (site->own || !site->mpi) && i-- > site->index;) {
+    for (uint32_t i = outermost + 1; (site->own || !routine) && i-- > site->index;) {
+        if (script && stack->frames[i]->language == LANGUAGE_NATIVE)
+            continue;
         const char *function = stack->frames[i]->function;
         bool room = has_room_for(paths, node, function);
         node = child_of(paths, node,
@@ -95,10 +103,10 @@ static struct node *trace(struct paths *paths, const struct stack *stack, const 
         if (!room)
             break;
     }
-    if (!site->mpi)
+    if (!routine)
         return node;
     return child_of(paths, node,
-                    (struct place){.function = site->mpi,
+                    (struct place){.function = routine,
                                    .file = site->own ? site->frame->file : NULL,
                                    .line = site->own ? site->frame->line : 0});
 }

@@ -1,4 +1,4 @@
-/* The call paths of all ranks, down to the MPI routine, merged into one tree. */
+/* The call paths of all ranks, down to the routine that they call, merged into one tree. */
 #pragma once
 
 #include "aggregate/ranks/balance.h"

@@ -7,10 +7,14 @@
 struct rank_sample {
     /* The thread that speaks for the rank: the main one, unless that only waits for another. */
     const struct observation *lead;
-    const char *mpi; /* the routine that it is in, or NULL */
-    bool working;    /* some thread runs the program's code or system calls, or MPI's copying */
-    bool waiting;    /* in MPI, and not working */
-    /* Digests for the lead and all threads in MPI: of where they are, and of their `callers`. */
+    const struct observation *child; /* a thread at work in one of its descendants, or NULL */
+    const char *routine;             /* of MPI or a collective, that it is in; or NULL */
+    bool on_gpu;  /* that is a wait for a GPU that runs NCCL's collectives, and also its own kernels
+                   */
+    bool working; /* some thread runs the program's code or system calls, or MPI's copying */
+    bool waiting; /* in a routine, and not working */
+    /* Digests for the lead and all threads in a routine: of where they are, and of their `callers`.
+     */
     uint64_t places;
     uint32_t callers; /* 0 if one is unknown */
 };
@@ -18,7 +22,8 @@ struct rank_sample {
 /* A zeroed one is empty. */
 struct rank_samples {
     VECTOR(struct rank_sample) all;
-    VECTOR(size_t) positions; /* by the process's slot */
+    VECTOR(size_t) positions;           /* by the process's slot */
+    VECTOR(struct observation) threads; /* of those that are ranks, each as a process of its own */
 };
 
 void rank_samples_deinit(struct rank_samples *rank_samples);
@@ -26,7 +31,7 @@ void rank_samples_deinit(struct rank_samples *rank_samples);
 void rank_samples_take(struct rank_samples *rank_samples, const struct observed_shot *shot);
 
 bool observation_works(const struct observation *seen);
-/* The MPI routine, if any, and the line of the program. */
+/* The routine of MPI, a collective or a GPU, if any, and the line of the program. */
 struct place observation_place(const struct observation *seen);
 /* "MPI_Recv from exchange (halo.c:12)", or less if less is known. The caller frees it. */
 char *place_phrase(const struct place *place);

@@ -1,4 +1,4 @@
-/* Where each rank's time goes, how the ranks differ, and which MPI calls they wait in. */
+/* Where each rank's time goes, how the ranks differ, and which calls they wait in. */
 #include "aggregate/analysis/tally.h"
 #include "aggregate/ranks/paths.h"
 #include "aggregate/views/view.h"
@@ -44,7 +44,7 @@ static void gather(void *state, const struct observed_shot *shot)
     VECTOR_FOR_EACH (rank_sample, &ranks->rank_samples.all) {
         balance_add(&ranks->balance, rank_sample, shot);
         paths_add(&ranks->paths, rank_sample);
-        if (rank_sample->mpi)
+        if (rank_sample->routine)
             add_call(ranks, rank_sample);
     }
 }
@@ -66,22 +66,20 @@ static void add_rank(struct view_table *table, const struct rank_times *times,
 static void add_table(struct view_tables *tables, const struct ranks *ranks,
                       const struct worlds *worlds, double confidence)
 {
-    static const struct column columns[] = {
-        {"rank", .title = "rank"},
-        {"host", .title = "host"},
-        {"pid", .title = "pid"},
-        {.key = "name"},
-        {.key = "job"},
-        {"duration_s", .title = "duration"},
-        {.key = "sampled_s"},
-        {"user", "user", .brief = true},
-        {"mpi", .title = "MPI"},
-        {.key = "wait"},
-        {"finalize_s", .title = "Finalize"},
-    };
+#define COLUMNS(medium, finalize)                                                              \
+    {                                                                                          \
+        {"rank", .title = "rank"}, {"host", .title = "host"}, {"pid", .title = "pid"},         \
+            {.key = "name"}, {.key = "job"}, {"duration_s", .title = "duration"},              \
+            {.key = "sampled_s"}, {"user", "user", .brief = true}, {"mpi", .title = (medium)}, \
+            {.key = "wait"}, {"finalize_s", .title = (finalize)},                              \
+    }
+    static const struct column of_mpi[] = COLUMNS("MPI", "Finalize");
+    static const struct column of_collectives[] = COLUMNS("collectives", NULL);
+#undef COLUMNS
     bool few = worlds->members.count <= RANKS_SHOWN;
-    struct view_table *table =
-        VIEW_TABLES_ADD(tables, "ranks", few ? "Ranks, by share of their own time" : NULL, columns);
+    struct view_table *table = view_tables_add(
+        tables, "ranks", few ? "Ranks, by share of their own time" : NULL,
+        ranks->balance.in_collective ? of_collectives : of_mpi, ARRAY_LENGTH(of_mpi));
     VECTOR_FOR_EACH (world, &worlds->all)
         for (size_t i = 0; i < world->count; i++)
             add_rank(table, balance_times(&ranks->balance, world->members[i]), world->members[i],
@@ -97,7 +95,7 @@ static void add_classes(struct view_tables *tables, const struct ranks *ranks,
 {
     static const struct column columns[] = {{.key = "mpi_from"},
                                             {.key = "mpi_to"},
-                                            {.title = "MPI"},
+                                            {.title = "share"},
                                             {"count", .title = "count"},
                                             {"ranks", .title = "ranks"}};
     struct rank_set bands[BANDS] = {0};
@@ -106,8 +104,10 @@ static void add_classes(struct view_tables *tables, const struct ranks *ranks,
         double band = floor(rank_times_fraction(times, RANK_STATE_MPI) * BANDS + 1e-9);
         rank_set_add(&bands[(size_t)fmin(band, BANDS - 1)], world->members[i]->rank);
     }
-    struct view_table *table = VIEW_TABLES_ADD(
-        tables, "rank_classes", shown ? "Ranks, by their share of MPI" : NULL, columns);
+    AUTO_FREE char *title =
+        xasprintf("Ranks, by their share of %s", balance_medium(&ranks->balance));
+    struct view_table *table =
+        VIEW_TABLES_ADD(tables, "rank_classes", shown ? title : NULL, columns);
     for (int band = 0; band < BANDS; band++) {
         AUTO_FREE char *label = xasprintf("%d-%d%%", 100 * band / BANDS, 100 * (band + 1) / BANDS);
         AUTO_FREE char *text = rank_set_text(&bands[band]);
@@ -127,7 +127,7 @@ static void add_outliers(struct view_tables *tables, const struct ranks *ranks,
 {
     static const struct column columns[] = {
         {"kind", .title = ""}, {"count", .title = "count"}, {"ranks", .title = "ranks"},
-        {.key = "wait"},       {.key = "others_wait"},      {.title = "wait in MPI"}};
+        {.key = "wait"},       {.key = "others_wait"},      {.title = "wait"}};
     struct view_table *table =
         VIEW_TABLES_ADD(tables, "rank_outliers", shown ? "Outliers" : NULL, columns);
     for (enum side side = WAITED_FOR; side <= KEPT_WAITING; side += KEPT_WAITING - WAITED_FOR) {
@@ -148,7 +148,9 @@ static void add_imbalance(struct view_tables *tables, const struct ranks *ranks,
                           const struct world *world)
 {
     static const char *const names[RANK_STATES] = {"user", "mpi", "wait"};
-    static const char *const labels[RANK_STATES] = {"user code", "MPI", "waiting in MPI"};
+    const char *labels[RANK_STATES] = {"user code", balance_medium(&ranks->balance),
+                                       ranks->balance.in_collective ? "waiting in those"
+                                                                    : "waiting in MPI"};
     static const struct column columns[] = {
         {.key = "share"},  {.key = "min"},      {.key = "min_rank"}, {.key = "mean"},
         {.key = "max"},    {.key = "max_rank"}, {.title = ""},       {.title = "minimum"},
@@ -171,15 +173,20 @@ static void add_imbalance(struct view_tables *tables, const struct ranks *ranks,
                         blame ? blame : "No rank is waited for beyond what chance explains.");
 }
 
-static void add_calls(struct view_tables *tables, bool by_site, struct tally *tally,
-                      const struct scope *scope, double confidence)
+static void add_calls(struct view_tables *tables, bool by_site, struct ranks *ranks,
+                      double confidence)
 {
+    struct tally *tally = by_site ? &ranks->calls : &ranks->routines;
+    const struct scope *scope = &ranks->scope;
+    bool mpi = !ranks->balance.in_collective;
     static const struct column routines[] = {{"share", .title = "rank time"},
                                              {"routine", .title = ""}};
     static const struct column sites[] = {{"share", .title = "rank time"}, {"site", .title = ""}};
     struct view_table *table =
-        by_site ? VIEW_TABLES_ADD(tables, "mpi_sites", "MPI calling sites", sites)
-                : VIEW_TABLES_ADD(tables, "mpi_routines", "MPI routines", routines);
+        by_site ? VIEW_TABLES_ADD(tables, "mpi_sites", mpi ? "MPI calling sites" : "Calling sites",
+                                  sites)
+                : VIEW_TABLES_ADD(tables, "mpi_routines", mpi ? "MPI routines" : "Collectives",
+                                  routines);
     table->limit = CALLS_SHOWN;
     tally_rank(tally);
     VECTOR_FOR_EACH (entry, &tally->ranked) {
@@ -198,8 +205,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct worlds worlds;
     worlds_init(&worlds, analysis);
     add_table(tables, ranks, &worlds, confidence);
-    add_calls(tables, false, &ranks->routines, &ranks->scope, confidence);
-    add_calls(tables, true, &ranks->calls, &ranks->scope, confidence);
+    add_calls(tables, false, ranks, confidence);
+    add_calls(tables, true, ranks, confidence);
     if (worlds.all.count) {
         const struct world *world = &worlds.all.items[0];
         add_classes(tables, ranks, world, worlds.members.count > RANKS_SHOWN);

@@ -71,7 +71,7 @@ static const char *doing_of(const struct rank_sample *rank_sample)
         return "stopped";
     if (lead->sample->state == STATE_DISK)
         return "in an uninterruptible wait";
-    if (rank_sample->mpi)
+    if (rank_sample->routine && !rank_sample->on_gpu)
         return NULL;
     if (lead->verdict.category == CATEGORY_LOCK)
         return "waiting for a lock";
@@ -82,8 +82,9 @@ static const char *doing_of(const struct rank_sample *rank_sample)
 static bool is_telling(const struct rank_sample *rank_sample)
 {
     const struct observation *lead = rank_sample->lead;
+    bool named = rank_sample->routine && rank_sample->routine != mpi_unknown_routine;
     return lead->sample->state != STATE_RUNNING ||
-           (lead->stack && (lead->stack->end == STACK_ROOT || lead->verdict.site->mpi));
+           (lead->stack && (lead->stack->end == STACK_ROOT || named));
 }
 
 static void observe(struct stall_history *history, const struct rank_sample *rank_sample,
@@ -91,7 +92,7 @@ static void observe(struct stall_history *history, const struct rank_sample *ran
 {
     struct stall *stall = &history->current;
     stack_release(stall->stack);
-    if (!rank_sample->mpi && observation_works(rank_sample->lead)) {
+    if (!rank_sample->routine && observation_works(rank_sample->lead)) {
         *stall = (struct stall){.moved = true};
         return;
     }

@@ -23,6 +23,28 @@ const char *category_label(enum category category)
     return categories[category].label;
 }
 
+enum awaited category_awaited(enum category category, const char *kind)
+{
+    static const char *const kinds[AWAITED_COUNT] = {
+        [AWAITED_MPI] = "mpi", [AWAITED_COLLECTIVE] = "collective", [AWAITED_GPU] = "gpu"};
+    if (category != CATEGORY_SPIN || !kind)
+        return AWAITED_OTHER;
+    size_t length = strcspn(kind, "-");
+    for (enum awaited each = AWAITED_MPI; each < AWAITED_COUNT; each++)
+        if (strlen(kinds[each]) == length && !strncmp(kind, kinds[each], length))
+            return each;
+    return AWAITED_OTHER;
+}
+
+const char *awaited_label(enum awaited awaited, bool brief)
+{
+    if (awaited == AWAITED_GPU)
+        return brief ? "GPU wait" : "waiting for the GPU";
+    if (awaited == AWAITED_COLLECTIVE)
+        return brief ? "rank wait" : "waiting for other ranks";
+    return NULL;
+}
+
 static bool spells(const char *text, size_t length, const char *name)
 {
     return name && strlen(name) == length && !strncasecmp(text, name, length);

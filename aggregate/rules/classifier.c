@@ -52,6 +52,8 @@ static bool matches_runtimes(const struct condition *condition, const struct bou
     enum reach reach = condition->fact->reach;
     if (reach == REACH_MPI)
         return condition_matches_name(condition, found->site.mpi);
+    if (reach == REACH_HELPER)
+        return condition_matches_name(condition, found->helper);
     for (const struct runtime_call *call = found->runtimes;
          call < found->runtimes + found->runtime_count; call++)
         if (condition_matches_name(condition,
@@ -94,6 +96,10 @@ static unsigned names_in_reach(enum reach reach, const struct boundaries *found,
     case REACH_SCRIPT_CALL:
         *last = frame->language != LANGUAGE_NATIVE;
         return found->has_script && !*last ? both : 0;
+    case REACH_ENTRY:
+        return frame == found->site.entry ? MATCH_ITSELF : 0;
+    case REACH_OWN:
+        return notes->library || notes->system ? 0 : MATCH_ITSELF;
     default:
         return both;
     }

@@ -12,6 +12,7 @@ enum reach {
     REACH_MPI,         /* the MPI routine that the stack is in */
     REACH_RUNTIME,     /* the runtimes that it has entered */
     REACH_ROUTINE,     /* and the routines by which it did */
+    REACH_HELPER,      /* the library whose own thread it is */
     REACH_FRAME,       /* the one frame that a line such as `library` is asked about */
     REACH_LEAF,        /* the leaf, and what it was inlined into */
     REACH_CALL,        /* the frames beneath the site */
@@ -21,6 +22,8 @@ enum reach {
     REACH_WAITING,     /* those, and the frames beneath them */
     REACH_SCRIPT,      /* the innermost script frame */
     REACH_SCRIPT_CALL, /* the frames beneath that one */
+    REACH_ENTRY,       /* the frame in which the thread began */
+    REACH_OWN,         /* the frames of no library and no system package */
     REACH_ANYWHERE,    /* every frame */
 };
 

@@ -71,6 +71,8 @@ static struct runtime_call find_runtime(struct rules *rules, const uint8_t *matc
     const struct rule *line = first_line(&rules->frames[ROLE_RUNTIME], matches, match);
     if (!line || !function)
         return (struct runtime_call){0};
+    /* NCCL, like MPI, has a second name for each routine, for profilers. */
+    function += text_starts_with(function, "pnccl");
     return (struct runtime_call){line->kind, strcmp(line->kind, RUNTIME_MPI)
                                                  ? table_intern(&rules->strings, function)
                                                  : mpi_routine(&rules->strings, function)};
@@ -120,6 +122,12 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
     notes->waiting = first_line(&lines[ROLE_WAITING], matches, MATCH_ITSELF);
     notes->locking = first_line(&lines[ROLE_LOCKING], matches, MATCH_ITSELF);
     notes->calls_locking = frame->callee && first_line(&lines[ROLE_LOCKING], matches, MATCH_CALLEE);
+    notes->progress = first_line(&lines[ROLE_PROGRESS], matches, MATCH_ITSELF);
+    notes->rank = first_line(&lines[ROLE_RANK_THREAD], matches, MATCH_ITSELF);
+    const struct rule *loader = first_line(&lines[ROLE_LOADER], matches, MATCH_ITSELF);
+    notes->loader = loader ? loader->kind : NULL;
+    const struct rule *helper = first_line(&lines[ROLE_HELPER_ENTRY], matches, MATCH_ITSELF);
+    notes->helper = helper ? helper->kind : NULL;
     /* A closure within a lock call is its helper, and no lock call itself. */
     notes->closure = own.closure;
     notes->waiting |= own.closure && notes->locking;
@@ -129,7 +137,10 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
                                  !own.class.count && own.function.count > 1 &&
                                  !strcmp(own.function.items[0], "lock") &&
                                  !is_kind_of_lock(own.function.items[1]);
-    notes->enters = find_runtime(rules, matches, MATCH_ITSELF, frame->function);
+    /* A stripped driver is entered at many addresses, which tell no more than its name. */
+    bool nameless = frame->flags & FRAME_NAMELESS && frame->module;
+    notes->enters = find_runtime(rules, matches, MATCH_ITSELF,
+                                 nameless ? frame->module->name : frame->function);
     notes->calls = find_runtime(rules, matches, MATCH_CALLEE, frame->callee);
     if (notes->locking && !notes->library)
         notes->lock_class = class_of(cache, frame->function, &own, frame);

@@ -22,7 +22,8 @@ struct lock_class {
 
 struct frame_notes {
     bool library, system, starter, waiting, interpreter;
-    bool closure;
+    bool closure, progress, rank;
+    const char *helper, *loader; /* the name on such a line, or NULL */
     bool locking, calls_locking;
     bool names_what_it_locks;          /* as lock_accounts does, and no wrapper of any lock would */
     struct runtime_call enters, calls; /* by itself, and by its callee */

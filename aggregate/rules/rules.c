@@ -155,17 +155,22 @@ static struct error *parse_head(struct parser *parser, const char *word, struct 
                                 struct rule_list **list)
 {
     static const char *const roles[ROLE_COUNT] = {
-        [ROLE_LIBRARY] = "library",         [ROLE_SYSTEM] = "system",   [ROLE_STARTER] = "starter",
-        [ROLE_RUNTIME] = "runtime",         [ROLE_LOCKING] = "locking", [ROLE_WAITING] = "waiting",
-        [ROLE_INTERPRETER] = "interpreter",
+        [ROLE_LIBRARY] = "library",         [ROLE_SYSTEM] = "system",
+        [ROLE_STARTER] = "starter",         [ROLE_RUNTIME] = "runtime",
+        [ROLE_LOCKING] = "locking",         [ROLE_WAITING] = "waiting",
+        [ROLE_INTERPRETER] = "interpreter", [ROLE_PROGRESS] = "progress",
+        [ROLE_HELPER_ENTRY] = "helper",     [ROLE_LOADER] = "loader",
+        [ROLE_RANK_THREAD] = "rank",
     };
+    static const char *const names[ROLE_COUNT] = {[ROLE_RUNTIME] = "runtime's name",
+                                                  [ROLE_HELPER_ENTRY] = "helper's name",
+                                                  [ROLE_LOADER] = "loader's part"};
     rule->kind = keep_lower_case(parser, "");
     for (enum frame_role role = 0; role < ROLE_COUNT; role++) {
         *list = &parser->rules->frames[role];
         if (!strcasecmp(word, roles[role]))
-            return role == ROLE_RUNTIME
-                       ? parse_kind(parser, take_word(parser, BLANKS), "runtime's name", rule)
-                       : NULL;
+            return names[role] ? parse_kind(parser, take_word(parser, BLANKS), names[role], rule)
+                               : NULL;
     }
     *list = &parser->rules->frames[ROLE_RUNTIME];
     if (!strcasecmp(word, RUNTIME_MPI))

@@ -8,12 +8,17 @@
 /* The text of the files in builtin/, in the order of their names. */
 extern const char builtin_rules[];
 
-/* The one runtime whose routines have several spellings, and whose ranks the views know of. */
-#define RUNTIME_MPI "mpi"
+/* The runtimes that the views know of. In the first two, ranks wait for one another. */
+#define RUNTIME_MPI "mpi" /* its routines have several spellings */
+#define RUNTIME_COLLECTIVE "collective"
+#define RUNTIME_GPU "gpu"
+/* The name on the `loader` line of a worker's loop. */
+#define LOADER_WORKER "worker"
 
 struct rule {
     enum category category;
-    const char *kind;   /* or a runtime's name; "" if none. Equal kinds are the same pointer */
+    const char
+        *kind; /* or the name on a line for frames; "" if none. Equal kinds are the same pointer */
     const char *label;  /* for locks whose waiters' addresses tell nothing; or NULL */
     bool may_be_lock;   /* what it decides is an unclassified wait */
     bool by_lock_call;  /* it asks for a call that takes or releases a lock */
@@ -31,13 +36,17 @@ struct rule_list {
 
 /* What a line can say of a frame. */
 enum frame_role {
-    ROLE_LIBRARY,     /* it is not the program's own */
-    ROLE_SYSTEM,      /* nor is it, if one that is lies above it */
-    ROLE_STARTER,     /* it only starts a thread */
-    ROLE_RUNTIME,     /* it enters a runtime */
-    ROLE_LOCKING,     /* it takes or releases a lock */
-    ROLE_INTERPRETER, /* it only runs a script, whose own frames stand for it */
-    ROLE_WAITING,     /* it only waits or wakes, on behalf of its caller */
+    ROLE_LIBRARY,      /* it is not the program's own */
+    ROLE_SYSTEM,       /* nor is it, if one that is lies above it */
+    ROLE_STARTER,      /* it only starts a thread */
+    ROLE_RUNTIME,      /* it enters a runtime */
+    ROLE_LOCKING,      /* it takes or releases a lock */
+    ROLE_INTERPRETER,  /* it only runs a script, whose own frames stand for it */
+    ROLE_PROGRESS,     /* it is in some MPI call, if the stack is cut above it */
+    ROLE_HELPER_ENTRY, /* a thread that begins in it is a library's own */
+    ROLE_LOADER,       /* it fetches input for a step of training */
+    ROLE_RANK_THREAD,  /* a thread that is in it is a rank of its own */
+    ROLE_WAITING,      /* it only waits or wakes, on behalf of its caller */
 };
 #define ROLE_COUNT (ROLE_WAITING + 1)
 

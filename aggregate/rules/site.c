@@ -7,6 +7,8 @@
 /* Frames whose names tell nothing, between a lock call and its wait. More are work of its own. */
 #define MOST_HELPERS 3
 
+const char mpi_unknown_routine[] = "MPI (call unknown)";
+
 struct walk {
     struct frame_cache *cache;
     const struct stack *stack;
@@ -70,7 +72,66 @@ static uint32_t find_runtimes(const struct walk *walk, struct boundaries *found)
             end = end ? end : i;
         }
     }
+    for (uint32_t i = walk->stack->end == STACK_ROOT ? 0 : walk->stack->depth; !end && i-- > 0;) {
+        if (notes_at(walk, i)->progress) {
+            add_runtime(found, (struct runtime_call){RUNTIME_MPI, mpi_unknown_routine});
+            end = i + 1;
+        }
+    }
     return end;
+}
+
+/* Only what starts threads lies above a helper's frame, or more of its own stripped module. */
+static const char *find_helper(const struct walk *walk)
+{
+    const struct stack *stack = walk->stack;
+    const struct frame *above = NULL;
+    for (uint32_t i = stack->end == STACK_ROOT ? stack->depth : 0; i-- > 0;) {
+        const struct frame *frame = stack->frames[i];
+        const struct frame_notes *notes = notes_at(walk, i);
+        if (above && above->module != frame->module)
+            break;
+        if (notes->helper)
+            return notes->helper;
+        if (notes->starter)
+            continue;
+        if (!is_nameless(frame))
+            break;
+        above = frame;
+    }
+    return NULL;
+}
+
+/* A worker that was forked has its parent's frames above its loop, which tell nothing of it. */
+static enum loading find_loading(const struct walk *walk)
+{
+    bool fetching = false;
+    for (uint32_t i = 0; i < walk->stack->depth; i++) {
+        const char *loader = notes_at(walk, i)->loader;
+        if (loader && !strcmp(loader, LOADER_WORKER))
+            return fetching ? LOADING_IN_WORKER : LOADING_NONE;
+        fetching |= loader != NULL;
+    }
+    return fetching ? LOADING_IN_STEP : LOADING_NONE;
+}
+
+static void name_routines(struct boundaries *found)
+{
+    struct site *site = &found->site;
+    for (size_t i = found->runtime_count; i-- > 0;) {
+        const struct runtime_call *call = &found->runtimes[i];
+        if (!strcmp(call->runtime, RUNTIME_MPI))
+            site->communication = site->mpi = call->routine;
+        else if (!strcmp(call->runtime, RUNTIME_COLLECTIVE))
+            site->communication = call->routine;
+        else if (!strcmp(call->runtime, RUNTIME_GPU))
+            site->gpu = call->routine;
+    }
+    site->runtime = found->runtimes[0].runtime;
+    /* The own thread of a runtime such as BLAS made no call to it. */
+    site->call = site->own             ? found->runtimes[0].routine
+                 : site->communication ? site->communication
+                                       : site->gpu;
 }
 
 /* A function that was called through a pointer, as callbacks are, left no name in its caller. */
@@ -167,19 +228,18 @@ struct boundaries boundaries_find(struct frame_cache *cache, const struct stack 
 
     struct boundaries found = {.site.entry = walk.entry, .lock = find_lock_call(&walk)};
     struct site *site = &found.site;
-    uint32_t runtime_end = find_runtimes(&walk, &found), start = runtime_end;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        site->rank_thread |= notes_at(&walk, i)->rank;
+    site->loading = find_loading(&walk);
+    found.helper = find_helper(&walk);
+    uint32_t runtime_end = found.helper ? 0 : find_runtimes(&walk, &found), start = runtime_end;
     while (start < stack->depth && notes_at(&walk, start)->library)
         start++;
     site->own = place_site(&walk, start, site);
     if (!site->own)
         site->frame = stack->frames[site->index = start = innermost_named(stack)];
     site->ruled = stack->frames[found.ruled_index = start];
-    for (size_t i = 0; i < found.runtime_count; i++)
-        if (!strcmp(found.runtimes[i].runtime, RUNTIME_MPI))
-            site->mpi = found.runtimes[i].routine;
-    /* A runtime's own thread made no call to it. */
-    site->runtime = found.runtimes[0].runtime;
-    site->call = site->own ? found.runtimes[0].routine : site->mpi;
+    name_routines(&found);
 
     found.lock_site = *site;
     if (found.lock.end > site->index)

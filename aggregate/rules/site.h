@@ -5,6 +5,16 @@
 
 #define MOST_RUNTIMES 4 /* one within another, as MPI is within HDF5 within NetCDF */
 
+/* Whether a thread is fetching input for training. */
+enum loading {
+    LOADING_NONE,
+    LOADING_IN_STEP,   /* its caller waits for that, or does it */
+    LOADING_IN_WORKER, /* ahead of time, for another process */
+};
+
+/* The routine of a stack that is cut within MPI's progress loop. */
+extern const char mpi_unknown_routine[];
+
 /* Where the program's own code is in a stack. */
 struct site {
     const struct frame *frame;  /* its innermost own frame; lacking any, the innermost named one */
@@ -14,8 +24,12 @@ struct site {
     const char *runtime;        /* the outermost that it entered, as the rules name it; or NULL */
     const char *call;           /* the routine of that runtime, or of a system package; or NULL */
     const char *mpi;            /* the MPI routine that it is in, spelled as in C, or NULL */
-    const struct frame *entry;  /* where its thread began; NULL if the stack does not show that */
-    const struct frame *ruled;  /* what the rules' `site` means: it may be of a system package */
+    const char *communication;  /* that or a collective's, whichever is outermost; or NULL */
+    const char *gpu;            /* the call to a GPU's runtime that it is in, or NULL */
+    enum loading loading;
+    bool rank_thread;          /* its thread is a rank of its own */
+    const struct frame *entry; /* where its thread began; NULL if the stack does not show that */
+    const struct frame *ruled; /* what the rules' `site` means: it may be of a system package */
 };
 
 /* The calls that take or release a lock, if the leaf works for them and is no callback. */
@@ -33,6 +47,7 @@ struct boundaries {
     struct runtime_call runtimes[MOST_RUNTIMES]; /* outermost first */
     size_t runtime_count;
     struct lock_call lock;
+    const char *helper;   /* what the rules call the library whose own thread it is, or NULL */
     uint32_t ruled_index; /* of `site.ruled` */
     bool has_script;      /* some frame is a script's */
 };

@@ -10,6 +10,7 @@
     DETECTOR(memory)            \
     DETECTOR(standstill)        \
     DETECTOR(straggler)         \
+    DETECTOR(gpu)               \
     DETECTOR(stall)             \
     DETECTOR(lock)              \
     DETECTOR(serial)            \

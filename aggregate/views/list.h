@@ -20,6 +20,7 @@
     VIEW(programs)      \
     VIEW(waits)         \
     VIEW(wall)          \
+    VIEW(host_time)     \
     VIEW(stalls)        \
     VIEW(processes)     \
     VIEW(functions)     \

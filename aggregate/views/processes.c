@@ -33,6 +33,8 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, "processes", "Processes", columns);
     VECTOR_FOR_EACH (each, &analysis->processes) {
         const struct known_process *process = *each;
+        if (process->thread)
+            continue;
         const struct process_shares *shares = VECTOR_AT(&processes->by_id, process->id);
         struct row *row =
             VIEW_TABLE_ADD_ROW(table, process->group ? NO_CELL : COUNT_CELL(process->pid),

@@ -32,6 +32,7 @@ struct view_data {
     const struct wait_stats *waits;
     const struct wall_clock *wall;
     const struct stall_log *stalls;
+    const struct host_time *host_time;
 };
 
 /* What one view gives. It sees nothing of the others', so views may finish in any order. */

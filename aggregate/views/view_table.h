@@ -38,7 +38,10 @@ struct cell {
         int64_t count;
         double number; /* also a duration */
         struct estimate estimate;
-        enum category category;
+        struct {
+            enum category category;
+            const char *label; /* a lasting text that people get in place of its own, or NULL */
+        };
         struct place place;
         const struct stack *stack;
         struct {
@@ -57,6 +60,8 @@ struct cell {
 #define BYTES_CELL(value) ((struct cell){CELL_BYTES, .count = (int64_t)(value)})
 #define ESTIMATE_CELL(value) ((struct cell){CELL_ESTIMATE, .estimate = (value)})
 #define CATEGORY_CELL(value) ((struct cell){CELL_CATEGORY, .category = (value)})
+#define LABELLED_CELL(value, text) \
+    ((struct cell){CELL_CATEGORY, .category = (value), .label = (text)})
 #define PLACE_CELL(value) ((struct cell){CELL_PLACE, .place = (value)})
 #define STACK_CELL(value) ((struct cell){CELL_STACK, .stack = (value)})
 #define COUNTS_CELL(array, length) ((struct cell){CELL_COUNTS, .counts = {(array), (length)}})

@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "base/mpi.h"
 #include "base/text.h"
-#include "sampler/proc/files.h"
+#include "sampler/proc/environment.h"
 
 #include <gelf.h>
 #include <limits.h>
@@ -23,8 +23,17 @@ static block read_block(pid_t pid, pid_t tid, const char *file)
 
 block rank_read_variables(pid_t pid, pid_t tid)
 {
-    static const char *const launchers[] = {"OMPI_COMM_", "PMI", "MPI_", "SLURM_", "PBS_", "LSB_"};
-    block environment = read_block(pid, tid, "environ");
+    static const char *const launchers[] = {
+        "OMPI_COMM_",  "PMI",         "MPI_",    "MPIRUN_",      "MV2_COMM_", "PALS_",
+        "ALPS_",       "FLUX_",       "SLURM_",  "PBS_",         "LSB_",      "RANK=",
+        "LOCAL_RANK=", "WORLD_SIZE=", "MASTER_", "TORCHELASTIC_"};
+    block environment = environment_read_initial(pid, tid);
+    /* An empty one stays, as the sign of that. */
+    if (environment_is_overwritten(&environment)) {
+        environment.items[0] = environment.items[1] = '\0';
+        environment.count = 1;
+        return environment;
+    }
     size_t kept = 0;
     for (size_t at = 0, size; at < environment.count; at += size) {
         const char *variable = environment.items + at;
@@ -62,30 +71,83 @@ static int32_t first_number(const block *environment, const char *const *prefixe
     return end != text && !*end && number >= 0 && number <= LIMIT_RANK ? (int32_t)number : -1;
 }
 
+static uint32_t digest_of(const char *text)
+{
+    return text ? (uint32_t)digest_bytes(DIGEST_START, text, strlen(text)) | 1 : 0;
+}
+
 struct place_in_job {
     int32_t rank, ranks;
-    const char *launch;
+    uint32_t launch;
+    bool by_batch_system, by_torch, elastic;
 };
 
-/* Slurm's come last: a rank that mpirun starts in a job inherits those of its launcher. */
-static struct place_in_job find_place(const block *environment)
+/* Batch systems come last: a rank that mpirun starts in a job inherits its launcher's numbers. */
+static struct place_in_job find_task(const block *environment)
 {
     struct place_in_job place = {
-        first_number(environment, NAMES("OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=")),
-        first_number(environment, NAMES("OMPI_COMM_WORLD_SIZE=", "PMI_SIZE=")),
-        first_variable(environment, NAMES("PMIX_NAMESPACE=")),
+        first_number(environment,
+                     NAMES("OMPI_COMM_WORLD_RANK=", "MV2_COMM_WORLD_RANK=", "PMIX_RANK=",
+                           "PMI_RANK=", "PALS_RANKID=", "ALPS_APP_PE=", "MPIRUN_RANK=", "PMI_ID=")),
+        first_number(environment, NAMES("OMPI_COMM_WORLD_SIZE=", "MV2_COMM_WORLD_SIZE=",
+                                        "PMI_SIZE=", "PALS_WORLD_SIZE=", "MPIRUN_NPROCS=")),
+        .launch = digest_of(first_variable(environment, NAMES("PMIX_NAMESPACE=", "PALS_APID="))),
     };
-    int32_t task = first_number(environment, NAMES("SLURM_PROCID="));
-    int32_t tasks = first_number(environment, NAMES("SLURM_STEP_NUM_TASKS="));
+    int32_t task = first_number(environment, NAMES("FLUX_TASK_RANK="));
+    int32_t tasks = first_number(environment, NAMES("FLUX_JOB_SIZE="));
+    const char *step = first_variable(environment, NAMES("FLUX_JOB_ID="));
+    if (task < 0) {
+        task = first_number(environment, NAMES("SLURM_PROCID="));
+        tasks = first_number(environment, NAMES("SLURM_STEP_NUM_TASKS="));
+        step = first_variable(environment, NAMES("SLURM_STEP_ID="));
+    }
     /* A batch script is task 0 of no step, and an interactive shell is the only one of its own. */
-    if (place.rank == NO_RANK && (task > 0 || tasks > 1))
+    place.by_batch_system = place.rank == NO_RANK && (task > 0 || tasks > 1);
+    if (place.by_batch_system)
         place.rank = task;
     if (place.ranks < 0 && place.rank == task)
         place.ranks = tasks;
     if (!place.launch && place.rank == task && place.ranks == tasks &&
         !first_variable(environment, NAMES("MPI_LOCALRANKID=")))
-        place.launch = first_variable(environment, NAMES("SLURM_STEP_ID="));
+        place.launch = digest_of(step);
     return place;
+}
+
+/* The run's id is often "none", and the count of restarts differs between the nodes of a launch. */
+static uint32_t launch_of_torch(const block *environment)
+{
+    uint32_t launch = 0;
+    for (const char *const *name = NAMES("MASTER_ADDR=", "MASTER_PORT=", "TORCHELASTIC_RUN_ID=");
+         *name; name++)
+        launch = 31 * launch + digest_of(first_variable(environment, NAMES(*name)));
+    return launch;
+}
+
+/*
+ * RANK alone may mean anything. With WORLD_SIZE, it is set by torchrun or its like for each of the
+ * several children of a task; or by a script, which may have done so once for all tasks.
+ */
+static struct place_in_job find_place(const block *environment)
+{
+    struct place_in_job task = find_task(environment),
+                        torch = {
+                            first_number(environment, NAMES("RANK=")),
+                            first_number(environment, NAMES("WORLD_SIZE=")),
+                            launch_of_torch(environment),
+                            .by_torch = true,
+                            .elastic = first_variable(environment, NAMES("TORCHELASTIC_RUN_ID=")),
+                        };
+    if (torch.rank < 0 || torch.ranks <= torch.rank)
+        return task;
+    bool divides_task = torch.ranks > task.ranks &&
+                        (task.by_batch_system || first_variable(environment, NAMES("LOCAL_RANK=")));
+    return torch.elastic || (torch.ranks > 1 && (task.rank == NO_RANK || divides_task)) ? torch
+                                                                                        : task;
+}
+
+static bool is_same_place(const struct place_in_job *a, const struct place_in_job *b)
+{
+    return a->rank == b->rank && a->elastic == b->elastic;
 }
 
 static bool maps_mpi(pid_t pid, pid_t tid, const char *saved)
@@ -128,11 +190,6 @@ static bool has_mpi(pid_t pid, pid_t tid, const char *maps)
     return maps_mpi(pid, tid, maps) || program_has_mpi(pid, tid);
 }
 
-static uint32_t digest_of(const char *text)
-{
-    return (uint32_t)digest_bytes(DIGEST_START, text, strlen(text)) | 1;
-}
-
 /* Hydra gives ranks no name for their job, but its proxies on all hosts call the same address. */
 static uint32_t launch_of_proxy(pid_t pid)
 {
@@ -142,15 +199,19 @@ static uint32_t launch_of_proxy(pid_t pid)
 }
 
 /* Goes up through all that have the same rank, to the launcher. */
-static void study_ancestors(struct process *process)
+static void study_ancestors(struct process *process, const struct place_in_job *own)
 {
     pid_t pid = process->parent;
     for (int generation = 0; generation < GENERATIONS && pid > 1; generation++) {
-        AUTO_BLOCK environment = read_block(pid, 0, "environ");
+        AUTO_BLOCK environment = environment_read_initial(pid, 0);
+        if (environment_is_overwritten(&environment)) {
+            block_deinit(&environment);
+            environment = environment_read_current(pid, 0);
+        }
         struct place_in_job place = find_place(&environment);
         char program[PATH_MAX] = "";
         proc_read_link(pid, 0, "exe", program, sizeof program);
-        if (place.rank != process->rank || mpi_plumbing(program) == PLUMBING_LAUNCHER) {
+        if (!is_same_place(&place, own) || mpi_plumbing(program) == PLUMBING_LAUNCHER) {
             process->launch = process->launch ? process->launch : launch_of_proxy(pid);
             return;
         }
@@ -164,28 +225,49 @@ static void study_ancestors(struct process *process)
 
 bool rank_is_under_mpi(const block *environment, pid_t parent)
 {
-    int32_t rank = find_place(environment).rank;
-    if (rank == NO_RANK)
+    struct place_in_job own = find_place(environment);
+    if (own.rank == NO_RANK)
         return false;
-    AUTO_BLOCK parents = read_block(parent, 0, "environ");
+    AUTO_BLOCK parents = environment_read_initial(parent, 0);
+    struct place_in_job above = find_place(&parents);
     char program[PATH_MAX];
-    return find_place(&parents).rank == rank &&
+    return is_same_place(&above, &own) &&
            proc_read_link(parent, 0, "exe", program, sizeof program) &&
            mpi_plumbing(program) == PLUMBING_NONE && maps_mpi(parent, 0, NULL);
 }
 
+/* A script that starts its ranks itself, as with torch.multiprocessing, tells each in os.environ.
+ */
+static bool may_have_set_rank(const struct process *process, pid_t tid, const block *initial)
+{
+    if (!process->executable || !text_starts_with(text_base_name(process->executable), "python") ||
+        find_place(initial).elastic)
+        return false;
+    AUTO_BLOCK maps = read_block(process->pid, tid, "maps");
+    return maps.count && strstr(maps.items, "/libtorch");
+}
+
 void rank_describe(struct process *process, pid_t tid, const block *environment, const char *maps)
 {
-    const char *job =
-        first_variable(environment, NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID="));
+    bool overwritten = environment_is_overwritten(environment);
+    AUTO_BLOCK current = overwritten || (!maps && may_have_set_rank(process, tid, environment))
+                             ? environment_read_current(process->pid, tid)
+                             : (block){0};
+    if (current.items && (overwritten || find_place(&current).by_torch))
+        environment = &current;
+    else if (overwritten)
+        process->flags |= PROCESS_RANK_LOST;
+    const char *job = first_variable(
+        environment, NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID=", "FLUX_JOB_ID="));
     process->job = job ? text_clean(job) : NULL;
     struct place_in_job place = find_place(environment);
     process->rank = place.rank;
     if (place.rank == NO_RANK)
         return;
     process->ranks = place.ranks > place.rank ? place.ranks : 0;
-    process->launch = place.launch ? digest_of(place.launch) : 0;
+    process->launch = place.launch;
+    process->flags |= place.elastic ? PROCESS_ELASTIC : 0;
     if (has_mpi(process->pid, tid, maps))
         process->flags |= PROCESS_MPI;
-    study_ancestors(process);
+    study_ancestors(process, &place);
 }

@@ -219,12 +219,12 @@ TEST(real_systems)
 
 TEST(rules_alone_add_a_runtime)
 {
-    CHECK("library module=libgpu*\n"
-          "runtime gpu function=gpu*\n"
-          "spin/gpu runtime=gpu routine=*Synchronize\n",
-        {"spin/gpu", "helper < libgpu.so|gpuSynchronize < work", {COMPUTES}},
-        {"spin/gpu", "libgpu.so|?? < work=gpuSynchronize", {COMPUTES}},
-        {"user", "helper < libgpu.so|gpuLaunch < work", {COMPUTES}});
+    CHECK("library module=libfpga*\n"
+          "runtime fpga function=fpga*\n"
+          "spin/fpga runtime=fpga routine=*Synchronize\n",
+        {"spin/fpga", "helper < libfpga.so|fpgaSynchronize < work", {COMPUTES}},
+        {"spin/fpga", "libfpga.so|?? < work=fpgaSynchronize", {COMPUTES}},
+        {"user", "helper < libfpga.so|fpgaLaunch < work", {COMPUTES}});
     CHECK("library function=my_mpi_*\nmpi function=my_mpi_*\n",
         {"spin/mpi", "helper < my_mpi_wait < work", {COMPUTES}});
 }

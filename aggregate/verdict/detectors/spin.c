@@ -18,15 +18,20 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                                                  &analysis->scope, CATEGORY_SPIN, BASIS_ACTIVE);
     const char *kind = view_table_cell(polls, polls->rows.items[0], "kind")->text;
     const struct cell *site = view_table_cell(polls, polls->rows.items[0], "site");
-    bool ranks = !strncmp(kind, "mpi", strlen("mpi")), barrier = !strcmp(kind, "barrier");
+    enum awaited awaited = category_awaited(CATEGORY_SPIN, kind);
+    bool ranks = awaited == AWAITED_MPI || awaited == AWAITED_COLLECTIVE;
+    bool barrier = !strcmp(kind, "barrier");
+    if (awaited == AWAITED_GPU)
+        return;
     double least = ranks || barrier ? LEAST_AT_BARRIERS : LEAST_STAKE;
     if (share.fraction < least || share.low < least / 2 || share.threads < LEAST_THREADS)
         return;
 
     char *text = xasprintf("%s %.0f%% of the active time.",
-                           ranks     ? "Ranks wait in MPI for"
-                           : barrier ? "Threads spin at barriers for"
-                                     : "Threads spin, doing no work, for",
+                           awaited == AWAITED_MPI ? "Ranks wait in MPI for"
+                           : ranks                ? "Ranks wait in collectives for"
+                           : barrier              ? "Threads spin at barriers for"
+                                                  : "Threads spin, doing no work, for",
                            100 * share.fraction);
     /* A worker at its team's barrier has none of the program's frames. */
     if (!barrier)

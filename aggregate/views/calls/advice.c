@@ -9,6 +9,10 @@
 #define STARVED 0.25        /* of runnable time, spent without a CPU */
 #define CHANCE_DEVIATIONS 4 /* the two are the extremes of many ranks */
 
+#define WAITING_FOR_RANKS                                                                    \
+    "This is time spent waiting for other ranks or for the network: look at what the other " \
+    "ranks do meanwhile."
+
 static bool calls(const struct spinner *spinner, const char *part)
 {
     TABLE_FOR_EACH (struct polling_call, call, &spinner->calls.entries)
@@ -30,8 +34,7 @@ static bool has_tcp_to_local_rank(const struct spinner *spinner)
 
 static char *advice_for_mpi(const struct spinner *spinner)
 {
-    char *text = xstrdup("This is time spent waiting for other ranks or for the network: look at "
-                         "what the other ranks do meanwhile.");
+    char *text = xstrdup(WAITING_FOR_RANKS);
     bool asleep = strcmp(spinner->kind, "mpi-asleep") == 0;
     if (asleep || !(spinner->runtimes & RUNTIME_OPEN_MPI))
         return text;
@@ -54,6 +57,12 @@ char *advice_for(const struct spinner *spinner, const struct analysis *analysis)
     bool starved = kernel->queued > STARVED * (kernel->queued + kernel->cpu);
     if (spinner->mpi)
         return advice_for_mpi(spinner);
+    enum awaited awaited = category_awaited(CATEGORY_SPIN, spinner->kind);
+    if (awaited == AWAITED_COLLECTIVE)
+        return xstrdup(WAITING_FOR_RANKS);
+    if (awaited == AWAITED_GPU)
+        return xstrdup("This is time spent waiting for the GPU, whose kernels and copies only its "
+                       "vendor's profiler shows.");
     if (spinner->runtimes & (RUNTIME_GNU_OPENMP | RUNTIME_LLVM_OPENMP))
         return xasprintf("OpenMP threads %s. OMP_WAIT_POLICY=passive makes them sleep, at the "
                          "price of slower wake-ups; %s sets how long they spin first.",

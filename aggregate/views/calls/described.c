@@ -66,7 +66,7 @@ struct place calling_place(const struct observation *seen)
     const struct site *site = seen->verdict.site;
     if (!site)
         return (struct place){0};
-    struct place place = {site->mpi,
+    struct place place = {site->communication ? site->communication : site->gpu,
                           site->frame->function,
                           site->frame->file,
                           site->frame->line,
@@ -86,7 +86,8 @@ struct place waiting_place(const struct observation *seen)
 {
     struct place place = calling_place(seen);
     place.program = seen->process->name;
-    if (place.call && strpbrk(place.call, ":<"))
+    if (place.call && strpbrk(place.call, ":<") &&
+        !category_awaited(seen->verdict.category, seen->verdict.kind))
         place.call = NULL;
     return place;
 }

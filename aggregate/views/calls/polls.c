@@ -245,11 +245,13 @@ static void add_spinner(struct view_table *table, struct spinner *spinner,
 static char *finding_of(const struct spinner *spinner, const struct analysis *analysis)
 {
     AUTO_FREE char *place = calling_place_text(&spinner->place);
-    char *text = xasprintf("Leading spinner, %.1f%%: %s",
+    const char *label = awaited_label(category_awaited(CATEGORY_SPIN, spinner->kind), true);
+    char *text = xasprintf("Leading %s, %.1f%%: %s", label ? label : "spinner",
                            100 * analysis_estimate(analysis, &spinner->share).fraction, place);
     VECTOR_FOR_EACH (entry, &spinner->calls.ranked) {
         const struct polling_call *call = *entry;
-        if (call->name && (!spinner->place.call || strcmp(call->name, spinner->place.call) != 0))
+        if (call->name && !label &&
+            (!spinner->place.call || strcmp(call->name, spinner->place.call) != 0))
             text_append(&text, ", through ", call->name);
         if (call->name)
             break;

@@ -1,0 +1,11 @@
+/* A process's environment: as it was at the start, and as the C library has it now. */
+#pragma once
+
+#include "sampler/proc/files.h"
+
+/* In each of these blocks a variable is NAME=VALUE, ended by a zero. */
+block environment_read_initial(pid_t pid, pid_t tid);
+/* Whether a title for ps has taken the place of the variables, as setproctitle puts it there. */
+bool environment_is_overwritten(const block *initial);
+/* Follows `environ` in the process's memory. `items` is NULL if that cannot be found or read. */
+block environment_read_current(pid_t pid, pid_t tid);
