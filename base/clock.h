@@ -20,6 +20,14 @@ static inline int64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+/* For a file's times, which can be anything: 0 for one before 1970, or too late to hold. */
+static inline int64_t clock_of_timespec(struct timespec time)
+{
+    return time.tv_sec < 0 || time.tv_sec >= INT64_MAX / SECOND
+               ? 0
+               : time.tv_sec * SECOND + time.tv_nsec;
+}
+
 static inline struct timespec clock_timespec(int64_t ns)
 {
     return (struct timespec){.tv_sec = ns / SECOND, .tv_nsec = ns % SECOND};

@@ -46,6 +46,7 @@ struct run {
     bool dumped;   /* read from a debugger's dumps: no time is known, and weights are all alike */
     unsigned cpus; /* that the sampler may use */
     bool children; /* descendants were sampled too */
+    int64_t boot_unix_ns; /* from which processes' start_ticks count, or 0 */
 };
 
 #define NO_RANK (-1)
@@ -82,9 +83,10 @@ struct thread {
 
 struct module {
     uint32_t id;
-    const char *path;     /* as the target sees it, or a label such as [vdso]; never NULL */
-    const char *name;     /* the path's last part; never NULL */
-    const char *build_id; /* hexadecimal */
+    const char *path;         /* as the target sees it, or a label such as [vdso]; never NULL */
+    const char *name;         /* the path's last part; never NULL */
+    const char *build_id;     /* hexadecimal */
+    int64_t modified_unix_ns; /* of a binary's file, or 0 */
 };
 
 enum frame_flag {

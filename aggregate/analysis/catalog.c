@@ -30,7 +30,11 @@ static const struct module *keep_module(struct catalog *catalog, const struct mo
     bool added;
     struct module *kept = table_get(&catalog->modules, key, sizeof key, sizeof *kept, &added);
     if (added)
-        *kept = (struct module){table_count(&catalog->modules) - 1, key[0], key[1], key[2]};
+        *kept = (struct module){table_count(&catalog->modules) - 1, key[0], key[1], key[2], 0};
+    /* Of several copies of one build, the oldest is nearest to when it was built. */
+    if (module->modified_unix_ns &&
+        (!kept->modified_unix_ns || module->modified_unix_ns < kept->modified_unix_ns))
+        kept->modified_unix_ns = module->modified_unix_ns;
     return kept;
 }
 

@@ -100,8 +100,8 @@ static const struct module *keep_module(struct intern_pool *pool, const char *pr
     bool added;
     struct module *module = keep(pool, &pool->modules, &path, sizeof path, sizeof *module, &added);
     if (added)
-        *module =
-            (struct module){table_count(&pool->modules) - 1, path, text_base_name(path), NULL};
+        *module = (struct module){table_count(&pool->modules) - 1, path, text_base_name(path),
+                                  .build_id = NULL};
     return module;
 }
 

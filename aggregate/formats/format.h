@@ -12,6 +12,8 @@
 struct format_style {
     bool colour;
     unsigned columns;
+    const char *const *source_dirs; /* beneath which source text may be read */
+    size_t source_dir_count;
 };
 
 /* What one view gave. */
@@ -22,6 +24,25 @@ struct section {
     struct view_tables tables;
 };
 
+/* Its ends are as --from and --to take them. NULL leaves an end where the user put it. */
+struct time_range {
+    const char *from, *to;
+};
+
+struct document;
+typedef void range_visitor(const struct document *document, size_t index, void *context);
+
+/* Makes a report again for parts of its time, with all views and without any baseline. */
+struct range_source {
+    uint64_t cost; /* of one range, in units of about 10 ns */
+    /* May leave some out, if the samples cannot be read back. */
+    void (*visit)(const struct range_source *source, const struct time_range *ranges, size_t count,
+                  range_visitor *visitor, void *context);
+};
+
+/* Past this cost, no ranges are offered. */
+#define RANGE_COST_LIMIT 300000000
+
 struct document {
     const struct analysis *analysis;
     VECTOR(struct section) sections; /* of the views that gathered, in the order shown */
@@ -29,6 +50,7 @@ struct document {
     struct findings findings;
     struct causes verdict;
     struct warnings warnings;
+    const struct range_source *ranges; /* for a format that asks; NULL if there are none */
 };
 
 struct format {
@@ -39,6 +61,7 @@ struct format {
     bool every_view;    /* it renders all that are not hidden, whatever --show names */
     bool finding_views; /* likewise, all that offer findings */
     bool timed;         /* needs the times of the shots, which dumps lack */
+    bool ranged;        /* it also reports on parts of the time */
     bool binary;        /* never written to a terminal */
     struct error *(*check)(const struct document *document); /* optional: refuses it */
     void (*write)(const struct document *document, const struct format_style *style, FILE *out);

@@ -28,6 +28,8 @@ static void put_place(struct json_writer *writer, const char *key, const struct 
     json_put_text(writer, "call", place->call);
     put_source(writer, place->function, place->file, place->line);
     json_put_text(writer, "caller", place->caller);
+    if (place->line && place->line_share > 0)
+        json_put_number(writer, "line_share", place->line_share);
     if (place->program)
         json_put_text(writer, "program", place->program);
     json_end(writer, '}');

@@ -44,7 +44,7 @@ struct place observation_place(const struct observation *seen)
                           site->frame->file,
                           site->frame->line,
                           site->caller ? site->caller->function : NULL,
-                          NULL};
+                          .program = NULL};
 }
 
 char *place_phrase(const struct place *place)

@@ -52,6 +52,7 @@ static const struct field run_fields[] = {
     {TEXT("kernel", kernel)},
     {TEXT("architecture", architecture)},
     {INTEGER("start_unix_ns", start_unix_ns, 0, LATEST_START)},
+    {INTEGER("boot_unix_ns", boot_unix_ns, 0, LATEST_START)},
     {FIELD("rate", rate, FIELD_REAL), .most = SECOND},
     {CHOICE("stop", stop, stop_modes), .required = true},
     {CHOICE("priority", priority, priorities)},
@@ -66,6 +67,7 @@ static const struct field module_fields[] = {
     {TEXT("path", path), .required = true},
     {TEXT("name", name), .required = true},
     {TEXT("build_id", build_id)},
+    {INTEGER("modified_unix_ns", modified_unix_ns, 0, LATEST_START)},
 };
 #undef OWNER
 

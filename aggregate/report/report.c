@@ -1,5 +1,6 @@
 #include "aggregate/report/report.h"
 
+#include "aggregate/report/range_reports.h"
 #include "aggregate/verdict/verdict.h"
 #include "base/text.h"
 
@@ -22,6 +23,7 @@ struct report {
     bool finished;           /* the document is up to date */
     struct report *baseline; /* its sections are those of this one that compare */
     char *baseline_name;
+    struct range_reports *ranges; /* for a format that asks for them */
 };
 
 /* A dump has no time, by which to filter it or to weigh it against a recording. */
@@ -47,6 +49,8 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
     struct report *report = CONTAINER_OF(sink, struct report, sink);
     if (event->type == EVENT_RUN_BEGIN)
         TRY(check_run(report, event->run));
+    if (report->ranges)
+        range_reports_add(report->ranges, event);
     if (!analysis_accept(report->analysis, event))
         return NULL;
     report->finished = false;
@@ -162,6 +166,9 @@ struct error *report_create(const struct report_options *options,
     for (size_t f = 0; f < format_count; f++)
         if (formats[f]->timed)
             (*report)->timed = formats[f];
+    for (size_t f = 0; f < format_count; f++)
+        if (formats[f]->ranged && !(*report)->ranges)
+            (*report)->ranges = range_reports_create(options);
     struct error *error = set_up(*report, options);
     if (!error && options->baseline) {
         (*report)->baseline = NEW(struct report);
@@ -204,6 +211,7 @@ void report_destroy(struct report *report)
     analysis_destroy(report->analysis);
     filter_deinit(&report->filter);
     rules_destroy(report->rules);
+    range_reports_destroy(report->ranges);
     free(report->fraction);
     free(report->baseline_name);
     report_destroy(report->baseline);
@@ -326,6 +334,8 @@ static const struct document *finish_views(struct report *report, const struct v
             section->view->conclude(report->analysis, &document->findings, &section->tables);
     if (report->gives_verdict && is_wanted(only, &summary_view))
         decide_verdict(document);
+    if (report->ranges)
+        document->ranges = range_reports_source(report->ranges, report->analysis);
     report->finished = !only;
     return document;
 }

@@ -26,7 +26,8 @@ struct report_options {
 struct report;
 
 /*
- * `formats` are all that the report will be written in: it gathers only what they need.
+ * `formats` are all that the report will be written in: it gathers only what they need. For one
+ * that reports on ranges, the texts in `options` must last as long as the report.
  * ERROR_USAGE, naming those that exist, for an unknown view, category or kind; also for a bad rule.
  */
 MUST_CHECK struct error *report_create(const struct report_options *options,

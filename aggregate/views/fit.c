@@ -88,11 +88,13 @@ char *fit_function(const char *name, size_t width)
     return fit_text(plain, width);
 }
 
-static char *source_of(const struct place *place)
+char *fit_source(const struct place *place)
 {
     if (!place->file)
         return xstrdup("");
     const char *file = text_base_name(place->file);
+    if (place->line && place->line_share > 0)
+        return xasprintf(" (%.0f%% at %s:%u)", 100 * place->line_share, file, place->line);
     return place->line ? xasprintf(" (%s:%u)", file, place->line) : xasprintf(" (%s)", file);
 }
 
@@ -112,7 +114,7 @@ char *fit_place(const struct place *place, size_t width)
         return fit_place_in_program(place, width);
     const char *name = place->function ? place->function : "[no stack]";
     AUTO_FREE char *call = place->call ? xasprintf("%s < ", place->call) : xstrdup("");
-    AUTO_FREE char *source = source_of(place);
+    AUTO_FREE char *source = fit_source(place);
     AUTO_FREE char *plain = without_templates(name);
     size_t room = less(width, fit_width(call)), wanted = fit_width(plain);
     if (less(room, fit_width(source)) < (wanted < SHORTEST_NAME ? wanted : SHORTEST_NAME))

@@ -11,6 +11,8 @@ size_t fit_width(const char *text);
 char *fit_text(const char *text, size_t width);
 /* Gives up template arguments first, then outer namespaces, then the end. */
 char *fit_function(const char *name, size_t width);
+/* " (halo.c:12)", " (40% at halo.c:12)", or "" without a file. */
+char *fit_source(const struct place *place);
 /* "MPI_Recv < exchange (halo.c:12) < main". Gives up the caller before the function's name. */
 char *fit_place(const struct place *place, size_t width);
 /* Breaks lines at spaces and newlines. A line broken at a space goes on `hang` further in. */

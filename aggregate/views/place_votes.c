@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define PLACES_KEPT 32
+#define NEARLY_ALL 0.95 /* of a function's time: its line then needs no share of its own */
 
 void place_votes_deinit(struct place_votes *votes)
 {
@@ -118,4 +119,20 @@ struct place_vote place_votes_best(const struct place_votes *votes)
         best = place_vote_beats(&own, &best) ? own : best;
     }
     return best;
+}
+
+double place_votes_on_line(const struct place_votes *votes, const struct place *place)
+{
+    double sum = 0;
+    VECTOR_FOR_EACH (vote, &votes->votes)
+        if (vote->place.function == place->function && vote->place.file == place->file &&
+            vote->place.line == place->line)
+            sum += vote->seconds;
+    return sum;
+}
+
+struct place place_with_line_share(struct place place, double function_share, double line_share)
+{
+    place.line_share = line_share < NEARLY_ALL * function_share ? line_share : 0;
+    return place;
 }

@@ -27,6 +27,11 @@ struct place_vote place_votes_best_in(const struct place_votes *votes, const cha
 /* The same for the leading function. */
 struct place_vote place_votes_best(const struct place_votes *votes);
 
+/* The time on that place's line, whatever its caller and call. */
+double place_votes_on_line(const struct place_votes *votes, const struct place *place);
+/* The place to print beside its function's share, given its line's share of the same whole. */
+struct place place_with_line_share(struct place place, double function_share, double line_share);
+
 struct compact_vote {
     const struct place *place;
     double seconds;

@@ -13,6 +13,8 @@ struct place {
     uint32_t line;
     const char *caller;
     const char *program; /* that it is in; the report clears it unless there are several */
+    /* Beside a share of the whole function: the line's own, if that is notably less; or 0. */
+    double line_share;
 };
 
 enum cell_type {

@@ -95,6 +95,17 @@ static struct error *plan(struct outputs *outputs)
     return NULL;
 }
 
+static struct error *check_source(const struct outputs *outputs)
+{
+    VECTOR_FOR_EACH (output, &outputs->all)
+        if (output->format && !strcmp(output->format->name, "html"))
+            return NULL;
+    return outputs->options->source_dirs.words.count
+               ? error_create(ERROR_USAGE,
+                              "--source applies only to the HTML report; add -o report.html")
+               : NULL;
+}
+
 static struct error *create_report(struct outputs *outputs)
 {
     const struct report_options *asked = &outputs->options->report;
@@ -226,6 +237,7 @@ static bool may_do_without(const struct options *options, const struct output *o
 static struct error *init(struct outputs *outputs, const struct inputs *inputs)
 {
     TRY(plan(outputs));
+    TRY(check_source(outputs));
     TRY(prune_check(outputs->options));
     TRY(create_report(outputs));
     TRY(read_baseline(outputs));
@@ -324,8 +336,9 @@ static ssize_t stream_write(void *cookie, const char *bytes, size_t size)
     return stream->failure ? 0 : (ssize_t)size;
 }
 
-static struct error *write_report(struct report *report, struct output *output)
+static struct error *write_report(const struct outputs *outputs, struct output *output)
 {
+    struct report *report = outputs->report;
     struct destination *place = &output->destination;
     TRY(report_check(report, output->format));
     TRY(destination_open(place, false));
@@ -334,7 +347,9 @@ static struct error *write_report(struct report *report, struct output *output)
     if (!out)
         memory_exhausted();
     struct format_style style = {.colour = terminal_has_colour(place->fd),
-                                 .columns = terminal_columns(place->fd)};
+                                 .columns = terminal_columns(place->fd),
+                                 .source_dirs = outputs->options->source_dirs.words.items,
+                                 .source_dir_count = outputs->options->source_dirs.words.count};
     report_write(report, output->format, &style, out);
     fclose(out);
     /* A reader such as head has seen all that it wanted. */
@@ -354,7 +369,7 @@ static void finish(const struct outputs *outputs, struct output *output)
         return;
     }
     enum publication publication;
-    struct error *error = output->format ? write_report(outputs->report, output) : NULL;
+    struct error *error = output->format ? write_report(outputs, output) : NULL;
     if (error || (error = destination_commit(place, !output->format, &publication))) {
         fail(output, error);
         return;

@@ -275,6 +275,7 @@ void options_deinit(struct options *options)
 {
     VECTOR_DEINIT(&options->inputs.words);
     VECTOR_DEINIT(&options->outputs.words);
+    VECTOR_DEINIT(&options->source_dirs.words);
     VECTOR_DEINIT(&options->pids.pids);
     VECTOR_DEINIT(&options->debuginfo_dirs.words);
     free(options->views);

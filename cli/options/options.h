@@ -24,7 +24,7 @@ struct options {
     struct sampler_options sampler;
     struct report_options report;
     char *const *command;
-    struct word_list inputs, outputs;
+    struct word_list inputs, outputs, source_dirs;
     const char *format;
     const char *job; /* to sample on all its nodes, or on this one, or to pick from recordings */
     bool local, stream;

@@ -116,6 +116,9 @@ const struct option_spec option_table[] = {
     {"output", "o", "PATH", "write to a file instead, in the format of its suffix (.stackshot is "
      "a recording); DIR/ gets a new recording",
      GROUP_OUTPUT, COMPLETE_FILE, INTO(outputs, parse_words), .repeats = true},
+    {"source", NULL, "DIR", "put the sampled lines of the source files beneath DIR into the HTML "
+     "report",
+     GROUP_OUTPUT, COMPLETE_DIRECTORY, INTO(source_dirs, parse_directory), .repeats = true},
     {"stream", NULL, NULL, "what --job runs on each node: the recording as lines for srun",
      GROUP_OUTPUT, INTO(stream, parse_flag), .needs = "local"},
     {"live", NULL, NULL, "watch in a view like top's until you quit, and then report",

@@ -1,5 +1,6 @@
 #include "sampler/pipeline/symbolize.h"
 
+#include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "sampler/probes/descriptors/store.h"
@@ -85,6 +86,7 @@ static struct error *warn(struct symbolize_stage *stage, const char *text)
 static struct error *begin(struct symbolize_stage *stage, int64_t start_unix_ns)
 {
     stage->run->start_unix_ns = start_unix_ns;
+    stage->run->boot_unix_ns = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
     stage->begun = true;
     struct error *error = send(stage, (struct event){EVENT_RUN_BEGIN, .run = stage->run});
     VECTOR_FOR_EACH (text, &stage->early_warnings) {

@@ -95,6 +95,7 @@ static struct named_image *name_image(struct symbolizer *symbolizer, const struc
         .path = keep(symbolizer, image->path),
         .name = keep(symbolizer, text_base_name(image->path)),
         .build_id = keep(symbolizer, build_id),
+        .modified_unix_ns = image->modified_unix_ns,
     };
     named->binary = image->bytes ? binary_create(&symbolizer->search, image) : NULL;
     return named;

@@ -1,5 +1,6 @@
 #include "sampler/unwind/elf_file.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <elf.h>
@@ -91,7 +92,8 @@ bool elf_file_map(int fd, struct elf_file *file)
         mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (bytes == MAP_FAILED)
         return false;
-    *file = (struct elf_file){bytes, status.st_size, status.st_dev, status.st_ino};
+    *file = (struct elf_file){bytes, status.st_size, status.st_dev, status.st_ino,
+                              clock_of_timespec(status.st_mtim)};
     if (guard(file) && memcmp(bytes, ELFMAG, SELFMAG) == 0)
         return true;
     elf_file_close(file);

@@ -15,6 +15,7 @@ struct elf_file {
     size_t size;
     dev_t device;
     ino_t inode;
+    int64_t modified_unix_ns;
 };
 
 /* Takes over `fd`, which is from target/files.h or is -1. */

@@ -138,6 +138,7 @@ static bool place_file(struct cached_image *cached, const struct target_reader *
     if (cached->file.bytes) {
         image->bytes = cached->file.bytes;
         image->size = cached->file.size;
+        image->modified_unix_ns = cached->file.modified_unix_ns;
     }
     fingerprint_init(&cached->fingerprint, image);
     if (cached->fingerprint.is_build_id) {

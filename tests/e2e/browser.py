@@ -120,6 +120,16 @@ class Browser:
         for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
             self.mouse(kind, box, across, down)
 
+    def point(self, selector, text=""):
+        self.mouse("mouseMoved", self.box(selector, text), 0.5, 0.5)
+
+    def tap(self, selector, across, down):
+        """With a finger, which unlike a mouse has not moved there first."""
+        box = self.box(selector)
+        finger = {"x": box["x"] + across * box["width"], "y": box["y"] + down * box["height"]}
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[finger])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
     def drag(self, selector, begin, end):
         box = self.box(selector)
         for kind, across in (("mousePressed", begin), ("mouseMoved", end), ("mouseReleased", end)):
@@ -133,7 +143,7 @@ class Browser:
                           windowsVirtualKeyCode=KEY_CODES.get(key, 0), modifiers=SHIFT * shift)
 
     def tab_to(self, identifier):
-        for _ in range(50):
+        for _ in range(200):
             if self.evaluate("document.activeElement.id") == identifier:
                 return
             self.press("Tab")

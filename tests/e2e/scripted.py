@@ -1,6 +1,9 @@
 """Recordings in which every sample is given, so that a report's right answers are known."""
+import base64
 import gzip
 import json
+import re
+import zlib
 
 PERIOD_NS = 20_000_000
 START_NS = 1_700_000_000 * 10**9
@@ -12,7 +15,7 @@ STILL = {"state": "running", "flags": 0, "cpu": 0, "syscall": None, "arguments":
 
 
 def computing(*calls, cpu=0, flags=0):
-    """`calls` start at the root. Each is a name, or a name and a line."""
+    """`calls` start at the root. Each is a name; or a name, a line and perhaps a language."""
     return {**STILL, "stack": calls, "cpu": cpu, "flags": flags}
 
 
@@ -34,13 +37,14 @@ def locking(owner, *calls, address="0x1000"):
 class Run:
     """Thread N has the id 100 + N. With `ranks`, each is a process of its own."""
 
-    def __init__(self, threads, name="app", ranks=False, start_s=0, file="/src/app.c"):
+    def __init__(self, threads, name="app", ranks=False, start_s=0, file="/src/app.c",
+                 built_ns=0):
         self.lines, self.frames, self.stacks, self.shots, self.file = [], {}, {}, 0, file
         self.latest = [{} for _ in threads]
         self.add("run", format="stackshot", version=1, sampler="0", id=f"run{start_s}", host="node",
                  boot_id="boot", architecture="x86_64", rate=10**9 / PERIOD_NS, cpus=4,
                  stop="running", start_unix_ns=START_NS + start_s * 10**9)
-        self.add("module", id=0, path=f"/bin/{name}", name=name)
+        self.add("module", id=0, path=f"/bin/{name}", name=name, modified_unix_ns=built_ns)
         self.add("module", id=1, path="/lib/libc.so.6", name="libc.so.6")
         self.add("lock-home", id=0, kind="static", name="ledger", variable=True)
         for index, thread in enumerate(threads):
@@ -55,11 +59,12 @@ class Run:
 
     def frame(self, call):
         if call not in self.frames:
-            name, line = call if isinstance(call, tuple) else (call, 1)
+            name, line, language = (*call, "native")[:3] if isinstance(call, tuple) else (
+                call, 1, "native")
             library = name in ("clock_nanosleep", "pthread_mutex_lock", "__lll_lock_wait", "fsync")
             self.frames[call] = len(self.frames)
             self.add("frame", id=self.frames[call], function=name, module=int(library),
-                     address=hex(0x100 + len(self.frames)),
+                     address=hex(0x100 + len(self.frames)), language=language,
                      **({} if library else {"file": self.file, "line": line}))
         return self.frames[call]
 
@@ -93,6 +98,11 @@ class Run:
                 text = "".join(f"{line}\n" for line in self.lines[first:first + 100])
                 out.write(gzip.compress(text.encode(), 1))
         return path
+
+
+def page_data(path):
+    """All that an HTML report holds, whether it shows it or not."""
+    return zlib.decompress(base64.b64decode(re.search(r'stream">([^<]*)', path.read_text())[1]))
 
 
 def bank(path):

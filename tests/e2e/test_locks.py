@@ -87,7 +87,8 @@ class Locks(Case):
         for key in ("locks", "conditions", "findings"):
             self.assertEqual(recorded[key], live[key])
         self.assertRegex(" ".join(self.stackshot("run.stackshot").stdout.split()),
-                         r"leading lock is pool.shards\[2\].mutex .* holder was in \w+ \(\S+:\d+\)")
+                         r"leading lock is pool.shards\[2\].mutex .* holder was in "
+                         r"\w+ \((\d+% at )?\S+:\d+\)")
         self.assertIn("waiters: mean 3.00, peak 3; held 100%",
                       self.stackshot("--show", "locks", "run.stackshot").stdout)
 

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-#define COLUMNS 5 /* of the shots, and as many of the samples */
+#define SHOT_COLUMNS 4
+#define SAMPLE_COLUMNS 5
 
 static void put_value(int64_t value, FILE *out)
 {
@@ -12,22 +13,13 @@ static void put_value(int64_t value, FILE *out)
     fputc_unlocked((int)bits, out);
 }
 
-static int by_time(const void *left, const void *right)
+static void put_shots(const struct timed_shots *timed, size_t column, FILE *out)
 {
-    const struct kept_shot *a = left, *b = right;
-    if (a->unix_ns != b->unix_ns)
-        return a->unix_ns < b->unix_ns ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
-static void put_shots(const struct history *history, const struct kept_shot *shots, size_t column,
-                      FILE *out)
-{
-    int64_t before = history->first_ns / MICROSECOND;
-    put_value((int64_t)history->shots.count, out);
-    for (const struct kept_shot *shot = shots; shot < shots + history->shots.count; shot++) {
-        int64_t values[COLUMNS] = {shot->unix_ns / MICROSECOND - before, shot->weight_ns, shot->run,
-                                   (int64_t)shot->snapshot, shot->count};
+    int64_t before = timed->origin_ns / MICROSECOND;
+    put_value((int64_t)timed->count, out);
+    for (const struct kept_shot *shot = timed->shots; shot < timed->shots + timed->count; shot++) {
+        int64_t values[SHOT_COLUMNS] = {shot->unix_ns / MICROSECOND - before, shot->weight_ns,
+                                        shot->run, shot->count};
         put_value(values[column], out);
         before += values[0];
     }
@@ -42,24 +34,20 @@ static void put_samples(const struct history *history, const struct kept_shot *s
         for (uint32_t i = shot->first; i < shot->first + shot->count; i++) {
             const struct kept_sample *sample = &history->samples.items[i];
             int64_t thread = sample->thread->id;
-            int64_t values[COLUMNS] = {thread - before + (thread < before ? threads : 0),
-                                       sample->activity, sample->cpu < 0 ? -1 : sample->cpu,
-                                       (uint32_t)sample->holder,
-                                       2 * sample->holder_status + sample->queued};
+            int64_t values[SAMPLE_COLUMNS] = {thread - before + (thread < before ? threads : 0),
+                                              sample->activity, sample->cpu < 0 ? -1 : sample->cpu,
+                                              (uint32_t)sample->holder,
+                                              2 * sample->holder_status + sample->queued};
             put_value(values[column], out);
             before = thread;
         }
     }
 }
 
-void columns_write(const struct history *history, FILE *out)
+void columns_write(const struct history *history, const struct timed_shots *timed, FILE *out)
 {
-    AUTO_FREE struct kept_shot *shots = xcalloc(history->shots.count + 1, sizeof *shots);
-    for (size_t i = 0; i < history->shots.count; i++)
-        shots[i] = history->shots.items[i];
-    qsort(shots, history->shots.count, sizeof *shots, by_time);
-    for (size_t column = 0; column < COLUMNS; column++)
-        put_shots(history, shots, column, out);
-    for (size_t column = 0; column < COLUMNS; column++)
-        put_samples(history, shots, column, out);
+    for (size_t column = 0; column < SHOT_COLUMNS; column++)
+        put_shots(timed, column, out);
+    for (size_t column = 0; column < SAMPLE_COLUMNS; column++)
+        put_samples(history, timed->shots, column, out);
 }

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "aggregate/views/history/history.h"
+#include "aggregate/formats/html/timed_shots.h"
 
 #include <stdio.h>
 
 /* The columns are those of `shots` and `samples` in page/report.d.ts, in that order. */
-void columns_write(const struct history *history, FILE *out);
+void columns_write(const struct history *history, const struct timed_shots *timed, FILE *out);

@@ -22,14 +22,14 @@ static void put_base64(const unsigned char *bytes, size_t size, FILE *out)
     }
 }
 
-static void put_data(const struct document *document, FILE *out)
+static void put_data(const struct document *document, const struct format_style *style, FILE *out)
 {
     AUTO_FREE char *data = NULL;
     size_t size;
     FILE *memory = open_memstream(&data, &size);
     if (!memory)
         memory_exhausted();
-    payload_write(document, memory);
+    payload_write(document, style, memory);
     if (fclose(memory))
         memory_exhausted();
     uLongf packed_size = compressBound(size);
@@ -60,15 +60,14 @@ static const char *put_until(const char *markup, const char *slot, FILE *out)
     return found + strlen(slot);
 }
 
-static void write_html(const struct document *document,
-                       const struct format_style *style __attribute__((unused)), FILE *out)
+static void write_html(const struct document *document, const struct format_style *style, FILE *out)
 {
     const char *rest = put_until(page_markup, "/*STYLE*/", out);
     fputs(page_style, out);
-    rest = put_until(rest, "/*DATA*/", out);
-    put_data(document, out);
     rest = put_until(rest, "/*SCRIPT*/", out);
     put_script(out);
+    rest = put_until(rest, "/*DATA*/", out);
+    put_data(document, style, out);
     fputs(rest, out);
 }
 
@@ -78,5 +77,6 @@ const struct format html_format = {
     .needs = VIEW_LIST(&history_view),
     .shows_views = true,
     .every_view = true,
+    .ranged = true,
     .write = write_html,
 };

@@ -1,75 +1,30 @@
 #include "aggregate/formats/html/payload.h"
 
 #include "aggregate/formats/html/columns.h"
-#include "aggregate/formats/html/tables.h"
-#include "aggregate/formats/json_cells.h"
-#include "aggregate/stats/normal.h"
-#include "aggregate/views/history/history.h"
+#include "aggregate/formats/html/ranges.h"
+#include "aggregate/formats/html/sources.h"
+#include "aggregate/views/diff/stack_changes.h"
 #include "base/clock.h"
 
 #include <math.h>
 
-static void put_category(struct json_writer *writer, const struct analysis *analysis,
-                         enum category category)
-{
-    enum basis basis = analysis_basis(analysis, category);
-    struct estimate share = analysis_category(analysis, category);
-    /* What the widening for bias makes of the bounds that it cannot push out of range. */
-    struct estimate doubt = analysis_allow_for_bias(
-        analysis, (struct estimate){.fraction = share.fraction, .low = 1, .high = 0}, category,
-        basis);
-    json_begin(writer, NULL, '{');
-    json_put_text(writer, "name", category_name(category));
-    json_put_text(writer, "label", category_label(category));
-    json_put_bool(writer, "ofAll", basis == BASIS_ALL);
-    json_put_estimate(writer, "share", share);
-    json_put_number(writer, "biasBelow", 1 - doubt.low);
-    json_put_number(writer, "biasAbove", doubt.high);
-    json_end(writer, '}');
-}
+/* A page with more would be large, and no easier to read. */
+static const struct table_extent whole_extent = {
+    .rows = 1000, .rows_with_details = 100, .nested_rows = 100, .untitled_columns = true};
 
 static void put_overview(struct json_writer *writer, const struct analysis *analysis)
 {
-    AUTO_FREE char *filters = filter_text(analysis->options.filter);
     json_put_text(writer, "version", STACKSHOT_VERSION);
     json_put_bool(writer, "dumped", analysis->sampling.dumped);
     json_put_number(writer, "confidence", analysis->options.confidence);
-    json_put_number(writer, "z", normal_two_sided(analysis->options.confidence));
-    json_put_bool(writer, "showIdle", analysis_shown_basis(analysis) == BASIS_ALL);
-    json_put_text(writer, "filters", filters);
-    json_put_estimate(writer, "passed", analysis_passed(analysis));
     json_begin(writer, "categories", '[');
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        put_category(writer, analysis, category);
-    json_end(writer, ']');
-}
-
-static void put_remarks(struct json_writer *writer, const struct document *document)
-{
-    json_begin(writer, "verdict", '[');
-    VECTOR_FOR_EACH (cause, &document->verdict) {
-        if (cause->precedence == PRECEDENCE_ALARM)
-            continue;
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         json_begin(writer, NULL, '{');
-        json_put_text(writer, "kind", cause->kind);
-        json_put_text(writer, "text", cause->text);
-        json_put_text(writer, "next", cause->next);
+        json_put_text(writer, "name", category_name(category));
+        json_put_text(writer, "label", category_label(category));
+        json_put_bool(writer, "ofAll", analysis_basis(analysis, category) == BASIS_ALL);
         json_end(writer, '}');
     }
-    json_end(writer, ']');
-    json_begin(writer, "findings", '[');
-    VECTOR_FOR_EACH (finding, &document->findings) {
-        json_begin(writer, NULL, '{');
-        json_put_text(writer, "text", finding->text);
-        json_put_integer(writer, "category", finding->category);
-        json_put_bool(writer, "alarm", finding->alarm);
-        json_put_bool(writer, "always", finding->always || finding->stuck);
-        json_end(writer, '}');
-    }
-    json_end(writer, ']');
-    json_begin(writer, "warnings", '[');
-    VECTOR_FOR_EACH (warning, &document->warnings.texts)
-        json_put_text(writer, NULL, *warning);
     json_end(writer, ']');
 }
 
@@ -102,39 +57,66 @@ static void put_activities(struct json_writer *writer, struct id_table *ids,
 {
     json_begin(writer, "activities", '[');
     TABLE_FOR_EACH (struct activity, activity, &history->activities) {
-        struct place place = verdict_place(&activity->verdict);
         json_begin(writer, NULL, '[');
         json_put_integer(writer, NULL, id_table_stack(ids, activity->stack));
         json_put_integer(writer, NULL, activity->verdict.category);
         json_put_integer(writer, NULL, id_table_text(ids, activity->verdict.kind));
         json_put_integer(writer, NULL, (int64_t)activity->samples);
         json_put_number(writer, NULL, activity->seconds);
-        json_put_integer(writer, NULL, id_table_text(ids, place.call));
-        json_put_integer(writer, NULL, id_table_text(ids, place.function));
-        json_put_integer(writer, NULL, id_table_text(ids, place.file));
-        json_put_integer(writer, NULL, place.line);
-        json_put_integer(writer, NULL, id_table_text(ids, place.caller));
         json_end(writer, ']');
     }
     json_end(writer, ']');
 }
 
-void payload_write(const struct document *document, FILE *out)
+/* What the flame graph of a comparison is drawn from, and the tables that it must agree with. */
+static void put_comparison(struct json_writer *writer, struct id_table *ids,
+                           const struct document *document)
+{
+    static const struct table_extent all = {.rows = SIZE_MAX, .untitled_columns = true};
+    static const char *const keys[] = {STACK_CHANGES_KEY, BOX_CHANGES_KEY, "diff_baseline",
+                                       "diff_categories", "diff_functions"};
+    json_begin(writer, "comparison", '[');
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        const struct view_table *table = document_table(document, keys[i]);
+        if (table)
+            tables_write_one(ids, writer, NULL, table, &all);
+    }
+    json_end(writer, ']');
+}
+
+static void put_clock(struct json_writer *writer, const struct document *document,
+                      const struct timed_shots *timed)
 {
     const struct history *history = document->data.history;
-    struct json_writer writer = {.out = out, .indented = true};
+    int64_t start_ns = document->analysis->options.filter->window.origin_ns;
+    json_put_number(writer, "stride", ldexp(1, (int)history->halvings));
+    json_put_integer(writer, "originUs", timed->origin_ns / MICROSECOND);
+    json_put_integer(writer, "startUs", start_ns / MICROSECOND);
+    json_put_integer(writer, "firstSampleUs", history->first_sample_ns / MICROSECOND);
+}
+
+void payload_write(const struct document *document, const struct format_style *style, FILE *out)
+{
+    const struct history *history = document->data.history;
+    struct json_writer writer = {0};
     struct id_table ids = {0};
+    struct timed_shots timed;
+    timed_shots_init(&timed, history, &document->analysis->options.filter->window);
     json_begin(&writer, NULL, '{');
     put_overview(&writer, document->analysis);
-    put_remarks(&writer, document);
-    tables_write(document, &ids, &writer);
+    put_clock(&writer, document, &timed);
+    results_write(document, &whole_extent, &ids, &writer, "whole");
+    put_comparison(&writer, &ids, document);
     put_threads(&writer, document->analysis, history);
     put_activities(&writer, &ids, history);
-    json_put_number(&writer, "stride", ldexp(1, (int)history->halvings));
-    json_put_integer(&writer, "originUs", history->first_ns / MICROSECOND);
+    ranges_write(document, &timed, &ids, &writer, out);
+    sources_write(document, style, &ids, &writer);
     id_table_write(&ids, &writer);
     json_end(&writer, '}');
-    id_table_deinit(&ids);
+    fwrite(writer.text.items, 1, writer.text.count, out);
     fputc(0, out);
-    columns_write(history, out);
+    columns_write(history, &timed, out);
+    json_writer_deinit(&writer);
+    id_table_deinit(&ids);
+    timed_shots_deinit(&timed);
 }

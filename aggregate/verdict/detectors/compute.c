@@ -81,12 +81,14 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
     const struct wait *spare = unworked >= NOTABLE_SPARE ? holdup_find_spare_time(evidence) : NULL;
     double threads = wall_clock_mean_workers(wall) * evidence->analysis->snapshots.concurrency;
     AUTO_FREE char *who = words_threads(threads);
-    AUTO_FREE char *place = words_place(evidence, &first->leading.place);
+    struct place site = wall_function_place(first, worked_s);
+    AUTO_FREE char *place = words_place(evidence, &site);
     char *text = xasprintf("It computes, on %s%s: %.0f%% of that time is in %s", who,
                            unworked >= NOTABLE_SPARE ? " when it works" : "",
                            100 * first->wall_s / worked_s, place);
     if (second && second->wall_s >= NOTABLE_SECOND * worked_s) {
-        AUTO_FREE char *other = words_place(evidence, &second->leading.place);
+        struct place other_site = wall_function_place(second, worked_s);
+        AUTO_FREE char *other = words_place(evidence, &other_site);
         AUTO_FREE char *more =
             xasprintf("and %.0f%% in %s", 100 * second->wall_s / worked_s, other);
         text_append(&text, ", ", more);

@@ -23,7 +23,8 @@ static bool detect_section(const struct evidence *evidence, struct causes *cause
     /* A little of everything, as while a runtime starts, gives nothing to mend. */
     if (leader->serial_s < LEAST_SERIAL / 2 * wall->seconds && share.fraction < 2 * LEAST_SERIAL)
         return false;
-    AUTO_FREE char *place = words_place(evidence, &leader->leading_serial.place);
+    struct place site = wall_function_serial_place(leader, wall->serial_s);
+    AUTO_FREE char *place = words_place(evidence, &site);
     char *text = xasprintf("Serial code takes %.0f%% of the wall clock: one thread works while the "
                            "others wait. %.0f%% of that is in %s.",
                            100 * share.fraction, 100 * leader->serial_s / wall->serial_s, place);

@@ -71,7 +71,7 @@ struct place calling_place(const struct observation *seen)
                           site->frame->file,
                           site->frame->line,
                           site->caller ? site->caller->function : NULL,
-                          NULL};
+                          .program = NULL};
     if (place.call || !site->own || !site->index)
         return place;
     /* The call instruction has the public name, even of a function that left by a tail call. */

@@ -207,30 +207,35 @@ static bool echoes(const struct pair *pair, const struct pairs *pairs)
            pair->after.samples == previous->after.samples;
 }
 
+static void add_pair(struct view_table *table, const struct pair *pair, const char *what)
+{
+    AUTO_FREE char *difference = difference_text(&pair->difference);
+    VIEW_TABLE_ADD_ROW(table, TEXT_CELL(what ? what : pair->subject->kind),
+                       ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
+                       TEXT_CELL(difference),
+                       PLACE_CELL((struct place){.function = pair->subject->name}));
+}
+
+/* Adds the first `most` that tell something of their own, or else all the others. */
 static void add_marked(struct view_table *table, const struct pairs *pairs, const char *what,
-                       size_t most)
+                       size_t most, bool leading)
 {
     size_t count = 0;
-    VECTOR_FOR_EACH (pair, pairs) {
-        if (!pair->difference.beyond_noise || echoes(pair, pairs) || ++count > most)
-            continue;
-        AUTO_FREE char *difference = difference_text(&pair->difference);
-        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(what ? what : pair->subject->kind),
-                           ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
-                           TEXT_CELL(difference),
-                           PLACE_CELL((struct place){.function = pair->subject->name}));
-    }
-    if (count > most)
-        view_table_add_note(table, "... and %zu more for %s; -f csv lists all", count - most,
-                            what ? "locks" : "functions");
+    VECTOR_FOR_EACH (pair, pairs)
+        if (pair->difference.beyond_noise && (!echoes(pair, pairs) && ++count <= most) == leading)
+            add_pair(table, pair, what);
 }
 
 static void add_details(struct view_tables *tables, const struct comparison *comparison)
 {
     static const struct column columns[] = {PEOPLE_COLUMNS, {.title = ""}};
     struct view_table *table = VIEW_TABLES_ADD(tables, NULL, "", columns);
-    add_marked(table, &comparison->locks, "lock", LOCKS_SHOWN);
-    add_marked(table, &comparison->functions, NULL, ROWS_SHOWN - table->rows.count);
+    add_marked(table, &comparison->locks, "lock", LOCKS_SHOWN, true);
+    size_t functions = ROWS_SHOWN - table->rows.count;
+    add_marked(table, &comparison->functions, NULL, functions, true);
+    table->limit = table->rows.count;
+    add_marked(table, &comparison->locks, "lock", LOCKS_SHOWN, false);
+    add_marked(table, &comparison->functions, NULL, functions, false);
 }
 
 static void add_footnote(struct view_tables *tables, const struct sides *sides)

@@ -1,26 +1,21 @@
 /*
- * The table from which the HTML report draws a differential flame graph.
+ * The tables from which the HTML report draws a differential flame graph.
  *
- * It has a row for each stack and category of either run, which may
- * be idle:
+ * The first has a row for each category and stack of either run, told apart down to its lines:
  *
- *     frames        CELL_STACK     from either run's catalog, or NULL; only its names are matched
- *     category      CELL_CATEGORY
- *     samples       CELL_NUMBER    seconds of thread time in this run; 0 if only the baseline has
- * it baseline      CELL_NUMBER    the same in the baseline; 0 if only this run has it beyond_noise
- * CELL_FLAG      whether the change in its share exceeds chance
+ *     frames, category     the stack is from either run's catalog, or NULL
+ *     now_s, baseline_s    its thread time in each run, which the page divides by that run's total
+ *     now, baseline        its samples
  *
- * The page divides each time by its own run's total. The flame graph then opens coloured by the
- * change in each frame's share. A frame is in full colour, and marked, if at least half of its
- * change comes from rows that are beyond noise; the others are pale. Any other table of the
- * comparison is shown as a table.
+ * A box of the graph sums many stacks, each of which may be within noise though their sum is not,
+ * so each box is tested as a whole. The second table has those that are beyond noise:
+ *
+ *     frames, category     some stack that goes through it
+ *     level                1 for the category's own box, 2 for those beneath it, and so on
+ *     inverted, by_line    the shape of the graph
+ *     with_idle            the shares are of all thread time
  */
 #pragma once
 
 #define STACK_CHANGES_KEY "stack_changes"
-
-/* clang-format off */
-#define STACK_CHANGES_COLUMNS                                                        \
-    {.key = "frames"}, {.key = "category"}, {.key = "samples"}, {.key = "baseline"}, \
-    {.key = "beyond_noise"}
-/* clang-format on */
+#define BOX_CHANGES_KEY "box_changes"

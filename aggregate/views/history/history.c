@@ -1,6 +1,9 @@
 #include "aggregate/views/history/history.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+
+#define TICK_NS (10 * MILLISECOND) /* USER_HZ is 100 on every architecture that can be sampled */
 
 struct builder {
     struct history history;
@@ -58,7 +61,16 @@ static void halve(struct history *history)
     history->samples.count = samples;
 }
 
-static struct activity *activity_of(struct history *history, const struct observation *seen)
+/* Rounded up to the next tick. */
+static int64_t start_of(const struct run *run, const struct process *process)
+{
+    if (!run->boot_unix_ns || !process->start_ticks || process->start_ticks > INT64_MAX / SECOND)
+        return 0;
+    return window_add(run->boot_unix_ns, ((int64_t)process->start_ticks + 1) * TICK_NS);
+}
+
+static struct activity *activity_of(struct history *history, const struct run *run,
+                                    const struct observation *seen)
 {
     uintptr_t key[] = {(uintptr_t)seen->retained.stack, seen->verdict.category,
                        (uintptr_t)seen->verdict.kind};
@@ -69,6 +81,9 @@ static struct activity *activity_of(struct history *history, const struct observ
         *activity = (struct activity){.id = table_count(&history->activities) - 1,
                                       .stack = seen->retained.stack,
                                       .verdict = retained_verdict(seen)};
+    int64_t started_ns = start_of(run, seen->sample->thread->process);
+    if (added || started_ns < activity->started_unix_ns)
+        activity->started_unix_ns = started_ns;
     return activity;
 }
 
@@ -138,7 +153,7 @@ static void gather(void *state, const struct observed_shot *shot)
         const struct observation *seen = shot->observations[i];
         struct activity **latest = VECTOR_AT(&builder->latest, seen->sample->thread->slot);
         if (!seen->repeated)
-            *latest = activity_of(history, seen);
+            *latest = activity_of(history, shot->run, seen);
         (*latest)->samples++;
         (*latest)->seconds += seen->scope->weight;
     }
@@ -146,6 +161,8 @@ static void gather(void *state, const struct observed_shot *shot)
     int64_t unix_ns = shot_unix_ns(shot->run, shot->shot);
     if (!number || unix_ns < history->first_ns)
         history->first_ns = unix_ns;
+    if (shot->count && (!history->first_sample_ns || unix_ns < history->first_sample_ns))
+        history->first_sample_ns = unix_ns;
     if (survives(number, history->halvings))
         keep_shot(builder, shot, number);
     while (history->shots.count > 1 &&

@@ -16,6 +16,7 @@ struct activity {
     struct verdict verdict;
     uint64_t samples;
     double seconds;
+    int64_t started_unix_ns; /* of the oldest process that did it, or 0 if that is unknown */
 };
 
 /* A thread of which some sample is kept. */
@@ -47,6 +48,7 @@ struct history {
     struct table activities, threads;
     VECTOR(struct kept_shot) shots; /* in the order read, which need not be that of time */
     VECTOR(struct kept_sample) samples;
-    int64_t first_ns;  /* of the earliest shot, kept or not */
-    unsigned halvings; /* one shot in 2 to this power is kept */
+    int64_t first_ns;        /* of the earliest shot, kept or not */
+    int64_t first_sample_ns; /* likewise, of those that the filters have not emptied */
+    unsigned halvings;       /* one shot in 2 to this power is kept */
 };

@@ -31,7 +31,7 @@ static void add_functions(struct view_tables *tables, const struct wall_clock *w
         if ((*each)->wall_s > 0)
             VIEW_TABLE_ADD_ROW(table, share_cell(wall, analysis, (*each)->wall_s),
                                NUMBER_CELL((*each)->working_s / (*each)->wall_s),
-                               PLACE_CELL((*each)->leading.place));
+                               PLACE_CELL(wall_function_place(*each, wall->seconds)));
     if (!table->rows.count)
         view_table_add_note(table, "No thread was seen to work. Next: stackshot --show waits");
 }
@@ -74,7 +74,7 @@ static void add_serial(struct view_tables *tables, const struct wall_clock *wall
     VECTOR_FOR_EACH (each, &wall->ranked)
         if ((*each)->serial_s > 0)
             VIEW_TABLE_ADD_ROW(table, share_cell(wall, analysis, (*each)->serial_s),
-                               PLACE_CELL((*each)->leading_serial.place));
+                               PLACE_CELL(wall_function_serial_place(*each, wall->seconds)));
     VECTOR_SORT(&table->rows, largest_first);
 }
 

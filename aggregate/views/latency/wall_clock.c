@@ -111,8 +111,9 @@ static struct region *find_region(struct wall_clock *wall, const struct observat
     bool added;
     struct region *region = table_get(&wall->regions, key, sizeof key, sizeof *region, &added);
     if (added)
-        *region = (struct region){{NULL, body->function, body->file, body->line, NULL, key[0]},
-                                  .openmp = true};
+        *region =
+            (struct region){{NULL, body->function, body->file, body->line, NULL, .program = key[0]},
+                            .openmp = true};
     if (body->file == region->place.file && body->line && body->line < region->place.line)
         region->place.line = body->line;
     return region;
@@ -363,7 +364,7 @@ static void add_function(struct wall_clock *wall, const struct code_section *sec
 }
 
 /* To the innermost function that is serial itself. */
-static void add_serial(struct wall_clock *wall, const struct code_section *section)
+static struct place serial_place(struct wall_clock *wall, const struct code_section *section)
 {
     struct place place = place_votes_best(&section->lines).place;
     for (size_t i = 0; i < section->depth; i++) {
@@ -377,15 +378,38 @@ static void add_serial(struct wall_clock *wall, const struct code_section *secti
                                    frame->file,
                                    frame->line,
                                    i + 1 < section->depth ? section->path[i + 1]->function : NULL,
-                                   place.program};
+                                   .program = place.program};
         break;
     }
+    return place;
+}
+
+static void add_serial(struct wall_clock *wall, const struct code_section *section)
+{
+    struct place place = serial_place(wall, section);
     struct wall_function *function = function_of(wall, section, place.function);
     struct place_vote own = {place, section->alone_s};
     if (place_vote_beats(&own, &function->leading_serial))
         function->leading_serial = own;
     function->serial_s += section->alone_s;
     wall->serial_s += section->alone_s;
+}
+
+/* Once each function has its leading places. */
+static void add_lines(struct wall_clock *wall, const struct code_section *section)
+{
+    const char *own = place_votes_best(&section->lines).place.function;
+    struct wall_function *function = function_of(wall, section, own);
+    function->line_s += place_votes_on_line(&section->lines, &function->leading.place);
+    if (!section->serial || section->wall_s <= 0)
+        return;
+    struct place place = serial_place(wall, section);
+    function = function_of(wall, section, place.function);
+    const struct place *leading = &function->leading_serial.place;
+    double part = place.function == own
+                      ? place_votes_on_line(&section->lines, leading) / section->wall_s
+                      : place.line == leading->line;
+    function->serial_line_s += part * section->alone_s;
 }
 
 static void take_out_of_region(const struct code_section *section)
@@ -437,9 +461,23 @@ void wall_clock_finish(struct wall_clock *wall)
         if (section->serial && section->region)
             take_out_of_region(section);
     }
+    TABLE_FOR_EACH (const struct code_section, section, &wall->sections)
+        add_lines(wall, section);
     TABLE_FOR_EACH (struct region, region, &wall->regions)
         finish_region(region, wall->seconds / (double)wall->shots);
     TABLE_FOR_EACH (struct wall_function, function, &wall->functions)
         VECTOR_PUSH(&wall->ranked, function);
     VECTOR_SORT(&wall->ranked, compare_functions);
+}
+
+struct place wall_function_place(const struct wall_function *function, double whole_s)
+{
+    return place_with_line_share(function->leading.place, function->wall_s / whole_s,
+                                 function->line_s / whole_s);
+}
+
+struct place wall_function_serial_place(const struct wall_function *function, double whole_s)
+{
+    return place_with_line_share(function->leading_serial.place, function->serial_s / whole_s,
+                                 function->serial_line_s / whole_s);
 }

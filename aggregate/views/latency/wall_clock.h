@@ -54,6 +54,7 @@ struct wall_function {
     double within_s, serial_within_s;          /* in the paths of sections */
     double tail_s;                             /* alone, in code that also runs in parallel */
     struct place_vote leading, leading_serial; /* of its sections */
+    double line_s, serial_line_s;              /* on the lines of those two */
 };
 
 /* A zeroed one is empty. */
@@ -90,3 +91,7 @@ double wall_clock_alone(const struct wall_clock *wall);
 double wall_clock_mean_workers(const struct wall_clock *wall);
 /* Whether threads were seen to share work, without which no code is called serial. */
 bool wall_clock_is_parallel(const struct wall_clock *wall);
+
+/* Its leading place, to print beside its time, or its serial time, as a share of `whole_s`. */
+struct place wall_function_place(const struct wall_function *function, double whole_s);
+struct place wall_function_serial_place(const struct wall_function *function, double whole_s);

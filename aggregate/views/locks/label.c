@@ -1,5 +1,6 @@
 #include "aggregate/views/locks/label.h"
 
+#include "aggregate/views/fit.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -24,9 +25,7 @@ char *lock_place_text(const struct place *place)
 {
     if (!place->function)
         return xstrdup("an unknown place");
-    AUTO_FREE char *source = place->file && place->line
-                                 ? xasprintf(" (%s:%u)", text_base_name(place->file), place->line)
-                                 : xstrdup("");
+    AUTO_FREE char *source = place->line ? fit_source(place) : xstrdup("");
     return xasprintf("%s%s%s%s", place->call ? place->call : "", place->call ? " < " : "",
                      place->function, source);
 }

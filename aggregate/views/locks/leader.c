@@ -1,5 +1,6 @@
 #include "aggregate/views/locks/leader.h"
 
+#include "aggregate/views/place_votes.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -57,7 +58,8 @@ static size_t count_processes(const struct lock_group *group)
     return count;
 }
 
-static double time_in_same_function(const struct lock_group *group, const struct lock_detail *like)
+static double time_in_same(const struct lock_group *group, const struct lock_detail *like,
+                           enum grain grain)
 {
     double seconds = 0;
     VECTOR_FOR_EACH (lock, &group->locks) {
@@ -65,7 +67,9 @@ static double time_in_same_function(const struct lock_group *group, const struct
             const struct lock_detail *hold = *entry;
             if (hold->status == like->status && hold->name == like->name &&
                 hold->place.function == like->place.function &&
-                hold->place.call == like->place.call)
+                hold->place.call == like->place.call &&
+                (grain != GRAIN_LINE ||
+                 (hold->place.file == like->place.file && hold->place.line == like->place.line)))
                 seconds += share_sums(&hold->share, BASIS_ALL).sum;
         }
     }
@@ -82,7 +86,7 @@ static char *describe_holder(const struct lock_group *group)
             const struct lock_detail *hold = *entry;
             if (hold->status == HOLDER_UNKNOWN || hold->status == HOLDER_NOBODY)
                 continue;
-            double own = time_in_same_function(group, hold) / group->waiting_s;
+            double own = time_in_same(group, hold, GRAIN_FUNCTION) / group->waiting_s;
             if (own > part) {
                 best = hold;
                 part = own;
@@ -94,7 +98,9 @@ static char *describe_holder(const struct lock_group *group)
     AUTO_FREE char *who = lock_holder_text(best);
     if (best->status != HOLDER_THREAD)
         return xasprintf("For %.0f%% of the waiting it was held by %s.", 100 * part, who);
-    AUTO_FREE char *place = lock_place_text(&best->place);
+    struct place site = place_with_line_share(
+        best->place, part, time_in_same(group, best, GRAIN_LINE) / group->waiting_s);
+    AUTO_FREE char *place = lock_place_text(&site);
     return xasprintf("For %.0f%% of the waiting its holder%s%s%s was in %s.", 100 * part,
                      who ? ", " : "", who ? who : "", who ? "," : "", place);
 }

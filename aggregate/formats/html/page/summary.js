@@ -1,112 +1,104 @@
-// The first screen: alarms, the verdict, the shares, their leading sites, findings and warnings.
-import { byId, fill, make } from './core/dom.js';
-import { categoryShare, estimateIn } from './core/estimate.js';
-import { IDLE, USER, activitiesIn, cellOf, findTable } from './core/model.js';
-import { entryOf, sumOf } from './core/numbers.js';
-import { categoryChip, placeText, shareBar, shareText } from './core/parts.js';
+// The first screen of a report: alarms, the verdict, the shares, their leading sites, and warnings.
+import { button, byId, fill, make } from './core/dom.js';
+import { cellOf, findTable } from './core/model.js';
+import { cellContent, isNumeric, shareBar } from './core/parts.js';
+import { prose, viewsIn } from './core/prose.js';
 import { basisText, intervalText, percent } from './core/words.js';
+import { nearestPrepared, optionsFor } from './selection.js';
 
-const CAUSES_SHOWN = 7;
-const SMALLEST_CAUSE = 0.005;
+/** How text draws a share. */
+const TEXT_BAR = /^[#.]+$/;
 
-/** @typedef {{category: Category, share: Estimate, place: Place}} Cause */
+/** @param {Report} report */
+function headlineOf(report) {
+    const summary = report.views.find(view => view.name === 'summary');
+    return summary && summary.tables.length && summary.tables[0].title || 'No samples';
+}
 
-/**
- * What does not change with the range.
- * @param {Model} model
- */
-export function showRemarks(model) {
-    const { views, verdict, findings, warnings, categories, filters, passed, showIdle } = model.data;
-    const summary = views.find(view => view.name === 'summary');
-    const headline = summary && summary.tables.length && summary.tables[0].title || 'No samples';
-    byId('headline').textContent = headline;
-    document.title = `${headline} · stackshot`;
-    fill(byId('alarms'), findings.filter(finding => finding.alarm).map(alarm => make('p.alarm', alarm.text)));
-    byId('verdict').hidden = !verdict.length;
-    fill(byId('verdict'), verdict.map(({ text, next }) =>
-        make('div.cause', make('p', text), make('p.hint', `Next: ${next}`))));
-    const weighty = findings.filter(({ alarm, always }) => !alarm && always);
-    fill(byId('findings'), weighty.map(({ category, text }) => make(`p.finding.${categories[category].name}`, text)));
-    fill(byId('warnings'), warnings.map(warning => make('p.warning', make('b', 'Warning: '), warning)));
+/** @param {Model} model @param {string} next */
+function nextStep(model, next) {
+    return prose(model, 'p.next',
+        `Next: ${viewsIn(next).length ? next.replace(/(^|; )stackshot --show/, '$1see --show') : next}`);
+}
+
+/** @param {Model} model @param {Report} report */
+function showVerdict(model, { verdict, findings, warnings }) {
+    const alarms = findings.filter(finding => finding.alarm).map(({ text }) => prose(model, 'p', text));
+    const steps = new Set(verdict.filter(cause => cause.alarm).map(cause => cause.next));
+    fill(byId('alarms'), alarms.length ?
+        [make('div.alarm', ...alarms, ...[...steps].map(next => nextStep(model, next)))] : []);
+    const causes = verdict.filter(cause => !cause.alarm);
+    byId('verdict').hidden = !causes.length;
+    fill(byId('verdict'), causes.map(({ text, next }, i) =>
+        make('div.cause', prose(model, 'p', i ? `Also: ${text}` : text), nextStep(model, next))));
+    fill(byId('findings'), findings.filter(finding => !finding.alarm).map(({ category, text }) =>
+        prose(model, `p.finding.${model.data.categories[category].name}`, text)));
+    fill(byId('warnings'), warnings.map(warning => prose(model, 'p.warning', `Warning: ${warning}`)));
+}
+
+/** @param {Report} report */
+function showFilters({ filters, passed, timed, showIdle }) {
+    const size = `${percent(passed.fraction)}${timed ? '' : ` ${intervalText(passed)}`}`;
     byId('filters').hidden = !filters;
-    byId('filters').textContent = `Only ${filters}. The shares are of this part: ` +
-        `${percent(passed.fraction)} ${intervalText(passed)} of ${basisText(showIdle)}.`;
-    byId('footer').textContent = `stackshot ${model.data.version}. The verdict, the tables and the trend ` +
-        'are always of the whole run.';
+    byId('filters').textContent = `Only ${filters}.` + (!passed.samples ? '' :
+        ` The shares are of this part, which has ${size} of the run's ${basisText(showIdle).replace('all ', '')}.`);
 }
 
-/** @param {Model} model @param {ShotRange|null} range */
-function showShares(model, range) {
-    const { categories, confidence } = model.data;
-    const shares = categories.map((_, index) => categoryShare(model, range, index));
-    const active = shares.slice(0, IDLE).some(share => share.samples);
-    const rows = categories.map((category, index) => {
-        const share = shares[index];
-        const apart = category.ofAll !== categories[0].ofAll;
-        const row = make('tr', make('td', categoryChip(category)), make('td.number', shareText(share)),
-            make('td.wide', apart ? make('small', `of ${basisText(true)}`) : shareBar(share, category.name)),
-            make('td.number', share.threads.toFixed(1)));
-        row.dataset.category = category.name;
-        row.hidden = !active && !category.ofAll;
-        return row;
-    });
-    const basis = `${basisText(categories[0].ofAll || !active)}, ${+(100 * confidence).toFixed(4)}% interval`;
-    const summary = range ? null : findTable(model, 'summary');
-    byId('shares').replaceChildren(
-        make('table', make('tr', make('th'), make('th.number', 'share'), make('th', `of ${basis}`),
-            make('th.number', 'threads')), ...rows),
-        ...(summary ? summary.notes : []).map(note => make('p.hint', note)));
-}
-
-/** @param {Model} model @returns {Cause[]} */
-function causesOfRun(model) {
-    const table = findTable(model, 'sites');
-    const { categories } = model.data;
-    return !table ? [] : table.rows.map(row => ({
-        category: categories.filter(({ name }) => name === cellOf(table, row, 'category').category)[0],
-        share: /** @type {Estimate} */ (cellOf(table, row, 'share').estimate),
-        place: /** @type {Place} */ (cellOf(table, row, 'site').place),
+/** @param {Model} model @param {ViewTable} table @param {Row} row */
+function summaryRow(model, table, row) {
+    const category = cellOf(table, row, 'category').category || 'idle';
+    const share = cellOf(table, row, 'share').estimate;
+    const line = make('tr', ...row.cells.flatMap((cell, i) => {
+        if (table.columns[i].title === null)
+            return [];
+        if (share && cell.text && TEXT_BAR.test(cell.text))
+            return [make('td.wide', shareBar(share, category))];
+        const kind = isNumeric(cell) ? 'td.number' : cell.place ? 'td.wide.place' : cell.text ? 'td.remark' : 'td';
+        return [make(kind, cellContent(model, cell, false))];
     }));
+    line.dataset.category = category;
+    return line;
+}
+
+/** @param {Model} model @param {Report} report */
+function showShares(model, report) {
+    const shares = findTable(report, 'summary');
+    const sites = findTable(report, 'sites');
+    byId('summary').hidden = !shares;
+    if (!shares)
+        return;
+    const level = `${+(100 * model.data.confidence).toFixed(4)}% interval`;
+    const head = shares.columns.filter(({ title }) => title !== null).map(({ key, title }) =>
+        make('th.number', key === 'share' ? `${title}, ${level}` : title || ''));
+    byId('shares').replaceChildren(
+        make('table', make('tr', ...head), ...shares.rows.map(row => summaryRow(model, shares, row))),
+        ...shares.notes.map(note => prose(model, 'p.hint', note)));
+    byId('causes-title').textContent = sites && sites.title || 'Leading sites';
+    byId('causes').replaceChildren(make('table', ...sites ? sites.rows.map(row => summaryRow(model, sites, row)) : []));
+}
+
+/** @param {Model} model @param {Report} report */
+export function showSummary(model, report) {
+    byId('headline').textContent = byId('headline').title = headlineOf(report);
+    byId('unprepared').hidden = true;
+    showVerdict(model, report);
+    showFilters(report);
+    showShares(model, report);
 }
 
 /**
- * As in the summary view, a wait is told apart by its line and caller, and user code is not.
- * @param {Model} model @param {ShotRange} range @returns {Cause[]}
+ * In place of all that, for a range that has no report.
+ * @param {Model} model @param {ShotRange} range @param {(range: ShotRange) => void} chooseRange
  */
-function causesOfRange(model, range) {
-    const activities = activitiesIn(model, range);
-    const active = activities.some(({ category, samples }) => samples && category !== IDLE);
-    /** @type {Map<string, {category: number, place: Place, seconds: number}>} */
-    const sites = new Map();
-    const siteOf = activities.map(({ category, place, samples, seconds }) => {
-        if (!samples || (active && category === IDLE))
-            return null;
-        const coarse = category === USER ? { ...place, line: null, caller: null } : place;
-        const site = entryOf(sites, JSON.stringify([category, coarse]),
-            () => ({ category, place: coarse, seconds: 0 }));
-        site.seconds += seconds;
-        return site;
-    });
-    const ranked = [...sites.values()].sort((a, b) => b.seconds - a.seconds);
-    const least = SMALLEST_CAUSE * sumOf(ranked, site => site.seconds);
-    return ranked.slice(0, CAUSES_SHOWN).filter((site, i) => !i || site.seconds >= least).map(site => {
-        const category = model.data.categories[site.category];
-        const share = estimateIn(model, range, category.ofAll,
-            sample => siteOf[model.data.samples.activity[sample]] === site);
-        return { category, share, place: site.place };
-    });
-}
-
-/** @param {Model} model @param {ShotRange|null} range */
-export function showSummary(model, range) {
-    showShares(model, range);
-    byId('findings').hidden = Boolean(range);
-    const causes = range ? causesOfRange(model, range) : causesOfRun(model);
-    const sites = findTable(model, 'sites');
-    const waiting = causes.length && causes[0].category === model.data.categories[IDLE];
-    byId('causes-title').textContent = (range ? waiting && 'Nothing was active. The threads wait in' :
-        sites && sites.title) || 'Leading sites';
-    byId('causes').replaceChildren(make('table', ...causes.map(cause => make('tr',
-        make('td', categoryChip(cause.category)), make('td.number', shareText(cause.share)),
-        make('td.wide.clipped', placeText(cause.place))))));
+export function showUnprepared(model, range, chooseRange) {
+    byId('headline').textContent = byId('headline').title = headlineOf(model.whole).replace(/: \d+ shots? of .*/, '');
+    ['verdict', 'filters', 'summary'].forEach(id => byId(id).hidden = true);
+    ['alarms', 'warnings'].forEach(id => fill(byId(id), []));
+    byId('unprepared').hidden = false;
+    const others = (model.whole.filters || '').replace(/ ?--(from|to) .*/, '');
+    byId('unprepared').replaceChildren(
+        make('p', 'The flame graph is of this range, but the page holds no verdict or tables for it. For those, run ' +
+            'stackshot on the recording with ', make('code.code', `${others} ${optionsFor(model, range)}`.trim())),
+        model.data.ranges.length ?
+            button('Select the nearest range that has them', () => chooseRange(nearestPrepared(model, range))) : '');
 }

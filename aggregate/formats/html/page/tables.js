@@ -1,13 +1,14 @@
 // Any view's tables, which sort and unfold. A new view needs no code here.
-import { button, byId, fill, make, onKeys } from './core/dom.js';
-import { IDLE, NO_STACK } from './core/model.js';
-import { categoryChip, placeText, shareText, stackList } from './core/parts.js';
-import { bytesText, counted, durationText, intervalText, percent } from './core/words.js';
+import { button, fill, make } from './core/dom.js';
+import { NO_STACK } from './core/model.js';
+import { cellContent, isNumeric, stackList } from './core/parts.js';
+import { prose } from './core/prose.js';
+import { counted } from './core/words.js';
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 200;
-/** The tab that is open at first, by the category that leads. */
-const EXPLAINERS = ['locks', 'polls', 'syscalls', 'functions', 'stacks'];
+/** Text such as "+12.5 [ +3.0, +20.1]" or "1.5 -> 2.0" sorts by its first number. */
+const LEADING_NUMBER = /^\s*[-+]?\d+(\.\d+)?(?=\s|$)/;
 
 /** @param {Cell} cell @returns {number|string|undefined} */
 function sortKey(cell) {
@@ -15,46 +16,18 @@ function sortKey(cell) {
         return cell.estimate.fraction;
     if (cell.place)
         return cell.place.function || '';
+    if (cell.text && LEADING_NUMBER.test(cell.text))
+        return parseFloat(cell.text);
     const value = cell.counts ? cell.counts[0] : Object.values(cell)[0];
     return typeof value === 'boolean' ? Number(value) : value === null ? undefined : value;
 }
 
-/** @param {Cell} cell */
-function isNumeric(cell) {
-    return ['estimate', 'count', 'number', 'duration', 'bytes'].some(type => type in cell);
-}
-
-/** @param {Model} model @param {Cell} cell @param {boolean} brief @returns {Node|string} */
-function cellContent(model, cell, brief) {
-    const { estimate, count, number, duration } = cell;
-    const category = model.data.categories.find(({ name }) => name === cell.category);
-    if (estimate) {
-        const element = brief ? make('span', percent(estimate.fraction)) : shareText(estimate);
-        element.title = `${intervalText(estimate)}, ${counted(estimate.samples, 'sample')}`;
-        element.classList.toggle('faint', !estimate.fraction);
-        return element;
-    }
-    if (category)
-        return categoryChip(category);
-    if (cell.place)
-        return placeText(cell.place);
-    if (typeof number === 'number')
-        return number.toFixed(1);
-    if (typeof duration === 'number')
-        return durationText(duration);
-    if (cell.bytes !== undefined)
-        return bytesText(cell.bytes);
-    if (cell.flag !== undefined)
-        return cell.flag ? 'yes' : 'no';
-    return count !== undefined ? String(count) : make('bdi', cell.counts ? cell.counts.join(', ') : cell.text || '');
-}
-
-class TableWidget {
-    /** @param {Model} model @param {ViewTable} table */
-    constructor(model, table) {
+export class TableWidget {
+    /** @param {Model} model @param {ViewTable} table @param {number} limit of the rows at first */
+    constructor(model, table, limit = FIRST_ROWS) {
         this.model = model;
         this.table = table;
-        this.limit = FIRST_ROWS;
+        this.limit = limit;
         this.order = { column: -1, sign: 1 };
         /**
          * Rows that are not as they began: trees and the first row begin unfolded.
@@ -72,9 +45,9 @@ class TableWidget {
             this.limit += MORE_ROWS;
             this.draw();
         });
-        this.element = make('div.view-table', table.title ? make('h3', table.title) : '',
+        this.element = make('div.view-table', table.title ? prose(model, 'h3', table.title) : '',
             make('div.scrolls', make('table', make('thead', this.head()), this.body)), this.more,
-            ...this.notesOf(table).map(note => make('p.note', note)));
+            ...this.notesOf(table).map(note => prose(this.model, 'p.note', note)));
         this.draw();
     }
 
@@ -86,7 +59,8 @@ class TableWidget {
     /** @param {ViewTable} table */
     notesOf(table) {
         const left = table.total - table.rows.length;
-        return [...left ? [`${counted(left, 'more row')} did not fit here; -f csv has them all.`] : [], ...table.notes];
+        const cut = `${counted(left, 'more row')} did not fit into this page; -f csv has them all.`;
+        return [...left ? [cut] : [], ...table.notes];
     }
 
     head() {
@@ -137,7 +111,7 @@ class TableWidget {
     /** @param {Row} row @param {number} depth */
     cells(row, depth) {
         if (row.heading)
-            return [this.across(make('b', row.heading))];
+            return [this.across(prose(this.model, 'b', row.heading))];
         return this.columns.map(i => {
             const cell = make(this.numeric[i] ? 'td.number' : 'td.words',
                 cellContent(this.model, row.cells[i], this.table.columns[i].brief));
@@ -173,46 +147,13 @@ class TableWidget {
         const lines = [make('tr', fold, ...this.cells(row, depth))];
         if (!open)
             return lines;
-        const details = [...stacks.map(stackList), ...others.map(table => new TableWidget(this.model, table).element)];
+        const details = [...stacks.map(stack => stackList(this.model, stack)),
+            ...others.map(table => new TableWidget(this.model, table).element)];
         const beneath = (/** @type {Node[]} */ content) =>
             content.length ? [make('tr.details', make('td.fold'), this.across(...content))] : [];
         return lines.concat(beneath(details), ...branches.map(table => [
             ...this.sorted(table.rows).flatMap(child => this.lines(child, depth + 1, focused)),
-            ...beneath(this.notesOf(table).map(note => make('p.note', note))),
+            ...beneath(this.notesOf(table).map(note => prose(this.model, 'p.note', note))),
         ]));
     }
-}
-
-/**
- * A tab for each view that has anything to show.
- * @param {Model} model
- */
-export function showTables(model) {
-    const diff = model.data.views.find(view => view.name === 'diff' && view.tables.length);
-    byId('diff').hidden = !diff;
-    fill(byId('diff'), diff ? diff.tables.map(table => new TableWidget(model, table).element) : []);
-    const views = model.data.views.filter(view => view.name !== 'summary' && view !== diff && view.tables.length);
-    let current = 0;
-    const select = (/** @type {number} */ index) => {
-        current = (index + views.length) % views.length;
-        tabs.forEach((tab, i) => {
-            tab.setAttribute('aria-selected', String(i === current));
-            tab.tabIndex = i === current ? 0 : -1;
-        });
-        fill(byId('tables'), views[current].tables.map(table => new TableWidget(model, table).element));
-        return tabs[current];
-    };
-    /** @type {HTMLElement[]} */
-    const tabs = views.map((view, index) => button(view.name, () => select(index)));
-    tabs.forEach(tab => tab.setAttribute('role', 'tab'));
-    fill(byId('tabs'), tabs);
-    onKeys(byId('tabs'), {
-        ArrowLeft: () => select(current - 1).focus(),
-        ArrowRight: () => select(current + 1).focus(),
-    });
-    byId('tables-section').hidden = !views.length;
-    const busy = model.data.categories.slice(0, IDLE).map(category => category.share.threads);
-    const explainer = EXPLAINERS[busy.some(Boolean) ? busy.indexOf(Math.max(...busy)) : IDLE];
-    if (views.length)
-        select(Math.max(views.findIndex(view => view.name === explainer), 0));
 }

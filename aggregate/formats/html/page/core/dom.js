@@ -45,6 +45,28 @@ export function button(label, action) {
     return element;
 }
 
+/**
+ * Unlike a button, it wraps with the text around it.
+ * @param {() => void} action @param {...(Node|string)} children
+ */
+export function link(action, ...children) {
+    const element = make('a', ...children);
+    element.setAttribute('href', '#');
+    element.addEventListener('click', event => {
+        event.preventDefault();
+        action();
+    });
+    return element;
+}
+
+/**
+ * Asks another section of the page for something; main.js hands it on.
+ * @param {PageRequest} detail
+ */
+export function request(detail) {
+    document.dispatchEvent(new CustomEvent('request', { detail }));
+}
+
 /** @param {string} name of a class that sets the colour @param {string} label */
 export function chip(name, label) {
     return make(`span.chip.${name}`, label);

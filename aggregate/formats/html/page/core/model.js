@@ -1,34 +1,31 @@
 // Indexes the report's data.
+import { decodeReport, decodeStacks, decodeTable, textOf } from './decode.js';
 import { entryOf } from './numbers.js';
-import { sourceText } from './words.js';
 
 export const IDLE = 4;
-export const USER = 3;
 /** @type {Stack} */
 export const NO_STACK = { frames: [], cut: '' };
 /** Shots further apart than this many periods have unsampled time between them. */
 const LONGEST_STEP = 4;
 
-/** @param {Payload} data @returns {Stack[]} */
-function readStacks(data) {
-    const text = (/** @type {TextId} */ id) => id < 0 ? '' : data.texts[id];
-    const frames = data.frames.map(([name, file, line, module, inline]) => ({
-        name: text(name), file: text(file), source: sourceText(text(file), line),
-        module: text(module), inline: inline > 0,
-    }));
-    return data.stacks.map(ids => ({ cut: text(ids[0]), frames: ids.slice(1).map(id => frames[id]) }));
-}
-
 /** @param {Payload} data @param {Stack[]} stacks @returns {Activity[]} */
 function readActivities(data, stacks) {
-    const text = (/** @type {TextId} */ id) => id < 0 ? null : data.texts[id];
-    return data.activities.map(([stack, category, kind, samples, seconds, ...site]) => ({
-        stack: stack < 0 ? NO_STACK : stacks[stack], category, kind: text(kind) || '', samples, seconds,
-        place: {
-            call: text(site[0]), function: text(site[1]), file: text(site[2]), line: site[3],
-            caller: text(site[4]),
-        },
-    }));
+    return data.activities.map(([stack, category, kind, samples, seconds]) =>
+        ({ stack: stacks[stack] || NO_STACK, category, kind: textOf(data, kind) || '', samples, seconds }));
+}
+
+/**
+ * The sampled frames that have a line, by their function and by their "file:line".
+ * @param {Activity[]} activities
+ */
+function indexSites(activities) {
+    /** @type {Map<string, Frame>} */
+    const sites = new Map();
+    for (const frame of new Set(activities.flatMap(activity => activity.stack.frames))) {
+        if (frame.file && frame.line)
+            [frame.name, frame.source].forEach(key => entryOf(sites, key, () => frame));
+    }
+    return sites;
 }
 
 /**
@@ -66,7 +63,7 @@ function layAxis(data, time, weight) {
 
 /** @param {Payload} data @returns {Model} */
 export function readModel(data) {
-    const stacks = readStacks(data);
+    const stacks = decodeStacks(data);
     const activities = readActivities(data, stacks);
     const { stepUs, weightNs, count } = data.shots;
     const time = new Float64Array(count.length);
@@ -87,7 +84,11 @@ export function readModel(data) {
     }
     const axis = layAxis(data, time, weight);
     const period = weight.reduce((sum, one) => sum + one, 0) / weight.length || 1;
-    return { data, stacks, activities, axis, period, time, weight, first, thread, shot, category };
+    return {
+        data, stacks, activities, axis, period, time, weight, first, thread, shot, category,
+        sites: indexSites(activities), whole: decodeReport(data, data.whole),
+        comparison: data.comparison.map(table => decodeTable(data, table)),
+    };
 }
 
 /**
@@ -106,9 +107,19 @@ export function activitiesIn(model, range) {
     return sums;
 }
 
-/** @param {Model} model @param {string} key */
-export function findTable(model, key) {
-    return model.data.views.flatMap(view => view.tables).find(table => table.key === key);
+/**
+ * The thread time of each category in the whole run.
+ * @param {Model} model
+ */
+export function categorySeconds(model) {
+    const sums = model.data.categories.map(() => 0);
+    model.activities.forEach(({ category, seconds }) => sums[category] += seconds);
+    return sums;
+}
+
+/** @param {Report} report @param {string} key */
+export function findTable(report, key) {
+    return report.views.flatMap(view => view.tables).find(table => table.key === key);
 }
 
 /** @param {ViewTable} table @param {Row} row @param {string} key @returns {Cell} */

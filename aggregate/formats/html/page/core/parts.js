@@ -1,6 +1,11 @@
 // Pieces that several sections of the page show.
-import { chip, fill, make, stretch } from './dom.js';
-import { intervalText, percent, sourceText } from './words.js';
+import { chip, fill, link, make, request, stretch } from './dom.js';
+import { fitName } from './names.js';
+import { bytesText, counted, durationText, intervalText, percent, sourceText } from './words.js';
+
+/** In characters. A tooltip has the whole name. */
+const LONGEST_NAME = 60;
+const LONGEST_CALLER = 40;
 
 /** @param {Category} category */
 export function categoryChip(category) {
@@ -21,26 +26,46 @@ export function shareText(share) {
     return make('span.share', make('b', percent(share.fraction)), ' ', make('small', intervalText(share)));
 }
 
-/** @param {Place} place */
-export function placeText(place) {
+/**
+ * Leads to the site's lines, if any were sampled.
+ * @param {Model} model @param {Site} site @param {...(Node|string)} children
+ */
+export function siteLink(model, site, ...children) {
+    const known = model.sites.get(site.name);
+    const file = site.file || known && known.file;
+    if (!file || !(known || site.line))
+        return make('span', ...children);
+    const element = link(() => request({ site: { ...site, file } }), ...children);
+    element.classList.add('site');
+    return element;
+}
+
+/** @param {Model} model @param {Place} place */
+function placeText(model, place) {
+    const name = place.function || '[no stack]';
+    const own = place.lineShare && place.line ? `${percent(place.lineShare)} at ` : '';
     const source = sourceText(place.file, place.line);
     const element = make('span.code', make('bdi.faint', place.program ? `${place.program}: ` : ''),
-        place.call ? `${place.call} ‹ ` : '',
-        make('bdi', place.function || '[no stack]'), make('small', source ? ` ${source}` : ''),
-        make('span.faint', place.caller ? ` ‹ ${place.caller}` : ''));
-    element.title = element.textContent || '';
+        place.call ? `${fitName(place.call, LONGEST_CALLER)} ‹ ` : '',
+        siteLink(model, { name, file: place.file || '', line: place.line },
+            make('bdi', fitName(name, LONGEST_NAME)), make('small', source ? ` ${own}${source}` : '')),
+        make('span.faint', place.caller ? ` ‹ ${fitName(place.caller, LONGEST_CALLER)}` : ''));
+    element.title = [place.call, `${name} ${source}`.trim(), place.caller].filter(Boolean).join('\n‹ ');
     return element;
 }
 
 /**
  * Leaf first, as in a debugger.
- * @param {Stack} stack
+ * @param {Model} model @param {Stack} stack
  */
-export function stackList(stack) {
+export function stackList(model, stack) {
     const lines = stack.frames.map(frame => {
         const where = frame.source || (frame.name.startsWith(`${frame.module}+`) ? '' : frame.module);
-        const line = make('li', make('bdi', frame.name), make('small', ` ${where}${frame.inline ? ' [inline]' : ''}`));
-        line.title = frame.file;
+        const parts = [make('bdi', fitName(frame.name, 2 * LONGEST_NAME)),
+            make('small', ` ${where}${frame.inline ? ' [inline]' : ''}`)];
+        const line = make(frame.language ? 'li.script' : 'li', ...frame.line ? [siteLink(model, frame, ...parts)] :
+            parts);
+        line.title = `${frame.name}\n${frame.file}`.trim();
         return line;
     }).reverse();
     if (stack.cut || !lines.length)
@@ -49,4 +74,40 @@ export function stackList(stack) {
     fill(list, lines);
     list.setAttribute('start', '0');
     return list;
+}
+
+/** @param {Cell} cell */
+export function isNumeric(cell) {
+    return ['estimate', 'count', 'number', 'duration', 'bytes'].some(type => type in cell);
+}
+
+/** @param {Model} model @param {Cell} cell @param {boolean} brief @returns {Node|string} */
+export function cellContent(model, cell, brief) {
+    const { estimate, count, number, duration } = cell;
+    const category = model.data.categories.find(({ name }) => name === cell.category);
+    if (estimate) {
+        const element = brief ? make('span', percent(estimate.fraction)) : shareText(estimate);
+        element.title = `${intervalText(estimate)}, ${counted(estimate.samples, 'sample')}`;
+        element.classList.toggle('faint', !estimate.fraction);
+        return element;
+    }
+    if (category)
+        return categoryChip(category);
+    if (cell.place)
+        return placeText(model, cell.place);
+    if (typeof number === 'number')
+        return number.toFixed(1);
+    if (typeof duration === 'number')
+        return durationText(duration);
+    if (cell.bytes !== undefined)
+        return bytesText(cell.bytes);
+    if (cell.flag !== undefined)
+        return cell.flag ? 'yes' : 'no';
+    if (count !== undefined)
+        return String(count);
+    const text = cell.counts ? cell.counts.join(', ') : cell.text || '';
+    const element = make('bdi', text.includes('::') ? fitName(text, LONGEST_NAME) : text);
+    if (element.textContent !== text)
+        element.title = text;
+    return element;
 }

@@ -1,6 +1,8 @@
 // Reads the data that html.c packs into the page.
 import { byId } from './dom.js';
 
+const NEWLINE = 10;
+
 /**
  * Gives a function that reads the next column; see columns.h.
  * @param {Uint8Array} bytes
@@ -33,9 +35,16 @@ export async function unpack() {
     const bytes = new Uint8Array(await inflated.arrayBuffer());
     const end = bytes.indexOf(0);
     const column = columnReader(bytes.subarray(end + 1));
+    /** @type {Uint8Array[]} */
+    const lines = [];
+    let at = 0;
+    for (let next; (next = bytes.subarray(at, end).indexOf(NEWLINE)) >= 0; at += next + 1)
+        lines.push(bytes.subarray(at, at + next));
+    const parse = (/** @type {Uint8Array} */ json) => JSON.parse(new TextDecoder().decode(json));
     return {
-        ...JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))),
-        shots: { stepUs: column(), weightNs: column(), run: column(), snapshot: column(), count: column() },
+        ...parse(bytes.subarray(at, end)),
+        readRange: (/** @type {number} */ index) => parse(lines[index]),
+        shots: { stepUs: column(), weightNs: column(), run: column(), count: column() },
         samples: { threadStep: column(), activity: column(), cpu: column(), holder: column(), state: column() },
     };
 }

@@ -32,7 +32,7 @@ export function bytesText(bytes) {
 
 /**
  * A moment, as finely as tells it from others that are `step` seconds away.
- * @param {Model} model @param {number} seconds since the first shot @param {number} step
+ * @param {Model} model @param {number} seconds since the run began @param {number} step
  */
 export function momentText(model, seconds, step) {
     const span = model.time[model.time.length - 1] || 0;

@@ -1,11 +1,11 @@
 // The boxes of a flame graph. They are split only as far as they are looked at, so a graph of
 // any size costs what is on the screen.
-import { IDLE, NO_STACK, activitiesIn } from '../core/model.js';
+import { IDLE, activitiesIn } from '../core/model.js';
 import { entryOf, sumOf } from '../core/numbers.js';
 
 /** @param {string} name @returns {Frame} */
 function placeholderFrame(name) {
-    return { name, source: '', file: '', module: '', inline: false };
+    return { name, source: '', file: '', line: 0, module: '', inline: false, language: '' };
 }
 
 const UNKNOWN_CALLERS = placeholderFrame('[callers unknown]');
@@ -17,28 +17,7 @@ export function plainStacks(model, range, withIdle) {
         ({ samples, category }) => samples && (withIdle || category !== IDLE));
     const total = sumOf(shown, activity => activity.seconds) || 1;
     return shown.map(({ stack, category, samples, seconds }) =>
-        ({ stack, category, samples, width: seconds / total, change: 0, beyondNoise: false }));
-}
-
-/**
- * Of a comparison; see stack_changes.h.
- * @param {Model} model @param {boolean} onBaseline @param {boolean} withIdle @returns {WeightedStack[]}
- */
-export function changedStacks(model, onBaseline, withIdle) {
-    const amount = (/** @type {Cell} */ cell) => cell.count || cell.number || cell.duration || 0;
-    const rows = (model.data.changes || []).map(([{ stack = -1 }, kind, now, before, mark]) => ({
-        stack: stack < 0 ? NO_STACK : model.stacks[stack],
-        category: model.data.categories.findIndex(({ name }) => name === kind.category),
-        samples: (onBaseline ? before : now).count || 0,
-        now: amount(now), before: amount(before), beyondNoise: Boolean(mark.flag),
-    })).filter(row => withIdle || row.category !== IDLE);
-    const totalNow = sumOf(rows, row => row.now) || 1;
-    const totalBefore = sumOf(rows, row => row.before) || 1;
-    return rows.map(row => ({
-        ...row,
-        width: onBaseline ? row.before / totalBefore : row.now / totalNow,
-        change: row.now / totalNow - row.before / totalBefore,
-    }));
+        ({ stack, category, samples, width: seconds / total, change: 0, now: samples, before: 0 }));
 }
 
 /**
@@ -55,9 +34,22 @@ export function frameAt({ frames, cut }, level, shape) {
     return fromRoot >= 0 ? frames[fromRoot] : cut ? UNKNOWN_CALLERS : undefined;
 }
 
-/** @param {WeightedStack[]} items @returns {Box} */
-export function rootBox(items) {
-    return { name: 'all', category: -1, items, level: 0, left: 0, width: 1, parent: null, children: null };
+/**
+ * Of the box that it goes through at that level.
+ * @param {Model} model @param {{stack: Stack, category: number}} item @param {number} level
+ * @param {FlameShape} shape
+ */
+export function nameAt(model, item, level, shape) {
+    if (level === 1)
+        return model.data.categories[item.category].label;
+    const frame = frameAt(item.stack, level, shape);
+    return frame && (shape.byLine && frame.source ? `${frame.name} ${frame.source}` : frame.name);
+}
+
+/** @param {string} name @param {WeightedStack[]} items @returns {Box} */
+export function rootBox(name, items) {
+    const width = sumOf(items, item => item.width);
+    return { name, category: -1, items, level: 0, left: 0, width, frame: null, parent: null, children: null };
 }
 
 /**
@@ -71,13 +63,13 @@ export function childrenOf(model, parent, shape) {
     /** @type {Map<string, Box>} */
     const boxes = new Map();
     for (const item of parent.items) {
-        const frame = level > 1 ? frameAt(item.stack, level, shape) :
-            placeholderFrame(model.data.categories[item.category].label);
-        if (!frame)
+        const name = nameAt(model, item, level, shape);
+        if (name === undefined)
             continue;
-        const name = shape.byLine && frame.source ? `${frame.name} ${frame.source}` : frame.name;
-        const box = entryOf(boxes, name, () =>
-            ({ name, category: item.category, items: [], level, left: 0, width: 0, parent, children: null }));
+        const box = entryOf(boxes, name, () => ({
+            name, category: item.category, items: [], level, left: 0, width: 0, parent, children: null,
+            frame: frameAt(item.stack, level, shape) || null,
+        }));
         box.items.push(item);
         box.width += item.width;
     }
@@ -86,25 +78,40 @@ export function childrenOf(model, parent, shape) {
     return parent.children;
 }
 
-/** @param {Box} box */
-export function changeOf(box) {
-    const change = sumOf(box.items, item => item.change);
-    const certain = sumOf(box.items, item => item.beyondNoise ? item.change : 0);
-    return { change, beyondNoise: Math.abs(change) > 1e-9 && certain / change >= 0.5 };
+/** @param {Box} box @returns {Box[]} from the root */
+export function pathTo(box) {
+    const path = [box];
+    for (let above = box.parent; above; above = above.parent)
+        path.push(above);
+    return path.reverse();
 }
 
 /**
- * Its file:line places, the busiest first.
+ * The box of another graph that has the same names above it, or the last on the way that is there.
+ * @param {Model} model @param {Box} root @param {Box} like @param {FlameShape} shape
+ */
+export function counterpart(model, root, like, shape) {
+    let box = root;
+    for (const { name } of pathTo(like).slice(1)) {
+        const next = childrenOf(model, box, shape).find(child => child.name === name && child.width);
+        if (!next)
+            break;
+        box = next;
+    }
+    return box;
+}
+
+/**
+ * One frame for each of its lines, or modules, the busiest first.
  * @param {Box} box @param {FlameShape} shape
  */
 export function sourcesOf(box, shape) {
-    /** @type {Map<string, number>} */
-    const widths = new Map();
+    /** @type {Map<string, {frame: Frame, width: number}>} */
+    const sources = new Map();
     for (const item of box.items) {
         const frame = frameAt(item.stack, box.level, shape);
-        const source = frame && (frame.source || frame.module);
-        if (source)
-            widths.set(source, (widths.get(source) || 0) + item.width);
+        if (frame && (frame.source || frame.module))
+            entryOf(sources, frame.source || frame.module, () => ({ frame, width: 0 })).width += item.width;
     }
-    return [...widths].sort((a, b) => b[1] - a[1]).map(([source]) => source);
+    return [...sources.values()].sort((a, b) => b.width - a.width).map(({ frame }) => frame);
 }

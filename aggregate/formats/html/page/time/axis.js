@@ -14,6 +14,14 @@ export function shotFrom({ axis }, place) {
 }
 
 /**
+ * The first shot at or after a time.
+ * @param {Model} model @param {number} seconds since the run began
+ */
+export function shotAt({ time }, seconds) {
+    return firstIndex(time.length, shot => time[shot] >= seconds - 2e-6);
+}
+
+/**
  * A round step of at least `least` seconds.
  * @param {number} least
  */

@@ -1,6 +1,6 @@
 // A job's heat map: one category's share for each rank, in each stretch of time.
 import { byId, canvasContext, control, fill, make, onKeys, stretch, themeColour } from '../core/dom.js';
-import { IDLE, processOf } from '../core/model.js';
+import { IDLE, categorySeconds, processOf } from '../core/model.js';
 import { clamp } from '../core/numbers.js';
 import { basisText, counted, momentText, percent } from '../core/words.js';
 import { shotFrom, showAxis } from './axis.js';
@@ -31,7 +31,7 @@ export class HeatMap {
     label() {
         const { categories } = this.model.data;
         // What is not user code is what a job's owner wants to be rid of.
-        const waits = categories.slice(0, IDLE - 1).map(category => category.share.threads);
+        const waits = categorySeconds(this.model).slice(0, IDLE - 1);
         fill(byId('heat-category'), categories.map((category, i) => new Option(category.label, String(i))));
         control('heat-category').value = String(waits.indexOf(Math.max(...waits)));
         const pitch = clamp(Math.floor(HEAT_HEIGHT / this.ranks.length), 2, 28);
@@ -50,10 +50,15 @@ export class HeatMap {
         const move = (/** @type {number} */ bins, /** @type {number} */ rows) =>
             () => this.point(this.cursor.bin + bins, this.cursor.row + rows);
         byId('heat-category').addEventListener('change', () => this.paint());
-        canvas.addEventListener('pointermove', event => this.point(
+        const pointAt = (/** @type {MouseEvent} */ event) => this.point(
             Math.floor(event.offsetX / canvas.clientWidth * this.bins),
-            Math.floor(event.offsetY / canvas.clientHeight * this.ranks.length)));
-        canvas.addEventListener('click', () => this.choose());
+            Math.floor(event.offsetY / canvas.clientHeight * this.ranks.length));
+        canvas.addEventListener('pointermove', pointAt);
+        // A finger does not move before it taps.
+        canvas.addEventListener('click', event => {
+            pointAt(event);
+            this.choose();
+        });
         onKeys(canvas, {
             ArrowLeft: move(-1, 0), ArrowRight: move(1, 0), ArrowUp: move(0, -1), ArrowDown: move(0, 1),
             Enter: () => this.choose(),
@@ -95,6 +100,14 @@ export class HeatMap {
         byId('heat-scale').style.background = `linear-gradient(90deg, ${ramp.map(rgb => `rgb(${rgb})`)})`;
         byId('heat-axis').style.width = `${canvas.clientWidth}px`;
         showAxis(this.model, byId('heat-axis'), 0, this.model.axis.length);
+    }
+
+    /** @param {ShotRange|null} range */
+    setRange(range) {
+        const { left, right, length } = this.model.axis;
+        byId('heat-range').hidden = !range;
+        if (range)
+            stretch(byId('heat-range'), left[range.from] / length, (right[range.to - 1] - left[range.from]) / length);
     }
 
     /** @returns {ShotRange} */

@@ -44,8 +44,7 @@ function sampleCard(model, sample, ...lead) {
         cpu < 0 ? '' : `CPU ${cpu}`;
     const facts = [activity.kind, momentText(model, model.time[model.shot[sample]], 0.001), where,
         `process ${processOf(model, sample).pid || processOf(model, sample).name}`];
-    const stack = stackList(activity.stack);
-    stack.tabIndex = 0;
+    const stack = stackList(model, activity.stack);
     return make('div.card',
         make('h3', ...lead, make('bdi', threadText(model, model.thread[sample])),
             categoryChip(model.data.categories[activity.category]), make('small', facts.filter(Boolean).join(' · '))),

@@ -3,6 +3,7 @@ import { byId, canvasContext, chip, control, fill, make, onKeys, themeColour } f
 import { isQueued, ranksOf } from '../core/model.js';
 import { clamp, firstIndex } from '../core/numbers.js';
 import { categoryChip } from '../core/parts.js';
+import { snapped } from '../selection.js';
 import { shotFrom, showAxis } from './axis.js';
 import { lanesBy } from './lanes.js';
 import { paintLanes } from './paint.js';
@@ -11,6 +12,7 @@ import { holderOf, showSample } from './sample.js';
 const LANES_HEIGHT = 280;
 const SHORTEST_DRAG = 4;
 const FEWEST_SHOTS_IN_VIEW = 8;
+const WIDEST_SCROLL = 1e6; // pixels: browsers have a limit
 
 export class Timeline {
     /** @param {Model} model @param {(range: ShotRange|null) => void} chooseRange */
@@ -28,6 +30,8 @@ export class Timeline {
         this.sample = -1;
         /** The shot at which a range made with the keys began. */
         this.anchor = -1;
+        /** Where the view last put the scroll bar, which then tells of it as if the user had. */
+        this.scrolledTo = 0;
         this.label();
         this.listen();
         this.arrange();
@@ -43,13 +47,15 @@ export class Timeline {
             ...queued ? [chip('queued', 'waiting for a CPU')] : []]);
         byId('thinned').hidden = data.stride === 1;
         byId('thinned').textContent = `This run is long, so the timeline keeps 1 shot in ${data.stride}, ` +
-            'spread evenly, and a range is worked out from those. The figures for the whole run use every shot.';
+            'spread evenly. The flame graph and the source lines of a range go by those; all else uses every shot.';
+        byId('snap-label').hidden = !data.ranges.length;
     }
 
     listen() {
         const { canvas } = this.context;
         byId('lanes-by').addEventListener('change', () => this.arrange());
         byId('lanes').addEventListener('scroll', () => this.paint());
+        byId('time-scroll').addEventListener('scroll', () => this.followScrollBar());
         byId('time-in').addEventListener('click', () => this.zoomIn());
         byId('time-out').addEventListener('click', () => this.zoom(4));
         canvas.addEventListener('pointerdown', event => event.button || this.drag(event));
@@ -104,8 +110,29 @@ export class Timeline {
         }));
         byId('axis').style.width = `${canvas.clientWidth}px`;
         showAxis(this.model, byId('axis'), this.view.from, this.view.to);
-        control('time-out').disabled = this.view.to - this.view.from >= this.model.axis.length;
+        this.placeScrollBar();
         this.overlay();
+    }
+
+    placeScrollBar() {
+        const bar = byId('time-scroll');
+        const hidden = this.model.axis.length - (this.view.to - this.view.from);
+        const width = this.context.canvas.clientWidth;
+        bar.hidden = control('time-out').disabled = hidden <= 1e-9 * this.model.axis.length;
+        bar.style.width = `${width}px`;
+        byId('time-extent').style.width =
+            `${Math.min(width * this.model.axis.length / (this.view.to - this.view.from), WIDEST_SCROLL)}px`;
+        const left = bar.hidden ? 0 : this.view.from / hidden * (bar.scrollWidth - bar.clientWidth);
+        if (Math.abs(left - bar.scrollLeft) >= 1)
+            bar.scrollLeft = left;
+        this.scrolledTo = bar.scrollLeft;
+    }
+
+    followScrollBar() {
+        const { scrollLeft, scrollWidth, clientWidth } = byId('time-scroll');
+        const length = this.view.to - this.view.from;
+        if (scrollLeft !== this.scrolledTo && scrollWidth > clientWidth)
+            this.look(scrollLeft / (scrollWidth - clientWidth) * (this.model.axis.length - length), length);
     }
 
     /** @param {number} place on the axis */
@@ -191,7 +218,7 @@ export class Timeline {
             return { from, to };
         };
         canvas.setPointerCapture(press.pointerId);
-        canvas.onpointermove = event => moved(event) && this.overlay(rangeTo(event));
+        canvas.onpointermove = event => moved(event) && this.overlay(snapped(this.model, rangeTo(event)));
         canvas.onpointerup = canvas.onpointercancel = event => {
             canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
             const range = rangeTo(event);

@@ -1,0 +1,132 @@
+#include "aggregate/report/range_reports.h"
+
+#include "aggregate/recording/recording.h"
+#include "aggregate/report/report.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGEST_RECORDING (64 << 20)
+#define BATCH 16 /* reports that one reading feeds, and that are in memory together */
+
+/* What a report spends on each thing, in the units of `struct range_source`. */
+#define COST_OF_REPORT 100000
+#define COST_OF_SAMPLE 15
+#define COST_OF_CHANGED_SAMPLE 100
+#define COST_OF_FRAME 2000
+
+struct range_reports {
+    struct range_source source;
+    struct report_options options;
+    int fd;
+    struct recording_writer *writer; /* NULL once it has been given up */
+    uint64_t samples_cost;
+    bool in_run;
+};
+
+struct batch {
+    struct sink sink;
+    struct report *reports[BATCH];
+    size_t count;
+};
+
+static struct error *feed_batch(struct sink *sink, const struct event *event)
+{
+    struct batch *batch = CONTAINER_OF(sink, struct batch, sink);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct sink *report = report_sink(batch->reports[i]);
+        TRY(report->accept(report, event));
+    }
+    return NULL;
+}
+
+static struct error *fill_batch(const struct range_reports *ranges, const struct time_range *times,
+                                size_t count, struct batch *batch)
+{
+    static const struct format all_views = {.shows_views = true, .every_view = true};
+    const struct format *format = &all_views;
+    for (; batch->count < count && batch->count < BATCH; batch->count++, times++) {
+        struct report_options options = ranges->options;
+        if (times->from)
+            options.filters[FILTER_FROM] = times->from;
+        if (times->to)
+            options.filters[FILTER_TO] = times->to;
+        TRY(report_create(&options, &format, 1, &batch->reports[batch->count]));
+    }
+    lseek(ranges->fd, 0, SEEK_SET);
+    struct error *error = recording_read(ranges->fd, "the run", &batch->sink);
+    lseek(ranges->fd, 0, SEEK_END);
+    return error;
+}
+
+static void visit_ranges(const struct range_source *source, const struct time_range *times,
+                         size_t count, range_visitor *visitor, void *context)
+{
+    const struct range_reports *ranges = CONTAINER_OF(source, struct range_reports, source);
+    struct error *error = NULL;
+    for (size_t first = 0; first < count && !error; first += BATCH) {
+        struct batch batch = {.sink.accept = feed_batch};
+        error = fill_batch(ranges, times + first, count - first, &batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            if (!error)
+                visitor(report_preview(batch.reports[i], NULL), first + i, context);
+            report_destroy(batch.reports[i]);
+        }
+    }
+    error_destroy(error);
+}
+
+struct range_reports *range_reports_create(const struct report_options *options)
+{
+    struct range_reports *ranges = NEW(struct range_reports);
+    *ranges = (struct range_reports){.source.visit = visit_ranges,
+                                     .options = *options,
+                                     .fd = memfd_create("ranges", MFD_CLOEXEC)};
+    ranges->options.baseline = NULL;
+    if (ranges->fd >= 0)
+        ranges->writer = recording_writer_create(ranges->fd, "the run");
+    return ranges;
+}
+
+static void give_up(struct range_reports *ranges)
+{
+    recording_writer_destroy(ranges->writer);
+    ranges->writer = NULL;
+    cleanup_close(&ranges->fd);
+    ranges->fd = -1;
+}
+
+void range_reports_destroy(struct range_reports *ranges)
+{
+    if (ranges)
+        give_up(ranges);
+    free(ranges);
+}
+
+void range_reports_add(struct range_reports *ranges, const struct event *event)
+{
+    ranges->in_run |= event->type == EVENT_RUN_BEGIN;
+    if (!ranges->writer || !ranges->in_run)
+        return;
+    ranges->in_run = event->type != EVENT_RUN_END;
+    for (size_t i = 0; event->type == EVENT_SHOT && i < event->shot->count; i++)
+        ranges->samples_cost +=
+            event->shot->samples[i]->repeated ? COST_OF_SAMPLE : COST_OF_CHANGED_SAMPLE;
+    struct sink *sink = recording_writer_sink(ranges->writer);
+    struct error *error = sink->accept(sink, event);
+    if (error || (event->type == EVENT_RUN_BEGIN && event->run->dumped) ||
+        ranges->samples_cost > RANGE_COST_LIMIT ||
+        recording_writer_size(ranges->writer) > LARGEST_RECORDING)
+        give_up(ranges);
+    error_destroy(error);
+}
+
+const struct range_source *range_reports_source(struct range_reports *ranges,
+                                                const struct analysis *analysis)
+{
+    ranges->source.cost = COST_OF_REPORT + ranges->samples_cost +
+                          COST_OF_FRAME * table_count(&analysis->catalog.frames);
+    return ranges->writer && !ranges->in_run && ranges->source.cost <= RANGE_COST_LIMIT
+               ? &ranges->source
+               : NULL;
+}
