@@ -40,6 +40,7 @@ struct member {
     enum role role;
     bool skipped, stale; /* a sample was left out of this shot, and of the one before */
     bool noted;
+    struct left_out *counted_in; /* by this run, or NULL */
     /* Worked out anew whenever roles are assigned. */
     struct member *parent;
     const struct process *owner;
@@ -278,6 +279,7 @@ static void note_left_out(struct roles *roles, struct member *member)
         table_get(&roles->noted, identity, sizeof identity, 0, NULL);
     struct left_out *group = table_get(&roles->left_out, key, sizeof key, sizeof *group, NULL);
     *group = (struct left_out){key[0], key[1], group->processes + 1};
+    member->counted_in = group;
 }
 
 /* A loader's worker that waits within a fetch, as for a remote file, holds its rank up. */
@@ -296,6 +298,13 @@ static void keep_or_skip(struct roles *roles, const struct sample *sample)
         if (!member->noted)
             note_left_out(roles, member);
         return;
+    }
+    /* A rank's child that has worked is in the report after all. */
+    if (counts_while_active(member->role)) {
+        if (member->counted_in && !--member->counted_in->processes)
+            table_remove(&roles->left_out, member->counted_in);
+        member->counted_in = NULL;
+        member->noted = true;
     }
     /* It may repeat a sample that was left out. */
     if (member->stale && sample->repeated) {
@@ -322,8 +331,7 @@ static const struct event *filter_shot(struct roles *roles, const struct shot *s
     }
     roles->kept.count = roles->copies.count = 0;
     VECTOR_RESERVE(&roles->kept, shot->count);
-    if (table_count(&roles->left_out))
-        VECTOR_RESERVE(&roles->copies, shot->count);
+    VECTOR_RESERVE(&roles->copies, shot->count);
     for (size_t i = 0; i < shot->count; i++)
         keep_or_skip(roles, shot->samples[i]);
     if (shot->count && !roles->kept.count)

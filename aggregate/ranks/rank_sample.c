@@ -59,12 +59,19 @@ char *place_phrase(const struct place *place)
     return text ? text : xstrdup("an unknown place");
 }
 
+/* As gloo's threads do. That caller may be about something else meanwhile. */
+static bool waits_for_caller(const struct observation *seen)
+{
+    const struct thread *thread = seen->sample->thread;
+    return routine_of(seen) && thread->tid != thread->process->pid && !seen->verdict.site->own &&
+           !seen->verdict.site->mpi;
+}
+
 static int lead_priority(const struct observation *seen)
 {
     const struct thread *thread = seen->sample->thread;
     bool main = thread->tid == thread->process->pid;
-    /* gloo's threads wait on behalf of a caller, which may be about something else meanwhile. */
-    if (routine_of(seen) && !main && !seen->verdict.site->own && !seen->verdict.site->mpi)
+    if (waits_for_caller(seen))
         return 1;
     if (routine_of(seen) || waits_for_gpu(seen))
         return main ? 5 : 4;
@@ -147,14 +154,14 @@ void rank_samples_take(struct rank_samples *rank_samples, const struct observed_
         rank_sample->working |= observation_works(seen);
         rank_sample->on_gpu |=
             seen->verdict.category == CATEGORY_IDLE && !strcmp(seen->verdict.kind, "nccl");
-        if (routine_of(seen))
+        if (routine_of(seen) && !waits_for_caller(seen))
             add_wait(rank_sample, seen);
     }
     add_thread_ranks(rank_samples, shot);
     VECTOR_FOR_EACH (rank_sample, &rank_samples->all) {
         const struct observation *lead = rank_sample->lead;
         rank_sample->routine = routine_of(lead);
-        if (!rank_sample->routine)
+        if (!rank_sample->places || !rank_sample->routine)
             add_wait(rank_sample, lead);
         rank_sample->on_gpu &= !rank_sample->routine && waits_for_gpu(lead);
         if (rank_sample->on_gpu)

@@ -240,6 +240,10 @@ struct boundaries boundaries_find(struct frame_cache *cache, const struct stack 
         site->frame = stack->frames[site->index = start = innermost_named(stack)];
     site->ruled = stack->frames[found.ruled_index = start];
     name_routines(&found);
+    /* A thread with which a library carries out collectives is best known by where it began. */
+    while (!site->own && site->communication && !site->mpi && site->entry &&
+           site->frame != site->entry && site->index + 1 < stack->depth)
+        site->frame = stack->frames[++site->index];
 
     found.lock_site = *site;
     if (found.lock.end > site->index)

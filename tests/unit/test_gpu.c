@@ -129,12 +129,12 @@ TEST(the_verdict_says_which_waits_for_which)
     check_verdict(CUDART("cudaLaunchKernel") STEP, PREPARE, "launch", "cudaLaunchKernel < step");
 }
 
-TEST(a_device_that_is_never_called_is_no_cause)
+TEST(a_device_that_is_never_seen_called_is_said_to_be_so)
 {
     struct scene *scene = scene_create((struct report_options){0});
     for (int shot = 0; shot < 100; shot++)
         SCENE_SHOT(scene, running(scene, PREPARE), running(scene, "libcuda.so.1|??" THREAD));
-    assert_string_equal(json_string_value(json_at(scene_json(scene), "verdict.0.kind")), "compute");
+    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")), "no shot found it in a call");
     scene_destroy(scene);
 }
 
@@ -175,7 +175,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_stack_has_its_kind_call_and_site),
         cmocka_unit_test(the_verdict_says_which_waits_for_which),
-        cmocka_unit_test(a_device_that_is_never_called_is_no_cause),
+        cmocka_unit_test(a_device_that_is_never_seen_called_is_said_to_be_so),
         cmocka_unit_test(under_nccl_ranks_wait_for_one_another_on_their_gpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -119,12 +119,14 @@ static void add_working(const struct evidence *evidence, struct causes *causes)
     /* A launch that blocks is a wait too, and may not look like one. */
     bool sure = waiting < SELDOM && !is_notable(share_of(evidence, HOST_LAUNCHING));
     AUTO_FREE char *place = leading_place(evidence, &time->places[HOST_WORKING]);
-    add(evidence, causes, HOST_WORKING,
-        xasprintf(
+    char *text = xasprintf(
             "The GPU %s for the job's %s, which takes %.0f%% of the time, most in %s. The job "
             "waits for the GPU %.0f%% of the time.",
             sure ? "waits" : "may be waiting", script ? "Python" : "host code",
-            100 * share_of(evidence, HOST_WORKING).fraction, place, 100 * waiting),
+            100 * share_of(evidence, HOST_WORKING).fraction, place, 100 * waiting);
+    if (!time->called_gpu)
+        words_add(&text, "It has the device open, but no shot found it in a call to that.");
+    add(evidence, causes, HOST_WORKING, text,
         "shorten that code, or overlap it with the kernels; stackshot --show functions");
 }
 
@@ -141,8 +143,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         add_loading(evidence, causes);
     if (is_notable(share_of(evidence, HOST_LAUNCHING)))
         add_launching(evidence, causes);
-    /* A program can open a device and never use it. */
-    if (time->called_gpu && share_of(evidence, HOST_WORKING).fraction >= MOSTLY)
+    if (time->gpu && share_of(evidence, HOST_WORKING).fraction >= MOSTLY)
         add_working(evidence, causes);
 }
 

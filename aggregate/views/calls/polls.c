@@ -242,6 +242,20 @@ static void add_spinner(struct view_table *table, struct spinner *spinner,
     VECTOR_DEINIT(&list);
 }
 
+/* A library's thread that waits in a collective does so for a caller, whose line tells more. */
+static const struct spinner *find_leader(const struct spinners *spinners)
+{
+    const struct spinner *first = spinners->places.ranked.items[0];
+    VECTOR_FOR_EACH (each, &spinners->places.ranked) {
+        const struct spinner *spinner = *each;
+        if (category_awaited(CATEGORY_SPIN, spinner->kind) != AWAITED_COLLECTIVE)
+            break;
+        if (spinner->own)
+            return spinner;
+    }
+    return first;
+}
+
 static char *finding_of(const struct spinner *spinner, const struct analysis *analysis)
 {
     AUTO_FREE char *place = calling_place_text(&spinner->place);
@@ -286,7 +300,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
         add_spinner(table, spinners->places.ranked.items[i], analysis, &said);
     table_deinit(&said);
     VECTOR_PUSH(&result->findings,
-                (struct finding){.text = finding_of(spinners->places.ranked.items[0], analysis),
+                (struct finding){.text = finding_of(find_leader(spinners), analysis),
                                  .category = CATEGORY_SPIN});
     AUTO_FREE char *imbalance = advice_on_imbalance(spinners, analysis);
     if (imbalance)

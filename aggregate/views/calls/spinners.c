@@ -30,6 +30,7 @@ static void study_stack(struct spinner *spinner, const struct observation *seen)
     if (!site)
         return;
     spinner->mpi = site->mpi;
+    spinner->own = site->own;
     uint32_t end = site->own ? site->index : seen->stack->depth;
     for (uint32_t i = 0; i < end && !spinner->runtimes; i++)
         spinner->runtimes = runtime_of(seen->stack->frames[i]);

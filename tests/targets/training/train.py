@@ -1,13 +1,18 @@
-"""train.py FAULT: data-parallel training over gloo. Each rank prints "ready RANK PID"."""
+"""train.py FILE: data-parallel training over gloo, with the fault that the file names just then.
+
+Each rank prints "ready RANK PID", and rank 1 prints each fault once that has taken effect.
+"""
 import os
 import sys
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from setproctitle import setproctitle
 from torch.utils.data import DataLoader, Dataset
 
-FAULT = sys.argv[1]
+CONTROL = Path(sys.argv[1])
 ODD_RANK = 1
 WIDTH = 64
 
@@ -22,36 +27,38 @@ def await_licence():
     time.sleep(1000)  # the line that never ends
 
 
-class Pictures(Dataset):
+class Batches(Dataset):
     def __len__(self):
-        return 10**6
+        return 10**7
 
     def __getitem__(self, index):
-        if FAULT == "slow-decoding":
-            burn(0.02)
-        if FAULT == "slow-storage":
-            time.sleep(0.03)  # the line that fetches
-        return torch.randn(WIDTH)
+        fault = CONTROL.read_text()
+        if fault == "slow-decoding":
+            burn(0.1)
+        if fault == "slow-storage":
+            time.sleep(0.2)  # the line that fetches
+        return fault, torch.randn(WIDTH)
 
 
 def train():
+    setproctitle("trainer")
     torch.set_num_threads(1)
     dist.init_process_group("gloo")
     rank = dist.get_rank()
-    if FAULT == "straggler":
-        from setproctitle import setproctitle
-        setproctitle("trainer")
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(WIDTH, WIDTH))
     optimiser = torch.optim.SGD(model.parameters(), lr=1e-4)
-    loader = DataLoader(Pictures(), batch_size=8, num_workers=int(FAULT.startswith("slow")))
-    for step, batch in enumerate(loader):  # the line that loads
-        if step == 3:
-            os.write(1, f"ready {rank} {os.getpid()}\n".encode())
-        if rank == ODD_RANK and FAULT == "straggler":
-            burn(0.1)
-        if rank == ODD_RANK and FAULT == "napping":
+    loader = DataLoader(Batches(), num_workers=1)
+    os.write(1, f"ready {rank} {os.getpid()}\n".encode())
+    told = None
+    for (fault,), batch in loader:  # the line that loads
+        if rank == ODD_RANK and fault != told:
+            os.write(1, f"{fault}\n".encode())
+            told = fault
+        if rank == ODD_RANK and fault == "straggler":
+            burn(0.2)
+        if rank == ODD_RANK and fault == "napping":
             time.sleep(0.7)
-        if rank == ODD_RANK and FAULT == "absent" and step == 3:
+        if rank == ODD_RANK and fault == "absent":
             await_licence()
         optimiser.zero_grad()
         model(batch).square().mean().backward()  # the line that reduces
