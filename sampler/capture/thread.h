@@ -16,8 +16,7 @@
 #include "sampler/capture/wakeup.h"
 #include "sampler/messages/request.h"
 #include "sampler/probes/probes.h"
-
-#include <sched.h>
+#include "sampler/proc/cpu_mask.h"
 
 /* schedule/placement.c's. */
 struct thread_placement {
@@ -55,7 +54,7 @@ struct sampled_process {
     thread_list dormant;  /* read when the clock check fails; the latest to have run come last */
     thread_list new;      /* found in this shot */
     pid_t reader;         /* a thread to read memory through, since the leader may have exited */
-    cpu_set_t cpus;       /* where its threads may run, or have */
+    struct cpu_mask cpus; /* where its threads may run, or have */
     bool gone, has_wanted_dormant;
 
     struct program_state program;

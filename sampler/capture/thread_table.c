@@ -92,7 +92,7 @@ static struct sampled_process *process_create(struct thread_table *table,
     *process = (struct sampled_process){table->last_id, member->pid, member->start_ticks,
                                         member->root, .reader = member->pid};
     process->gone = clock_getcpuclockid(process->pid, &process->clock_check.clock);
-    sched_getaffinity(process->pid, sizeof process->cpus, &process->cpus);
+    cpu_mask_read(process->pid, &process->cpus);
     program_init(process, &found->stat, young);
     exposure_init(&process->exposure);
     probes_init_process(&process->probes);
@@ -226,7 +226,7 @@ static void settle_process(struct sampled_process *process, int64_t time_ns, rec
     VECTOR_FOR_EACH (slot, &process->active) {
         struct sampled_thread *thread = *slot;
         if (thread->read.cpu >= 0)
-            CPU_SET(thread->read.cpu, &process->cpus);
+            cpu_mask_add(&process->cpus, thread->read.cpu);
         if (thread->read.gone || process->gone)
             end_thread(thread, time_ns, records);
         else if (thread->read.unchanged >= UNCHANGED_UNTIL_DORMANT && !thread->read.wanted)
@@ -269,7 +269,7 @@ static void survey_thread(struct sampled_thread *thread, bool all_active, struct
     else
         VECTOR_PUSH(&process->active, thread);
     if (thread->read.cpu >= 0)
-        CPU_SET(thread->read.cpu, &process->cpus);
+        cpu_mask_add(&process->cpus, thread->read.cpu);
 }
 
 bool thread_table_survey(struct thread_table *table, bool all_active, record_list *records)

@@ -1,11 +1,10 @@
 #include "sampler/resources/allowance.h"
 
 #include "base/text.h"
+#include "sampler/proc/cpu_mask.h"
 
-#include <sched.h>
 #include <string.h>
 
-#define MOST_CPUS 8192 /* the most that Linux can be built for */
 #define MOST_VARIABLES 20000
 #define LONGEST_VALUE 16
 
@@ -14,27 +13,18 @@ static const char *const thread_variables[] = {
     "RAYON_NUM_THREADS", "JULIA_NUM_THREADS",    "GOMAXPROCS",
 };
 
-struct cpu_mask {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
-};
-
-static bool has_cpu(const struct cpu_mask *mask, int cpu)
-{
-    return CPU_ISSET_S(cpu, sizeof *mask, mask->sets);
-}
-
 char *allowance_cpus(const pid_list *threads)
 {
     struct cpu_mask all = {0}, one;
     VECTOR_FOR_EACH (tid, threads)
-        if (sched_getaffinity(*tid, sizeof one, one.sets) == 0)
-            CPU_OR_S(sizeof all, all.sets, all.sets, one.sets);
+        if (cpu_mask_read(*tid, &one))
+            cpu_mask_or(&all, &one);
     char *text = NULL;
-    for (int first = 0, left = CPU_COUNT_S(sizeof all, all.sets); left; first++) {
-        if (!has_cpu(&all, first))
+    for (int first = 0, left = (int)cpu_mask_count(&all); left; first++) {
+        if (!cpu_mask_has(&all, first))
             continue;
         int last = first;
-        while (has_cpu(&all, last + 1))
+        while (cpu_mask_has(&all, last + 1))
             last++;
         AUTO_FREE char *range =
             last == first ? xasprintf("%d", first) : xasprintf("%d-%d", first, last);

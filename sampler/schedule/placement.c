@@ -12,11 +12,11 @@
 void placement_init(struct worker_placement *placement, bool prompt)
 {
     *placement = (struct worker_placement){.prompt = prompt};
-    if (sched_getaffinity(0, sizeof placement->allowed, &placement->allowed))
-        CPU_SET(0, &placement->allowed);
-    placement->cpu_count = (unsigned)CPU_COUNT(&placement->allowed);
-    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &placement->allowed))
+    if (!cpu_mask_read(0, &placement->allowed))
+        cpu_mask_add(&placement->allowed, 0);
+    placement->cpu_count = cpu_mask_count(&placement->allowed);
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
+        if (cpu_mask_has(&placement->allowed, cpu))
             placement->cpu_limit = cpu + 1;
     placement->remaining = xcalloc(placement->cpu_limit, sizeof *placement->remaining);
 }
@@ -80,13 +80,15 @@ static void note_recent_cpus(struct worker_placement *placement, const struct th
 /* Only with a worker on each of its CPUs can a process's clock spare reading its dormant threads.
  */
 static void cover_if_cheaper(const struct worker_placement *placement,
-                             const struct sampled_process *process, cpu_set_t *cpus)
+                             const struct sampled_process *process, struct cpu_mask *cpus)
 {
-    cpu_set_t covering;
-    CPU_AND(&covering, &process->cpus, &placement->allowed);
-    CPU_OR(&covering, &covering, cpus);
-    size_t more = (size_t)(CPU_COUNT(&covering) - CPU_COUNT(cpus));
-    if (more <= process->dormant.count / READS_IN_A_WAKE || CPU_COUNT(&covering) <= FEW_CPUS)
+    if (cpu_mask_is_subset(&process->cpus, cpus))
+        return;
+    struct cpu_mask covering = process->cpus;
+    cpu_mask_and(&covering, &placement->allowed);
+    cpu_mask_or(&covering, cpus);
+    unsigned count = cpu_mask_count(&covering), more = count - cpu_mask_count(cpus);
+    if (more <= process->dormant.count / READS_IN_A_WAKE || count <= FEW_CPUS)
         *cpus = covering;
 }
 
@@ -95,7 +97,7 @@ static int quietest(const struct worker_placement *placement, int avoided)
 {
     int best = (int)placement->cpu_limit - 1;
     for (int cpu = 0; cpu < (int)placement->cpu_limit; cpu++)
-        if (CPU_ISSET(cpu, &placement->allowed) && cpu != avoided &&
+        if (cpu_mask_has(&placement->allowed, cpu) && cpu != avoided &&
             (best == avoided || placement->remaining[cpu] < placement->remaining[best]))
             best = cpu;
     return best;
@@ -110,16 +112,16 @@ struct worker_cpus placement_choose(struct worker_placement *placement,
     struct worker_cpus chosen = {.remote = strategy->interrupts_remotely && placement->prompt &&
                                            placement->cpu_count > 1 && avoided >= 0};
     if (chosen.remote || !strategy->takes_cpus) {
-        CPU_SET(quietest(placement, avoided), &chosen.cpus);
+        cpu_mask_add(&chosen.cpus, quietest(placement, avoided));
         return chosen;
     }
     for (size_t cpu = 0; cpu < placement->cpu_limit; cpu++)
         if (placement->remaining[cpu])
-            CPU_SET(cpu, &chosen.cpus);
+            cpu_mask_add(&chosen.cpus, cpu);
     VECTOR_FOR_EACH (process, &table->processes)
         cover_if_cheaper(placement, *process, &chosen.cpus);
-    CPU_AND(&chosen.cpus, &chosen.cpus, &placement->allowed);
-    if (!CPU_COUNT(&chosen.cpus) || !placement->prompt || placement->shots_unsure)
-        CPU_SET(quietest(placement, -1), &chosen.cpus);
+    cpu_mask_and(&chosen.cpus, &placement->allowed);
+    if (!cpu_mask_count(&chosen.cpus) || !placement->prompt || placement->shots_unsure)
+        cpu_mask_add(&chosen.cpus, quietest(placement, -1));
     return chosen;
 }

@@ -8,7 +8,7 @@
 struct worker_placement {
     bool prompt;           /* workers get their CPUs at once; otherwise one more waits elsewhere */
     unsigned shots_unsure; /* for which that is not believed, because one came late */
-    cpu_set_t allowed;
+    struct cpu_mask allowed;
     unsigned cpu_count;
     size_t cpu_limit;    /* one more than the highest */
     unsigned *remaining; /* for each CPU, the shots until its worker is no longer needed */
@@ -17,8 +17,8 @@ struct worker_placement {
 
 /* Where the workers of one shot are. */
 struct worker_cpus {
-    cpu_set_t cpus; /* at least one */
-    bool remote;    /* the one running thread keeps its CPU */
+    struct cpu_mask cpus; /* at least one */
+    bool remote;          /* the one running thread keeps its CPU */
 };
 
 void placement_init(struct worker_placement *placement, bool prompt);

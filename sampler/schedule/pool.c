@@ -87,10 +87,9 @@ static bool start_thread(struct pool_worker *own)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORKER_STACK);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(own->worker.cpu, &cpus);
-    pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
+    struct cpu_mask cpus = {0};
+    cpu_mask_add(&cpus, own->worker.cpu);
+    pthread_attr_setaffinity_np(&attributes, sizeof cpus, cpus.sets);
     thread_count++;
     int failure = pthread_create(&(pthread_t){0}, &attributes, worker_main, own);
     pthread_attr_destroy(&attributes);
@@ -109,11 +108,11 @@ static void count_worker(struct pool *pool, int change)
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void call_workers(struct pool *pool, const cpu_set_t *cpus, uint64_t shot)
+static void call_workers(struct pool *pool, const struct cpu_mask *cpus, uint64_t shot)
 {
     for (size_t cpu = 0; cpu < pool->placement.cpu_limit; cpu++) {
         struct pool_worker *own = &pool->workers[cpu];
-        if (!CPU_ISSET(cpu, cpus))
+        if (!cpu_mask_has(cpus, cpu))
             continue;
         bool resting = atomic_exchange(&own->wanted_in, shot) + 1 < shot;
         if (!own->started) {

@@ -68,10 +68,10 @@ void shot_prepare(struct shot_state *shot, const struct worker_cpus *workers, in
 {
     shot->timing.instant_ns = instant_ns;
     shot->workers = *workers;
-    shot->worker_count = (size_t)CPU_COUNT(&workers->cpus);
+    shot->worker_count = cpu_mask_count(&workers->cpus);
     for (size_t cpu = 0; cpu < shot->slot_count; cpu++) {
         struct cpu_slot *slot = &shot->slots[cpu];
-        slot->presence = CPU_ISSET(cpu, &workers->cpus) ? WORKER_EXPECTED : WORKER_NONE;
+        slot->presence = cpu_mask_has(&workers->cpus, cpu) ? WORKER_EXPECTED : WORKER_NONE;
         slot->end_thread = 0;
     }
     share_out_threads(shot);
@@ -116,9 +116,8 @@ static bool is_any_worker_expected(const struct shot_state *shot)
 /* Whether a worker has taken every CPU on which the process may be running. */
 static bool has_all_cpus(struct shot_state *shot, const struct sampled_process *process)
 {
-    cpu_set_t taken;
-    CPU_AND(&taken, &process->cpus, &shot->workers.cpus);
-    if (!shot->strategy->takes_cpus || shot->workers.remote || !CPU_EQUAL(&taken, &process->cpus))
+    if (!shot->strategy->takes_cpus || shot->workers.remote ||
+        !cpu_mask_is_subset(&process->cpus, &shot->workers.cpus))
         return false;
     while (!shot->prompt && is_any_worker_expected(shot))
         if (clock_now() - shot->timing.instant_ns > ARRIVAL_GRACE)

@@ -1,11 +1,11 @@
-/* A machine of 128 CPUs, all of which the target may use. */
+/* A machine of 1,920 CPUs, all of which the target may use. */
 #include "base/clock.h"
 #include "sampler/schedule/placement.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 
 enum {
-    CPUS = 128,
+    CPUS = 1920,
     THREADS = 32
 };
 
@@ -24,11 +24,11 @@ static int set_up(void **state)
                                                    .cpu_limit = CPUS,
                                                    .remaining = xcalloc(CPUS, sizeof(unsigned))};
     for (int cpu = 0; cpu < CPUS; cpu++)
-        CPU_SET(cpu, &machine->placement.allowed);
+        cpu_mask_add(&machine->placement.allowed, cpu);
     machine->process.cpus = machine->placement.allowed;
     VECTOR_PUSH(&machine->table.processes, &machine->process);
     for (int i = 0; i < THREADS; i++) {
-        machine->threads[i].read = (struct read_state){.cpu = i, .blocked = true};
+        machine->threads[i].read = (struct read_state){.cpu = CPUS - 1 - i, .blocked = true};
         VECTOR_PUSH(&machine->process.active, &machine->threads[i]);
     }
     return 0;
@@ -45,7 +45,7 @@ static int tear_down(void **state)
 }
 
 /* The first `busy` threads run all the time, and the rest wake briefly on any CPU. */
-static cpu_set_t cpus_after_shots(struct machine *machine, int busy)
+static struct cpu_mask cpus_after_shots(struct machine *machine, int busy)
 {
     struct seeded random = {1};
     struct worker_cpus chosen = {0};
@@ -65,26 +65,26 @@ static cpu_set_t cpus_after_shots(struct machine *machine, int busy)
 
 TEST(beside_busy_threads_those_that_hardly_run_get_no_worker)
 {
-    cpu_set_t cpus = cpus_after_shots(*state, 2);
-    assert_int_equal(CPU_COUNT(&cpus), 2);
-    assert_true(CPU_ISSET(0, &cpus) && CPU_ISSET(1, &cpus));
+    struct cpu_mask cpus = cpus_after_shots(*state, 2);
+    assert_int_equal(cpu_mask_count(&cpus), 2);
+    assert_true(cpu_mask_has(&cpus, CPUS - 1) && cpu_mask_has(&cpus, CPUS - 2));
 }
 
 TEST(workers_follow_threads_that_migrate)
 {
     struct machine *machine = *state;
-    cpu_set_t cpus = cpus_after_shots(machine, 0);
-    assert_true(CPU_COUNT(&cpus) <= THREADS * 3 / 2);
+    struct cpu_mask cpus = cpus_after_shots(machine, 0);
+    assert_true(cpu_mask_count(&cpus) <= THREADS * 3 / 2);
     for (int i = 0; i < THREADS; i++)
-        assert_true(CPU_ISSET(machine->threads[i].read.cpu, &cpus));
+        assert_true(cpu_mask_has(&cpus, machine->threads[i].read.cpu));
 }
 
 TEST(every_cpu_is_taken_where_that_spares_reading_thousands_of_threads)
 {
     struct machine *machine = *state;
-    machine->process.dormant.count = 10000;
-    cpu_set_t cpus = cpus_after_shots(machine, 2);
-    assert_int_equal(CPU_COUNT(&cpus), CPUS);
+    machine->process.dormant.count = 40000;
+    struct cpu_mask cpus = cpus_after_shots(machine, 2);
+    assert_int_equal(cpu_mask_count(&cpus), CPUS);
 }
 
 #define ON_MACHINE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
