@@ -11,6 +11,9 @@
 typedef int demangler(const char *symbol, int options,
                       void (*append)(const char *piece, size_t size, void *context), void *context);
 demangler cplus_demangle_v3_callback, rust_demangle_callback;
+/* In place of the second before binutils 2.35, as on RHEL 8. They take a demangled C++ name. */
+int rust_is_mangled(const char *name);
+void rust_demangle_sym(char *name);
 
 /* libiberty refuses longer C++ symbols. The parameters come last and are not read, so most long
  * symbols can be cut to fit. */
@@ -59,6 +62,21 @@ static char *demangle_cxx(const char *symbol)
     if (name)
         demangle_drop_abi_tags(name);
     return name;
+}
+
+static char *demangle_rust(const char *symbol)
+{
+#ifdef HAVE_RUST_DEMANGLE_CALLBACK
+    return run_demangler(rust_demangle_callback, symbol);
+#else
+    char *name = run_demangler(cplus_demangle_v3_callback, symbol);
+    if (name && rust_is_mangled(name)) {
+        rust_demangle_sym(name);
+        return name;
+    }
+    free(name);
+    return NULL;
+#endif
 }
 
 /* __module_MOD_procedure. Fortran's own names are in lower case, so the mark is unambiguous. */
@@ -143,7 +161,7 @@ char *demangle(const char *symbol)
         return bare;
 
     /* Rust first: its legacy symbols are valid C++ ones too, and can have dots inside. */
-    char *name = run_demangler(rust_demangle_callback, bare);
+    char *name = demangle_rust(bare);
     if (!name) {
         size_t length = strcspn(bare, "."); /* what follows, such as ._omp_fn.0, is kept */
         AUTO_FREE char *head = xstrndup(bare, length);

@@ -33,10 +33,10 @@ NEVER_NULL void *vector_grow(void *items, size_t *capacity, size_t wanted, size_
         &(v)->items[vector_index];               \
     })
 
-/* `item` points to each item in turn. */
-#define VECTOR_FOR_EACH(item, v)                        \
-    for (__typeof__((v)->items + 1)(item) = (v)->items; \
-         (item) && (item) < (v)->items + (v)->count; (item)++)
+/* `item` points to each item in turn. Before GCC 11 the type of `items + 1` can be const. */
+#define VECTOR_FOR_EACH(item, v)                                                                   \
+    for (__typeof__(*(v)->items) *(item) = (v)->items; (item) && (item) < (v)->items + (v)->count; \
+         (item)++)
 
 #define VECTOR_SORT(v, compare) \
     ((v)->count ? qsort((v)->items, (v)->count, sizeof *(v)->items, compare) : (void)0)

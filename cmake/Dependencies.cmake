@@ -29,6 +29,8 @@ function(check_libraries)
     list(JOIN missing ", " names)
     message(FATAL_ERROR "Missing: ${names}. Install with one of:\n"
                         "  apt install${missing_apt}\n  dnf install${missing_dnf}\n"
+                        "On RHEL and its kin, dnf needs the CRB (or PowerTools) and EPEL repositories, "
+                        "which contrib/setup.sh sees to.\n"
                         "Without root, see docs/install.md.")
   endif()
 endfunction()

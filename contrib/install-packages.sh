@@ -48,8 +48,34 @@ enabled_units() {
     { find /etc/systemd/system -path '*.wants/*' -printf '%f\n' 2>/dev/null || true; } | sort -u
 }
 
+# RHEL and its kin keep headers in CRB (once PowerTools), and libunwind in EPEL.
+is_enterprise_linux() { [[ $manager == dnf && $(rpm --eval '%{?rhel}') ]]; }
+
+extra_repositories() {
+    dnf repolist --all -q | awk '{ print $1 }' |
+        { grep -Eix 'epel|crb|powertools|ol[0-9]+_(codeready_builder|developer_EPEL)|codeready-builder-for-rhel-[0-9]+-([a-z0-9_]+-)(rhui-)?rpms' || true; }
+}
+
+name_repositories() {
+    is_enterprise_linux || return 0
+    echo "Some come from the EPEL and CRB repositories. Root enables those with:"
+    echo "    dnf install epel-release && crb enable"
+    echo "RHEL itself has no epel-release: see https://docs.fedoraproject.org/en-US/epel/getting-started/"
+}
+
 # Runs as root. strict=0 goes on past a package that the distribution lacks.
-dnf_install() { dnf install -y --setopt=strict=0 "$@"; }
+dnf_install() {
+    local repositories=()
+    if is_enterprise_linux; then
+        if [[ $(extra_repositories) != *[Ee][Pp][Ee][Ll]* ]]; then
+            echo "Adding the EPEL repository."
+            dnf install -y epel-release || true
+        fi
+        mapfile -t repositories < <(extra_repositories)
+        echo "Using, for this installation, the repositories: ${repositories[*]:-no others}"
+    fi
+    dnf install -y --setopt=strict=0 ${repositories[@]+"${repositories[@]/#/--enablerepo=}"} "$@"
+}
 
 find_missing() {
     local package
@@ -79,6 +105,7 @@ sudo=()
 if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
         echo "Missing, and only root can install them: ${missing[*]}" >&2
+        name_repositories >&2
         exit 1
     fi
     sudo=(sudo)
@@ -88,6 +115,6 @@ echo "Installing with ${sudo[*]:+sudo }$manager, without starting any server: ${
 find_missing "$@"
 if ((${#missing[@]})); then
     echo "Could not install: ${missing[*]}" >&2
-    [[ $manager == apt ]] || echo "On RHEL and its kin, enable the CRB and EPEL repositories." >&2
+    name_repositories >&2
     exit 1
 fi
