@@ -150,6 +150,7 @@ static void describe_run(struct sampler *sampler, const struct sampler_options *
 
 struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
 {
+    TRY(proc_check_mount());
     TRY(unwind_self_test());
     if (options->stop != STOP_NONE)
         TRY(ptrace_check_kernel());

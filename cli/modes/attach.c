@@ -4,11 +4,14 @@
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
+#include "sampler/proc/files.h"
 
 static enum status attach_every(const struct options *options)
 {
     struct series *series;
-    struct error *error = series_create(options, &series);
+    struct error *error = proc_check_mount();
+    if (!error)
+        error = series_create(options, &series);
     if (error)
         return message_error(error);
     signals_catch();

@@ -6,6 +6,7 @@
 #include "cli/modes/run.h"
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
+#include "sampler/proc/files.h"
 
 #include <unistd.h>
 
@@ -96,6 +97,11 @@ int mode_launch(const struct options *options)
 {
     struct launch launch;
     int status;
+    if (message_error(proc_check_mount())) { /* which the launcher needs too */
+        message("%s runs without being sampled", options->command[0]);
+        launch_init(&launch, options->command);
+        launch_execute(&launch, -1);
+    }
     if (launch_fork(&launch, options->command, &status))
         return status;
 

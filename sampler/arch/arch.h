@@ -21,6 +21,13 @@ struct system_call {
     int64_t result; /* only in a stop, and only if `number` is one */
 };
 
+/* What a function takes off the stack between some address and its return. */
+struct epilogue {
+    int32_t size;                    /* how far the stack pointer rises */
+    uint64_t saved, unchanged;       /* a REGISTER_BIT for each; the PC is among the saved */
+    int32_t offsets[REGISTER_COUNT]; /* of those, from the stack pointer */
+};
+
 #define ARCH_CALL_CODE_SIZE 48
 #define ARCH_FAULT_CODE_SIZE 2
 
@@ -126,6 +133,9 @@ struct architecture {
     struct frame_span (*frame_span)(struct code function, uint64_t address);
     /* For code without tables, whose function's bounds are not known. */
     struct frame_shape (*frame_shape)(struct code code, uint64_t address);
+    /* The same for compiled code that keeps no frame pointer, such as musl's. May be NULL. */
+    bool (*find_epilogue)(struct code code, uint64_t address, bool is_return,
+                          struct epilogue *epilogue);
     /* Whether `address` follows the spin-wait hint, or is in a short loop around it. */
     bool (*is_spin_wait)(struct code code, uint64_t address);
     /* Whether a thread at `address` is in a short loop that only rereads or exchanges the same

@@ -48,7 +48,7 @@ struct call {
 enum trampoline {
     TRAMPOLINE_NONE,
     TRAMPOLINE_SIGNAL, /* calls rt_sigreturn */
-    TRAMPOLINE_FIBRE,  /* where the function given to makecontext returns */
+    TRAMPOLINE_FIBRE,  /* where the function given to makecontext or make_fcontext returns */
     TRAMPOLINE_THREAD, /* where the function given to musl's clone returns */
 };
 

@@ -215,6 +215,7 @@ const struct architecture x86_64 = {
     .is_entry = x86_64_is_entry,
     .frame_span = x86_64_frame_span,
     .frame_shape = x86_64_frame_shape,
+    .find_epilogue = x86_64_find_epilogue,
     .is_spin_wait = x86_64_is_spin_wait,
     .waits_in_loop = x86_64_waits_in_loop,
     .spinlock_address = x86_64_spinlock_address,

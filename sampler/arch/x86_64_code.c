@@ -61,6 +61,17 @@ uint64_t x86_64_stub_slot(struct code code, uint64_t address)
     return TAKE(&code, "\xff\x25") ? relative_target(code) : 0;
 }
 
+/* xor %rdi, %rdi; call _exit; hlt. Boost.Context's make_fcontext, and its many copies, end so. */
+static bool is_fcontext_exit(struct code code)
+{
+    if (TAKE(&code, "\xff\xe5\xff\xe3")) /* with a shadow stack: jmp *%rbp; jmp *%rbx */
+        TAKE(&code, ENDBR64);
+    if ((!TAKE(&code, "\x48\x31\xff") && !TAKE(&code, "\x31\xff")) || !TAKE(&code, "\xe8"))
+        return false;
+    code = code_from(code, code.address + sizeof(int32_t));
+    return TAKE(&code, "\xf4");
+}
+
 enum trampoline x86_64_trampoline(struct code code, uint64_t address)
 {
     code = code_from(code, address);
@@ -69,7 +80,7 @@ enum trampoline x86_64_trampoline(struct code code, uint64_t address)
     if (TAKE(&code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") || TAKE(&code, "\xb8\x0f\0\0\0\x0f\x05"))
         return TRAMPOLINE_SIGNAL;
     /* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-    if (TAKE(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"))
+    if (TAKE(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff") || is_fcontext_exit(code))
         return TRAMPOLINE_FIBRE;
     /* mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall; hlt */
     if (TAKE(&code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4"))

@@ -1,7 +1,7 @@
 /* Tells the frame of code without tables, by following its instructions to where they leave it. */
 #include "base/memory.h"
 #include "sampler/arch/x86_64_code.h"
-#include "sampler/arch/x86_64_decode.h"
+#include "sampler/arch/x86_64_effects.h"
 
 #include <string.h>
 
@@ -34,21 +34,11 @@ struct search {
     struct frame_shape shape;
 };
 
-static unsigned reg_of(const struct instruction *in)
-{
-    return in->reg + (in->rex & REX_R ? 8 : 0);
-}
-
-static unsigned rm_of(const struct instruction *in)
-{
-    return in->rm + (in->rex & REX_B ? 8 : 0);
-}
-
 static bool moves(const struct instruction *in, unsigned from, unsigned to)
 {
     return in->has_modrm && in->mode == 3 && in->rex & REX_W &&
-           ((in->opcode == 0x89 && reg_of(in) == from && rm_of(in) == to) ||
-            (in->opcode == 0x8b && rm_of(in) == from && reg_of(in) == to));
+           ((in->opcode == 0x89 && x86_64_reg(in) == from && x86_64_rm(in) == to) ||
+            (in->opcode == 0x8b && x86_64_rm(in) == from && x86_64_reg(in) == to));
 }
 
 static bool is_on_rbp(const struct instruction *in, unsigned opcode)
@@ -60,39 +50,8 @@ static bool is_on_rbp(const struct instruction *in, unsigned opcode)
 static bool relies_on_rbp(const struct instruction *in)
 {
     bool local = in->has_modrm && in->opcode < TWO_BYTE && (in->mode == 1 || in->mode == 2) &&
-                 rm_of(in) == RBP && in->displacement < 0;
+                 x86_64_rm(in) == RBP && in->displacement < 0;
     return in->opcode == 0xc9 || moves(in, RBP, RSP) || local;
-}
-
-/* Only the common forms: what comes of a miss is checked against the stack. */
-static bool writes(const struct instruction *in, unsigned number)
-{
-    unsigned op = in->opcode;
-    if (op >= 0xb8 && op <= 0xbf)
-        return op - 0xb8 + (in->rex & REX_B ? 8 : 0) == number;
-    bool arithmetic = op < 0x38 && in->has_modrm;
-    if ((arithmetic && (op & 7) == 3) || op == 0x8b || op == 0x8d || op == 0x63)
-        return reg_of(in) == number;
-    bool to_rm = (arithmetic && (op & 7) == 1) || op == 0x89 || op == 0xc7 ||
-                 ((op == 0x81 || op == 0x83) && in->reg != 7);
-    return to_rm && in->mode == 3 && rm_of(in) == number;
-}
-
-/* Returns false if the change cannot be told. */
-static bool rise_of(const struct instruction *in, int64_t *rise)
-{
-    unsigned op = in->opcode;
-    *rise = 0;
-    if ((op >= 0x50 && op <= 0x57) || op == 0x68 || op == 0x6a || op == 0x9c ||
-        (op == 0xff && in->reg == 6))
-        *rise = -WORD;
-    else if ((op >= 0x58 && op <= 0x5f) || op == 0x8f || op == 0x9d)
-        *rise = WORD;
-    else if (writes(in, RSP) && (op == 0x81 || op == 0x83) && (in->reg == 0 || in->reg == 5))
-        *rise = in->reg ? -in->immediate : in->immediate;
-    else if (writes(in, RSP))
-        return false;
-    return true;
 }
 
 static bool conclude(struct search *search, const struct path *path, unsigned kind,
@@ -119,16 +78,6 @@ static bool conclude_at_exit(struct search *search, const struct path *path, boo
     return false;
 }
 
-static bool is_branch(unsigned op)
-{
-    return (op >= 0x70 && op <= 0x7f) || (op >= TWO_BYTE + 0x80 && op <= TWO_BYTE + 0x8f);
-}
-
-static bool is_trap(unsigned op)
-{
-    return op == 0xcc || op == 0xf4 || op == TWO_BYTE + 0x0b || op == 0x00; /* or unused memory */
-}
-
 static void add_path(struct search *search, struct path path, uint64_t address)
 {
     for (unsigned i = 0; i < search->path_count; i++)
@@ -145,7 +94,7 @@ static bool follow(struct search *search, struct path path)
     struct instruction in;
     for (unsigned step = 0;
          step < MAX_PATH_STEPS && search->steps++ < MAX_STEPS &&
-         x86_64_decode(code_from(search->code, path.address), &in) && !is_trap(in.opcode);
+         x86_64_decode(code_from(search->code, path.address), &in) && !x86_64_is_trap(&in);
          step++) {
         unsigned op = in.opcode;
         path.address += in.length;
@@ -160,7 +109,7 @@ static bool follow(struct search *search, struct path path)
         }
         if (op == 0xc3 || op == 0xc2 || (op == 0xff && in.reg == 4))
             return conclude_at_exit(search, &path, op != 0xff);
-        if (op == 0xe9 || op == 0xeb || is_branch(op))
+        if (op == 0xe9 || op == 0xeb || x86_64_is_branch(&in))
             add_path(search, path, path.address + in.immediate);
         if (op == 0xe9 || op == 0xeb)
             return false;
@@ -171,7 +120,7 @@ static bool follow(struct search *search, struct path path)
             path.saved = path.popped;
         }
         int64_t rise;
-        path.lost |= !rise_of(&in, &rise);
+        path.lost |= !x86_64_stack_rise(&in, &rise);
         path.popped += rise;
     }
     return false;
@@ -193,7 +142,7 @@ static int32_t prologue_size(struct code code, uint64_t address)
     uint64_t next = code.address + at;
     for (unsigned step = 0;
          step < PROLOGUE_STEPS && next < address && rise >= -WORD &&
-         x86_64_decode(code_from(code, next), &in) && rise_of(&in, &rise) && rise <= 0;
+         x86_64_decode(code_from(code, next), &in) && x86_64_stack_rise(&in, &rise) && rise <= 0;
          step++) {
         size -= rise;
         next += in.length;

@@ -2,6 +2,7 @@
  * The bytes of `pause`, f3 90, also turn up as the end of one instruction and a padding nop. Only
  * the PC is known to start an instruction, so loops are found by following the code from there.
  */
+#include "base/memory.h"
 #include "sampler/arch/x86_64_code.h"
 
 #include <string.h>
@@ -132,16 +133,24 @@ bool x86_64_spinlock_address(struct code code, uint64_t address, const struct re
                              uint64_t *lock)
 {
     enum {
-        REGISTER_DI = 5,
-        LOOP_SIZE = 9
+        REGISTER_DI = 5
     };
-    /* pause; cmpl $0, (%rdi); jg to try again. A jump back to the pause follows. */
-    static const uint8_t loop[] = {0xf3, 0x90, 0x83, 0x3f, 0x00, 0x7f};
-    for (uint64_t back = 0; back < LOOP_SIZE && registers_has(registers, REGISTER_DI); back++) {
-        struct code at = code_from(code, address - back);
-        if (at.size >= sizeof loop && memcmp(at.bytes, loop, sizeof loop) == 0) {
-            *lock = registers->value[REGISTER_DI];
-            return true;
+    static const struct {
+        uint8_t start[6], size;
+    } loops[] = {
+        /* pause; cmpl $0, (%rdi); jg to try again. A jump back to the pause follows. */
+        {{0xf3, 0x90, 0x83, 0x3f, 0x00, 0x7f}, 9},
+        /* In glibc 2.41: pause; cmp %eax, (%rdi); jle back. */
+        {{0xf3, 0x90, 0x39, 0x07, 0x7e, 0xfa}, 6},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(loops) && registers_has(registers, REGISTER_DI); i++) {
+        for (uint64_t back = 0; back < loops[i].size; back++) {
+            struct code at = code_from(code, address - back);
+            if (at.size >= sizeof loops->start &&
+                memcmp(at.bytes, loops[i].start, sizeof loops->start) == 0) {
+                *lock = registers->value[REGISTER_DI];
+                return true;
+            }
         }
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "sampler/capture/thread.h"
+#include "sampler/proc/identity.h"
 #include "sampler/proc/rank.h"
 
 #include <limits.h>
@@ -59,7 +60,7 @@ static struct program_record *save_files(pid_t pid, pid_t tid, const char *statu
         return NULL;
     char exe[PATH_MAX];
     proc_read_link(pid, tid, "exe", exe, sizeof exe);
-    AUTO_BLOCK command = proc_read_block(pid, tid, "cmdline", PATH_MAX);
+    AUTO_BLOCK command = proc_read_block(pid, tid, "cmdline", IDENTITY_COMMAND_SIZE);
     AUTO_BLOCK environment = rank_read_variables(pid, tid);
     const char *last_line = memrchr(maps.items, '\n', maps.count);
     return pack((const char *[]){exe, command.items, environment.items, status, maps.items},

@@ -237,6 +237,12 @@ static void prepare_space(struct tracker *tracker, struct tracked_process *proce
     space_begin_batch(process->program.space, &target);
 }
 
+static char *name_of(const struct tracked_process *process, const struct tracked_thread *thread)
+{
+    return identity_is_loader(thread->name) ? xstrdup(process->program.identity->name)
+                                            : text_clean(thread->name);
+}
+
 static void begin_thread(struct tracked_process *process, struct tracked_thread *thread,
                          const struct raw_sample *raw)
 {
@@ -246,7 +252,7 @@ static void begin_thread(struct tracked_process *process, struct tracked_thread 
     thread->live = NEW(struct live_thread);
     thread->live->owner = process->program.live;
     thread->live->thread = (struct thread){
-        .process = process->program.identity, .tid = raw->tid, .name = text_clean(thread->name)};
+        .process = process->program.identity, .tid = raw->tid, .name = name_of(process, thread)};
     /* The switch counts can only be had as they are now; the rest counts from the sample. */
     meter_read(&thread->meter, raw->pid, raw->tid);
     thread->meter.latest.wall_ns = 0;
@@ -261,7 +267,7 @@ static void update_thread(struct tracked_process *process, struct tracked_thread
     if (raw->stat.state && strcmp(thread->name, raw->stat.name) != 0) {
         memcpy(thread->name, raw->stat.name, sizeof thread->name);
         post(process, &(struct message){MESSAGE_RENAME, .thread = thread->live,
-                                        .owned = text_clean(thread->name)});
+                                        .owned = name_of(process, thread)});
     }
     struct usage before = thread->meter.latest;
     meter_note_sample(&thread->meter, raw);

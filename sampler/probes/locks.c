@@ -38,7 +38,7 @@ static void note_sample(void *state, const struct raw_sample *raw)
 {
     const struct lock_word *lock = raw_sample_attachment(raw, ATTACHMENT_LOCK_WORD);
     if (lock)
-        watch_pin(state, raw->tid, lock_word_range(lock->address, lock->form));
+        watch_pin(state, raw->tid, lock_word_range_of(lock));
     else
         watch_unpin(state, raw->tid);
 }

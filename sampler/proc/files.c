@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -23,6 +24,35 @@ static struct path path_of(pid_t pid, pid_t tid, const char *file)
     else
         snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, file);
     return path;
+}
+
+/* Our id may be the same in two namespaces, but NSpid has it once for each, from that of /proc. */
+static bool is_of_our_namespace(void)
+{
+    char status[PROC_STATUS_SIZE];
+    uint64_t pid;
+    AUTO_CLOSE int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno != ENOENT;
+    if (!proc_reread(fd, status, sizeof status) || !parse_field(status, "Pid", 10, &pid))
+        return true;
+    const char *ids = strstr(status, "\nNSpid:\t");
+    ids = ids ? ids + strlen("\nNSpid:\t") : "";
+    return pid == (uint64_t)getpid() && ids[strcspn(ids, "\t\n")] != '\t';
+}
+
+struct error *proc_check_mount(void)
+{
+    struct statfs system;
+    if (is_of_our_namespace())
+        return NULL;
+    if (statfs("/proc", &system) || system.f_type != PROC_SUPER_MAGIC)
+        return error_create(ERROR_FAILED, "/proc is not mounted, and stackshot reads processes "
+                                          "there; mount it with `mount -t proc proc /proc`");
+    return error_create(ERROR_FAILED,
+                        "/proc belongs to another pid namespace, so its ids mean other processes; "
+                        "start stackshot with `unshare --mount-proc`, or run it outside the "
+                        "container, with the pid that the target has there");
 }
 
 int proc_open(pid_t pid, pid_t tid, const char *file)

@@ -1,12 +1,16 @@
 /* Reads a process's files in /proc. On failure errno says why. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vector.h"
 #include "sampler/proc/parse.h"
 
 #include <stdio.h>
 
 #define PROC_STATUS_SIZE 16384 /* the masks of CPUs and nodes and the groups can be long */
+
+/* Fails unless the ids in /proc are those that our system calls take. */
+struct error *proc_check_mount(void);
 
 /* Each of these takes a `tid` of 0 for the file of the whole process. */
 int proc_open(pid_t pid, pid_t tid, const char *file);

@@ -13,7 +13,7 @@
 struct names {
     struct proc_stat stat;
     char executable[PATH_MAX];
-    char command[PATH_MAX]; /* the first words, each ended by a zero */
+    char command[IDENTITY_COMMAND_SIZE]; /* the first words, each ended by a zero */
 };
 
 static void drop_deleted_mark(char *path)
@@ -23,6 +23,50 @@ static void drop_deleted_mark(char *path)
         path[strlen(path) - strlen(deleted)] = '\0';
 }
 
+static const char *next_word(const char *word)
+{
+    return *word ? word + strlen(word) + 1 : word;
+}
+
+bool identity_is_loader(const char *name)
+{
+    static const char *const patterns[] = {"ld-linux*", "ld-musl*", "ld-2.*.so", "ld.so",
+                                           "ld.so.*",   "ld64.so*", "ld-lsb*"};
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static const char *skip_loader_options(const char *word)
+{
+    static const char *const with_value[] = {
+        "--library-path",         "--preload",          "--audit", "--argv0", "--inhibit-rpath",
+        "--glibc-hwcaps-prepend", "--glibc-hwcaps-mask"};
+    for (; text_starts_with(word, "--"); word = next_word(word))
+        for (size_t i = 0; i < ARRAY_LENGTH(with_value); i++)
+            if (strcmp(word, with_value[i]) == 0) {
+                word = next_word(word);
+                break;
+            }
+    return word;
+}
+
+/* After `ld.so [OPTION...] PROGRAM`, the kernel knows only of the loader. */
+static void replace_loader(struct names *names)
+{
+    if (!identity_is_loader(text_base_name(names->command)))
+        return;
+    const char *program = skip_loader_options(next_word(names->command));
+    if (!*program)
+        return;
+    snprintf(names->executable, sizeof names->executable, "%.*s", PATH_MAX - 1, program);
+    if (identity_is_loader(names->stat.name))
+        snprintf(names->stat.name, sizeof names->stat.name, "%.*s", PROC_NAME_SIZE - 1,
+                 text_base_name(program));
+    memmove(names->command, program, names->command + sizeof names->command - program);
+}
+
 static void read_names(pid_t pid, pid_t tid, struct names *names)
 {
     memset(names, 0, sizeof *names);
@@ -30,6 +74,7 @@ static void read_names(pid_t pid, pid_t tid, struct names *names)
     proc_read_link(pid, tid, "exe", names->executable, sizeof names->executable);
     drop_deleted_mark(names->executable);
     proc_read(pid, tid, "cmdline", names->command, sizeof names->command - 1);
+    replace_loader(names);
 }
 
 /* The kernel keeps 15 bytes. The rest is in the command, the script after it, or the program. */
@@ -73,6 +118,7 @@ struct process *identity_create_from(pid_t pid, pid_t tid, const struct identity
     size_t room = sizeof names.command - 2;
     memcpy(names.command, files->cmdline.items,
            files->cmdline.count < room ? files->cmdline.count : room);
+    replace_loader(&names);
     struct process *process = create_named(pid, &names);
     rank_describe(process, tid, &files->environment, files->maps);
     return process;

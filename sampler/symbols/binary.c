@@ -61,6 +61,14 @@ struct binary *binary_create(struct debug_search *search, const struct image *im
     dynamic_init(&binary->dynamic, image, binary->elf);
     if (!dwarf_view_possible(binary->elf))
         debug_file_find(search, image, binary->elf, &binary->separate);
+    if (image->is_closed && !binary->separate.elf && !search->warned_of_closed) {
+        debug_search_warn(search,
+                          "cannot open %s, so it has only its exported names; run stackshot as the "
+                          "target's user or inside its container, or give the folder of a copy "
+                          "with --debuginfo-dir",
+                          image->path);
+        search->warned_of_closed = true;
+    }
     if (!binary->separate.elf)
         debug_file_unpack(binary->elf, &binary->packed);
     list_symbols(binary, &binary->functions, SYMBOL_FUNCTION);

@@ -13,6 +13,7 @@ struct debug_search {
     VECTOR(char *) directories; /* absolute */
     struct fetcher *fetcher;    /* NULL unless the user asked for debuginfod */
     VECTOR(char *) warnings;
+    bool warned_of_closed;
 };
 
 void debug_search_add_directory(struct debug_search *search, const char *directory);

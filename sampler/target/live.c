@@ -2,6 +2,7 @@
 
 #include "sampler/proc/descriptor_limit.h"
 #include "sampler/proc/files.h"
+#include "sampler/target/user_namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,6 +115,16 @@ static bool shares_user_namespace(const struct target_reader *target)
            (stat_link(target, "ns/user", &its) && its.st_ino == ours.st_ino);
 }
 
+static int open_inside(const struct target_reader *target, const char *path)
+{
+    if (shares_user_namespace(target))
+        return -1;
+    struct path link = path_of(target, "ns/user");
+    AUTO_CLOSE int namespace = open(link.text, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int root = open_root(target);
+    return namespace < 0 || root < 0 ? -1 : user_namespace_open(namespace, root, path);
+}
+
 /* NStgid and NSpid list the id in each namespace, the innermost last. */
 static pid_t inner_id(const char *status, const char *key, pid_t outer)
 {
@@ -157,4 +168,5 @@ const struct target_operations live_target_operations = {
     .inner_tid = inner_tid,
     .open_root = open_root,
     .open_mapped = open_mapped,
+    .open_inside = open_inside,
 };

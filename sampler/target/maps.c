@@ -96,7 +96,7 @@ static void parse(char *text, enum maps_filter filter, struct maps *maps)
 }
 
 /* Most of the text is about data, and a process's maps are kept for as long as it lives. */
-static void keep_only_paths(struct maps *maps)
+void maps_own_paths(struct maps *maps)
 {
     size_t size = 1;
     VECTOR_FOR_EACH (mapping, &maps->mappings)
@@ -114,7 +114,7 @@ static void keep_only_paths(struct maps *maps)
 void maps_parse(char *text, enum maps_filter filter, struct maps *maps)
 {
     parse(text, filter, maps);
-    keep_only_paths(maps);
+    maps_own_paths(maps);
 }
 
 static char *read_text(int fd)

@@ -38,6 +38,8 @@ void maps_parse(char *text, enum maps_filter filter, struct maps *maps);
 /* Parses an open file. Fails if it is empty, as it is once the thread has exited. */
 bool maps_read(int fd, enum maps_filter filter, struct maps *maps);
 void maps_deinit(struct maps *maps);
+/* Replaces `text` with a copy of the paths, wherever they are. */
+void maps_own_paths(struct maps *maps);
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 

@@ -94,6 +94,11 @@ static int open_mapped(const struct target_reader *target, const struct mapping 
     return target_open_mapped(AS_LIVE(target), mapping);
 }
 
+static int open_inside(const struct target_reader *target, const char *path)
+{
+    return target_open_inside(AS_LIVE(target), path);
+}
+
 struct target_reader target_saved(struct saved_program *program, pid_t pid, pid_t tid)
 {
     static const struct target_operations operations = {
@@ -104,6 +109,7 @@ struct target_reader target_saved(struct saved_program *program, pid_t pid, pid_
         .identify = identify,
         .open_root = open_root,
         .open_mapped = open_mapped,
+        .open_inside = open_inside,
     };
     return (struct target_reader){&operations, pid, tid, program};
 }

@@ -31,7 +31,7 @@ struct target_identity {
     uint64_t root[3]; /* equal for targets that have one root directory; zeros if unknown */
 };
 
-/* The functions below describe these. The last five may be NULL. */
+/* The functions below describe these. All but the first three may be NULL. */
 struct target_operations {
     size_t (*read)(const struct target_reader *target, const struct memory_range *ranges,
                    size_t count, void *bytes);
@@ -43,6 +43,7 @@ struct target_operations {
     pid_t (*inner_tid)(const struct target_reader *target);
     int (*open_root)(const struct target_reader *target);
     int (*open_mapped)(const struct target_reader *target, const struct mapping *mapping);
+    int (*open_inside)(const struct target_reader *target, const char *path);
 };
 
 /*
@@ -114,4 +115,10 @@ static inline int target_open_mapped(const struct target_reader *target,
                                      const struct mapping *mapping)
 {
     return target->operations->open_mapped ? target->operations->open_mapped(target, mapping) : -1;
+}
+
+/* Opens a path from within the target's user namespace, if that is not ours. Likewise. */
+static inline int target_open_inside(const struct target_reader *target, const char *path)
+{
+    return target->operations->open_inside ? target->operations->open_inside(target, path) : -1;
 }

@@ -147,13 +147,31 @@ static bool step_with_libunwind(struct cursor *cursor)
     return true;
 }
 
+static bool step_without_tables(struct cursor *cursor)
+{
+    struct cursor trial = *cursor;
+    trial.end = STACK_NO_UNWIND_INFO;
+    if (cursor->rule && cursor->rule->count && replay(&trial) &&
+        frame_pointer_is_return_address(&trial, trial.registers.value[REGISTER_PC])) {
+        *cursor = trial;
+        return cursor->is_return = true;
+    }
+    if (frame_pointer_step(cursor))
+        return true;
+    if (trial.end == STACK_COPY_SHORT) {
+        cursor->reach = trial.reach;
+        return stop(cursor, STACK_COPY_SHORT);
+    }
+    return cursor->rule && frame_pointer_step_to_root(cursor);
+}
+
 bool cursor_step(struct cursor *cursor)
 {
     const struct rule *rule = cursor->rule;
     if (rule && rule->kind == RULE_NONE && rule->is_go)
         return stop(cursor, STACK_NO_UNWIND_INFO);
     if (!rule || rule->kind == RULE_NONE)
-        return frame_pointer_step(cursor);
+        return step_without_tables(cursor);
     bool new_thread = rule->is_clone_return && registers_has(&cursor->registers, REGISTER_RESULT) &&
                       cursor->registers.value[REGISTER_RESULT] == 0;
     if (rule->kind == RULE_ROOT || new_thread)

@@ -86,7 +86,11 @@ bool elf_file_map(int fd, struct elf_file *file)
     AUTO_CLOSE int owned = fd;
     struct stat status;
     *file = (struct elf_file){0};
-    if (fd < 0 || fstat(owned, &status) || status.st_size < (off_t)sizeof(Elf64_Ehdr))
+    if (fd < 0)
+        return false;
+    if (fstat(owned, &status)) /* as for a file of another user namespace's FUSE mount */
+        status = (struct stat){.st_size = lseek(fd, 0, SEEK_END)};
+    if (status.st_size < (off_t)sizeof(Elf64_Ehdr))
         return false;
     void *bytes =
         mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);

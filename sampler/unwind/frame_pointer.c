@@ -3,11 +3,12 @@
 enum {
     WORD = sizeof(uint64_t),
     MAX_FRAME = 1 << 20,
+    MAX_STARTER = 128,   /* bytes in the frame of a function that starts a thread */
     MAX_SEARCHED = 4096, /* bytes of a frame */
 };
 
 /* An interpreter pushes the address at which it will resume, and jumps. */
-static bool is_return_address(struct cursor *cursor, uint64_t address)
+bool frame_pointer_is_return_address(struct cursor *cursor, uint64_t address)
 {
     struct placement placement;
     if (space_find(cursor->space, address - 1, &placement) != FOUND_CODE)
@@ -31,7 +32,7 @@ static bool step_to(struct cursor *cursor, uint64_t slot, bool saved)
         return false;
     }
     pc = space_strip_signature(cursor->space, pc);
-    if (!is_return_address(cursor, pc))
+    if (!frame_pointer_is_return_address(cursor, pc))
         return false;
     registers->known &= REGISTER_BIT(REGISTER_FP);
     if (saved)
@@ -82,7 +83,6 @@ static bool step_by_link(struct cursor *cursor, struct frame_shape shape)
         cursor->end = STACK_UNKNOWN_REGISTER;
         return false;
     }
-    if (!is_return_address(cursor, pc))
         return false;
     registers->known &= REGISTER_BIT(REGISTER_FP);
     registers_set(registers, REGISTER_PC, pc);
@@ -130,5 +130,25 @@ bool frame_pointer_step(struct cursor *cursor)
         return step_to(cursor, value[REGISTER_SP] + shape.distance + WORD, true);
     if (shape.kind == SHAPE_FRAME_POINTER && !registers_has(&cursor->registers, REGISTER_FP))
         cursor->end = STACK_UNKNOWN_REGISTER;
+    return false;
+}
+
+bool frame_pointer_step_to_root(struct cursor *cursor)
+{
+    struct cursor trial = *cursor;
+    struct placement placement;
+    uint64_t sp = cursor->registers.value[REGISTER_SP], word;
+    if (!cursor->is_return || !arch.call_pushes)
+        return false;
+    for (uint64_t slot = sp; slot < sp + MAX_STARTER && cursor_read(&trial, slot, &word);
+         slot += WORD) {
+        if (!space_has_code(cursor->space, word) || !frame_pointer_is_return_address(cursor, word))
+            continue;
+        if (space_find(cursor->space, word - 1, &placement) != FOUND_CODE ||
+            !placement.cached->image.bytes ||
+            rule_find(placement.cached, word - placement.bias, true)->kind != RULE_ROOT)
+            return false;
+        return step_to(cursor, slot, false);
+    }
     return false;
 }

@@ -119,6 +119,17 @@ static struct file_access access_of(const struct requester *requester)
     return (struct file_access){.root_fd = requester->root_fd, .user = &requester->identity.user};
 }
 
+/* Never in another user's namespace, which would gain a process with our rights. */
+static bool open_inside(const struct requester *requester, const struct mapping *mapping,
+                        struct elf_file *file)
+{
+    if (mapping->deleted || requester->identity.user.uid != geteuid() ||
+        !map_if_same(target_open_inside(&requester->target, mapping->path), mapping, file))
+        return false;
+    file->inode = mapping->inode;
+    return true;
+}
+
 /* A daemon that has given up root may no longer reach its own files. We may, but no others. */
 static bool open_mapped(const struct requester *requester, const struct mapping *mapping,
                         struct elf_file *file)
@@ -128,7 +139,7 @@ static bool open_mapped(const struct requester *requester, const struct mapping 
         .root_fd = requester->root_fd, .trusted_links_only = true, .expected = &mapped};
     return open_by_path(access_of(requester), mapping, file) ||
            map_if_same(target_open_mapped(&requester->target, mapping), mapping, file) ||
-           open_by_path(only_it, mapping, file);
+           open_by_path(only_it, mapping, file) || open_inside(requester, mapping, file);
 }
 
 static bool place_file(struct cached_image *cached, const struct target_reader *target,
@@ -177,6 +188,8 @@ static struct cached_image *load(struct image_cache *cache, const struct request
         struct cached_image *cached = cached_image_create(mapping->path, requester);
         if (load_from(source, cached, requester, mapping) &&
             place_file(cached, &requester->target, mapping, bias, source == SOURCE_SAME_BUILD)) {
+            cached->image.is_closed = cached->image.from_memory && !mapping->deleted &&
+                                      requester->target.operations->open_inside;
             cache->copied += source == SOURCE_MEMORY ? cached->image.size : 0;
             VECTOR_PUSH(&cache->images, cached);
             return cached;

@@ -34,6 +34,8 @@ static void describe_row(const struct fde *fde, uint64_t instruction, struct rul
         struct recovery recovery = rule->recoveries[rule->count++] = row.recoveries[i];
         rule->needs_link |=
             recovery.target == REGISTER_PC && !recovery.load && recovery.base == arch.return_column;
+        /* Before glibc 2.19 a contended lock jumps out to a stub, _L_lock_N, and back. */
+        rule->is_injected |= recovery.base == REGISTER_PC;
         rule->needs_frame_pointer |=
             recovery.base == REGISTER_FP &&
             (recovery.target == REGISTER_SP || recovery.target == REGISTER_SCRATCH);
@@ -60,6 +62,21 @@ static void describe_stub(struct rule *rule)
                          : (struct recovery){REGISTER_PC, arch.return_column, false, 0};
     rule->recoveries[rule->count++] =
         (struct recovery){REGISTER_SP, REGISTER_SP, false, arch.call_pushes};
+}
+
+/* The rule stays RULE_NONE: without tables, each walk checks where it leads. */
+static void describe_epilogue(struct code code, uint64_t address, bool is_return, struct rule *rule)
+{
+    struct epilogue epilogue;
+    if (!arch.find_epilogue || !arch.find_epilogue(code, address, is_return, &epilogue))
+        return;
+    rule->preserved = epilogue.unchanged;
+    rule->recoveries[rule->count++] =
+        (struct recovery){REGISTER_SP, REGISTER_SP, false, epilogue.size};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (epilogue.saved & REGISTER_BIT(number))
+            rule->recoveries[rule->count++] =
+                (struct recovery){number, REGISTER_SP, true, epilogue.offsets[number]};
 }
 
 /* The dynamic loader's entry code has no tables, and calls the libraries' constructors. */
@@ -97,6 +114,8 @@ static void derive(struct cached_image *cached, uint64_t address, bool is_return
     } else if (trampoline == TRAMPOLINE_THREAD ||
                (is_return && is_entry_code(&cached->image, address))) {
         rule->kind = RULE_ROOT;
+    } else {
+        describe_epilogue(code, address, is_return, rule);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "sampler/unwind/image_cache.h"
 
 enum rule_kind {
-    RULE_NONE,    /* the code has no usable tables */
+    RULE_NONE,    /* the code has no usable tables; any `recoveries` are from its instructions */
     RULE_ROOT,    /* there is no caller */
     RULE_REPLAY,  /* by `recoveries` */
     RULE_COMPLEX, /* a DWARF expression, which libunwind evaluates each time */
@@ -28,7 +28,7 @@ struct rule {
     bool needs_frame_pointer;
     bool needs_link; /* the return address is still in the link register */
     bool is_go;
-    bool is_injected;     /* by a signal handler, so its return address is an interrupted PC */
+    bool is_injected;     /* by a signal handler or a jump, so its return address follows no call */
     bool switches_stack;  /* its caller's frame can lie anywhere */
     bool is_clone_return; /* the root of a new thread, whose result is 0 */
     uint8_t count;

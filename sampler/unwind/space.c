@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "sampler/unwind/image_cache.h"
+#include "sampler/unwind/moved_code.h"
 
 /* Code without a fingerprint can only be checked by reading the maps, which is done this often. */
 #define MAPS_LIFETIME (250 * MILLISECOND)
@@ -159,6 +160,7 @@ static bool refresh(struct space *space)
     space->ended = !target_read_maps(&space->requester.target, MAPS_CODE, &maps);
     if (space->ended)
         return false;
+    moved_code_restore(&space->requester.target, &space->maps, &maps);
     adopt_maps(space, &maps);
     requester_update(&space->requester, space->cache);
     /* Other files can still be opened after the process has ended; these may not be. The program

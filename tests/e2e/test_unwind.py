@@ -89,9 +89,9 @@ class Layout(UnwindCase):
             self.assertTrue(stack["complete"])
             self.assertIn("read_clock", functions(stack))
 
-    def test_musl_gives_the_programs_own_frames(self):
-        program = self.start(build("unwind/chain.c", "-static", compiler="musl-gcc"))
-        self.assertEqual(self.calls(self.stack_with(program, "spin"))[:4], CHAIN + ["main"])
+    def test_musl(self):
+        self.check(compiler="musl-gcc")
+        self.check("-static", compiler="musl-gcc")
 
     def test_anonymous_code(self):
         self.assert_whole(self.start(build("unwind/generated.c")),
@@ -139,9 +139,7 @@ class Stacks(UnwindCase):
 
     def test_no_unwind_data(self):
         flags = ("-g0", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
-        stack = self.stack_with(self.start(build("unwind/chain.c", *flags)), "spin")
-        self.assertIn(self.calls_from(stack, "spin"), (CHAIN[:1], CHAIN[:2]))
-        self.assertEqual(stack["ending"], "no-unwind-info")
+        self.assert_whole(self.start(build("unwind/chain.c", *flags)), CHAIN + ["main"])
 
     def test_no_unwind_data_but_frame_pointers(self):
         flags = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")

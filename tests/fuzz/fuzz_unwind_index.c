@@ -23,6 +23,8 @@ static void explore(struct stepper *stepper, struct cached_image *cached, uint64
     struct code code = code_from(image_code_at(&cached->image, start), start);
     arch.frame_span(code, start + CODE_BYTES / 2);
     arch.stub_slot(code, start);
+    if (arch.find_epilogue)
+        arch.find_epilogue(code, start, false, &(struct epilogue){0});
     arch.frame_shape(code, start + CODE_BYTES / 2);
     for (uint64_t offset = 0; offset < CODE_BYTES; offset += 5) {
         const struct rule *rule = rule_find(cached, start + offset, offset % 2);

@@ -1,6 +1,7 @@
 /* What the small target programs share. */
 #pragma once
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,6 +14,11 @@
 #define FRAME __attribute__((noinline))
 #else
 #define FRAME __attribute__((noipa))
+#endif
+
+#ifndef F_OFD_SETLK /* before glibc 2.20 */
+#define F_OFD_SETLK 37
+#define F_OFD_SETLKW 38
 #endif
 
 /* After a call, keeps it from becoming a tail call. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "sampler/probes/locks/lock_word.h"
 
+#include <linux/futex.h>
 #include <string.h>
 
 #define MOST_VARIABLES 20000 /* past this, a static lock is known by its module and address */
@@ -34,24 +35,48 @@ static bool is_glibc(const struct module *module)
             text_starts_with(module->name, "libpthread"));
 }
 
+/* Bytes that fit one kind of lock can be another's. */
+static void correct_form(struct sample *sample)
+{
+    struct lock_state *state = &sample->lock.state;
+    const char *leaf = sample->stack->frames[0]->function;
+    bool in_rwlock = is_under(sample->stack, "pthread_rwlock_");
+    bool plain_wait = (sample->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
+    /* glibc makes its own futex calls, so this is another's lock that happens to look like its. */
+    if (state->form == LOCK_MUTEX && !strcmp(leaf, "syscall"))
+        *state = (struct lock_state){.form = LOCK_WORD, .word = state->word};
+    /* musl counts an rwlock's readers in its word. */
+    if (state->form == LOCK_MUTEX && in_rwlock && sample->arguments[2] & FUTEX_WAITERS)
+        *state = (struct lock_state){.form = LOCK_WORD, .word = state->word};
+    /* Before 2.25 conditions and rwlocks were waited for on counters, which pass through 2. */
+    if (strstr(leaf, "pthread_cond_") || (state->form == LOCK_MUTEX && in_rwlock) ||
+        (state->form == LOCK_RWLOCK && plain_wait && !in_rwlock))
+        *state = (struct lock_state){0};
+}
+
+static uint64_t start_of_lock(const struct stack *stack, uint64_t futex)
+{
+    if (is_under(stack, "pthread_rwlock_")) /* an old one begins with a lock of its own */
+        return is_glibc(stack->frames[0]->module) && !strstr(stack->frames[0]->function, "lll_")
+                   ? lock_word_rwlock_start(futex)
+                   : futex;
+    /* A condition has two futexes, side by side, and musl's mutex has its type before its one. */
+    return is_under(stack, "pthread_cond_") || is_under(stack, "pthread_mutex_")
+               ? futex & ~UINT64_C(7)
+               : futex;
+}
+
 /* What the call and the bytes left open, the stack can settle. */
 static void correct_by_stack(struct sample *sample)
 {
     struct lock_use *use = &sample->lock;
-    const struct stack *stack = sample->stack;
-    uint64_t start = use->address;
-    /* glibc makes its own futex calls, so this is another's lock that happens to look like its. */
-    if (stack && use->state.form == LOCK_MUTEX && !strcmp(stack->frames[0]->function, "syscall"))
-        use->state = (struct lock_state){.form = LOCK_WORD, .word = use->state.word};
-    /* Before 2.25 a condition wait made the call itself, on a counter that passes through 2. */
-    if (stack && strstr(stack->frames[0]->function, "pthread_cond_"))
-        use->state = (struct lock_state){0};
-    if (use->state.form != LOCK_OPAQUE || !sample->syscall)
+    if (!sample->stack || !sample->syscall || strcmp(sample->syscall, "futex") != 0)
         return;
-    if (is_under(stack, "pthread_rwlock_") && is_glibc(stack->frames[0]->module))
-        start = lock_word_rwlock_start(start);
-    else if (is_under(stack, "pthread_cond_")) /* it has two futexes, side by side */
-        start &= ~UINT64_C(7);
+    bool was_read = use->state.form != LOCK_OPAQUE;
+    correct_form(sample);
+    if (use->state.form != LOCK_OPAQUE)
+        return;
+    uint64_t start = start_of_lock(sample->stack, was_read ? sample->arguments[0] : use->address);
     if (use->offset)
         use->offset -= use->address - start;
     use->address = start;

@@ -222,8 +222,8 @@ struct lock_state owners_verify(struct owners *owners, const struct lock_word *l
     /* It may have let go of the lock, and exited, since the shot. */
     state.owner_exited =
         !status->alive &&
-        lock_word_read(LIVE_TARGET(owners->pid, reader), lock_word_range(lock->address, lock->form))
-                .claimant == lock->claimant;
+        lock_word_read(LIVE_TARGET(owners->pid, reader), lock_word_range_of(lock)).claimant ==
+            lock->claimant;
     if (status->alive || state.owner_exited || !shared) {
         state.owner = status->tid;
         state.owner_pid = status->pid;

@@ -14,11 +14,19 @@ struct sum {
 static bool add_recovery(struct row *row, unsigned target, struct sum sum, bool load)
 {
     struct recovery recovery = {target, sum.base, load, (int32_t)sum.offset};
-    if (sum.base > REGISTER_SCRATCH || sum.base == REGISTER_PC ||
+    bool resumes = target == REGISTER_PC && !load;
+    if (sum.base > REGISTER_SCRATCH || (sum.base == REGISTER_PC && !resumes) ||
         recovery.offset != (int64_t)sum.offset)
         return false;
     row->recoveries[row->count++] = recovery;
     return true;
+}
+
+static bool adds_constant(const Dwarf_Op *operations, size_t count)
+{
+    return count >= 2 && operations[0].atom >= DW_OP_const1u &&
+           operations[0].atom <= DW_OP_consts &&
+           (operations[1].atom == DW_OP_plus || operations[1].atom == DW_OP_minus);
 }
 
 /* Applies operations for as long as the result stays a sum, and returns how many that was. */
@@ -32,6 +40,9 @@ static size_t evaluate(const Dwarf_Op *operations, size_t count, struct sum *sum
             *sum = (struct sum){operation->number, operation->number2};
         else if (operation->atom == DW_OP_plus_uconst)
             sum->offset += operation->number;
+        else if (adds_constant(operation, count - i))
+            sum->offset +=
+                operations[++i].atom == DW_OP_plus ? operation->number : -operation->number;
         else if (operation->atom != DW_OP_call_frame_cfa) /* which `sum` is to begin with */
             return i;
     }
@@ -67,7 +78,8 @@ static bool read_register(Dwarf_Frame *frame, unsigned target, struct sum cfa, s
     if (!count && target == REGISTER_SP)
         return add_recovery(row, target, cfa, false);
     if (!count && !operations && target == REGISTER_PC) /* still in the link register */
-        return add_recovery(row, target, (struct sum){.base = column}, false);
+        return column != REGISTER_PC &&
+               add_recovery(row, target, (struct sum){.base = column}, false);
     if (!count) {
         row->unchanged |= operations ? 0 : REGISTER_BIT(target);
         return true;

@@ -62,7 +62,7 @@ static void mutexes(int type, int robust, int protocol)
         SHOW(pthread_mutex_lock(&mutex));
         SHOW(pthread_mutex_timedlock(&mutex, &past));
     }
-#ifdef __GLIBC__
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 30
     SHOW(pthread_mutex_clocklock(&mutex, CLOCK_THREAD_CPUTIME_ID, &past));
 #endif
     SHOW(pthread_mutex_destroy(&mutex));

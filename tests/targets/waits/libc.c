@@ -73,6 +73,9 @@ WAIT(spinlock, pthread_spin_lock(&spinning))
 WAIT(file_flock, flock(same_file, LOCK_EX))
 WAIT(file_fcntl, fcntl(same_file, F_SETLKW, &whole_file))
 #ifdef __GLIBC__
+#if !__GLIBC_PREREQ(2, 30)
+#define pthread_cond_clockwait(condition, mutex, clock, time) pthread_cond_timedwait(condition, mutex, time)
+#endif
 WAIT(condition_clock, OWN_CONDITION; pthread_cond_clockwait(&never, &own, CLOCK_MONOTONIC, &tomorrow))
 /* malloc_stats holds the arena's lock while it waits for that of stderr. */
 WAIT(arena_holder, malloc_stats())
