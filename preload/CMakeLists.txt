@@ -38,6 +38,7 @@ target_compile_options(stackshot-origins PRIVATE -fno-builtin)
 
 add_preloaded(locks libdl.so.2 libpthread.so.0)
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/locks/versions.map)
+target_include_directories(stackshot-locks SYSTEM PRIVATE ${elfutils_INCLUDE_DIR}) # for dwarf.h
 target_compile_options(stackshot-locks PRIVATE -O2 -fno-tree-vectorize) # quick in any build
 target_link_options(stackshot-locks PRIVATE LINKER:--version-script=${versions})
 set_target_properties(stackshot-locks PROPERTIES LINK_DEPENDS ${versions})
