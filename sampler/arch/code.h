@@ -72,6 +72,7 @@ struct frame_shape {
         SHAPE_BARE,          /* the return address is at `distance`, and nothing is saved */
         SHAPE_JUMP,          /* the same, if the computed jump that follows is a tail call */
         SHAPE_LINK,          /* it is in the link register, and the caller's frame at `distance` */
+        SHAPE_GONE,          /* nothing is saved, and the return address cannot be found */
     } kind;
     uint32_t distance;
     uint32_t above_record; /* the bytes of the frame that lie above the saved return address */

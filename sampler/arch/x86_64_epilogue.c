@@ -138,8 +138,10 @@ static void follow(struct search *search, struct path path)
                 VECTOR_PUSH(&search->after_calls, path);
             return;
         }
-        if (in.opcode == 0xc2 || !apply(&path, &in))
+        if (in.opcode == 0xc2 || !apply(&path, &in)) { /* not a frame of a fixed size */
+            search->failed = true;
             return;
+        }
         struct path taken = path;
         taken.address += in.immediate;
         if (in.opcode == 0xe9 || in.opcode == 0xeb)
@@ -153,7 +155,9 @@ static void follow(struct search *search, struct path path)
 static void search_returns(struct search *search, const struct path *start)
 {
     VECTOR_PUSH(&search->pending, *start);
-    for (int calls = 0; calls <= MAX_CALLS && search->pending.count && !search->found; calls++) {
+    for (int calls = 0;
+         calls <= MAX_CALLS && search->pending.count && !search->found && !search->failed;
+         calls++) {
         while (search->pending.count)
             follow(search, search->pending.items[--search->pending.count]);
         VECTOR_FOR_EACH (path, &search->after_calls)

@@ -71,8 +71,10 @@ static bool conclude_at_exit(struct search *search, const struct path *path, boo
                conclude(search, path, SHAPE_SAVED, path->saved);
     if (path->called)
         return false;
+    if (returns && !conclude(search, path, SHAPE_BARE, path->popped))
+        search->shape.kind = SHAPE_GONE;
     if (returns)
-        return conclude(search, path, SHAPE_BARE, path->popped);
+        return true;
     if (search->shape.kind == SHAPE_UNKNOWN) /* another path may tell for sure */
         conclude(search, path, SHAPE_JUMP, path->popped);
     return false;

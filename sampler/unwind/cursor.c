@@ -154,6 +154,7 @@ static bool step_without_tables(struct cursor *cursor)
     if (cursor->rule && cursor->rule->count && replay(&trial) &&
         frame_pointer_is_return_address(&trial, trial.registers.value[REGISTER_PC])) {
         *cursor = trial;
+        cursor->sp_may_be_low = true;
         return cursor->is_return = true;
     }
     if (frame_pointer_step(cursor))

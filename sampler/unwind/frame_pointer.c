@@ -117,7 +117,7 @@ bool frame_pointer_step(struct cursor *cursor)
         return step_by_link(cursor, shape);
     if (!cursor->is_return && step_from_frameless(cursor, shape))
         return cursor->sp_may_be_low = true;
-    if (!cursor->is_return && shape.kind == SHAPE_BARE)
+    if (!cursor->is_return && (shape.kind == SHAPE_BARE || shape.kind == SHAPE_GONE))
         return false;
     if (owns_frame_pointer(cursor, shape)) {
         cursor->sp_may_be_low = shape.kind != SHAPE_SAVED;
