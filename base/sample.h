@@ -43,9 +43,10 @@ struct run {
     double rate; /* shots a second, as asked for */
     enum stop_mode stop;
     enum priority priority;
-    bool dumped;   /* read from a debugger's dumps: no time is known, and weights are all alike */
-    unsigned cpus; /* that the sampler may use */
-    bool children; /* descendants were sampled too */
+    bool dumped;    /* read from a debugger's dumps: no time is known, and weights are all alike */
+    unsigned cores; /* how many core files its one shot is of; `dumped` is set too */
+    unsigned cpus;  /* that the sampler may use */
+    bool children;  /* descendants were sampled too */
     int64_t boot_unix_ns; /* from which processes' start_ticks count, or 0 */
 };
 
@@ -57,6 +58,24 @@ enum process_flag {
     PROCESS_UNDER_MPI = 1 << 1, /* so does an ancestor, from which it inherited the rank */
     PROCESS_ELASTIC = 1 << 2,   /* its rank is torchrun's, whose agent is the first without this */
     PROCESS_RANK_LOST = 1 << 3, /* it has overwritten its environment, and no copy was found */
+};
+
+enum signal_origin {
+    SIGNAL_UNKNOWN,
+    SIGNAL_FAULT,  /* of an instruction, at `address` */
+    SIGNAL_RAISED, /* by the process itself */
+    SIGNAL_SENT,   /* by `sender`, so that the thread is only the one that happened to take it */
+    SIGNAL_KERNEL, /* for another reason, such as a limit or an address that cannot exist */
+};
+
+/* The signal that a process died of, as its core file has it. */
+struct fatal_signal {
+    int32_t number; /* 0 for none */
+    int32_t code;   /* si_code */
+    int32_t tid, sender;
+    enum signal_origin origin;
+    bool stack_overflow;
+    uint64_t address;
 };
 
 /* One program in one process: after execve the same pid goes on as another of these. */
@@ -71,6 +90,7 @@ struct process {
     int32_t ranks;   /* how many were launched with it, or 0 */
     uint32_t launch; /* the same for those, on every host; or 0 */
     unsigned flags;  /* enum process_flag */
+    struct fatal_signal signal;
 };
 
 struct thread {
@@ -105,11 +125,12 @@ enum frame_flag {
 enum language {
     LANGUAGE_NATIVE,
     LANGUAGE_PYTHON,
+    LANGUAGE_JAVA, /* only in dumps */
 };
 
 static inline const char *language_name(enum language language)
 {
-    return language == LANGUAGE_PYTHON ? "python" : "native";
+    return language == LANGUAGE_PYTHON ? "python" : language == LANGUAGE_JAVA ? "java" : "native";
 }
 
 /* Stands beneath the script frame that set off a collection. */

@@ -241,7 +241,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
                                admitted,
                                &analysis->options,
                                (const struct observation *const *)analysis->threads.items,
-                               &analysis->catalog};
+                               &analysis->catalog,
+                               analysis->classifier};
 }
 
 /* A run counts for the part of it that lies within the filters' time, if it has shots there. */

@@ -56,6 +56,7 @@ struct observed_shot {
     const struct analysis_options *options;
     const struct observation *const *by_slot; /* of every thread in `shot`, left out or not */
     struct catalog *catalog;                  /* for keeping what samples point to */
+    struct classifier *classifier;
 };
 
 static inline bool observation_is_thread_rank(const struct observation *seen)

@@ -118,6 +118,8 @@ void sampling_accept(struct sampling *sampling, const struct event *event)
     sampling->dumped |= event->type == EVENT_RUN_BEGIN && event->run->dumped;
     if (event->type == EVENT_RUN_BEGIN) {
         sampling->asked_rate = event->run->rate;
+        sampling->cores += event->run->cores;
+        sampling->core_shots += event->run->cores > 0;
         sampling->ordinary_priority |= event->run->priority == PRIORITY_ORDINARY;
     }
     if (event->type == EVENT_SHOT)

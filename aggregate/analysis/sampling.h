@@ -25,10 +25,11 @@ struct sampling {
     struct warnings sent; /* by the producers */
     uint64_t unsent;      /* past the number that are kept */
     VECTOR(struct span) runs;
-    bool phased;            /* some process named a phase */
-    bool ordinary_priority; /* some run had no priority for its workers */
-    bool throttled;         /* a cgroup's quota often kept the targets from running */
-    bool dumped;            /* the runs are dumps, so no time is known */
+    bool phased;                /* some process named a phase */
+    bool ordinary_priority;     /* some run had no priority for its workers */
+    bool throttled;             /* a cgroup's quota often kept the targets from running */
+    bool dumped;                /* the runs are dumps, so no time is known */
+    uint64_t cores, core_shots; /* how many core files, in how many of the shots */
 
     /* Set by sampling_finish. */
     double duration_s; /* time that runs share counts once */

@@ -1,6 +1,7 @@
 #include "aggregate/analysis/snapshots.h"
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/text.h"
 
 /* Cron and srun start the nodes of a job some seconds apart, and their clocks differ. */
@@ -75,6 +76,12 @@ static uint64_t target_of(const struct shot *shot)
     return oldest;
 }
 
+/* Only core files tell one process from another for sure. */
+static uint64_t target_of_dump(const struct run *run)
+{
+    return run->boot_id ? digest_bytes(DIGEST_START, run->boot_id, strlen(run->boot_id)) : 0;
+}
+
 void snapshots_begin_run(struct snapshots *snapshots)
 {
     snapshots->in_run = false;
@@ -99,7 +106,7 @@ void snapshots_add_shot(struct snapshots *snapshots, const struct run *run, cons
         add_run(snapshots, &(struct run_extent){
                                .begin_ns = now_ns,
                                .host = table_intern(&snapshots->host_names, run->host),
-                               .target = run->dumped ? 0 : target_of(shot),
+                               .target = run->dumped ? target_of_dump(run) : target_of(shot),
                            });
     struct run_extent *extent = &snapshots->runs.items[snapshots->runs.count - 1];
     extent->end_ns = now_ns;

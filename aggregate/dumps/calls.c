@@ -73,6 +73,10 @@ static const struct call futex_waits = {
 static const struct call futex_wakes = {FUTEX_WAKES, "futex",
                                         " lll_lock_wake lll_lock_wake_private lll_unlock_wake "
                                         "lll_unlock_wake_private futex_wake "};
+/* py-spy has no names for the C library's functions between these and the futex. */
+static const char python_waits[] =
+    " PyThread_acquire_lock_timed PySemaphore_Wait PyParkingLot_Park "
+    "PyMutex_LockTimed ";
 /* These make any call on behalf of their callers. */
 static const char syscall_stubs[] =
     " syscall_cancel_arch internal_syscall_cancel syscall_cancel "
@@ -120,12 +124,23 @@ static bool may_be_system(const struct printed_frame *frame)
            is_in(frame, "libc-2") || is_in(frame, "libpthread") || is_in(frame, "ld-musl");
 }
 
+/* Some tools give only a file's base name, which in glibc is mostly that of its function. */
+static bool is_named_after_call(const struct printed_frame *frame)
+{
+    size_t stem = strcspn(frame->file, ".");
+    return !strchr(frame->file, '/') &&
+           (text_starts_with(frame->file, "syscall-template") ||
+            (find_call(frame->file, stem) && !(frame->arguments && *frame->arguments)));
+}
+
 /* A program can have a `read` or a `wait` of its own. */
 static bool is_programs_own(const struct printed_frame *frame)
 {
+    if (frame->module && may_be_system(frame))
+        return false;
     return frame->file && frame->function[0] != '_' && !strstr(frame->file, "sysdeps/") &&
            !strstr(frame->file, "nptl/") && !strstr(frame->file, "futex") &&
-           !text_starts_with(frame->function, "pthread_");
+           !text_starts_with(frame->function, "pthread_") && !is_named_after_call(frame);
 }
 
 static bool argument_number(const struct printed_frame *frame, const char *name, int64_t *number,
@@ -203,6 +218,8 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
         call = strcasestr(name, "wait")   ? &futex_waits
                : strcasestr(name, "wake") ? &futex_wakes
                                           : NULL;
+    else if (beneath && is_listed(python_waits, name, length))
+        call = &futex_waits;
     else if (!is_programs_own(frame))
         call = find_call(name, length);
     if (!call || call->behaviour == COMPUTES || (call->behaviour == CONTENDS && !beneath))
@@ -211,13 +228,61 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
     return true;
 }
 
+/* A thread in a native method is RUNNABLE, even if it waits there. */
+static void infer_java(const struct printed_frame *leaf, struct table *strings,
+                       struct sample *sample)
+{
+    static const struct {
+        const char *pattern, *function;
+    } methods[] = {
+        {"sun.nio.ch.EPoll*.*ait", "epoll_wait"},
+        {"sun.nio.ch.*.poll*", "poll"},
+        {"io.netty.channel.epoll.Native.epollWait*", "epoll_wait"},
+        {"sun.nio.fs.LinuxWatchService.poll", "poll"},
+        {"sun.nio.ch.*.accept*", "accept"},
+        {"java.net.*.socketAccept", "accept"},
+        {"java.net.*.socketRead0", "recv"},
+        {"java.net.*.receive0", "recv"},
+        {"sun.nio.ch.SocketDispatcher.read*", "recv"},
+        {"sun.nio.ch.*.receive0", "recv"},
+        {"java.net.*.socketWrite0", "send"},
+        {"java.net.*.socketConnect", "connect"},
+        {"sun.nio.ch.*.connect0", "connect"},
+        {"sun.nio.ch.*.pread0", "pread"},
+        {"sun.nio.ch.*.pwrite0", "pwrite"},
+        {"sun.nio.ch.*.read*0", "read"},
+        {"sun.nio.ch.*.write*0", "write"},
+        {"sun.nio.ch.*.force0", "fsync"},
+        {"java.io.FileDescriptor.sync*", "fsync"},
+        {"java.io.FileInputStream.read*", "read"},
+        {"java.io.RandomAccessFile.read*", "pread"},
+        {"java.io.*.write*", "write"},
+        {"java.lang.*.waitForProcessExit*", "waitpid"},
+        {"java.lang.ref.Reference.waitForReferencePendingList", "pthread_cond_wait"},
+    };
+    for (size_t i = 0; leaf->in_native_method && i < ARRAY_LENGTH(methods); i++) {
+        const char *name = methods[i].function;
+        if (text_matches(methods[i].pattern, leaf->function)) {
+            describe(find_call(name, strlen(name)), leaf, name, strings, sample);
+            return;
+        }
+    }
+    sample->flags = leaf->in_native_method ? SAMPLE_MODE_UNKNOWN : 0;
+}
+
 char *call_infer(printed_frames *frames, struct table *strings, struct sample *sample)
 {
     struct printed_frame *leaf = frames->items;
+    if (leaf->language == LANGUAGE_JAVA)
+        infer_java(leaf, strings, sample);
+    if (leaf->language != LANGUAGE_NATIVE)
+        return NULL;
     bool beneath = false, in_stub = false;
     sample->timeout_ns = TIMEOUT_NONE;
     for (size_t i = 0, hidden = 0; i < frames->count; i++) {
         const struct printed_frame *frame = &frames->items[i];
+        if (frame->language != LANGUAGE_NATIVE)
+            break;
         const char *name = frame->function ? without_prefix(frame->function) : NULL;
         if (name ? is_listed(syscall_stubs, name, strlen(name))
                  : may_be_system(frame) && hidden++ < HIDDEN_FRAMES) {
@@ -245,6 +310,11 @@ char *call_infer(printed_frames *frames, struct table *strings, struct sample *s
 const char *call_doubt(const struct sample *sample)
 {
     const char *name = sample->syscall;
+    if (!name && sample->state == STATE_SLEEPING &&
+        sample->stack->frames[0]->language == LANGUAGE_PYTHON)
+        return "without --native, py-spy does not show what a thread waits for, so a wait for a "
+               "lock "
+               "or the GIL counts as idle";
     if (!name)
         return sample->flags & SAMPLE_IN_KERNEL
                    ? "a dump does not show which call syscall() makes, so it counts as work, "

@@ -1,11 +1,12 @@
-/* Reads the stacks that gdb, pstack, gstack and eu-stack print. See docs/dumps.md. */
+/* Reads the stacks that debuggers and their kin print. See docs/dumps.md. */
 #pragma once
 
 #include "base/sink.h"
 
-#define NO_DUMP                                                                                  \
-    "not a stackshot recording, nor a dump from gdb, pstack, gstack or eu-stack; make one with " \
-    "-o FILE.stackshot"
+#define DUMP_TOOLS "gdb, pstack, eu-stack, quickstack, lldb, coredumpctl, py-spy or jstack"
+#define NO_DUMP                                                           \
+    "not a stackshot recording, a core file, nor a dump from " DUMP_TOOLS \
+    "; make one with -o FILE.stackshot"
 
 /*
  * Sends the sink one run, in which each dump is a shot. The file is `start` followed by what `fd`

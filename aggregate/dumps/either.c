@@ -2,6 +2,7 @@
 #include "aggregate/dumps/dump.h"
 #include "aggregate/recording/recording.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -32,6 +33,9 @@ struct error *dump_or_recording_read(int fd, const char *label, struct sink *sin
     }
     if (recording_recognise(start, size))
         return recording_read_after(start, size, fd, label, sink);
+    if (size > EI_NIDENT && !memcmp(start, ELFMAG, SELFMAG) && start[EI_NIDENT] == ET_CORE)
+        return error_create(ERROR_FORMAT,
+                            "%s: a core file cannot be read from a pipe; save it first", label);
     if (is_binary(start, size))
         return error_create(ERROR_FORMAT, "%s: " NO_DUMP, label);
     return dump_read_after(start, size, fd, label, sink);

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define ENTRY_BYTES 96 /* that a table takes for each entry, about */
@@ -38,7 +39,7 @@ const char *intern_pool_text(struct intern_pool *pool, const char *text)
 
 static void tidy_name(struct intern_pool *pool, struct printed_frame *frame)
 {
-    if (!frame->function)
+    if (!frame->function || frame->language != LANGUAGE_NATIVE)
         return;
     bool added;
     const char **name =
@@ -64,7 +65,7 @@ static void mark_inline(printed_frames *frames)
 {
     bool addresses = false;
     VECTOR_FOR_EACH (frame, frames)
-        addresses |= frame->has_address;
+        addresses |= frame->has_address && !frame->marks_inline;
     const struct printed_frame *innermost = frames->items;
     for (size_t i = 1; addresses && i < frames->count; i++) {
         struct printed_frame *inner = &frames->items[i - 1], *outer = &frames->items[i];
@@ -112,14 +113,20 @@ static const struct frame *keep_frame(struct intern_pool *pool, const struct pri
                           .address = printed->address,
                           .file = intern_pool_text(pool, printed->file),
                           .line = printed->line,
-                          .flags = printed->flags};
+                          .flags = printed->flags,
+                          .language = printed->language};
     const char *name = printed->function;
     if (name) {
         frame.function =
-            intern_pool_text(pool, frame.flags & FRAME_INLINE ? name : call_public_name(name));
+            intern_pool_text(pool, frame.flags & FRAME_INLINE || frame.language != LANGUAGE_NATIVE
+                                       ? name
+                                       : call_public_name(name));
     } else {
-        /* Neither the function's start nor the module's is known, so there is no offset to give. */
-        AUTO_FREE char *label = xasprintf("[%s]", frame.module ? frame.module->name : "unknown");
+        /* Few tools tell where the module starts. */
+        const char *module = frame.module ? frame.module->name : "unknown";
+        AUTO_FREE char *label = printed->offset
+                                    ? xasprintf("%s+0x%" PRIx64, module, printed->offset)
+                                    : xasprintf("[%s]", module);
         frame.function = intern_pool_text(pool, label);
         frame.flags |= FRAME_NAMELESS;
     }
@@ -128,7 +135,8 @@ static const struct frame *keep_frame(struct intern_pool *pool, const struct pri
                       (uintptr_t)frame.file,
                       frame.address,
                       frame.line,
-                      frame.flags};
+                      frame.flags,
+                      frame.language};
     bool added;
     struct frame *kept = keep(pool, &pool->frames, key, sizeof key, sizeof *kept, &added);
     if (added)
@@ -156,7 +164,7 @@ const struct stack *intern_pool_cut(struct intern_pool *pool, const struct stack
     return keep_stack(pool, frames, stack->depth, STACK_UNFINISHED);
 }
 
-static const struct lock_home *keep_home(struct intern_pool *pool, const char *variable)
+const struct lock_home *intern_pool_home(struct intern_pool *pool, const char *variable)
 {
     const char *name = intern_pool_text(pool, variable);
     bool added;
@@ -188,7 +196,7 @@ struct error *intern_pool_sample(struct intern_pool *pool, printed_frames *frame
         end = STACK_UNFINISHED;
     AUTO_FREE char *variable = call_infer(frames, &pool->strings, sample);
     if (sample->lock.address)
-        sample->lock.home = keep_home(pool, variable);
+        sample->lock.home = intern_pool_home(pool, variable);
     AUTO_FREE const struct frame **kept = xcalloc(frames->count + 1, sizeof *kept);
     for (size_t i = 0; i < frames->count; i++)
         kept[i] = keep_frame(pool, &frames->items[i]);

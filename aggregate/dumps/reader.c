@@ -1,8 +1,7 @@
 /* Picks threads and their frames out of whatever else a file holds. */
 #include "aggregate/dumps/dump.h"
 #include "aggregate/dumps/paste.h"
-#include "aggregate/dumps/shots.h"
-#include "base/limits.h"
+#include "aggregate/dumps/tools.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -11,90 +10,37 @@
 /* Of one frame or heading. Each further line has all of it read again. */
 #define WRAPPED_LINES 100
 #define WRAPPED_BYTES 65536
-#define DEEPEST_ARGUMENTS 16 /* frames further from the leaf tell nothing of a system call */
 
 struct reader {
-    struct intern_pool pool;
-    struct shots shots;
+    struct builder builder;
 
     char *pending; /* a frame or a heading, of which more may follow */
     unsigned pieces;
-    size_t quotes; /* the > marks before it, as in a reply to a mail */
+    size_t quotes;        /* the > marks before it, as in a reply to a mail */
+    bool counts_from_one; /* as quickstack does: #01, #02 */
 
-    bool in_thread;
-    struct dumped_thread thread;
-    printed_frames frames;
-    enum stack_end end;
-    uint64_t orphans; /* frames that belong to no stack */
+    struct lldb_state lldb;
+    struct py_spy_state py_spy;
+    struct jstack_state jstack;
 };
-
-static void forget_frames(struct reader *reader)
-{
-    VECTOR_FOR_EACH (frame, &reader->frames)
-        printed_frame_deinit(frame);
-    reader->frames.count = 0;
-}
-
-static struct error *close_thread(struct reader *reader)
-{
-    struct dumped_thread thread = reader->thread;
-    /* On switching to a thread, gdb prints its frame 0 unasked. */
-    bool wanted =
-        reader->in_thread && (thread.listed || reader->frames.count > (thread.number ? 1U : 0U));
-    struct error *error =
-        wanted ? intern_pool_sample(&reader->pool, &reader->frames, reader->end, &thread.sample)
-               : NULL;
-    forget_frames(reader);
-    reader->in_thread = false;
-    reader->thread = (struct dumped_thread){0};
-    reader->end = STACK_ROOT;
-    return error || !wanted ? error : shots_add(&reader->shots, &thread);
-}
-
-static bool is_printed_again(const struct reader *reader, const struct printed_frame *frame)
-{
-    const struct printed_frame *first = reader->frames.items;
-    return reader->frames.count == 1 && first->address == frame->address &&
-           !text_compare(first->function, frame->function);
-}
-
-/* Takes over the frame if it is the next of the stack. `up` and `frame` print others. */
-static struct error *place_frame(struct reader *reader, struct printed_frame *frame)
-{
-    if (!frame->number && is_printed_again(reader, frame))
-        forget_frames(reader);
-    if (!frame->number && (reader->frames.count || reader->end != STACK_ROOT))
-        TRY(close_thread(reader));
-    reader->in_thread |= !frame->number;
-    if (!reader->in_thread) {
-        reader->orphans++;
-    } else if (reader->end != STACK_ROOT || frame->number < reader->frames.count) {
-        return NULL;
-    } else if (frame->number > reader->frames.count) {
-        reader->end = STACK_UNFINISHED;
-    } else if (reader->frames.count == LIMIT_NAMED_FRAMES) {
-        reader->end = STACK_TOO_DEEP;
-    } else {
-        if (frame->arguments && frame->number > DEEPEST_ARGUMENTS) {
-            free(frame->arguments);
-            frame->arguments = NULL;
-        }
-        VECTOR_PUSH(&reader->frames, *frame);
-        *frame = (struct printed_frame){0};
-    }
-    return NULL;
-}
 
 static struct error *take_frame(struct reader *reader, const char *text)
 {
+    struct builder *builder = &reader->builder;
     struct printed_frame frame;
     struct error *error = NULL;
-    if (printed_frame_init(&frame, text))
-        error = place_frame(reader, &frame);
-    else if (frame.has_address && reader->in_thread && frame.number == reader->frames.count)
-        reader->end = STACK_UNFINISHED;
+    bool understood = printed_frame_init(&frame, text);
+    if (!frame.number)
+        reader->counts_from_one = false;
+    else if (text_starts_with(text, "#01 "))
+        reader->counts_from_one |= builder->frames.count != 1;
+    frame.number -= reader->counts_from_one;
+    if (understood)
+        error = builder_add_frame(builder, &frame);
+    else if (frame.has_address && builder->in_thread && frame.number == builder->frames.count)
+        builder->end = STACK_UNFINISHED;
     else if (frame.has_address)
-        reader->orphans++;
+        builder->orphans++;
     printed_frame_deinit(&frame);
     return error;
 }
@@ -105,12 +51,9 @@ static struct error *take_heading(struct reader *reader, const char *text)
     if (!heading_parse(text, &heading))
         return NULL;
     AUTO_FREE char *name = heading.name;
-    TRY(close_thread(reader));
-    reader->in_thread = true;
-    reader->thread =
-        (struct dumped_thread){heading.inferior, heading.number, heading.tid,
-                               intern_pool_text(&reader->pool, name), .listed = !heading.selected};
-    return NULL;
+    return builder_begin_thread(
+        &reader->builder, (struct dumped_thread){heading.inferior, heading.number, heading.tid,
+                                                 name, .listed = !heading.selected});
 }
 
 static struct error *take_pending(struct reader *reader)
@@ -147,24 +90,36 @@ static bool cuts(const char *line)
                        line);
 }
 
-static struct error *take_remark(struct reader *reader, const char *line)
+static struct error *take_remark(struct builder *builder, const char *line)
 {
     int32_t id;
     if (divides(line)) {
-        TRY(close_thread(reader));
-        TRY(shots_divide(&reader->shots));
-        reader->shots.open.pid = scan_text(&line, "PID ") && scan_number(&line, &id) ? id : 0;
+        TRY(builder_divide(builder));
+        builder->shots.open.pid = scan_text(&line, "PID ") && scan_number(&line, &id) ? id : 0;
     } else if (cuts(line)) {
         /* eu-stack complains on stderr, which may come after other threads. */
         const char *tid = strstr(line, "tid ");
-        if (tid && scan_text(&tid, "tid ") && scan_number(&tid, &id) && id != reader->thread.tid)
-            shots_cut(&reader->shots, id);
-        else if (reader->frames.count)
-            reader->end = STACK_UNFINISHED;
-    } else if (reader->frames.count && reader->end == STACK_ROOT) {
-        printed_frame_add_source(&reader->frames.items[reader->frames.count - 1], line);
+        if (tid && scan_text(&tid, "tid ") && scan_number(&tid, &id) && id != builder->thread.tid)
+            shots_cut(&builder->shots, id);
+        else if (builder->frames.count)
+            builder->end = STACK_UNFINISHED;
+    } else if (builder->frames.count && builder->end == STACK_ROOT && !builder->needs_frames) {
+        printed_frame_add_source(&builder->frames.items[builder->frames.count - 1], line);
     }
     return NULL;
+}
+
+static struct error *offer_to_tools(struct reader *reader, const char *line, size_t indent,
+                                    bool *taken)
+{
+    struct builder *builder = &reader->builder;
+    *taken = false;
+    TRY(coredumpctl_take_line(builder, line, taken));
+    if (!*taken)
+        TRY(lldb_take_line(&reader->lldb, builder, line, taken));
+    if (!*taken)
+        TRY(jstack_take_line(&reader->jstack, builder, line, taken));
+    return *taken ? NULL : py_spy_take_line(&reader->py_spy, builder, line, indent, taken);
 }
 
 /* Steps over indentation and at most `*quotes` marks, and leaves their number there. */
@@ -188,7 +143,8 @@ static const char *skip_markup(const char *line)
 static bool goes_on(const struct reader *reader, const char *line)
 {
     if (!reader->pending || reader->pieces == WRAPPED_LINES ||
-        strlen(reader->pending) > WRAPPED_BYTES || text_starts_with(line, "(gdb)"))
+        strlen(reader->pending) > WRAPPED_BYTES || text_starts_with(line, "(gdb)") ||
+        text_starts_with(line, "Stack trace of "))
         return false;
     if (frame_begins(reader->pending))
         return frame_goes_on(reader->pending, line);
@@ -217,18 +173,20 @@ static struct error *take_line(struct reader *reader, const char *raw)
         return NULL;
     }
     TRY(take_pending(reader));
-    return take_remark(reader, line);
+    bool taken;
+    TRY(offer_to_tools(reader, line, (size_t)(line - raw), &taken));
+    return taken ? NULL : take_remark(&reader->builder, line);
 }
 
-static struct error *warn(struct reader *reader, const char *label, bool torn)
+static struct error *warn(struct builder *builder, const char *label, bool torn)
 {
     AUTO_FREE char *orphans =
         xasprintf("%s has %" PRIu64 " frame%s outside any stack that begins at #0, "
                   "left out",
-                  label, reader->orphans, reader->orphans == 1 ? "" : "s");
+                  label, builder->orphans, builder->orphans == 1 ? "" : "s");
     AUTO_FREE char *cut = xasprintf("%s is cut short or damaged: its end is missing", label);
-    TRY(shots_warn(&reader->shots, reader->orphans ? orphans : NULL));
-    return shots_warn(&reader->shots, torn ? cut : NULL);
+    TRY(shots_warn(&builder->shots, builder->orphans ? orphans : NULL));
+    return shots_warn(&builder->shots, torn ? cut : NULL);
 }
 
 static struct error *read_lines(struct reader *reader, struct paste *paste, const char *label)
@@ -238,21 +196,24 @@ static struct error *read_lines(struct reader *reader, struct paste *paste, cons
         TRY(paste_next(paste, &line));
     }
     TRY(take_pending(reader));
-    TRY(close_thread(reader));
-    TRY(shots_divide(&reader->shots));
-    if (!reader->shots.begun && reader->orphans)
+    struct builder *builder = &reader->builder;
+    TRY(builder_divide(builder));
+    if (!builder->shots.begun && builder->orphans)
+        return error_create(
+            ERROR_FORMAT,
+            "it has frames, but no stack that begins at #0 in the form of " DUMP_TOOLS);
+    if (!builder->shots.begun && builder->shots.frameless)
         return error_create(ERROR_FORMAT,
-                            "it has frames, but no stack that begins at #0 in the form of gdb, "
-                            "pstack, gstack or eu-stack");
-    if (!reader->shots.begun)
+                            "it lists threads, but no frames in the form of " DUMP_TOOLS);
+    if (!builder->shots.begun)
         return error_create(ERROR_FORMAT, NO_DUMP);
-    return warn(reader, label, paste_is_torn(paste));
+    return warn(builder, label, paste_is_torn(paste));
 }
 
 struct error *dump_read_after(const void *start, size_t size, int fd, const char *label,
                               struct sink *sink)
 {
-    struct reader reader = {.shots = {.sink = sink, .pool = &reader.pool}};
+    struct reader reader = {.builder.shots = {.sink = sink, .pool = &reader.builder.pool}};
     struct paste *paste = NULL;
     struct error *error = size ? paste_create(start, size, fd, &paste)
                                : error_create(ERROR_FORMAT, "empty, so " NO_DUMP);
@@ -262,12 +223,9 @@ struct error *dump_read_after(const void *start, size_t size, int fd, const char
         AUTO_FREE char *cause = error->message;
         error->message = xasprintf("%s: %s", label, cause);
     }
-    error = error_first(error, shots_end(&reader.shots));
+    error = error_first(error, shots_end(&reader.builder.shots));
     paste_destroy(paste);
-    forget_frames(&reader);
-    VECTOR_DEINIT(&reader.frames);
     free(reader.pending);
-    shots_deinit(&reader.shots);
-    intern_pool_deinit(&reader.pool);
+    builder_deinit(&reader.builder);
     return error;
 }

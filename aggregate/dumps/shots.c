@@ -16,7 +16,8 @@ static void dump_deinit(struct dump *dump)
 {
     VECTOR_DEINIT(&dump->threads);
     table_deinit(&dump->ids);
-    dump->pid = 0;
+    table_deinit(&dump->holders);
+    *dump = (struct dump){0};
 }
 
 void shots_deinit(struct shots *shots)
@@ -41,7 +42,8 @@ struct error *shots_warn(struct shots *shots, const char *warning)
 static const struct frame *find_main(const struct stack *stack)
 {
     for (uint32_t i = stack ? stack->depth : 0; i-- > 0;)
-        if (!strcmp(stack->frames[i]->function, "main"))
+        if (stack->frames[i]->language == LANGUAGE_NATIVE &&
+            !strcmp(stack->frames[i]->function, "main"))
             return stack->frames[i];
     return NULL;
 }
@@ -49,8 +51,15 @@ static const struct frame *find_main(const struct stack *stack)
 /* The first thread has the process's id. It is gdb's thread 1, except in a core file. */
 static struct process describe_process(const struct dump *dump)
 {
-    struct process process = {.pid = dump->pid, .name = "process", .rank = NO_RANK};
-    const struct dumped_thread *first = NULL;
+    const struct dumped_thread *first = NULL, *listed_first = dump->threads.items;
+    const struct stack *stack = listed_first->sample.stack;
+    struct process process = {
+        .pid = dump->pid ? dump->pid : listed_first->pid,
+        .name = dump->name                                             ? dump->name
+                : stack && stack->frames[0]->language == LANGUAGE_JAVA ? "java"
+                                                                       : "process",
+        .rank = NO_RANK,
+        .signal = {.number = dump->signal, .tid = dump->signal ? listed_first->tid : 0}};
     VECTOR_FOR_EACH (thread, &dump->threads) {
         if (dump->pid ? thread->tid == dump->pid : find_main(thread->sample.stack) != NULL) {
             first = thread;
@@ -58,10 +67,10 @@ static struct process describe_process(const struct dump *dump)
         }
         first = thread->number == 1 ? thread : first;
     }
-    if (!first)
+    if (!first || dump->name)
         return process;
     const struct frame *start = find_main(first->sample.stack);
-    process.pid = first->tid;
+    process.pid = first->tid ? first->tid : process.pid;
     if (first->name || (start && start->module))
         process.name = first->name ? first->name : start->module->name;
     return process;
@@ -87,6 +96,7 @@ static struct error *enter_process(struct shots *shots, const struct process *pr
         shots->begun = true;
         TRY(SINK_SEND(shots->sink, EVENT_RUN_BEGIN, run, &shots->run));
     } else if (process->pid != shots->process.pid ||
+               process->signal.number != shots->process.signal.number ||
                strcmp(process->name, shots->process.name) != 0) {
         TRY(end_threads(shots, UINT64_MAX));
         TRY(SINK_SEND(shots->sink, EVENT_PROCESS_END, process, &shots->process));
@@ -124,6 +134,18 @@ static const struct thread *enter_thread(struct shots *shots, const struct dumpe
     return &live->thread;
 }
 
+/* Only a tool that shows holders gives a lock its form. `turns` tells that it was read anew. */
+static void find_holder(const struct shots *shots, const struct dump *dump, struct lock_use *use)
+{
+    const int32_t *holder = table_find(&dump->holders, &use->address, sizeof use->address);
+    if (use->state.form == LOCK_OPAQUE)
+        return;
+    use->turns = shots->count;
+    use->state.word = use->state.form == LOCK_RWLOCK ? LOCK_WRITE_PHASE | LOCK_WRITE_LOCKED : 1;
+    use->state.owner = holder ? *holder : 0;
+    use->state.owner_pid = holder ? shots->process.pid : 0;
+}
+
 static struct error *send_shot(struct shots *shots, struct dump *dump)
 {
     struct process process = describe_process(dump);
@@ -138,6 +160,7 @@ static struct error *send_shot(struct shots *shots, struct dump *dump)
     struct shot shot = {.weight_ns = SECOND, .samples = samples};
     VECTOR_FOR_EACH (thread, &dump->threads) {
         thread->sample.thread = enter_thread(shots, thread);
+        find_holder(shots, dump, &thread->sample.lock);
         samples[shot.count++] = &thread->sample;
         TRY(shots_warn(shots, call_doubt(&thread->sample)));
     }
@@ -146,7 +169,11 @@ static struct error *send_shot(struct shots *shots, struct dump *dump)
 
 static struct error *send_held(struct shots *shots)
 {
-    struct error *error = shots->held.threads.count ? send_shot(shots, &shots->held) : NULL;
+    bool has_frames = false;
+    VECTOR_FOR_EACH (thread, &shots->held.threads)
+        has_frames |= thread->sample.stack != NULL;
+    shots->frameless |= shots->held.threads.count && !has_frames;
+    struct error *error = has_frames ? send_shot(shots, &shots->held) : NULL;
     dump_deinit(&shots->held);
     return error;
 }
@@ -196,7 +223,7 @@ static struct error *close_dump(struct shots *shots)
     return NULL;
 }
 
-/* gdb counts down to thread 1, or with -ascending up from it. */
+/* gdb counts down to thread 1, or with -ascending up from it. pt-eustack-resolver counts by ids. */
 static bool begins_another(const struct dump *dump, const struct dumped_thread *thread)
 {
     if (!dump->threads.count)
@@ -207,7 +234,8 @@ static bool begins_another(const struct dump *dump, const struct dumped_thread *
         !last->number != !thread->number || !(last->number || last->tid) ||
         !(thread->number || thread->tid))
         return true;
-    if (last->listed && last->number == 1 && (dump->threads.count > 1 || thread->number != 2))
+    if (last->listed && last->number == 1 &&
+        (dump->threads.count > 1 || (thread->number != 2 && thread->number != thread->tid)))
         return true;
     return table_find(&dump->ids, &thread->tid, sizeof thread->tid) ||
            table_find(&dump->ids, &negated, sizeof negated);
@@ -242,6 +270,23 @@ void shots_cut(struct shots *shots, int32_t tid)
     struct sample *sample = index ? &shots->open.threads.items[*index].sample : NULL;
     if (sample && sample->stack)
         sample->stack = intern_pool_cut(shots->pool, sample->stack);
+}
+
+void shots_note_holder(struct shots *shots, uint64_t lock, int32_t tid)
+{
+    *(int32_t *)table_get(&shots->open.holders, &lock, sizeof lock, sizeof tid, NULL) = tid;
+}
+
+void shots_note_holder_named(struct shots *shots, uint64_t lock, const char *name)
+{
+    const struct dumped_thread *found = NULL;
+    VECTOR_FOR_EACH (thread, &shots->open.threads) {
+        if (thread->name == name && found)
+            return;
+        found = thread->name == name ? thread : found;
+    }
+    if (found)
+        shots_note_holder(shots, lock, found->tid);
 }
 
 struct error *shots_end(struct shots *shots)

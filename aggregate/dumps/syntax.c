@@ -1,7 +1,6 @@
 #include "aggregate/dumps/syntax.h"
 
 #include "aggregate/dumps/names.h"
-#include "base/sample.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -89,6 +88,21 @@ static const char *take_source(struct printed_frame *frame, const char *text)
     return NULL;
 }
 
+bool printed_frame_set_source(struct printed_frame *frame, const char *text)
+{
+    struct printed_frame found = {0};
+    const char *rest = frame->file ? NULL : take_source(&found, text);
+    bool whole = rest && !rest[strspn(rest, ":0123456789")];
+    if (whole) {
+        frame->file = found.file;
+        frame->line = found.line;
+    } else {
+        free(found.file);
+    }
+    return whole;
+}
+
+/* quickstack puts "from" before a source line too. */
 static void take_place(struct printed_frame *frame, const char *at)
 {
     if (scan_text(&at, " at ")) {
@@ -96,7 +110,7 @@ static void take_place(struct printed_frame *frame, const char *at)
         frame->whole = at;
     }
     if (at && scan_text(&at, " from "))
-        frame->module = xstrdup(at);
+        frame->module = printed_frame_set_source(frame, at) ? NULL : xstrdup(at);
     else if (at && (!strcmp(at, " at") || !strcmp(at, " from")))
         frame->whole = false;
 }
@@ -110,6 +124,25 @@ static bool is_prose(const char *name, const char *arguments)
            !memchr(name, '<', (size_t)(arguments - name));
 }
 
+/* pt-eustack-resolver's "NAME at FILE:LINE" or "NAME from MODULE", which has no arguments. */
+static bool parse_resolved(struct printed_frame *frame, const char *name)
+{
+    const char *end = name;
+    while (end && *end && !text_starts_with(end, " at ") && !text_starts_with(end, " from ") &&
+           strcmp(end, " from") != 0 && !text_starts_with(end, " inlined at "))
+        end = name_step(end);
+    if (!end || !*end || !frame->has_address)
+        return false;
+    if (!text_starts_with(name, "??"))
+        frame->function = xstrndup(name, (size_t)(end - name));
+    /* "INNER inlined at CALL in OUTER at FILE:LINE": the line is the inner function's. */
+    const char *last = end;
+    for (const char *at = end; (at = strstr(at, " at ")); at++)
+        last = at;
+    take_place(frame, text_starts_with(end, " inlined at ") ? last : end);
+    return frame->whole = true;
+}
+
 static bool parse_gdb(struct printed_frame *frame, const char *at)
 {
     frame->by_gdb = true;
@@ -121,7 +154,7 @@ static bool parse_gdb(struct printed_frame *frame, const char *at)
     }
     const char *opening = find_arguments(at);
     if (!opening)
-        return false;
+        return parse_resolved(frame, at);
     if (!text_starts_with(at, "?? "))
         frame->function = xstrndup(at, (size_t)(opening - 1 - at));
     const char *closing = find_closing(opening);
@@ -135,8 +168,38 @@ static bool parse_gdb(struct printed_frame *frame, const char *at)
             (frame->file || frame->module || opening[1] == ')' || strchr(opening, '=')));
 }
 
-static bool parse_eu_stack(struct printed_frame *frame, const char *at)
+/* "NAME (MODULE + 0xOFFSET)", or before systemd 244 "NAME (MODULE)". */
+static bool parse_coredumpctl(struct printed_frame *frame, const char *at)
 {
+    const char *opening = strrchr(at, '(');
+    if (!opening || opening < at + 2 || opening[-1] != ' ' || !text_ends_with(at, ")") ||
+        strchr(opening, ')')[1] || strstr(at, " - "))
+        return false;
+    const char *plus = strstr(opening, " + 0x"), *name = skip_spaces(at);
+    const char *end = plus ? plus : opening + strlen(opening) - 1;
+    if (name < opening && !text_starts_with(name, "n/a "))
+        frame->function = xstrndup(name, (size_t)(opening - 1 - name));
+    if (!text_starts_with(opening, "(n/a")) {
+        frame->module = xstrndup(opening + 1, (size_t)(end - opening - 1));
+        frame->offset = plus ? strtoull(plus + strlen(" + "), NULL, 16) : 0;
+    }
+    return frame->whole = true;
+}
+
+/* Where line breaks were lost, the source that belongs beneath a frame follows it. */
+static char *take_joined_source(struct printed_frame *frame, const char *text)
+{
+    char *rest = xstrdup(text), *word = strrchr(rest, ' ');
+    if (word && strpbrk(word, "./") && printed_frame_set_source(frame, word + 1))
+        for (*word = '\0'; word > rest && word[-1] == ' ';)
+            *--word = '\0';
+    return rest;
+}
+
+static bool parse_eu_stack(struct printed_frame *frame, const char *text)
+{
+    AUTO_FREE char *rest = take_joined_source(frame, text);
+    const char *at = rest;
     if (text_starts_with(at, " - 1 ") || !strcmp(at, " - 1")) /* -a marks return addresses so */
         at += strlen(" - 1");
     const char *end = at;
@@ -145,7 +208,7 @@ static bool parse_eu_stack(struct printed_frame *frame, const char *at)
     if (!end)
         return false;
     at = skip_spaces(at);
-    if (at < end)
+    if (at < end && !text_starts_with(at, "??"))
         frame->function = xstrndup(at, (size_t)(end - at));
     if (scan_text(&end, " - "))
         frame->module = xstrdup(end);
@@ -172,7 +235,7 @@ bool printed_frame_init(struct printed_frame *frame, const char *text)
     const char *word = skip_spaces(text);
     if (scan_text(&word, "in ") || !strcmp(word, "in"))
         return parse_gdb(frame, skip_spaces(word));
-    return parse_eu_stack(frame, text);
+    return parse_coredumpctl(frame, text) || parse_eu_stack(frame, text);
 }
 
 void printed_frame_deinit(struct printed_frame *frame)
@@ -204,7 +267,7 @@ bool frame_goes_on(const char *text, const char *line)
     else if (!frame.module)
         more |= text_starts_with(line, "- ") || text_starts_with(line, "in ") ||
                 !strcmp(line, "-") || !strcmp(line, "const") ||
-                text_starts_with(line, "const - ") ||
+                text_starts_with(line, "const - ") || (*line == '(' && !strchr(text, '(')) ||
                 (strstr(line, "::") && (!frame.function || !strchr(frame.function, '(')));
     printed_frame_deinit(&frame);
     return more;
@@ -212,15 +275,8 @@ bool frame_goes_on(const char *text, const char *line)
 
 void printed_frame_add_source(struct printed_frame *frame, const char *line)
 {
-    struct printed_frame found = {0};
-    bool wanted = !frame->by_gdb && !frame->file && !strstr(line, ": ");
-    const char *rest = wanted ? take_source(&found, line) : NULL;
-    if (rest && !rest[strspn(rest, ":0123456789")] && strpbrk(found.file, "./")) {
-        frame->file = found.file;
-        frame->line = found.line;
-    } else {
-        free(found.file);
-    }
+    if (!frame->by_gdb && !strstr(line, ": ") && strcspn(line, "./") < strcspn(line, ":"))
+        printed_frame_set_source(frame, line);
 }
 
 const char *printed_frame_argument(const struct printed_frame *frame, const char *name)

@@ -1,6 +1,7 @@
-/* Reads one frame or one thread's heading, as gdb or eu-stack prints it. */
+/* Reads one frame or one thread's heading, as gdb, eu-stack and tools in their manner print it. */
 #pragma once
 
+#include "base/sample.h"
 #include "base/vector.h"
 
 #include <stdbool.h>
@@ -12,9 +13,13 @@ struct printed_frame {
     uint64_t address;
     bool has_address;
     bool by_gdb;
-    bool whole; /* no more of its name or arguments can follow */
+    bool marks_inline;     /* the tool itself says which frames are */
+    bool in_native_method; /* of Java's */
+    bool whole;            /* no more of its name or arguments can follow */
     char *function, *arguments, *module, *file;
-    unsigned flags; /* enum frame_flag */
+    unsigned flags;  /* enum frame_flag */
+    uint64_t offset; /* in the module, or 0 */
+    enum language language;
 };
 
 typedef VECTOR(struct printed_frame) printed_frames;
@@ -26,6 +31,8 @@ bool printed_frame_init(struct printed_frame *frame, const char *text);
 void printed_frame_deinit(struct printed_frame *frame);
 /* Whether `line` is more of `text`, a frame that was wrapped. */
 bool frame_goes_on(const char *text, const char *line);
+/* Sets its file and line, if all of `text` is FILE:LINE or FILE:LINE:COLUMN. */
+bool printed_frame_set_source(struct printed_frame *frame, const char *text);
 /* Takes the FILE:LINE:COLUMN that eu-stack prints beneath a frame, if that is what the line is. */
 void printed_frame_add_source(struct printed_frame *frame, const char *line);
 /* The text from an argument's value on, as it was on entry if gdb knows that; or NULL. */

@@ -57,6 +57,7 @@ static const struct field run_fields[] = {
     {CHOICE("stop", stop, stop_modes), .required = true},
     {CHOICE("priority", priority, priorities)},
     {FIELD("dumped", dumped, FIELD_BOOLEAN)},
+    {INTEGER("cores", cores, 0, LIMIT_THREADS)},
     {INTEGER("cpus", cpus, 0, LIMIT_CPU + 1)},
     {FIELD("children", children, FIELD_BOOLEAN)},
 };
@@ -74,6 +75,7 @@ static const struct field module_fields[] = {
 static const char *const languages[] = {
     [LANGUAGE_NATIVE] = "native",
     [LANGUAGE_PYTHON] = "python",
+    [LANGUAGE_JAVA] = "java",
 };
 
 #define OWNER struct frame
@@ -247,6 +249,11 @@ static const struct field lock_misuse_fields[] = {
 };
 #undef OWNER
 
+static const char *const signal_origins[] = {
+    [SIGNAL_UNKNOWN] = "unknown", [SIGNAL_FAULT] = "fault",   [SIGNAL_RAISED] = "raised",
+    [SIGNAL_SENT] = "sent",       [SIGNAL_KERNEL] = "kernel",
+};
+
 #define OWNER struct process
 static const struct field process_fields[] = {
     {INTEGER("pid", pid, -1, INT32_MAX)},
@@ -258,6 +265,13 @@ static const struct field process_fields[] = {
     {TEXT("job", job)},
     {INTEGER("ranks", ranks, 0, LIMIT_RANK)},
     {FLAGS("launch", launch)},
+    {INTEGER("signal", signal.number, 0, INT32_MAX)},
+    {INTEGER("signal_code", signal.code, INT32_MIN, INT32_MAX)},
+    {INTEGER("signal_tid", signal.tid, 0, INT32_MAX)},
+    {INTEGER("signal_sender", signal.sender, 0, INT32_MAX)},
+    {CHOICE("signal_origin", signal.origin, signal_origins)},
+    {FIELD("signal_address", signal.address, FIELD_WORD)},
+    {FIELD("stack_overflow", signal.stack_overflow, FIELD_BOOLEAN)},
     {FLAGS("flags", flags)},
 };
 #undef OWNER

@@ -396,7 +396,7 @@ bool report_has_alarm(struct report *report)
 {
     const struct document *document = finish(report);
     VECTOR_FOR_EACH (finding, &document->findings)
-        if (finding->alarm && !finding->tentative)
+        if (finding->alarm && !finding->tentative && !finding->crash)
             return true;
     return false;
 }

@@ -212,3 +212,13 @@ struct site classifier_lock_site(struct classifier *classifier, const struct sta
 {
     return boundaries_find(&classifier->frames, stack).lock_site;
 }
+
+struct site classifier_site_from(struct classifier *classifier, const struct stack *stack,
+                                 uint32_t start)
+{
+    struct stack rest = {
+        .end = stack->end, .depth = stack->depth - start, .frames = stack->frames + start};
+    struct site site = boundaries_find(&classifier->frames, &rest).site;
+    site.index += start;
+    return site;
+}

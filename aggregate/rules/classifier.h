@@ -32,5 +32,8 @@ struct site classifier_lock_site(struct classifier *classifier, const struct sta
 /* The site that a verdict of that category has for the stack. */
 const struct site *classifier_site(struct classifier *classifier, const struct stack *stack,
                                    enum category category);
+/* The site that the stack would have without its first `start` frames. */
+struct site classifier_site_from(struct classifier *classifier, const struct stack *stack,
+                                 uint32_t start);
 /* Whether the frame only runs a script. */
 bool classifier_is_interpreter(struct classifier *classifier, const struct frame *frame);

@@ -36,9 +36,10 @@ static const char *path_of(const struct frame *frame)
     return frame->module ? frame->module->path : NULL;
 }
 
+/* A dump may have shortened a Python file's path, which that of its module shows. */
 static const char *file_of(const struct frame *frame)
 {
-    return frame->file;
+    return frame->language == LANGUAGE_PYTHON && frame->module ? frame->module->path : frame->file;
 }
 
 static const char *language_of(const struct frame *frame)

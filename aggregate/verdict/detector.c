@@ -14,7 +14,11 @@ const struct view_table *evidence_table(const struct evidence *evidence, const c
 
 bool evidence_is_thin(const struct evidence *evidence)
 {
-    return evidence->analysis->scope.shot < FEWEST_SHOTS;
+    /* The cores of many hosts are as many shots, and yet of one instant. */
+    const struct analysis *analysis = evidence->analysis;
+    return (double)analysis->scope.shot /
+               (analysis->sampling.cores ? analysis->snapshots.concurrency : 1) <
+           FEWEST_SHOTS;
 }
 
 const char *evidence_finding(const struct evidence *evidence, enum category category)

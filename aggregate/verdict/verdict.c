@@ -4,6 +4,7 @@
 
 /* The order settles only ties. */
 #define EACH_DETECTOR(DETECTOR) \
+    DETECTOR(crash)             \
     DETECTOR(alarms)            \
     DETECTOR(children)          \
     DETECTOR(cpus)              \

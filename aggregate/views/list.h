@@ -13,6 +13,7 @@
     VIEW(deadlocks)     \
     VIEW(locks)         \
     VIEW(parallel)      \
+    VIEW(crashes)       \
     VIEW(ranks)         \
     VIEW(polls)         \
     VIEW(syscalls)      \

@@ -77,7 +77,7 @@ static char *name_job(const struct analysis *analysis, const char *program)
         const struct known_process *process = *each;
         if (process->rank == NO_RANK)
             continue;
-        table_intern(&hosts, process->host ? process->host : "one host");
+        table_intern(&hosts, process->host ? process->host : "");
         uint64_t key[] = {(uintptr_t)process->job, process->launch, process->rank};
         table_get(&seen_ranks, key, sizeof key, 0, NULL);
         size = process->ranks > size ? process->ranks : size;
@@ -89,8 +89,8 @@ static char *name_job(const struct analysis *analysis, const char *program)
                                                      : xasprintf("%zu hosts", table_count(&hosts));
     table_deinit(&hosts);
     table_deinit(&seen_ranks);
-    return xasprintf("%s%s (%zu%s rank%s on %s)", program, others ? " and others" : "", ranks, of,
-                     ranks == 1 && !*of ? "" : "s", where);
+    return xasprintf("%s%s (%zu%s rank%s%s%s)", program, others ? " and others" : "", ranks, of,
+                     ranks == 1 && !*of ? "" : "s", *where ? " on " : "", where);
 }
 
 static char *name_target(const struct analysis *analysis)
@@ -125,6 +125,9 @@ static char *headline(const struct analysis *analysis)
     AUTO_FREE char *duration = duration_text(sampling->duration_s);
     double threads =
         round(analysis_threads(analysis, scope_sums(&analysis->unfiltered, BASIS_ALL).sum));
+    if (sampling->core_shots == sampling->shots && sampling->cores)
+        return xasprintf("%s: %" PRIu64 " core file%s, %.0f thread%s", target, sampling->cores,
+                         sampling->cores == 1 ? "" : "s", threads, threads == 1 ? "" : "s");
     if (sampling->dumped)
         return xasprintf("%s: %" PRIu64 " dump%s of %.0f thread%s, classified by names alone",
                          target, sampling->shots, sampling->shots == 1 ? "" : "s", threads,

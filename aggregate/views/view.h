@@ -13,6 +13,7 @@ struct finding {
     enum category category; /* whose detector may quote it */
     bool alarm;             /* such as a deadlock: goes at the top of any report instead */
     bool tentative;         /* an alarm that is not certain, and so fails nothing */
+    bool crash;             /* an alarm for a fatal signal, which is no hang */
     bool stuck;             /* it is about threads that are stuck on locks, in no known cycle */
     bool always;            /* the summary quotes it, whatever the verdict */
 };

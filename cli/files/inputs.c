@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "cli/files/paths.h"
 #include "cli/terminal/message.h"
+#include "sampler/core/cores.h"
+#include "sampler/core/recognise.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -19,6 +21,7 @@ struct identity {
 struct input {
     char *path; /* NULL for stdin */
     bool regular;
+    enum file_kind kind;
     int64_t start_ns;
     size_t order;
 };
@@ -29,7 +32,7 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     bool added;
     struct input *input = table_get(&inputs->files, &key, sizeof key, sizeof *input, &added);
     if (added)
-        *input = (struct input){xstrdup(path), path && S_ISREG(status->st_mode),
+        *input = (struct input){xstrdup(path), S_ISREG(status->st_mode),
                                 .order = table_count(&inputs->files)};
 }
 
@@ -38,10 +41,23 @@ static int has_recording_suffix(const struct dirent *entry)
     return text_ends_with(entry->d_name, RECORDING_SUFFIX);
 }
 
+/* As the kernel, gcore and systemd name them. */
+static int has_name_of_core(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    return !strcmp(name, "core") || text_matches("core.*", name) || text_matches("core-*", name) ||
+           text_ends_with(name, ".core");
+}
+
 static struct error *add_directory(struct inputs *inputs, const char *directory)
 {
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(directory, &entries, has_recording_suffix, alphasort);
+    if (!count) {
+        free(entries);
+        entries = NULL;
+        count = scandir(directory, &entries, has_name_of_core, versionsort);
+    }
     if (count < 0)
         return error_from_errno(errno, "cannot list %s", directory);
     bool found = false;
@@ -59,8 +75,8 @@ static struct error *add_directory(struct inputs *inputs, const char *directory)
     if (found)
         return NULL;
     return error_create(ERROR_FAILED,
-                        "%s holds no recording (*" RECORDING_SUFFIX "); -o DIR/ "
-                        "makes one",
+                        "%s holds no recording (*" RECORDING_SUFFIX ") and no core file; -o DIR/ "
+                        "makes a recording",
                         directory);
 }
 
@@ -122,8 +138,40 @@ bool inputs_of_options_include(const struct options *options, const struct stat 
                                  (fstat(STDIN_FILENO, &input) == 0 && same_file(&input, file))));
 }
 
-static struct error *read_input(const struct input *input, struct sink *sink)
+/* A core is read at any position, so the standard input is opened anew. */
+static const char *path_of(const struct input *input)
 {
+    return input->path ? input->path : "/dev/stdin";
+}
+
+/* A file that cannot be opened is told of when it is read. */
+static struct error *recognise(struct input *input)
+{
+    AUTO_CLOSE int fd =
+        input->regular ? open(path_of(input), O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    return fd < 0 ? NULL : file_recognise(fd, path_of(input), &input->kind);
+}
+
+static bool has_cores(struct input *inputs, size_t count)
+{
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        error_destroy(recognise(&inputs[i]));
+        found |= inputs[i].kind == FILE_CORE;
+    }
+    return found;
+}
+
+/* `cores` is NULL if there are none. They are read once all have been added. */
+static struct error *read_input(struct input *input, struct cores *cores, struct sink *sink)
+{
+    TRY(recognise(input));
+    if (cores && input->kind == FILE_CORE)
+        return cores_add(cores, path_of(input));
+    if (cores && input->kind == FILE_BINARY) {
+        cores_add_binary(cores, path_of(input));
+        return NULL;
+    }
     if (!input->path)
         return dump_or_recording_read(STDIN_FILENO, "the standard input", sink);
     AUTO_CLOSE int fd = open(input->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
@@ -140,7 +188,8 @@ static struct error *read_input(const struct input *input, struct sink *sink)
 /* What is wrong with a file is told when it is read. */
 static int64_t start_of(const struct input *input)
 {
-    AUTO_CLOSE int fd = input->regular ? open(input->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    AUTO_CLOSE int fd =
+        input->path && input->regular ? open(input->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     struct run *run = NULL;
     if (fd >= 0)
         error_destroy(recording_header_read(fd, input->path, &run));
@@ -170,21 +219,34 @@ static struct input *by_time(const struct inputs *inputs)
     return sorted;
 }
 
-struct error *inputs_read(const struct inputs *inputs, struct sink *sink)
+static struct error *read_each(struct input *inputs, size_t count, struct cores *cores,
+                               struct sink *sink)
 {
-    size_t count = table_count(&inputs->files), skipped = 0;
-    AUTO_FREE struct input *sorted = by_time(inputs);
+    size_t skipped = 0, binaries = 0;
+    for (size_t i = 0; cores && i < count; i++)
+        binaries += inputs[i].kind == FILE_BINARY;
     for (size_t i = 0; i < count; i++) {
-        struct error *error = read_input(&sorted[i], sink);
+        struct error *error = read_input(&inputs[i], cores, sink);
         if (!error)
             continue;
-        if (count == 1 || (error->code != ERROR_FORMAT && error->code != ERROR_DENIED))
+        if (count - binaries == 1 || (error->code != ERROR_FORMAT && error->code != ERROR_DENIED))
             return error;
         message("skipped: %s", error->message);
         error_destroy(error);
         skipped++;
     }
-    if (skipped == count)
-        return error_create(ERROR_FORMAT, "none of the %zu files could be read", count);
-    return NULL;
+    if (skipped == count - binaries)
+        return error_create(ERROR_FORMAT, "none of the %zu files could be read", skipped);
+    return cores ? cores_read(cores, sink) : NULL;
+}
+
+struct error *inputs_read(const struct inputs *inputs, const struct sampler_options *options,
+                          struct sink *sink)
+{
+    size_t count = table_count(&inputs->files);
+    AUTO_FREE struct input *sorted = by_time(inputs);
+    struct cores *cores = has_cores(sorted, count) ? cores_create(options) : NULL;
+    struct error *error = read_each(sorted, count, cores, sink);
+    cores_destroy(cores);
+    return error;
 }

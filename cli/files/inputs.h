@@ -12,7 +12,7 @@ struct inputs {
     struct table files; /* by device and inode, so that one given twice is read once */
 };
 
-/* Adds a file, the recordings in a directory, or stdin for "-". */
+/* Adds a file, the recordings or else the core files in a directory, or stdin for "-". */
 MUST_CHECK struct error *inputs_add(struct inputs *inputs, const char *path);
 void inputs_deinit(struct inputs *inputs);
 
@@ -20,5 +20,9 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file);
 /* Whether it is the file of rules, or a launched command's program or stdin. */
 bool inputs_of_options_include(const struct options *options, const struct stat *file);
 
-/* Oldest first. Among several, one that cannot be read is named and skipped, unless all are. */
-MUST_CHECK struct error *inputs_read(const struct inputs *inputs, struct sink *sink);
+/*
+ * Oldest first, and core files last; `options` tell where their binaries are. Among several, one
+ * that cannot be read is named and skipped, unless all are.
+ */
+MUST_CHECK struct error *inputs_read(const struct inputs *inputs,
+                                     const struct sampler_options *options, struct sink *sink);

@@ -132,7 +132,8 @@ static struct error *read_baseline(struct outputs *outputs)
     if (!shown)
         return error_create(ERROR_USAGE, "--diff needs an output in text, json, csv or html");
     TRY(inputs_add(&outputs->baseline, path));
-    return inputs_read(&outputs->baseline, report_sink(report_baseline(outputs->report)));
+    return inputs_read(&outputs->baseline, &outputs->options->sampler,
+                       report_sink(report_baseline(outputs->report)));
 }
 
 static bool collide(const struct destination *one, const struct destination *other)

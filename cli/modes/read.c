@@ -12,10 +12,10 @@ static struct error *read_files(const struct options *options, struct inputs *in
         TRY(inputs_add(inputs, *path));
     TRY(outputs_create(options, inputs, outputs));
     if (!options->job)
-        return inputs_read(inputs, outputs_sink(*outputs));
+        return inputs_read(inputs, &options->sampler, outputs_sink(*outputs));
     struct pick pick;
     pick_init(&pick, options->job, outputs_sink(*outputs));
-    struct error *error = inputs_read(inputs, &pick.sink);
+    struct error *error = inputs_read(inputs, &options->sampler, &pick.sink);
     error = error ? error : pick_check(&pick);
     pick_deinit(&pick);
     return error;

@@ -12,7 +12,7 @@ const char help_forms[] =
     "       stackshot [OPTIONS] --name PATTERN       attach to yours, by name\n"
     "       stackshot [OPTIONS] --job JOBID          sample a Slurm job on all nodes\n"
     "       stackshot [OPTIONS] -- COMMAND [ARG...]  launch, and sample to its end\n"
-    "       stackshot [OPTIONS] FILE|DIR|- ...       report on recordings or dumps\n"
+    "       stackshot [OPTIONS] FILE|DIR|- ...       read recordings, cores or dumps\n"
     "       stackshot [OPTIONS]                      report on your last run\n";
 
 const char help_purpose[] =

@@ -169,7 +169,9 @@ static struct error *check_combination(const struct options *options, const bool
                                        const struct option_spec *spec)
 {
     bool sampling = options->mode != MODE_READ && options->mode != MODE_LAST_RUN;
-    if (spec->group <= GROUP_SAMPLING && !sampling && strcmp(spec->name, "job") != 0)
+    bool for_files = !strcmp(spec->name, "job") ||
+                     (options->mode == MODE_READ && text_starts_with(spec->name, "debuginfo"));
+    if (spec->group <= GROUP_SAMPLING && !sampling && !for_files)
         return error_create(ERROR_USAGE,
                             "--%s needs something to sample: -p PID, --name PATTERN or -- COMMAND",
                             spec->name);

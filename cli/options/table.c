@@ -57,7 +57,8 @@ const struct option_spec option_table[] = {
     {"count-locks", NULL, NULL, "when launching: count and time every use of a pthread lock, for "
      "--show locks",
      GROUP_SAMPLING, INTO(count_locks, parse_flag), .excludes = "every"},
-    {"debuginfo-dir", NULL, "DIR", "look for separate debug files here too",
+    {"debuginfo-dir", NULL, "DIR", "look for separate debug files, and a core file's binaries, "
+     "here too",
      GROUP_SAMPLING, COMPLETE_DIRECTORY, INTO(debuginfo_dirs, parse_directory), .repeats = true},
     {"debuginfod", NULL, NULL, "fetch missing debug files from the servers in $DEBUGINFOD_URLS",
      GROUP_SAMPLING, INTO(sampler.debuginfod, parse_flag)},

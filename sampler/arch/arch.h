@@ -87,6 +87,8 @@ struct architecture {
     /* ptrace, core files and perf. A call's number is this processor's: see arch_host_call. */
     size_t stop_size; /* the bytes of struct stop_registers that it has */
     unsigned stop_pc; /* the index of the PC there */
+    /* Likewise, of the pointer to the C library's thread descriptor; 0 if that is not there. */
+    unsigned stop_thread_pointer;
     enum call_position (*decode_stop)(const struct stop_registers *raw, struct code_at_pc code,
                                       struct registers *registers, struct system_call *call);
     /*

@@ -37,6 +37,7 @@ enum {
     STOP_ORIG_RAX = 15,
     STOP_RIP = 16,
     STOP_FLAGS = 18,
+    STOP_FS_BASE = 21,
     STOP_WORDS = 27,
     PERF_RIP = 8,
     PERF_FLAGS = 9,
@@ -194,6 +195,7 @@ const struct architecture x86_64 = {
 
     .stop_size = STOP_WORDS * sizeof(uint64_t),
     .stop_pc = STOP_RIP,
+    .stop_thread_pointer = STOP_FS_BASE,
     .decode_stop = decode_stop,
     .set_result = set_result,
     .issue_call = issue_call,

@@ -88,10 +88,11 @@ struct raw_sample {
     struct proc_stat stat;          /* only its CPU, if it has no state */
     struct proc_schedstat schedstat;
     char wchan[48];
-    bool unstarted;      /* it has yet to get its first CPU */
-    bool blocked_lately; /* in one of the last 32 shots */
-    bool may_sleep;      /* for perf: it is no thread that only computes */
-    int refusal;         /* the errno value that ptrace or perf_event_open gave */
+    bool unstarted;       /* it has yet to get its first CPU */
+    bool blocked_lately;  /* in one of the last 32 shots */
+    bool may_sleep;       /* for perf: it is no thread that only computes */
+    bool call_unreadable; /* only its code could tell of a call, and a core's binary is missing */
+    int refusal;          /* the errno value that ptrace or perf_event_open gave */
     struct stop_evidence stop;
     struct wakeup_evidence wakeup;
     struct switch_evidence switches;

@@ -197,7 +197,8 @@ static void take_program(struct tracker *tracker, uint32_t id, const struct prog
     struct tracked_process *process =
         table_get(&tracker->processes, &id, sizeof id, sizeof *process, &added);
     if (added) {
-        process->program = (struct probed_program){&tracker->run, id, .pid = record->pid};
+        process->program = (struct probed_program){&tracker->run, id, .pid = record->pid,
+                                                   .target = target_live(record->pid, record->pid)};
         process->start_ticks = record->stat.start_ticks;
         process->is_new = ticks_to_ns(process->start_ticks) > tracker->new_after_ns;
         process->usage.parent = record->stat.parent;

@@ -23,6 +23,8 @@
 static void copy(const void *state, const struct target_reader *target, struct raw_sample *draft)
 {
     (void)state;
+    if (target_is_core(target))
+        return;
     if (call_nature(raw_sample_call_number(draft))->traits & CALL_ON_DESCRIPTOR) {
         char file[32], link[PATH_MAX];
         snprintf(file, sizeof file, "fd/%d", (int)draft->call.arguments[0]);
@@ -212,7 +214,7 @@ static void describe(void *state, const struct probed_sample *probed)
     struct program_files *files = state;
     const struct raw_sample *raw = probed->raw;
     struct sample *sample = &probed->message->sample;
-    if (!sample->syscall)
+    if (!sample->syscall || target_is_core(&files->program->target))
         return;
     const char *link = raw_sample_attachment(raw, ATTACHMENT_DESCRIPTOR);
     const struct poll_set *set = raw_sample_attachment(raw, ATTACHMENT_POLL_SET);

@@ -132,8 +132,8 @@ static void end_thread(void *state, pid_t tid)
 
 static const struct mapping *shared_mapping(struct lock_tracker *tracker, uint64_t address)
 {
-    return homes_find_shared(&tracker->homes, tracker->reader, tracker->program->run->batch,
-                             address);
+    return homes_find_shared(&tracker->homes, PROGRAM_TARGET(tracker->program, tracker->reader),
+                             tracker->program->run->batch, address);
 }
 
 static struct lock_state verify(struct lock_tracker *tracker, const struct lock_word *word)
@@ -143,7 +143,8 @@ static struct lock_state verify(struct lock_tracker *tracker, const struct lock_
     tracker->batch = tracker->program->run->batch;
     const struct mapping *shared =
         word->claimant && word->shareable ? shared_mapping(tracker, word->address) : NULL;
-    return owners_verify(&tracker->owners, word, tracker->reader, shared);
+    return owners_verify(&tracker->owners, word, PROGRAM_TARGET(tracker->program, tracker->reader),
+                         shared);
 }
 
 static struct lock_site site_in_object(struct lock_store *store, enum home_kind kind,

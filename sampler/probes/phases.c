@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "sampler/probes/phases/anchors.h"
 #include "sampler/probes/probe.h"
-#include "sampler/target/live.h"
 
 #include <string.h>
 
@@ -30,7 +29,7 @@ static void find_anchors(struct program_phases *phases, pid_t tid)
     const struct probed_program *program = phases->program;
     uint64_t generation;
     const struct maps *maps = space_maps(program->space, &generation);
-    if (anchors_find(&phases->search, LIVE_TARGET(program->pid, tid), maps, generation))
+    if (anchors_find(&phases->search, PROGRAM_TARGET(program, tid), maps, generation))
         probe_request(program, PROBE_PHASES, &phases->search.found, sizeof phases->search.found);
 }
 

@@ -45,7 +45,12 @@ struct probed_program {
     struct space *space;
     struct live_process *live;      /* for messages */
     const struct process *identity; /* all but its `slot` may be read */
+    struct target_reader target;
 };
+
+/* Its memory, through a live thread: a pointer that lasts to the end of the enclosing block. */
+#define PROGRAM_TARGET(program, tid) \
+    ((const struct target_reader[]){target_through(&(program)->target, (tid))})
 
 struct probed_sample {
     const struct raw_sample *raw;

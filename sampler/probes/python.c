@@ -5,7 +5,6 @@
 #include "sampler/probes/python/naming.h"
 #include "sampler/probes/python/thread_names.h"
 #include "sampler/probes/python_capture.h"
-#include "sampler/target/live.h"
 #include "sampler/unwind/image_cache.h"
 
 #define MOST_REREADS 3 /* of a blocked thread whose frames were not found */
@@ -119,8 +118,7 @@ static void list_threads(struct python_program *python, const struct target_read
     target_read_threads(target, &tids, &count);
     for (size_t i = 0; i < count; i++) {
         const struct python_thread *known = table_find(&python->threads, &tids[i], sizeof *tids);
-        struct target_reader reader = *target;
-        reader.tid = tids[i];
+        struct target_reader reader = target_through(target, tids[i]);
         int32_t inner = !python->runtime.addresses.namespaced ? tids[i]
                         : known && known->inner_tid           ? known->inner_tid
                                                               : target_inner_tid(&reader);
@@ -239,7 +237,7 @@ static void *program_create(void *shared, const struct probed_program *program, 
     request(python, &(struct python_request){.type = PYTHON_FORGET});
     find_interpreter(python, NULL);
     if (python->interpreter.image)
-        begin_reading(python, LIVE_TARGET(program->pid, tid));
+        begin_reading(python, PROGRAM_TARGET(program, tid));
     return python;
 }
 
@@ -298,7 +296,7 @@ static void describe_name(struct python_program *python, struct python_thread *t
     thread->named_ns = raw->time_ns;
     thread->named_batch = batch;
     thread->names_read++;
-    const struct target_reader *target = LIVE_TARGET(raw->pid, raw->tid);
+    const struct target_reader *target = PROGRAM_TARGET(python->program, raw->tid);
     AUTO_FREE char *name =
         thread_names_find(&python->names, &python->runtime, target, batch, pthread);
     /* Once a thread has ended, its pthread_t goes to the next. */
@@ -337,7 +335,7 @@ static void note_unread(struct python_program *python, struct python_thread *thr
         return;
     if (python->status == PYTHON_FOUND &&
         backoff_allows(&python->state_search, python->program->run->batch))
-        search_states(python, LIVE_TARGET(raw->pid, raw->tid));
+        search_states(python, PROGRAM_TARGET(python->program, raw->tid));
     if (raw_sample_is_blocked(raw) && thread->rereads++ < MOST_REREADS)
         probe_request_read(python->program, raw->tid);
 }
@@ -352,7 +350,7 @@ static void describe(void *state, const struct probed_sample *sample)
         return;
     if (python->status == PYTHON_NOT_STARTED &&
         backoff_allows(&python->start_search, python->program->run->batch))
-        begin_reading(python, LIVE_TARGET(raw->pid, raw->tid));
+        begin_reading(python, PROGRAM_TARGET(python->program, raw->tid));
     if (python->status == PYTHON_UNSUPPORTED)
         return;
 

@@ -44,8 +44,7 @@ static bool find_symbol(Elf *elf, GElf_Word table, uint64_t *address)
     return false;
 }
 
-/* The address of `environ` in a file whose first byte is mapped at `start`, or 0. */
-static uint64_t find_in_file(int fd, uint64_t start)
+uint64_t environment_find_in_file(int fd, uint64_t start)
 {
     elf_version(EV_CURRENT);
     Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
@@ -71,7 +70,7 @@ static int open_library(pid_t pid, pid_t tid, const char *path, uint64_t inode)
     return open(again, O_RDONLY | O_CLOEXEC);
 }
 
-static bool is_c_library(const char *path)
+bool environment_is_c_library(const char *path)
 {
     const char *name = text_base_name(path);
     return text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2.") ||
@@ -96,10 +95,10 @@ static uint64_t find_variable(pid_t pid, pid_t tid)
             continue;
         if (!strcmp(path, program)) {
             AUTO_CLOSE int fd = proc_open(pid, tid, "exe");
-            in_program = find_in_file(fd, start);
-        } else if (!in_library && is_c_library(path)) {
+            in_program = environment_find_in_file(fd, start);
+        } else if (!in_library && environment_is_c_library(path)) {
             AUTO_CLOSE int fd = open_library(pid, tid, path, inode);
-            in_library = find_in_file(fd, start);
+            in_library = environment_find_in_file(fd, start);
         }
     }
     return in_program ? in_program : in_library;

@@ -9,3 +9,8 @@ block environment_read_initial(pid_t pid, pid_t tid);
 bool environment_is_overwritten(const block *initial);
 /* Follows `environ` in the process's memory. `items` is NULL if that cannot be found or read. */
 block environment_read_current(pid_t pid, pid_t tid);
+
+/* The address of `environ` in a file whose first byte is mapped at `start`, or 0. */
+uint64_t environment_find_in_file(int fd, uint64_t start);
+/* Whether this is the file that has that variable, unless the program does. */
+bool environment_is_c_library(const char *path);

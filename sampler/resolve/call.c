@@ -70,7 +70,7 @@ struct resolved_call resolve_call(const struct raw_sample *raw,
                                   const struct resolve_history *history, struct activity seen)
 {
     struct resolved_call none = {0, SYSCALL_NONE, TIMEOUT_NONE, history->site};
-    if (history->foreign || !raw->registers.known) {
+    if (history->foreign || !raw->registers.known || raw->call_unreadable) {
         if (seen.state == STATE_RUNNING && !(seen.flags & SAMPLE_IN_KERNEL))
             none.flags = SAMPLE_MODE_UNKNOWN;
         if (raw->unstarted || raw->stat.exiting)

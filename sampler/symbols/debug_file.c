@@ -1,7 +1,6 @@
 #include "sampler/symbols/debug_file.h"
 
 #include "base/text.h"
-#include "sampler/symbols/debuginfod.h"
 #include "sampler/symbols/elf/inflate.h"
 #include "sampler/target/files.h"
 
@@ -46,6 +45,14 @@ static void check_fetcher(struct debug_search *search, struct error *error)
 void debug_search_use_debuginfod(struct debug_search *search, const atomic_bool *interrupted)
 {
     check_fetcher(search, fetcher_create(interrupted, &search->fetcher));
+}
+
+char *debug_search_fetch(struct debug_search *search, enum fetched kind, struct span build_id)
+{
+    AUTO_FREE char *fetched = NULL;
+    if (search->fetcher && build_id.size)
+        check_fetcher(search, fetcher_fetch(search->fetcher, kind, build_id, &fetched));
+    return fetched ? realpath(fetched, NULL) : NULL;
 }
 
 void debug_search_deinit(struct debug_search *search)
@@ -153,11 +160,10 @@ static void try_build_id(struct lookup *lookup, enum place place, const char *di
 /* Asks debuginfod as the last resort, and says what went wrong. */
 static void finish(struct lookup *lookup)
 {
-    AUTO_FREE char *fetched = NULL;
-    if (!lookup->file->elf && lookup->search->fetcher && lookup->build_id.size)
-        check_fetcher(lookup->search,
-                      fetcher_fetch(lookup->search->fetcher, lookup->build_id, &fetched));
-    AUTO_FREE char *absolute = fetched ? realpath(fetched, NULL) : NULL;
+    AUTO_FREE char *absolute =
+        lookup->file->elf
+            ? NULL
+            : debug_search_fetch(lookup->search, FETCHED_DEBUG_FILE, lookup->build_id);
     if (absolute)
         try_file(lookup, (struct file_access){.root_fd = -1}, absolute);
     if (!lookup->file->elf && lookup->other_build)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "sampler/symbols/elf/sections.h"
+#include "sampler/symbols/debuginfod.h"
 #include "sampler/unwind/elf_file.h"
 #include "sampler/unwind/image.h"
 
@@ -18,6 +18,8 @@ struct debug_search {
 
 void debug_search_add_directory(struct debug_search *search, const char *directory);
 void debug_search_use_debuginfod(struct debug_search *search, const atomic_bool *interrupted);
+/* The absolute path of debuginfod's copy, for the caller to free; or NULL. */
+char *debug_search_fetch(struct debug_search *search, enum fetched kind, struct span build_id);
 PRINTF_LIKE(2, 3) void debug_search_warn(struct debug_search *search, const char *format, ...);
 void debug_search_deinit(struct debug_search *search);
 

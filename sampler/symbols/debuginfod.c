@@ -23,7 +23,7 @@
  */
 struct fetcher {
     void *client;
-    int (*find)(void *client, const unsigned char *build_id, int size, char **path);
+    int (*find[FETCHED_KINDS])(void *client, const unsigned char *build_id, int size, char **path);
     void (*end)(void *client);
     atomic_int references; /* the owner's, and a request's */
 
@@ -31,6 +31,7 @@ struct fetcher {
     int64_t timeout_ns, missed_ns, grace_ends_ns;
 
     /* The request. */
+    enum fetched kind;
     uint8_t build_id[64];
     int build_id_size, result;
     char *path;
@@ -64,11 +65,13 @@ struct error *fetcher_create(const atomic_bool *interrupted, struct fetcher **fe
     struct fetcher loaded = {
         .references = 1, .interrupted = interrupted, .timeout_ns = read_timeout()};
     if (begin) {
-        loaded.find = dlsym(library, "debuginfod_find_debuginfo");
+        loaded.find[FETCHED_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
+        loaded.find[FETCHED_BINARY] = dlsym(library, "debuginfod_find_executable");
         loaded.end = dlsym(library, "debuginfod_end");
         set_progress = dlsym(library, "debuginfod_set_progressfn");
     }
-    if (!loaded.find || !loaded.end || !set_progress || !(loaded.client = begin()))
+    if (!loaded.find[FETCHED_DEBUG_FILE] || !loaded.find[FETCHED_BINARY] || !loaded.end ||
+        !set_progress || !(loaded.client = begin()))
         return error_create(ERROR_FAILED, "--debuginfod needs libdebuginfod.so.1: install "
                                           "libdebuginfod1 or elfutils-debuginfod-client, and use "
                                           "a stackshot that is not linked statically");
@@ -89,8 +92,8 @@ void fetcher_destroy(struct fetcher *fetcher)
 static void *request_main(void *argument)
 {
     struct fetcher *fetcher = current = argument;
-    fetcher->result =
-        fetcher->find(fetcher->client, fetcher->build_id, fetcher->build_id_size, &fetcher->path);
+    fetcher->result = fetcher->find[fetcher->kind](fetcher->client, fetcher->build_id,
+                                                   fetcher->build_id_size, &fetcher->path);
     cleanup_close(&fetcher->result);
     fetcher_destroy(fetcher);
     return NULL;
@@ -146,7 +149,8 @@ static struct error *await_request(struct fetcher *fetcher, pthread_t thread)
     return NULL;
 }
 
-struct error *fetcher_fetch(struct fetcher *fetcher, struct span build_id, char **path)
+struct error *fetcher_fetch(struct fetcher *fetcher, enum fetched kind, struct span build_id,
+                            char **path)
 {
     *path = NULL;
     if (build_id.size > sizeof fetcher->build_id)
@@ -156,6 +160,7 @@ struct error *fetcher_fetch(struct fetcher *fetcher, struct span build_id, char 
     TRY(check_interruption(fetcher));
     memcpy(fetcher->build_id, build_id.bytes, build_id.size);
     fetcher->build_id_size = (int)build_id.size;
+    fetcher->kind = kind;
     fetcher->received = 0;
     int64_t began = clock_now();
     pthread_t thread;

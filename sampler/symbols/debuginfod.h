@@ -8,6 +8,12 @@
 
 struct fetcher;
 
+enum fetched {
+    FETCHED_DEBUG_FILE,
+    FETCHED_BINARY,
+    FETCHED_KINDS,
+};
+
 /*
  * Loads libdebuginfod only now: it brings some thirty libraries, and few users want it. Once
  * `interrupted`, which may be NULL, is true, all fetches together get half a second more.
@@ -19,4 +25,5 @@ void fetcher_destroy(struct fetcher *fetcher);
  * Gives the path of the cached copy, which the caller frees, or NULL if no server has the file.
  * Waits for as long as data keeps coming. After an error, the fetcher can only be destroyed.
  */
-MUST_CHECK struct error *fetcher_fetch(struct fetcher *fetcher, struct span build_id, char **path);
+MUST_CHECK struct error *fetcher_fetch(struct fetcher *fetcher, enum fetched kind,
+                                       struct span build_id, char **path);

@@ -1,6 +1,6 @@
 /*
  * The one interface to a target's memory, mappings, threads and files. live.h puts a running
- * process behind it; anything else that can fill in the operations, such as saved bytes, will do.
+ * process behind it, and core/core_target.h a core file.
  */
 #pragma once
 
@@ -31,6 +31,12 @@ struct target_identity {
     uint64_t root[3]; /* equal for targets that have one root directory; zeros if unknown */
 };
 
+/* What became of the thread that a lock names. */
+struct thread_whereabouts {
+    pid_t tid, pid; /* `tid` is 0 if our id for it is not known */
+    bool alive, unknown;
+};
+
 /* The functions below describe these. All but the first three may be NULL. */
 struct target_operations {
     size_t (*read)(const struct target_reader *target, const struct memory_range *ranges,
@@ -44,6 +50,8 @@ struct target_operations {
     int (*open_root)(const struct target_reader *target);
     int (*open_mapped)(const struct target_reader *target, const struct mapping *mapping);
     int (*open_inside)(const struct target_reader *target, const char *path);
+    struct thread_whereabouts (*find_thread)(const struct target_reader *target, pid_t inner_tid,
+                                             bool anywhere);
 };
 
 /*
@@ -121,4 +129,23 @@ static inline int target_open_mapped(const struct target_reader *target,
 static inline int target_open_inside(const struct target_reader *target, const char *path)
 {
     return target->operations->open_inside ? target->operations->open_inside(target, path) : -1;
+}
+
+/* Nothing in it changes, and /proc knows nothing of it: its pid there may be another's. */
+static inline bool target_is_core(const struct target_reader *target)
+{
+    return target->operations->find_thread;
+}
+
+/* Only of a core. With `anywhere`, the thread may be of another process. */
+static inline struct thread_whereabouts target_find_thread(const struct target_reader *target,
+                                                           pid_t inner_tid, bool anywhere)
+{
+    return target->operations->find_thread(target, inner_tid, anywhere);
+}
+
+/* The same target, by way of another of its threads. */
+static inline struct target_reader target_through(const struct target_reader *target, pid_t tid)
+{
+    return (struct target_reader){target->operations, target->pid, tid, target->context};
 }

@@ -39,6 +39,11 @@ bool cursor_locate(struct cursor *cursor)
     cursor->rule = NULL;
     if (instruction < placement->start || instruction >= placement->end) {
         enum lookup_result found = space_find(cursor->space, instruction, placement);
+        /* In a core no code can have gone away, so a call went through a bad pointer. */
+        if (found == FOUND_NOTHING && !cursor->is_return && space_is_core(cursor->space)) {
+            cursor->rule = rule_of_failed_call();
+            return true;
+        }
         /* The processor was at a PC, so there was code; a return address is only a word. */
         if (found != FOUND_CODE)
             return stop(cursor, found == FOUND_NOTHING && cursor->is_return ? STACK_CORRUPT

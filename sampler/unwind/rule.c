@@ -131,6 +131,14 @@ struct rule *rule_find(struct cached_image *cached, uint64_t address, bool is_re
     return memcpy(table_get(rules, &address, sizeof address, size, NULL), &buffer, size);
 }
 
+struct rule *rule_of_failed_call(void)
+{
+    static _Thread_local union rule_buffer buffer;
+    buffer = (union rule_buffer){.room = {0}};
+    describe_stub(&buffer.rule);
+    return &buffer.rule;
+}
+
 void rules_trim(struct cached_image *cached)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(cached->rules); i++)

@@ -40,5 +40,7 @@ struct rule {
 
 /* The rule for a PC or a return address, as linked. It lasts until rules_trim. */
 struct rule *rule_find(struct cached_image *cached, uint64_t address, bool is_return);
+/* For a PC at which there is no code. It lasts until the next call. */
+NEVER_NULL struct rule *rule_of_failed_call(void);
 /* Forgets the image's rules if they have grown too many. */
 void rules_trim(struct cached_image *cached);

@@ -114,6 +114,16 @@ static bool is_second_mapping(const struct space *space, const struct mapping *m
     return false;
 }
 
+/* So that the addresses in a core's missing binary can be looked up in it elsewhere. */
+static uint64_t bias_of_missing(const struct space *space, const struct mapping *mapping)
+{
+    Elf64_Ehdr header = {.e_type = ET_DYN};
+    if (!space_is_core(space))
+        return 0;
+    target_read(&space->requester.target, mapping->header, &header, sizeof header);
+    return header.e_type == ET_DYN ? mapping->header : 0;
+}
+
 static struct cached_image *bind_image(struct space *space, const struct mapping *mapping)
 {
     struct binding *binding = binding_of(space, mapping);
@@ -125,7 +135,8 @@ static struct cached_image *bind_image(struct space *space, const struct mapping
     }
     binding->cached = image_cache_load(space->cache, &space->requester, mapping, &binding->bias);
     if (!binding->cached)
-        *binding = (struct binding){.cached = image_cache_opaque(space->cache, mapping->path)};
+        *binding = (struct binding){.cached = image_cache_opaque(space->cache, mapping->path),
+                                    .bias = bias_of_missing(space, mapping)};
     return binding->cached;
 }
 
@@ -261,11 +272,19 @@ bool space_find_data(struct space *space, uint64_t address, struct placement *pl
     VECTOR_FOR_EACH (mapping, &space->maps.mappings)
         if (mapping->kind == MAPPING_FILE && mapping->start <= address)
             code = mapping->start;
-    if (!code || space_find(space, code, placement) != FOUND_CODE ||
-        !placement->cached->image.bytes)
+    if (!code || space_find(space, code, placement) != FOUND_CODE)
         return false;
+    /* A core has the headers of a binary that is missing. */
+    uint8_t page[FINGERPRINT_SIZE];
+    struct image head = {.bytes = page};
+    const struct image *image = &placement->cached->image;
+    if (!image->bytes && space_is_core(space)) {
+        head.size = target_read(&space->requester.target, maps_find(&space->maps, code)->header,
+                                page, sizeof page);
+        image = &head;
+    }
     Elf64_Phdr segment;
-    for (size_t i = 0; image_segment(&placement->cached->image, i, &segment); i++)
+    for (size_t i = 0; image_segment(image, i, &segment); i++)
         if (segment.p_type == PT_LOAD &&
             address - placement->bias - segment.p_vaddr < segment.p_memsz)
             return true;
@@ -288,6 +307,11 @@ uint64_t space_strip_signature(const struct space *space, uint64_t address)
 bool space_read_word(const struct space *space, uint64_t address, uint64_t *word)
 {
     return target_read_exactly(&space->requester.target, address, word, sizeof *word);
+}
+
+bool space_is_core(const struct space *space)
+{
+    return target_is_core(&space->requester.target);
 }
 
 bool space_has_code(const struct space *space, uint64_t address)

@@ -39,6 +39,7 @@ bool space_find_data(struct space *space, uint64_t address, struct placement *pl
 /* A return address as the processor would use it. */
 uint64_t space_strip_signature(const struct space *space, uint64_t address);
 bool space_read_word(const struct space *space, uint64_t address, uint64_t *word);
+bool space_is_core(const struct space *space);
 /* By the maps as last read: for words that are unlikely to be addresses of code. */
 bool space_has_code(const struct space *space, uint64_t address);
 /* What the instructions around an address in `placement` say of its frame. */

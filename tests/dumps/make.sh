@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes the dumps in this folder anew, with the real tools. Needs gstack, which comes with gdb 16.
+# Makes the dumps in this folder anew, with the real tools. Needs gstack, which comes with gdb 16,
+# lldb and py-spy.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
@@ -37,3 +38,18 @@ gstack $pid | keep gstack
 eu-stack -p $pid | keep eu-stack
 eu-stack -m -s -i -p $pid | keep eu-stack-msi
 debug -batch -iex 'set debug-file-directory /nonexistent' -ex "$all" | keep gdb-stripped
+lldb -b -p $pid -o bt -o 'bt all' 2>/dev/null | keep lldb
+
+cp "$here/../targets/cores/parked.py" "$here/../targets/dumps/Bank.java" .
+python3 "$scratch/parked.py" <in >out &
+other=$!
+read -r _ <out
+py-spy dump --locals -p $other | keep py-spy
+py-spy dump --native -p $other | keep py-spy-native
+kill $other
+java Bank.java >out &
+other=$!
+read -r _ <out
+until jstack $other | grep -q 'Found 1 deadlock'; do sleep 0.1; done
+jstack $other | keep jstack
+kill $other

@@ -77,7 +77,7 @@ class Dumps(harness.TestCase):
 
     def test_every_tool_gives_the_same_categories(self):
         for name in ("gdb", "gdb-full", "gdb-terminal", "gstack", "eu-stack", "eu-stack-msi",
-                     "gdb-stripped"):
+                     "gdb-stripped", "lldb"):
             with self.subTest(name):
                 report = self.report(DUMPS / f"{name}.txt")
                 self.assertEqual((report["shots"], verdicts(report)), (1, VERDICTS))
@@ -99,6 +99,87 @@ class Dumps(harness.TestCase):
             for name, change in VARIATIONS.items():
                 with self.subTest(f"{tool}, {name}"):
                     self.assertEqual(self.read(change(text)), clean)
+
+    def test_variations_that_keep_lines_whole_give_the_result_of_the_clean_form(self):
+        for tool in ("lldb", "jstack", "py-spy", "py-spy-native"):
+            text = (DUMPS / f"{tool}.txt").read_text()
+            clean = self.read(text)
+            for name in ("CRLF", "UTF-16", "prose", "indented", "double spaced", "fenced"):
+                with self.subTest(f"{tool}, {name}"):
+                    self.assertEqual(self.read(VARIATIONS[name](text)), clean)
+            self.assertEqual(self.read(text * 2)["sampling"]["samples"],
+                             2 * clean["sampling"]["samples"])
+
+    def sites(self, report):
+        return {thread["name"]: (f"{stack['category']}/{stack['kind']}", stack["site"]["function"])
+                for stack in report["stacks"] for thread in stack["threads"]}
+
+    def test_lldb_names_no_frame_after_the_function_that_it_was_inlined_into(self):
+        waiter = self.report(DUMPS / "lldb.txt")["stacks"][0]
+        self.assertEqual((waiter["site"]["file"], waiter["site"]["line"]), ("shop.cc", 24))
+        newer = self.read("  thread #2, name = 'a', stop reason = signal SIGSTOP\n"
+                          "  * frame #0: 0x10 srv`f(s=\"a) at b\") at a.c:1:2 [opt] [inlined]\n"
+                          "    frame #1: 0x10 srv`ns::g(int) + 7\n    frame #2: 0x20\n")
+        self.assertEqual([(frame["function"], frame["inline"]) for frame in newer["stacks"][0]["frames"]],
+                         [("f", True), ("ns::g", False), ("[unknown]", False)])
+
+    def test_py_spy_tells_more_with_native_frames(self):
+        plain, native = (self.report(DUMPS / f"{name}.txt") for name in ("py-spy", "py-spy-native"))
+        self.assertEqual(self.sites(plain), {"MainThread": ("idle/unclassified", "serve"),
+                                             "consume": ("idle/event", "consume"),
+                                             "audit": ("idle/unclassified", "audit")})
+        self.assertIn("without --native", plain["warnings"][0])
+        self.assertEqual(self.sites(native), {"MainThread": ("idle/input", "serve"),
+                                              "consume": ("idle/event", "consume"),
+                                              "audit": ("lock/mutex", "audit")})
+        [busy] = self.read('Thread 0x7F01 (active+gil)\n    step (torch/optim/sgd.py:3)\n'
+                           "    train (train.py:9)\n")["stacks"]
+        self.assertEqual((busy["category"], busy["site"]["file"], busy["frames"][0]["language"]),
+                         ("user", "train.py", "python"))
+
+    def test_jstack_has_locks_holders_and_deadlocks(self):
+        text = (DUMPS / "jstack.txt").read_text()
+        report = self.read(text)
+        expected = {"depositor": ("lock/mutex", "Bank.deposit"),
+                    "withdrawer": ("lock/monitor", "Bank.withdraw"),
+                    "clerk": ("idle/condvar", "Bank.awaitBell"),
+                    "teller": ("idle/event", "Bank.lambda$main$1"),
+                    "guard": ("idle/sleep", "Bank.lambda$main$2"),
+                    "porter": ("idle/accept", "Bank.lambda$main$3"),
+                    "counter": ("user/", "Bank.count"), "main": ("idle/join", "Bank.main")}
+        self.assertEqual({name: self.sites(report)[name] for name in expected}, expected)
+        for dumps in (report, self.read(text * 3)):
+            [deadlock] = dumps["deadlocks"]
+            self.assertEqual({wait["name"] for wait in deadlock["waits"]}, {"depositor", "withdrawer"})
+
+    def test_tools_in_the_manner_of_gdb(self):
+        forms = {
+            "coredumpctl": ("Stack trace of thread {tid}:", "#{0}  0x{1:016x} {2} ({3} + 0x{1:x})", 0),
+            "an old coredumpctl": ("Stack trace of thread {tid}:", "#{0}  0x{1:016x} {2} ({3})", 0),
+            "quickstack": ("Thread {number} (LWP {tid}):", "#{0:02}  0x{1:016x} in {2} () from {4}:7", 1),
+            "pt-eustack-resolver": ("Thread {tid} (LWP {tid}):", "#{0} 0x{1:016x} in {2} at {4}:7:3", 0),
+            "eu-stack, joined": ("TID {tid}:", "#{0}  0x{1:016x} {2} - {3}   {4}:7:3", 0),
+        }
+        threads = {12: [("__lll_lock_wait", "libc.so.6", "lowlevellock.c"),
+                        ("Shelf::take(int)", "srv", "shelf.cc"), ("clone", "libc.so.6", "clone.S")],
+                   11: [("fsync", "libc.so.6", "fsync.c"), ("main", "srv", "main.cc")]}
+        for tool, (heading, form, first) in forms.items():
+            text = "".join(heading.format(tid=tid, number=tid - 10) + "\n" + "".join(
+                form.format(i + first, 0x100 * tid + i, *frame) + "\n" for i, frame in enumerate(frames))
+                for tid, frames in threads.items())
+            with self.subTest(tool):
+                report = self.read(text * 2)
+                self.assertEqual((report["shots"], verdicts(report)),
+                                 (2, {"lock/mutex": 2, "syscall/fsync": 2}))
+                self.assertEqual({stack["site"]["function"] for stack in report["stacks"]},
+                                 {"Shelf::take", "main"})
+
+    def test_coredumpctl_has_the_fatal_signal(self):
+        text = ("   PID: 11 (srv)\nSignal: 11 (SEGV)\nMessage: Process 11 (srv) of user 0 dumped core.\n"
+                "Stack trace of thread 12:\n#0  0x0000000000401083 n/a (srv + 0x1083)\n"
+                "Stack trace of thread 11:\n#0  0x00007f00000fb0bf __poll (libc.so.6 + 0xfb0bf)\n")
+        self.assertRegex(self.stackshot("-", input=text).stdout,
+                         r"^Crash: srv \(11\) died of SIGSEGV.\nThread 12 was in srv\+0x1083")
 
     def test_names_are_the_samplers(self):
         harness.need_programs("gdb", "eu-stack")
@@ -209,6 +290,8 @@ class Dumps(harness.TestCase):
             result = self.stackshot(path, status=1)
             self.assertIn("nor a dump from gdb", result.stderr)
             self.assertEqual(result.stdout, "")
+        for text in ("Thread 2 (LWP 8):\n#7 what is this\nThread 1 (LWP 7):\n", "TID 7:\n"):
+            self.assertIn("but no frames", self.stackshot("-", input=text, status=1).stderr)
         many = "".join(f"TID {tid}:\n" for tid in range(1, 100002))
         self.assertIn("limit of 100000 threads", self.stackshot("-", input=many, status=1).stderr)
 

@@ -4,7 +4,7 @@
 static void detect(const struct evidence *evidence, struct causes *causes)
 {
     VECTOR_FOR_EACH (finding, evidence->findings) {
-        if (!finding->alarm)
+        if (!finding->alarm || finding->crash)
             continue;
         bool lock = finding->category == CATEGORY_LOCK;
         struct cause *cause = causes_add(

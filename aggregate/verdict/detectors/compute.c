@@ -25,7 +25,11 @@ static void add_too_few(const struct evidence *evidence, struct causes *causes)
     const struct analysis *analysis = evidence->analysis;
     uint64_t shots = analysis->scope.shot, active = analysis->passed.active_samples;
     bool dumped = analysis->sampling.dumped;
-    char *text = evidence_is_thin(evidence)
+    bool cores = analysis->sampling.cores;
+    char *text = cores && evidence_is_thin(evidence)
+                     ? xstrdup("No crash or deadlock was found. A core file is one instant, too "
+                               "little to name a cause.")
+                 : evidence_is_thin(evidence)
                      ? xasprintf("Too few samples to name a cause: %" PRIu64 " %s%s.", shots,
                                  dumped ? "dump" : "shot", shots == 1 ? "" : "s")
                      : xasprintf("Too few samples to name a cause: only %" PRIu64 " of %" PRIu64
@@ -37,11 +41,13 @@ static void add_too_few(const struct evidence *evidence, struct causes *causes)
         if (finding && 2 * analysis->categories[category].samples > active)
             words_add(&text, "%s", finding);
     }
-    struct cause *cause = add(causes, "too-few-samples", 0, text,
-                              dumped ? "give more dumps, or read these with --show stacks"
-                              : evidence_is_thin(evidence)
-                                  ? "sample for longer or at a higher --rate, or see --show stacks"
-                                  : "sample for longer, with -d, or see stackshot --show waits");
+    struct cause *cause = add(
+        causes, "too-few-samples", 0, text,
+        cores    ? (analysis->processes.count > 1 ? "see --show ranks,stacks" : "see --show stacks")
+        : dumped ? "give more dumps, or read these with --show stacks"
+        : evidence_is_thin(evidence)
+            ? "sample for longer or at a higher --rate, or see --show stacks"
+            : "sample for longer, with -d, or see stackshot --show waits");
     cause_add_fact(cause, "shots", COUNT_CELL(shots));
     cause_add_fact(cause, "active_samples", COUNT_CELL(active));
 }

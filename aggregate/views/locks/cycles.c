@@ -177,7 +177,9 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
     deadlock->last_shot = cycles->shot;
     deadlock->last_ns = shot->shot->time_ns;
     deadlock->behind = 0;
-    uint64_t needed = shot->run->stop == STOP_ALL ? STILL_SHOTS : RESTLESS_SHOTS;
+    uint64_t needed = shot->run->dumped             ? 1
+                      : shot->run->stop == STOP_ALL ? STILL_SHOTS
+                                                    : RESTLESS_SHOTS;
     deadlock->confirmed |= still || cycles->shot - deadlock->first_shot + 1 >= needed;
     deadlock->suspected = !deadlock->confirmed && deadlock->first_shot == cycles->first_shot;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge))

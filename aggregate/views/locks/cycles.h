@@ -4,7 +4,8 @@
  *
  * The threads of a shot are not all read at one instant, so one shot can show a cycle that never
  * was. It counts once its threads have not run through three shots: the middle one's owners were
- * then read while all of them slept. It stops counting if they run on.
+ * then read while all of them slept. It stops counting if they run on. In a core file or a dump,
+ * all of a process was read at one instant.
  */
 #pragma once
 

@@ -97,6 +97,8 @@ static char *opening_of(const struct deadlock *deadlock, const struct analysis *
         elsewhere && deadlock->host ? xasprintf(" on %s", deadlock->host) : xstrdup("");
     AUTO_FREE char *lasted =
         duration_text((double)(deadlock->last_ns - deadlock->first_ns) / SECOND);
+    if (analysis->sampling.dumped)
+        return xasprintf("Deadlock%s:", where);
     if (deadlock->confirmed)
         return xasprintf("Deadlock%s, for at least %s:", where, lasted);
     return xasprintf("Possible deadlock%s, seen in too few shots to be sure; take -n 10:", where);

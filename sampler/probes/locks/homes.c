@@ -1,7 +1,6 @@
 #include "sampler/probes/locks/homes.h"
 
 #include "base/clock.h"
-#include "sampler/target/live.h"
 
 #define LARGEST_STACK (64 << 20) /* past this, a walk has changed stacks on its way */
 /* Reading the maps of a large process holds up its mmap calls. */
@@ -51,14 +50,14 @@ bool homes_on_stack(const struct homes *homes, uint64_t address)
     return false;
 }
 
-const struct mapping *homes_find_shared(struct homes *homes, pid_t tid, unsigned batch,
-                                        uint64_t address)
+const struct mapping *homes_find_shared(struct homes *homes, const struct target_reader *target,
+                                        unsigned batch, uint64_t address)
 {
     struct maps maps;
     if (homes->batch != batch &&
         (!homes->read_ns || clock_now() - homes->read_ns > MAPS_LIFETIME ||
          !maps_find(&homes->maps, address)) &&
-        target_read_maps(LIVE_TARGET(tid, tid), MAPS_ALL, &maps)) {
+        target_read_maps(target, MAPS_ALL, &maps)) {
         maps_deinit(&homes->maps);
         homes->maps = maps;
         homes->read_ns = clock_now();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "sampler/target/maps.h"
+#include "sampler/target/target.h"
 
 /* Zeroed at first. */
 struct homes {
@@ -21,5 +21,5 @@ void homes_forget_stack(struct homes *homes, pid_t tid);
 bool homes_on_stack(const struct homes *homes, uint64_t address);
 
 /* NULL if the memory is private. It lasts until a call with another `batch`. */
-const struct mapping *homes_find_shared(struct homes *homes, pid_t tid, unsigned batch,
-                                        uint64_t address);
+const struct mapping *homes_find_shared(struct homes *homes, const struct target_reader *target,
+                                        unsigned batch, uint64_t address);

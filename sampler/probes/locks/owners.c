@@ -201,13 +201,20 @@ static struct claimant_status find(struct owners *owners, pid_t claimant,
                                     .name = neighbours_name(owners->neighbours, (pid_t)pid)};
 }
 
-struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock, pid_t reader,
-                                const struct mapping *shared)
+static struct claimant_status find_in_core(const struct target_reader *target, pid_t claimant,
+                                           const struct mapping *shared)
+{
+    struct thread_whereabouts found = target_find_thread(target, claimant, shared);
+    return (struct claimant_status){found.tid, found.pid, found.alive, .doubtful = found.unknown};
+}
+
+struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock,
+                                const struct target_reader *target, const struct mapping *shared)
 {
     struct lock_state state = {.form = lock->form, .word = lock->word};
     if (!lock->claimant)
         return state;
-    if (!owners->surveyed)
+    if (!owners->surveyed && !target_is_core(target))
         owners->namespaced = inner_id(owners->pid, owners->pid);
     owners->surveyed = true;
 
@@ -216,14 +223,14 @@ struct lock_state owners_verify(struct owners *owners, const struct lock_word *l
     struct claimant_status *status =
         table_get(&owners->verdicts, key, sizeof key, sizeof *status, &added);
     if (added)
-        *status = find(owners, lock->claimant, shared);
+        *status = target_is_core(target) ? find_in_core(target, lock->claimant, shared)
+                                         : find(owners, lock->claimant, shared);
     if (status->doubtful)
         return state;
     /* It may have let go of the lock, and exited, since the shot. */
     state.owner_exited =
         !status->alive &&
-        lock_word_read(LIVE_TARGET(owners->pid, reader), lock_word_range_of(lock)).claimant ==
-            lock->claimant;
+        lock_word_read(target, lock_word_range_of(lock)).claimant == lock->claimant;
     if (status->alive || state.owner_exited || !shared) {
         state.owner = status->tid;
         state.owner_pid = status->pid;

@@ -31,6 +31,6 @@ void owners_deinit(struct owners *owners);
 /* What was verified before may have exited. */
 void owners_begin_batch(struct owners *owners);
 
-/* `reader` is a live thread. `shared` is the lock's mapping, if other processes can have it too. */
-struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock, pid_t reader,
-                                const struct mapping *shared);
+/* `shared` is the lock's mapping, if other processes can have it too. */
+struct lock_state owners_verify(struct owners *owners, const struct lock_word *lock,
+                                const struct target_reader *target, const struct mapping *shared);

@@ -1,0 +1,19 @@
+/* What a thread's registers in a core file say. The core's processor must be the selected one. */
+#pragma once
+
+#include "sampler/core/core_file.h"
+#include "sampler/messages/raw_sample.h"
+#include "sampler/target/target.h"
+
+static inline uint64_t core_registers_pc(const struct core_thread *thread)
+{
+    return thread->registers.word[arch.stop_pc];
+}
+
+/* Sets the draft's registers, its call and its state. */
+void core_registers_describe(const struct core_file *core, const struct core_thread *thread,
+                             const struct target_reader *target, struct raw_sample *draft);
+/* The id by which the thread knew itself, as its C library has it; or 0. */
+pid_t core_registers_own_tid(const struct core_file *core, const struct core_thread *thread);
+/* Whether the fatal signal is a fault at the stack pointer, which has left the stack. */
+bool core_registers_overflow_stack(const struct core_file *core);
