@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#define NEARLY_ALL 0.9
+
 struct analysis *analysis_create(struct rules *rules, const struct analysis_options *options)
 {
     struct analysis *analysis = NEW(struct analysis);
@@ -225,6 +227,8 @@ static void observe_shot(struct analysis *analysis, const struct shot *shot)
         const struct verdict *verdict = &admitted[i]->verdict;
         share_add(&analysis->categories[verdict->category], scope, admitted[i]->active);
         share_add(&analysis->passed, &analysis->unfiltered, admitted[i]->active);
+        if (verdict->category == CATEGORY_SPIN)
+            analysis->awaited_s[category_awaited(CATEGORY_SPIN, verdict->kind)] += scope->weight;
         if (verdict->rule->may_be_lock)
             share_add(&analysis->unclassified, scope, admitted[i]->active);
         if (asked && selection_holds(asked, verdict))
@@ -396,10 +400,23 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     process_table_warn(&analysis->process_table, warnings);
     snapshots_finish(&analysis->snapshots, warnings);
     if (!analysis->sampling.dumped)
-        changes_warn(&analysis->changes, warnings);
+        changes_warn(&analysis->changes, analysis_label(analysis, analysis->changes.category),
+                     warnings);
     analysis->misplaced_s =
         bias_check(&analysis->bias, analysis->whole.active, analysis->sampling.paused,
                    analysis->sampling.run_s, warnings);
+}
+
+const char *analysis_label(const struct analysis *analysis, enum category category)
+{
+    const double *seconds = analysis->awaited_s;
+    double all = share_sums(&analysis->categories[CATEGORY_SPIN], BASIS_ALL).sum;
+    if (category != CATEGORY_SPIN ||
+        seconds[AWAITED_GPU] + seconds[AWAITED_COLLECTIVE] <= (1 - NEARLY_ALL) * all)
+        return category_label(category);
+    enum awaited most =
+        seconds[AWAITED_GPU] > seconds[AWAITED_COLLECTIVE] ? AWAITED_GPU : AWAITED_COLLECTIVE;
+    return seconds[most] >= NEARLY_ALL * all ? awaited_label(most, false) : "waiting or spinning";
 }
 
 bool analysis_passed_nothing(const struct analysis *analysis)

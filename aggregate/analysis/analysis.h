@@ -23,6 +23,7 @@ struct analysis {
     struct share passed;     /* the first as a part of the second */
     struct share categories[CATEGORY_COUNT], asked;
     struct share unclassified;                /* time that may be lock wait too */
+    double awaited_s[AWAITED_COUNT];          /* poll spin, by what it waits for */
     VECTOR(struct known_process *) processes; /* by id */
     struct sampling sampling;
     struct snapshots snapshots;
@@ -68,6 +69,8 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings);
 bool analysis_passed_nothing(const struct analysis *analysis);
 bool analysis_saw_activity(const struct analysis *analysis);
 bool analysis_has_several_programs(const struct analysis *analysis);
+/* As category_label, but "waiting for the GPU" or the like where "poll spin" would mislead. */
+const char *analysis_label(const struct analysis *analysis, enum category category);
 /* Idle is a share of all thread time, and so is everything under --include-idle. */
 enum basis analysis_basis(const struct analysis *analysis, enum category category);
 /* For tables that list code: active time, unless there is none or --include-idle is given. */

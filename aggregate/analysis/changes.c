@@ -41,7 +41,7 @@ void changes_end_run(struct changes *changes)
     memset(changes->detectors, 0, sizeof changes->detectors);
 }
 
-void changes_warn(const struct changes *changes, struct warnings *warnings)
+void changes_warn(const struct changes *changes, const char *label, struct warnings *warnings)
 {
     if (changes->changed_runs <= NOTABLE_RUNS * changes->runs)
         return;
@@ -55,5 +55,5 @@ void changes_warn(const struct changes *changes, struct warnings *warnings)
         warnings,
         "the program changed its behaviour: %s went from %.0f%% to %.0f%% at %s. The shares are "
         "means over both parts",
-        category_label(changes->category), 100 * change->before, 100 * change->after, when);
+        label, 100 * change->before, 100 * change->after, when);
 }

@@ -18,4 +18,5 @@ struct changes {
 void changes_add(struct changes *changes, enum category category, int64_t time_ns,
                  const struct share *share, const struct scope *scope, enum basis basis);
 void changes_end_run(struct changes *changes);
-void changes_warn(const struct changes *changes, struct warnings *warnings);
+/* `label` is that of its `category`. */
+void changes_warn(const struct changes *changes, const char *label, struct warnings *warnings);

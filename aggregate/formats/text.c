@@ -17,7 +17,9 @@ static void write_fraction(const struct analysis *analysis, FILE *out)
     bool of_all = analysis_basis(analysis, asked->category) == BASIS_ALL;
     const char *label = awaited_label(category_awaited(asked->category, asked->kind), false);
     fprintf(out, "%.1f%% [%.1f, %.1f] %s", 100 * share.fraction, 100 * share.low, 100 * share.high,
-            label ? label : category_label(asked->category));
+            label         ? label
+            : asked->kind ? category_label(asked->category)
+                          : analysis_label(analysis, asked->category));
     if (asked->kind)
         fprintf(out, " (%s)", asked->kind);
     if (!of_all && !analysis_saw_activity(analysis))

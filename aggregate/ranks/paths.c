@@ -125,6 +125,13 @@ static struct node *end_of_path(struct paths *paths, const struct observation *s
 void paths_add(struct paths *paths, const struct rank_sample *rank_sample)
 {
     struct node *node = end_of_path(paths, rank_sample->lead);
+    const struct site *site = rank_sample->lead->verdict.site;
+    /* Another thread is in the routine on its behalf. */
+    if (rank_sample->routine && !site->communication && !site->gpu)
+        node = child_of(paths, node,
+                        (struct place){.function = rank_sample->routine,
+                                       .file = site->frame->file,
+                                       .line = site->frame->line});
     struct visits *visits = VECTOR_AT(&paths->by_process, rank_sample->lead->process->id);
     size_t at = 0;
     while (at < visits->count && visits->items[at].node != node)

@@ -59,7 +59,7 @@ char *place_phrase(const struct place *place)
     return text ? text : xstrdup("an unknown place");
 }
 
-/* As gloo's threads do. That caller may be about something else meanwhile. */
+/* As gloo's threads do. */
 static bool waits_for_caller(const struct observation *seen)
 {
     const struct thread *thread = seen->sample->thread;
@@ -72,12 +72,12 @@ static int lead_priority(const struct observation *seen)
     const struct thread *thread = seen->sample->thread;
     bool main = thread->tid == thread->process->pid;
     if (waits_for_caller(seen))
-        return 1;
+        return 2;
     if (routine_of(seen) || waits_for_gpu(seen))
         return main ? 5 : 4;
     if (observation_works(seen))
         return main ? 5 : 3;
-    return main ? 2 : 0;
+    return main;
 }
 
 static void add_wait(struct rank_sample *rank_sample, const struct observation *seen)
@@ -141,6 +141,35 @@ static void add_children(struct rank_samples *rank_samples, const struct observe
     }
 }
 
+static bool has_script_site(const struct observation *seen)
+{
+    return seen->verdict.site && seen->verdict.site->frame->language != LANGUAGE_NATIVE;
+}
+
+/*
+ * A library's thread may wait on behalf of the main one: for a future, or in a backward pass. The
+ * routine is then that thread's, and the line the main one's. But that may be about other things.
+ */
+static void conclude(struct rank_sample *rank_sample)
+{
+    const struct observation *waiter = rank_sample->lead, *main = rank_sample->main;
+    const char *routine = routine_of(waiter);
+    rank_sample->on_gpu &= !routine && waits_for_gpu(waiter);
+    routine = rank_sample->on_gpu ? waiter->verdict.site->gpu : routine;
+    bool awaited = main && main->purpose >= PURPOSE_BARRIER && main->verdict.site &&
+                   !main->verdict.site->loading;
+    if (main && waits_for_caller(waiter)) {
+        rank_sample->lead = main;
+        routine = awaited ? routine : NULL;
+    } else if (routine && awaited && has_script_site(main) && !has_script_site(waiter)) {
+        rank_sample->lead = main;
+    }
+    rank_sample->routine = routine;
+    rank_sample->waiting = routine && !rank_sample->working;
+    if (!rank_sample->places || !routine_of(rank_sample->lead))
+        add_wait(rank_sample, rank_sample->lead);
+}
+
 void rank_samples_take(struct rank_samples *rank_samples, const struct observed_shot *shot)
 {
     rank_samples->all.count = 0;
@@ -151,6 +180,8 @@ void rank_samples_take(struct rank_samples *rank_samples, const struct observed_
         struct rank_sample *rank_sample = rank_sample_of(rank_samples, seen);
         if (lead_priority(seen) > lead_priority(rank_sample->lead))
             rank_sample->lead = seen;
+        if (seen->sample->thread->tid == seen->sample->thread->process->pid)
+            rank_sample->main = seen;
         rank_sample->working |= observation_works(seen);
         rank_sample->on_gpu |=
             seen->verdict.category == CATEGORY_IDLE && !strcmp(seen->verdict.kind, "nccl");
@@ -158,15 +189,7 @@ void rank_samples_take(struct rank_samples *rank_samples, const struct observed_
             add_wait(rank_sample, seen);
     }
     add_thread_ranks(rank_samples, shot);
-    VECTOR_FOR_EACH (rank_sample, &rank_samples->all) {
-        const struct observation *lead = rank_sample->lead;
-        rank_sample->routine = routine_of(lead);
-        if (!rank_sample->places || !rank_sample->routine)
-            add_wait(rank_sample, lead);
-        rank_sample->on_gpu &= !rank_sample->routine && waits_for_gpu(lead);
-        if (rank_sample->on_gpu)
-            rank_sample->routine = lead->verdict.site->gpu;
-        rank_sample->waiting = rank_sample->routine && !rank_sample->working;
-    }
+    VECTOR_FOR_EACH (rank_sample, &rank_samples->all)
+        conclude(rank_sample);
     add_children(rank_samples, shot);
 }

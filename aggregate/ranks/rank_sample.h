@@ -7,6 +7,7 @@
 struct rank_sample {
     /* The thread that speaks for the rank: the main one, unless that only waits for another. */
     const struct observation *lead;
+    const struct observation *main;  /* or NULL */
     const struct observation *child; /* a thread at work in one of its descendants, or NULL */
     const char *routine;             /* of MPI or a collective, that it is in; or NULL */
     bool on_gpu;  /* that is a wait for a GPU that runs NCCL's collectives, and also its own kernels

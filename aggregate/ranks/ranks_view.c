@@ -27,6 +27,7 @@ static void add_call(struct ranks *ranks, const struct rank_sample *rank_sample)
 {
     struct observation seen = {.scope = &ranks->scope, .active = true};
     struct place place = observation_place(rank_sample->lead);
+    place.call = rank_sample->routine;
     TALLY_ADD(&ranks->routines, struct call_share, &seen, (uintptr_t)place.call)->place = place;
     TALLY_ADD(&ranks->calls, struct call_share, &seen, (uintptr_t)place.call,
               (uintptr_t)place.function, (uintptr_t)place.file, place.line, (uintptr_t)place.caller)

@@ -12,8 +12,7 @@
 #define BAR_WIDTH 20
 #define SITES_SHOWN 7
 #define SMALLEST_SITE 0.005
-#define FEWEST_ACTIVE 20 /* samples */
-#define NEARLY_ALL 0.9
+#define FEWEST_ACTIVE 20      /* samples */
 #define STRAY_PART 0.02       /* of all samples */
 #define SHORTEST_COUNTED 0.25 /* seconds: the kernel counts in ticks, too coarse for less */
 
@@ -140,24 +139,8 @@ static char *headline(const struct analysis *analysis)
     return text;
 }
 
-/* Threads that wait for a GPU or in a collective may well be asleep. NULL for "poll spin". */
-static const char *label_of_spin(const struct summary *summary)
-{
-    double seconds[AWAITED_COUNT] = {0}, all = 0;
-    TABLE_FOR_EACH (const struct site_share, site, &summary->sites.entries) {
-        double each = site->category == CATEGORY_SPIN ? share_sums(&site->share, BASIS_ALL).sum : 0;
-        seconds[category_awaited(site->category, site->kind)] += each;
-        all += each;
-    }
-    for (enum awaited awaited = 0; awaited < AWAITED_COUNT; awaited++)
-        if (seconds[awaited] >= NEARLY_ALL * all)
-            return awaited_label(awaited, false);
-    bool mixed = seconds[AWAITED_GPU] + seconds[AWAITED_COLLECTIVE] > (1 - NEARLY_ALL) * all;
-    return mixed ? "waiting or spinning" : NULL;
-}
-
 static void add_category(struct view_table *table, const struct analysis *analysis,
-                         enum category category, const char *label, bool partly_hidden)
+                         enum category category, bool partly_hidden)
 {
     struct estimate share = analysis_category(analysis, category);
     char bar[BAR_WIDTH + 1] = "of all thread time";
@@ -169,12 +152,11 @@ static void add_category(struct view_table *table, const struct analysis *analys
         memset(bar, '.', BAR_WIDTH);
         memset(bar, '#', (size_t)lround(fmin(fmax(share.fraction, 0), 1) * BAR_WIDTH));
     }
-    VIEW_TABLE_ADD_ROW(table, LABELLED_CELL(category, label), ESTIMATE_CELL(share), TEXT_CELL(bar),
-                       NUMBER_CELL(share.threads));
+    VIEW_TABLE_ADD_ROW(table, LABELLED_CELL(category, analysis_label(analysis, category)),
+                       ESTIMATE_CELL(share), TEXT_CELL(bar), NUMBER_CELL(share.threads));
 }
 
-static void add_categories(struct view_result *result, const struct summary *summary,
-                           const struct analysis *analysis)
+static void add_categories(struct view_result *result, const struct analysis *analysis)
 {
 #define COLUMNS(basis)                                                         \
     {                                                                          \
@@ -190,7 +172,7 @@ static void add_categories(struct view_result *result, const struct summary *sum
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (active || all || category == CATEGORY_IDLE)
             add_category(table, analysis, category,
-                         category == CATEGORY_SPIN ? label_of_spin(summary) : NULL,
+
                          hidden && category == CATEGORY_LOCK);
     if (hidden)
         view_table_add_note(table, "Waits for %s are not seen as lock wait", hidden);
@@ -298,7 +280,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     view_tables_add(&result->tables, NULL, title, NULL, 0);
     if (!has_time(analysis))
         return;
-    add_categories(result, state, analysis);
+    add_categories(result, analysis);
     add_sites(result, state, analysis);
 }
 

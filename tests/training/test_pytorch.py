@@ -50,13 +50,17 @@ class Gloo(harness.TestCase):
         self.assertIn("launcher", [group["role"] for group in report["left_out"]])
         return report
 
-    def check_straggler(self):
-        report = self.sample("straggler")
+    def check_straggler(self, fault="straggler", mark="reduces"):
+        report = self.sample(fault)
         cause = report["verdict"][0]
         self.assertEqual((cause["kind"], cause["rank"]), ("straggler", 1))
         self.assertIn(cause["site"]["line"], lines("burns"))
-        self.assertIn(report["mpi_sites"][0]["site"]["line"], lines("reduces"))
+        self.assertIn(report["mpi_sites"][0]["site"]["line"], lines(mark))
+        self.assertGreater(cause["others_wait"], 0.7)
         self.assertRegex(self.stackshot().stdout, r"\(3 ranks(.|\n)*waiting for other ranks")
+
+    def check_a_wait_for_a_future(self):
+        self.check_straggler("straggler-by-future", "awaits")
 
     def check_loader(self, fault, mark):
         cause = self.sample(fault)["verdict"][0]
@@ -84,7 +88,8 @@ class Gloo(harness.TestCase):
     def test_each_fault(self):
         """All in one job, since its start takes longer than the rest."""
         self.job = TorchJob(self)
-        for check in (self.check_straggler, self.check_slow_decoding, self.check_slow_storage,
+        for check in (self.check_straggler, self.check_a_wait_for_a_future,
+                      self.check_slow_decoding, self.check_slow_storage,
                       self.check_a_sleep_in_every_step_is_no_hang,
                       self.check_the_rank_that_never_reached_the_collective):
             with self.subTest(check.__name__):

@@ -21,7 +21,7 @@ static void put_overview(struct json_writer *writer, const struct analysis *anal
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         json_begin(writer, NULL, '{');
         json_put_text(writer, "name", category_name(category));
-        json_put_text(writer, "label", category_label(category));
+        json_put_text(writer, "label", analysis_label(analysis, category));
         json_put_bool(writer, "ofAll", analysis_basis(analysis, category) == BASIS_ALL);
         json_end(writer, '}');
     }

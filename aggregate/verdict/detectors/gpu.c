@@ -96,6 +96,9 @@ static void add_loading(const struct evidence *evidence, struct causes *causes)
     }
     struct cause *cause = add(evidence, causes, HOST_LOADING, text, next);
     cause->explains |= SYMPTOM_WAIT | SYMPTOM_OWN_PACE;
+    /* Those that have their batch wait for the rank that has not. */
+    if (seconds > seconds_in(time, HOST_WORKING))
+        cause->stake += share_of(evidence, HOST_COMMUNICATING).fraction;
     cause_add_fact(cause, "worker_site",
                    worker.place.function ? PLACE_CELL(worker.place) : NO_CELL);
 }
@@ -120,10 +123,10 @@ static void add_working(const struct evidence *evidence, struct causes *causes)
     bool sure = waiting < SELDOM && !is_notable(share_of(evidence, HOST_LAUNCHING));
     AUTO_FREE char *place = leading_place(evidence, &time->places[HOST_WORKING]);
     char *text = xasprintf(
-            "The GPU %s for the job's %s, which takes %.0f%% of the time, most in %s. The job "
-            "waits for the GPU %.0f%% of the time.",
-            sure ? "waits" : "may be waiting", script ? "Python" : "host code",
-            100 * share_of(evidence, HOST_WORKING).fraction, place, 100 * waiting);
+        "The GPU %s for the job's %s, which takes %.0f%% of the time, most in %s. The job "
+        "waits for the GPU %.0f%% of the time.",
+        sure ? "waits" : "may be waiting", script ? "Python" : "host code",
+        100 * share_of(evidence, HOST_WORKING).fraction, place, 100 * waiting);
     if (!time->called_gpu)
         words_add(&text, "It has the device open, but no shot found it in a call to that.");
     add(evidence, causes, HOST_WORKING, text,

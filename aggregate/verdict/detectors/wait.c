@@ -70,6 +70,8 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         causes_add(causes, "wait", share.fraction, text, next_step(analysis, wait));
     cause->symptoms =
         SYMPTOM_WAIT | (sleeps && !dependents.before && !dependents.after ? SYMPTOM_OWN_PACE : 0);
+    if (sleeps || wait->purpose == PURPOSE_CONDITION)
+        cause->symptoms |= SYMPTOM_RANKS_WAIT;
     AUTO_FREE char *object = wait_object_text(&wait->object);
     cause_add_fact(cause, "share", ESTIMATE_CELL(share));
     cause_add_fact(cause, "site", PLACE_CELL(wait->place));

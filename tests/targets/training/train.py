@@ -54,12 +54,15 @@ def train():
         if rank == ODD_RANK and fault != told:
             os.write(1, f"{fault}\n".encode())
             told = fault
-        if rank == ODD_RANK and fault == "straggler":
+        if rank == ODD_RANK and fault.startswith("straggler"):
             burn(0.2)
         if rank == ODD_RANK and fault == "napping":
             time.sleep(0.7)
         if rank == ODD_RANK and fault == "absent":
             await_licence()
+        awaited = dist.all_reduce(torch.ones(1), async_op=True)
+        if fault == "straggler-by-future":
+            awaited.get_future().wait()  # the line that awaits
         optimiser.zero_grad()
         model(batch).square().mean().backward()  # the line that reduces
         optimiser.step()
