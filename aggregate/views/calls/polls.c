@@ -248,7 +248,8 @@ static const struct spinner *find_leader(const struct spinners *spinners)
     const struct spinner *first = spinners->places.ranked.items[0];
     VECTOR_FOR_EACH (each, &spinners->places.ranked) {
         const struct spinner *spinner = *each;
-        if (category_awaited(CATEGORY_SPIN, spinner->kind) != AWAITED_COLLECTIVE)
+        if (category_awaited(CATEGORY_SPIN, spinner->kind) != AWAITED_COLLECTIVE ||
+            4 * spinner->share.samples < first->share.samples)
             break;
         if (spinner->own)
             return spinner;
