@@ -17,7 +17,8 @@ struct crash {
     char *thread;
     struct place place;
     struct place leaf;    /* of a fault, if it lies beneath that */
-    struct place handler; /* that the signal came in, if that had interrupted `place` */
+    bool in_handler;      /* which had interrupted `place` */
+    struct place handler; /* if that is the program's own */
 };
 
 struct crashes {
@@ -108,11 +109,10 @@ static void locate(const struct observed_shot *shot, const struct stack *stack, 
          i++)
         start = stack->frames[i]->flags & FRAME_SIGNAL ? i + 1 : start;
     crash->place = place_from(shot, stack, start, &index);
-    if (start) {
-        place_from(shot, stack, 0, &handler);
-        crash->handler =
-            place_of_frame(stack->frames[handler < start ? handler : start - 1 - (start > 1)]);
-    }
+    crash->in_handler = start;
+    place_from(shot, stack, 0, &handler);
+    if (handler < start)
+        crash->handler = place_of_frame(stack->frames[handler]);
     const struct frame *leaf = stack->frames[start];
     if ((faulted || start) && index > start && text_compare(leaf->function, crash->place.call))
         crash->leaf = place_of_frame(leaf);
@@ -135,12 +135,18 @@ static void gather(void *state, const struct observed_shot *shot)
     }
 }
 
-static char *tell_signal(const struct fatal_signal *signal)
+static bool is_from_outside(const struct crash *crash)
 {
+    return crash->signal.origin == SIGNAL_SENT && crash->signal.sender != crash->process->pid;
+}
+
+static char *tell_signal(const struct crash *crash)
+{
+    const struct fatal_signal *signal = &crash->signal;
     char *text = name_of(signal);
     const char *meaning = meaning_of(signal);
     AUTO_FREE char *more = NULL;
-    if (signal->origin == SIGNAL_SENT)
+    if (is_from_outside(crash))
         more = signal->sender ? xasprintf("(sent by process %d)", signal->sender)
                               : xstrdup("(sent from outside)");
     else if (meaning && has_address(signal) && !signal->stack_overflow)
@@ -185,8 +191,9 @@ static char *tell(const struct crash_group *group)
     const struct crash *crash = group->first;
     bool sent = crash->signal.origin == SIGNAL_SENT;
     AUTO_FREE char *who = tell_who(group);
-    AUTO_FREE char *signal = tell_signal(&crash->signal);
-    char *text = xasprintf("%s: %s died of %s.", sent ? "Killed" : "Crash", who, signal);
+    AUTO_FREE char *signal = tell_signal(crash);
+    char *text =
+        xasprintf("%s: %s died of %s.", is_from_outside(crash) ? "Killed" : "Crash", who, signal);
     AUTO_FREE char *thread =
         xasprintf("Thread %d%s was in", crash->signal.tid, sent ? ", which took the signal," : "");
     add_place(&text, thread, &crash->place);
@@ -194,6 +201,8 @@ static char *tell(const struct crash_group *group)
         add_place(&text, "  Its innermost frame is", &crash->leaf);
     if (crash->handler.function)
         add_place(&text, "  A signal handler then ended the process, in", &crash->handler);
+    else if (crash->in_handler)
+        text_append(&text, "\n", "  A signal handler then ended the process.");
     return text;
 }
 
@@ -215,7 +224,7 @@ static void add_row(struct view_table *table, const struct crash *crash)
 static int compare_crashes(const void *left, const void *right)
 {
     const struct crash *a = left, *b = right;
-    int order = (a->signal.origin == SIGNAL_SENT) - (b->signal.origin == SIGNAL_SENT);
+    int order = is_from_outside(a) - is_from_outside(b);
     order = order ? order
                   : (a->process->rank > b->process->rank) - (a->process->rank < b->process->rank);
     return order ? order : (a->signal.tid > b->signal.tid) - (a->signal.tid < b->signal.tid);
@@ -223,7 +232,7 @@ static int compare_crashes(const void *left, const void *right)
 
 static void join_group(struct table *groups, const struct crash *crash)
 {
-    bool sent = crash->signal.origin == SIGNAL_SENT;
+    bool sent = is_from_outside(crash);
     uint64_t key[] = {(uint64_t)crash->signal.number, sent, (uintptr_t)crash->process->name,
                       sent ? 0 : (uintptr_t)crash->place.function, sent ? 0 : crash->place.line};
     struct crash_group *group = table_get(groups, key, sizeof key, sizeof *group, NULL);

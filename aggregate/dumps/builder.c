@@ -28,6 +28,9 @@ void builder_deinit(struct builder *builder)
 static void apply_hint(struct builder *builder, struct sample *sample)
 {
     const struct thread_hint *hint = &builder->hint;
+    if (hint->state == HINT_RUNS_NATIVE && sample->stack &&
+        sample->stack->frames[0]->language != LANGUAGE_NATIVE)
+        sample->flags = SAMPLE_MODE_UNKNOWN;
     if (hint->state != HINT_WAITS || sample->syscall || !sample->stack)
         return;
     sample->state = STATE_SLEEPING;

@@ -8,6 +8,8 @@ struct thread_hint {
     enum {
         HINT_NONE,
         HINT_RUNS,
+        HINT_RUNS_NATIVE, /* it has let go of its interpreter, so a script's frame is not the leaf
+                           */
         HINT_WAITS,
     } state;
     bool timed;

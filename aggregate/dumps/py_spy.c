@@ -92,7 +92,10 @@ struct error *py_spy_take_line(struct py_spy_state *state, struct builder *build
         thread.number = state->threads + 1; /* after gdb's thread 1, a dump would end */
         TRY(builder_begin_thread(builder, thread));
         builder->needs_frames = true;
-        builder->hint = (struct thread_hint){idle ? HINT_WAITS : HINT_RUNS, .timed = true};
+        builder->hint = (struct thread_hint){idle                    ? HINT_WAITS
+                                             : strstr(line, "+gil)") ? HINT_RUNS
+                                                                     : HINT_RUNS_NATIVE,
+                                             .timed = true};
         return NULL;
     }
     state->in_thread &= builder->hint.state != HINT_NONE;

@@ -132,12 +132,12 @@ void core_shot_add(struct core_shot *shot, const struct core_target *core)
     struct core_process process = {.core = core};
     struct probed_program *program = &process.tracked.program;
     struct process *identity = startup_identify(core);
-    identity->signal.stack_overflow = core_registers_overflow_stack(&core->file);
     *program = (struct probed_program){.run = &shot->run,
                                        .pid = identity->pid,
                                        .target = target_core(core, core->file.threads.items->tid),
                                        .live = NEW(struct live_process),
                                        .identity = identity};
+    identity->signal = core_registers_signal(&core->file, &program->target);
     program->live->process = identity;
     program->space = space_create(shot->images, &program->target);
     probes_init_process(&process.captured);

@@ -6,6 +6,7 @@
 
 #define MOST_TOLD 5 /* binaries that get a sentence each */
 #define MOST_LISTED 12
+#define GO_BUILD_ID 4 /* a note, in the first page */
 #define CURE "give the file after the core, or its folder with --debuginfo-dir"
 
 struct missing_binary {
@@ -41,7 +42,8 @@ static char *explain(const struct core_module *module, const char *id)
 static struct missing_binary *note_module(struct missing *missing, const struct core_module *module)
 {
     AUTO_FREE char *id = binary_build_id(&module->head);
-    if (!module->has_code || module->is_data || (id && module->binary.file.bytes))
+    bool identified = id || image_note(&module->head, "Go", GO_BUILD_ID).size;
+    if (!module->has_code || module->is_data || (identified && module->binary.file.bytes))
         return NULL;
     AUTO_FREE char *key = xasprintf("%s %s", id ? id : "", module->path);
     bool added;

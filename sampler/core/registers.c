@@ -51,7 +51,7 @@ pid_t core_registers_own_tid(const struct core_file *core, const struct core_thr
     return musl == thread->tid ? musl : glibc > 0 && glibc <= HIGHEST_TID ? glibc : 0;
 }
 
-bool core_registers_overflow_stack(const struct core_file *core)
+static bool overflows_stack(const struct core_file *core)
 {
     if (core->signal.number != SIGSEGV || core->signal.origin != SIGNAL_FAULT)
         return false;
@@ -63,4 +63,29 @@ bool core_registers_overflow_stack(const struct core_file *core)
     if (stack && (stack->flags & PF_W))
         return address < stack->start && sp - address <= LARGEST_PUSH;
     return address + LARGEST_PUSH - sp < LARGEST_FRAME;
+}
+
+/* Any thread can take a signal that is sent to its whole process. 0 if the sender has moved on. */
+static pid_t find_raiser(const struct core_file *core, const struct target_reader *target)
+{
+    struct raw_sample seen;
+    VECTOR_FOR_EACH (thread, &core->threads) {
+        core_registers_describe(core, thread, target, &seen);
+        if (seen.call.number == SYS_kill && (int32_t)seen.call.arguments[1] == core->signal.number)
+            return thread->tid;
+    }
+    return 0;
+}
+
+struct fatal_signal core_registers_signal(const struct core_file *core,
+                                          const struct target_reader *target)
+{
+    struct fatal_signal signal = core->signal;
+    signal.stack_overflow = overflows_stack(core);
+    if (signal.origin != SIGNAL_RAISED || signal.code == SI_TKILL || core->threads.count == 1)
+        return signal;
+    pid_t raiser = find_raiser(core, target);
+    signal.tid = raiser ? raiser : signal.tid;
+    signal.origin = raiser ? SIGNAL_RAISED : SIGNAL_SENT;
+    return signal;
 }

@@ -15,5 +15,6 @@ void core_registers_describe(const struct core_file *core, const struct core_thr
                              const struct target_reader *target, struct raw_sample *draft);
 /* The id by which the thread knew itself, as its C library has it; or 0. */
 pid_t core_registers_own_tid(const struct core_file *core, const struct core_thread *thread);
-/* Whether the fatal signal is a fault at the stack pointer, which has left the stack. */
-bool core_registers_overflow_stack(const struct core_file *core);
+/* The fatal signal, with what the registers add to the core's note of it. */
+struct fatal_signal core_registers_signal(const struct core_file *core,
+                                          const struct target_reader *target);

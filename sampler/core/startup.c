@@ -92,7 +92,6 @@ struct process *startup_identify(const struct core_target *target)
                                                       .environment = environment});
     process->pid = core->pid;
     process->parent = core->parent;
-    process->signal = core->signal;
     return process;
 }
 

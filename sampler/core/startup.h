@@ -3,7 +3,7 @@
 
 #include "sampler/core/core_target.h"
 
-/* For identity_destroy. */
+/* For identity_destroy. It lacks the signal. */
 struct process *startup_identify(const struct core_target *target);
 /* The host that its launcher has named in its environment, for the caller to free; or NULL. */
 char *startup_host(const struct core_file *core);

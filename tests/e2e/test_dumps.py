@@ -136,6 +136,14 @@ class Dumps(harness.TestCase):
                            "    train (train.py:9)\n")["stacks"]
         self.assertEqual((busy["category"], busy["site"]["file"], busy["frames"][0]["language"]),
                          ("user", "train.py", "python"))
+        for verdict, state, *frames in (
+            ("user/unknown", "active"),
+            ("spin/gpu", "active", "synchronize (torch/cuda/__init__.py:8)"),
+            ("spin/collective-asleep", "idle", "barrier (torch/distributed/distributed_c10d.py:8)"),
+            ("lock/gil", "idle", "0x7f01 (libc.so.6)", "pthread_cond_timedwait (libc.so.6)"),
+        ):
+            lines = [f"Thread 5 ({state})", *frames, "train (train.py:9)"]
+            self.assertEqual(verdicts(self.read("\n    ".join(lines))), {verdict: 1})
 
     def test_jstack_has_locks_holders_and_deadlocks(self):
         text = (DUMPS / "jstack.txt").read_text()
