@@ -1,5 +1,6 @@
 #include "aggregate/analysis/analysis.h"
 
+#include "aggregate/analysis/unnumbered.h"
 #include "base/clock.h"
 
 #include <math.h>
@@ -358,35 +359,6 @@ bool analysis_accept(struct analysis *analysis, const struct event *event)
     return true;
 }
 
-/* One process alone may be a job of one rank, or have threads for ranks. */
-static void warn_of_unnumbered(const struct analysis *analysis, struct warnings *warnings)
-{
-    const struct known_process *lost = NULL;
-    size_t ranks = 0, unnumbered = 0, lost_count = 0;
-    VECTOR_FOR_EACH (process, &analysis->processes)
-        ranks += (*process)->rank != NO_RANK;
-    VECTOR_FOR_EACH (each, &analysis->processes) {
-        const struct known_process *process = *each;
-        bool in_job = process->rank == NO_RANK && process->communicates;
-        unnumbered += in_job;
-        if (process->rank_lost && (in_job || ranks)) {
-            lost = process;
-            lost_count++;
-        }
-    }
-    if (lost)
-        warnings_add(warnings,
-                     "the rank of %s (%d)%s was lost: it has overwritten its environment, as "
-                     "setproctitle does, and no copy was found. Start it under stackshot, or with "
-                     "SPT_NOENV=1",
-                     lost->name, lost->pid, lost_count > 1 ? " and of others" : "");
-    else if (unnumbered && unnumbered + ranks > 1 && !analysis->sampling.dumped)
-        warnings_add(warnings,
-                     "%zu of the processes wait for other ranks but have no rank's number, so they "
-                     "are not compared. Set RANK and WORLD_SIZE in each, as torchrun does",
-                     unnumbered);
-}
-
 void analysis_finish(struct analysis *analysis, struct warnings *warnings)
 {
     const struct filter *filter = analysis->options.filter;
@@ -395,7 +367,8 @@ void analysis_finish(struct analysis *analysis, struct warnings *warnings)
     sampling_finish(&analysis->sampling, warnings);
     if (!roles_warn(&analysis->roles, warnings) && !filter->saw_shot)
         warnings_add(warnings, "the run ended before its first shot; try a higher --rate");
-    warn_of_unnumbered(analysis, warnings);
+    unnumbered_warn(analysis->processes.items, analysis->processes.count, analysis->sampling.dumped,
+                    warnings);
     retention_warn(&analysis->retention, warnings);
     process_table_warn(&analysis->process_table, warnings);
     snapshots_finish(&analysis->snapshots, warnings);

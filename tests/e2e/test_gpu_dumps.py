@@ -1,4 +1,4 @@
-"""GPU stacks as gdb prints them. The dump is made up, in the shapes that public bug reports have."""
+"""GPU stacks as gdb prints them. The dump is made up, in the shapes of public bug reports."""
 import harness
 
 # By the thread's name: its category and kind, and the call that `step` made.

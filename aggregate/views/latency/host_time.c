@@ -111,7 +111,7 @@ static void add_host(struct host_time *time, const struct host *host)
         time->fetching_s += seconds;
     if (host->state == HOST_WAITING && call && (strstr(call, "Memcpy") || strstr(call, "Buffer")))
         time->copying_s += seconds;
-    if (host->state == HOST_WAITING && call && strstr(call, ".so"))
+    if (host->state == HOST_WAITING && call && strstr(call, ".so") && !lead->sample->syscall)
         time->unnamed_s += seconds;
 }
 

@@ -22,7 +22,7 @@ struct host_time {
     struct place_votes places[HOST_STATES];
     double script_s;            /* of HOST_WORKING, with a script's line as the site */
     double copying_s;           /* of HOST_WAITING, in a copy */
-    double unnamed_s;           /* of HOST_WAITING, in a call that has no name */
+    double unnamed_s;           /* of HOST_WAITING, running in a call that has no name */
     double fetching_s;          /* of HOST_LOADING, in which it runs the loader's code itself */
     struct place_votes workers; /* where its children are within a fetch */
     double workers_s;
