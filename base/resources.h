@@ -10,6 +10,7 @@ enum resources_flag {
     RESOURCES_MEMORY = 1 << 0, /* `memory` could be read */
     RESOURCES_IO = 1 << 1,     /* `io` could */
     RESOURCES_NEW = 1 << 2,    /* the program began within the run, with totals of 0 */
+    RESOURCES_FROZEN = 1 << 3, /* by its cgroup, as a suspended job is */
 };
 
 /* In bytes. */
@@ -85,4 +86,5 @@ struct resources {
     struct memory_limit limit;
     struct descendants descendants;
     struct counters counters;
+    uint32_t lost_ranks; /* of those that its launcher started on this host, how many have ended */
 };

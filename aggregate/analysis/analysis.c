@@ -185,6 +185,14 @@ static void add_to_whole(struct analysis *analysis, const struct observation *se
         bias_add_either_mode(&analysis->bias, seen->sample);
 }
 
+static void note_time(struct known_process *process, int64_t unix_ns)
+{
+    if (!process->last_ns || unix_ns < process->first_ns)
+        process->first_ns = unix_ns;
+    if (unix_ns > process->last_ns)
+        process->last_ns = unix_ns;
+}
+
 static void add_to_scopes(struct analysis *analysis, const struct observation *seen)
 {
     struct scope *scope = &analysis->scope;
@@ -192,6 +200,7 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
     scope_follow(&seen->process->scope, scope);
     if (!seen->passed)
         return;
+    note_time(seen->process, analysis->now_ns);
     scope_add_observation(scope, seen);
     scope_add_observation(&seen->process->scope, seen);
     if (observation_is_thread_rank(seen))
@@ -285,7 +294,7 @@ static void end_run(struct analysis *analysis, const struct run_end *end)
 
 static bool accept_shot(struct analysis *analysis, const struct event *event)
 {
-    analysis->now_ns = window_add(analysis->run->start_unix_ns, event->shot->time_ns);
+    analysis->now_ns = shot_unix_ns(analysis->run, event->shot);
     bool in_window = filter_passes_shot(analysis->options.filter, analysis->now_ns);
     analysis->run_shots++;
     admit_all(analysis, event->shot, in_window);

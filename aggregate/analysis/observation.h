@@ -23,7 +23,8 @@ struct known_process {
     bool rank_lost;    /* it has overwritten its environment, and no copy was found */
     bool communicates; /* it was seen in an MPI call or a collective */
     const char *host, *name, *job;
-    struct scope scope; /* its own threads */
+    int64_t first_ns, last_ns; /* its shots that passed the filters, in Unix time */
+    struct scope scope;        /* its own threads */
 };
 
 /* A thread's latest sample. A view that keeps data by the thread's slot checks `thread_serial`. */

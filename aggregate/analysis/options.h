@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* What the functions and tree views count by. */
 enum grain {
@@ -28,6 +29,8 @@ struct analysis_options {
     enum frame_choice frames;
     bool invert;           /* the tree */
     bool explain;          /* each stack's verdict */
+    bool asks_of_hangs;    /* so even a job's progress is worth a sentence */
+    uint64_t past_shots;   /* only launches that were seen after so many are judged for hangs */
     bool keeps_stacks;     /* some view does */
     bool prints_resources; /* some format does, so each process's course is needed */
 };

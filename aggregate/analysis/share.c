@@ -144,16 +144,31 @@ void share_enter_shot(struct share *share, const struct scope *scope)
     share->latest_whole = scope->latest;
 }
 
+/* The pieces of a snapshot that came apart are taken to have moved in step. */
+static void join_pieces(const struct snapshot_series *series, struct ratio_part *part,
+                        struct ratio_whole *whole)
+{
+    double pieces = fmax((double)series->latest / series->count, 1);
+    if (whole->squares > 0)
+        pieces = fmin(pieces, whole->sum * whole->sum / whole->squares);
+    part->squares *= pieces;
+    part->products *= pieces;
+    whole->squares *= pieces;
+}
+
+struct scatter snapshot_scatter(const struct snapshot_series *series, struct ratio_part part,
+                                struct ratio_whole whole)
+{
+    if (series->count < 2)
+        return (struct scatter){0};
+    join_pieces(series, &part, &whole);
+    return scatter_of(&part, &whole);
+}
+
 struct estimate snapshot_estimate(const struct snapshot_series *series, struct ratio_part part,
                                   struct ratio_whole whole, double confidence)
 {
-    /* The pieces of a snapshot that came apart are taken to have moved in step. */
-    double pieces = fmax((double)series->latest / series->count, 1);
-    if (whole.squares > 0)
-        pieces = fmin(pieces, whole.sum * whole.sum / whole.squares);
-    part.squares *= pieces;
-    part.products *= pieces;
-    whole.squares *= pieces;
+    join_pieces(series, &part, &whole);
     struct estimate estimate = ratio_estimate(&part, &whole, confidence);
     if (!(whole.sum > 0))
         return estimate;
@@ -170,17 +185,32 @@ static bool spans_snapshots(const struct scope *scope)
            scope_snapshot_sums(scope, BASIS_ALL).units > 1;
 }
 
-struct estimate share_estimate(const struct share *share, const struct scope *scope,
-                               enum basis basis, double confidence)
+struct estimate share_estimate_watched(const struct share *share, const struct scope *scope,
+                                       enum basis basis, double confidence)
 {
     struct ratio_part part = share_sums(share, basis);
     struct ratio_whole whole = scope_sums(scope, basis);
     struct estimate estimate = ratio_estimate(&part, &whole, confidence);
+    estimate.samples = basis == BASIS_ALL ? share->samples : share->active_samples;
+    estimate.threads = scope->seconds > 0 ? part.sum / scope->seconds : 0;
+    return estimate;
+}
+
+struct scatter share_scatter(const struct share *share, const struct scope *scope, enum basis basis)
+{
+    if (!spans_snapshots(scope))
+        return (struct scatter){0};
+    return snapshot_scatter(scope->series, share_snapshot_sums(share, scope, basis),
+                            scope_snapshot_sums(scope, basis));
+}
+
+struct estimate share_estimate(const struct share *share, const struct scope *scope,
+                               enum basis basis, double confidence)
+{
+    struct estimate estimate = share_estimate_watched(share, scope, basis, confidence);
     if (spans_snapshots(scope))
         estimate_widen(&estimate,
                        snapshot_estimate(scope->series, share_snapshot_sums(share, scope, basis),
                                          scope_snapshot_sums(scope, basis), confidence));
-    estimate.samples = basis == BASIS_ALL ? share->samples : share->active_samples;
-    estimate.threads = scope->seconds > 0 ? part.sum / scope->seconds : 0;
     return estimate;
 }

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "aggregate/analysis/doubt.h"
-#include "aggregate/stats/ratio.h"
+#include "aggregate/stats/difference.h"
 
 #include <stddef.h>
 
@@ -115,6 +115,13 @@ struct ratio_part share_sums(const struct share *share, enum basis basis);
 /* From sums whose unit is the snapshot, once the series has its count. */
 struct estimate snapshot_estimate(const struct snapshot_series *series, struct ratio_part part,
                                   struct ratio_whole whole, double confidence);
+struct scatter snapshot_scatter(const struct snapshot_series *series, struct ratio_part part,
+                                struct ratio_whole whole);
+/* These two are the halves of the next: for the seconds that were watched, and between them. */
+struct estimate share_estimate_watched(const struct share *share, const struct scope *scope,
+                                       enum basis basis, double confidence);
+struct scatter share_scatter(const struct share *share, const struct scope *scope,
+                             enum basis basis);
 /* Over several snapshots the interval is for all the time that they span, not only theirs. */
 struct estimate share_estimate(const struct share *share, const struct scope *scope,
                                enum basis basis, double confidence);

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #define LAST_YEAR 2200 /* nanoseconds since 1970 run out in 2262 */
 
@@ -47,6 +49,46 @@ static bool read_date(const char *text, int64_t *unix_ns)
     return parts.tm_mon == month; /* 30 February has become a day in March */
 }
 
+/* "-10m" and "10m ago". */
+static bool read_ago(const char *text, int64_t *unix_ns)
+{
+    bool ago = text_ends_with(text, " ago");
+    if (ago == (*text == '-'))
+        return false;
+    AUTO_FREE char *length =
+        ago ? xstrndup(text, strlen(text) - strlen(" ago")) : xstrdup(text + 1);
+    int64_t ns;
+    if (!isdigit((unsigned char)*length) || !duration_parse(length, &ns))
+        return false;
+    *unix_ns = clock_read(CLOCK_REALTIME) - ns;
+    return true;
+}
+
+/* "now", and "today" or "yesterday", which begin at midnight unless a time of day follows. */
+static bool read_named_day(const char *text, int64_t *unix_ns)
+{
+    static const char *const days[] = {"today", "yesterday"};
+    struct tm parts;
+    *unix_ns = clock_read(CLOCK_REALTIME);
+    if (!strcasecmp(text, "now"))
+        return true;
+    for (int back = 0; back < (int)ARRAY_LENGTH(days); back++) {
+        if (strncasecmp(text, days[back], strlen(days[back])) != 0 ||
+            !localtime_r(&(time_t){*unix_ns / SECOND}, &parts))
+            continue;
+        parts = (struct tm){.tm_year = parts.tm_year,
+                            .tm_mon = parts.tm_mon,
+                            .tm_mday = parts.tm_mday - back,
+                            .tm_isdst = -1};
+        const char *rest = text + strlen(days[back]);
+        if (*rest && strchr("Tt ", *rest))
+            rest = read_time_of_day(rest + 1, &parts);
+        *unix_ns = mktime(&parts) * SECOND;
+        return rest && !*rest;
+    }
+    return false;
+}
+
 static struct error *read_moment(const char *option, const char *text, struct moment *moment)
 {
     if (!text)
@@ -56,6 +98,8 @@ static struct error *read_moment(const char *option, const char *text, struct mo
     if (rest && !*rest)
         *moment = (struct moment){
             MOMENT_TIME_OF_DAY, ((parts.tm_hour * 60 + parts.tm_min) * 60 + parts.tm_sec) * SECOND};
+    else if (read_ago(text, &moment->ns) || read_named_day(text, &moment->ns))
+        moment->form = MOMENT_DATE;
     else if (duration_parse(text, &moment->ns))
         moment->form = MOMENT_OFFSET;
     else if (read_date(text, &moment->ns))
@@ -63,7 +107,8 @@ static struct error *read_moment(const char *option, const char *text, struct mo
     else
         return error_create(ERROR_USAGE,
                             "--%s cannot be '%s': give a time since the start, such as 30s or 2h, "
-                            "or a clock time, such as 14:30 or 2025-03-01T14:30:00",
+                            "one before now, such as -10m, or a clock time, such as 14:30, "
+                            "yesterday or 2025-03-01T14:30:00",
                             option, text);
     return NULL;
 }
@@ -77,6 +122,33 @@ struct error *window_init(struct window *window, const char *from, const char *t
         return error_create(ERROR_USAGE, "--from %s is not before --to %s%s", from, to,
                             window->to.form == MOMENT_TIME_OF_DAY ? "; give the dates too" : "");
     return NULL;
+}
+
+static bool is_moment(const char *text)
+{
+    struct error *error = read_moment("", text, &(struct moment){0});
+    error_destroy(error);
+    return !error;
+}
+
+bool period_init(struct period *period, const char *text)
+{
+    const char *dots = strstr(text, "..");
+    *period = (struct period){dots && dots > text ? xstrndup(text, (size_t)(dots - text)) : NULL,
+                              xstrdup(!dots     ? text
+                                      : dots[2] ? dots + 2
+                                                : NULL)};
+    if ((period->from || period->to) && is_moment(period->from) && is_moment(period->to))
+        return true;
+    period_deinit(period);
+    return false;
+}
+
+void period_deinit(struct period *period)
+{
+    free(period->from);
+    free(period->to);
+    *period = (struct period){0};
 }
 
 static int64_t resolve(struct moment moment, int64_t origin_ns)

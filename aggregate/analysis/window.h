@@ -28,6 +28,15 @@ MUST_CHECK struct error *window_init(struct window *window, const char *from, co
 /* Fixes the ends by the first run's start. Later calls do nothing. */
 void window_anchor(struct window *window, int64_t start_unix_ns);
 
+/* The texts for the ends of a window. One may be NULL; in a zeroed one both are. */
+struct period {
+    char *from, *to;
+};
+
+/* Reads FROM..TO, FROM.., ..TO, or TO alone. False, leaving it zeroed, for any other text. */
+bool period_init(struct period *period, const char *text);
+void period_deinit(struct period *period);
+
 static inline bool window_is_set(const struct window *window)
 {
     return window->from.form || window->to.form;

@@ -1,7 +1,11 @@
 /* Gauges in Prometheus's text format, as node_exporter's textfile collector reads them. */
 #include "aggregate/formats/format.h"
 
+#include "aggregate/recording/pick.h"
+
+#include <math.h>
 #include <stddef.h>
+#include <string.h>
 
 static const struct gauge {
     const char *name, *help;
@@ -57,12 +61,45 @@ static void put_categories(FILE *out, const struct gauge *gauge, const struct vi
     }
 }
 
+/* For how long the job has hung, or -1 if it does not. */
+static double hang_of(const struct document *document, const struct view_table *jobs,
+                      const struct row *job)
+{
+    const struct view_table *hangs = document_table(document, "hangs");
+    const char *id = view_table_cell(jobs, job, "job")->text;
+    double seconds = -1;
+    VECTOR_FOR_EACH (row, &hangs->rows) {
+        const struct cell *own = view_table_cell(hangs, *row, "job");
+        const char *program = view_table_cell(hangs, *row, "name")->text;
+        if (!strcmp(job_name(own->type == CELL_TEXT ? own->text : NULL, program), id) ||
+            (own->type != CELL_TEXT && jobs->rows.count == 1))
+            seconds = fmax(seconds, view_table_cell(hangs, *row, "duration_s")->number);
+    }
+    /* A deadlock of threads does not say whose it is. */
+    VECTOR_FOR_EACH (finding, &document->findings)
+        if (finding->alarm && !finding->tentative && finding->category == CATEGORY_LOCK &&
+            jobs->rows.count == 1)
+            seconds = fmax(seconds, 0);
+    return seconds;
+}
+
+static void put_hangs(FILE *out, const struct document *document, const struct view_table *jobs)
+{
+    put_heading(out, "hung", "1 if the job was hung or deadlocked at its last shot, else 0.");
+    VECTOR_FOR_EACH (row, &jobs->rows)
+        put_value(out, "hung", jobs, *row, NULL, hang_of(document, jobs, *row) >= 0);
+    put_heading(out, "hang_seconds", "For how long the ranks of a hung job have stood still.");
+    VECTOR_FOR_EACH (row, &jobs->rows)
+        put_value(out, "hang_seconds", jobs, *row, NULL, fmax(hang_of(document, jobs, *row), 0));
+}
+
 static void write_prometheus(const struct document *document,
                              const struct format_style *style __attribute__((unused)), FILE *out)
 {
     const struct view_table *jobs = document_table(document, "jobs");
     for (size_t i = 0; i < ARRAY_LENGTH(category_gauges); i++)
         put_categories(out, &category_gauges[i], jobs);
+    put_hangs(out, document, jobs);
     put_heading(out, "shots", "Shots that the shares rest on.");
     VECTOR_FOR_EACH (row, &jobs->rows)
         put_value(out, "shots", jobs, *row, NULL, view_table_cell(jobs, *row, "shots")->count);

@@ -98,9 +98,9 @@ static void write_text(const struct document *document, const struct format_styl
     page.width = page.width < LEAST_WIDTH ? LEAST_WIDTH : page.width;
     bool first = true;
     VECTOR_FOR_EACH (finding, &document->findings) {
-        if (finding->alarm) {
+        if (finding->alarm || finding->leads) {
             begin_block(&page, &first);
-            page_say(&page, COLOUR_ALARM, finding->text, 0);
+            page_say(&page, finding->alarm ? COLOUR_ALARM : COLOUR_BOLD, finding->text, 0);
         }
     }
     if (document->analysis->options.filter->any) {

@@ -1,6 +1,5 @@
 #include "aggregate/ranks/balance.h"
 
-#include "aggregate/analysis/window.h"
 #include "aggregate/views/view.h"
 
 #include <math.h>
@@ -12,40 +11,32 @@
 
 void balance_deinit(struct balance *balance)
 {
-    VECTOR_FOR_EACH (times, &balance->by_process)
-        VECTOR_DEINIT(&times->outside_mpi);
+    VECTOR_FOR_EACH (account, &balance->by_process)
+        VECTOR_DEINIT(&account->outside_mpi);
+    rank_snapshots_deinit(&balance->snapshots);
     table_deinit(&balance->places);
     VECTOR_DEINIT(&balance->by_process);
 }
 
-void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
-                 const struct observed_shot *shot)
+void balance_add(struct balance *balance, const struct rank_sample *rank_sample)
 {
-    struct rank_times *times = VECTOR_AT(&balance->by_process, rank_sample->lead->process->id);
-    int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
-    if (!times->scope.shot)
-        times->first_ns = now_ns;
-    times->first_ns = now_ns < times->first_ns ? now_ns : times->first_ns;
-    times->last_ns = now_ns > times->last_ns ? now_ns : times->last_ns;
-    struct scope *scope = &times->scope;
-    scope_follow(scope, rank_sample->lead->scope);
-    scope_add(scope, true);
-    if (rank_sample->routine)
-        share_add(&times->shares[RANK_STATE_MPI], scope, true);
-    else if (rank_sample->lead->verdict.category == CATEGORY_USER)
-        share_add(&times->shares[RANK_STATE_USER], scope, true);
+    const struct observation *lead = rank_sample->lead;
+    struct rank_account *account = VECTOR_AT(&balance->by_process, lead->process->id);
+    unsigned states = rank_sample->routine                      ? 1U << RANK_STATE_MPI
+                      : lead->verdict.category == CATEGORY_USER ? 1U << RANK_STATE_USER
+                                                                : 0;
+    rank_times_add(&account->times, &balance->snapshots, lead,
+                   states | (unsigned)rank_sample->waiting << RANK_STATE_WAIT);
     balance->on_gpu |= rank_sample->on_gpu;
     balance->in_collective |= rank_sample->routine && !rank_sample->lead->verdict.site->mpi;
-    if (rank_sample->waiting)
-        share_add(&times->shares[RANK_STATE_WAIT], scope, true);
     if (!rank_sample->routine) {
         /* A rank that only waits for its child spends the time where that one does. */
         bool delegates = rank_sample->child && !purpose_is_work(rank_sample->lead->purpose);
         struct place place = working_place(delegates ? rank_sample->child : rank_sample->lead);
-        compact_votes_add(&times->outside_mpi, &balance->places, &place, scope->weight);
+        compact_votes_add(&account->outside_mpi, &balance->places, &place, lead->scope->weight);
     }
     if (rank_sample->routine && !strcmp(rank_sample->routine, "MPI_Finalize"))
-        times->finalize_s += scope->weight;
+        account->finalize_s += lead->scope->weight;
 }
 
 const char *balance_medium(const struct balance *balance)
@@ -53,24 +44,18 @@ const char *balance_medium(const struct balance *balance)
     return balance->in_collective ? "collectives" : "MPI";
 }
 
-const struct rank_times *balance_times(const struct balance *balance,
-                                       const struct known_process *process)
+const struct rank_account *balance_account(const struct balance *balance,
+                                           const struct known_process *process)
 {
-    static const struct rank_times empty;
+    static const struct rank_account empty;
     return process->id < balance->by_process.count ? &balance->by_process.items[process->id]
                                                    : &empty;
 }
 
-struct estimate rank_times_share(const struct rank_times *times, enum rank_state rank_state,
-                                 double confidence)
+static const struct rank_times *times_of(const struct balance *balance, const struct world *world,
+                                         size_t index)
 {
-    return share_estimate(&times->shares[rank_state], &times->scope, BASIS_ALL, confidence);
-}
-
-double rank_times_fraction(const struct rank_times *times, enum rank_state rank_state)
-{
-    double whole = times->scope.seconds;
-    return whole > 0 ? fmin(share_sums(&times->shares[rank_state], BASIS_ALL).sum / whole, 1) : 0;
+    return &balance_account(balance, world->members[index])->times;
 }
 
 struct spread balance_spread(const struct balance *balance, const struct world *world,
@@ -78,7 +63,7 @@ struct spread balance_spread(const struct balance *balance, const struct world *
 {
     struct spread spread = {.least = INFINITY, .most = -INFINITY};
     for (size_t i = 0; i < world->count; i++) {
-        double share = rank_times_fraction(balance_times(balance, world->members[i]), rank_state);
+        double share = rank_times_fraction(times_of(balance, world, i), rank_state);
         spread.mean += share / world->count;
         if (share < spread.least) {
             spread.least = share;
@@ -98,6 +83,30 @@ static double bound(struct estimate estimate, int side)
 }
 
 /*
+ * A rank that was seen only in some snapshots may have met the job in other phases than the rest.
+ * Returns what to add to each one's share of waiting to allow for that. The caller frees it.
+ */
+static double *allow_for_phases(const struct balance *balance, const struct world *world)
+{
+    double *shifts = xcalloc(world->count, sizeof *shifts), compared_s = 0, usual_wait_s = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < world->count; i++) {
+            struct rank_times times =
+                rank_times_closed(times_of(balance, world, i), &balance->snapshots);
+            if (!pass) {
+                compared_s += times.compared_s;
+                usual_wait_s += times.usual_wait_s;
+            } else if (times.compared_s > 0) {
+                shifts[i] = (times.compared_s * usual_wait_s / compared_s - times.usual_wait_s) /
+                            times.shots.sum;
+            }
+        }
+    }
+    return shifts;
+}
+
+/*
+ * Ranks are compared within snapshots, so what the job did between those is no doubt here.
  * Ranks move in step, so the others' mean is no surer than any one of them. An outlier also lies
  * nearer to the extreme than to the mean: one that waits a little less is not waited for.
  */
@@ -107,56 +116,67 @@ struct outliers balance_outliers(const struct balance *balance, const struct wor
     struct outliers found = {0};
     if (world->ranks_seen < 2)
         return found;
-    struct spread spread = balance_spread(balance, world, RANK_STATE_WAIT);
-    double count = world->count, bounds = 0, sum = 0, members = 0;
-    double halfway = (spread.mean + (side < 0 ? spread.least : spread.most)) / 2;
+    AUTO_FREE double *shifts = allow_for_phases(balance, world);
+    double count = world->count, all = 0, extreme = -INFINITY, bounds = 0, sum = 0, members = 0;
     for (size_t i = 0; i < world->count; i++) {
-        const struct rank_times *times = balance_times(balance, world->members[i]);
-        bounds += bound(rank_times_share(times, RANK_STATE_WAIT, USUAL_CONFIDENCE), side);
+        struct estimate own =
+            rank_times_watched(times_of(balance, world, i), RANK_STATE_WAIT, USUAL_CONFIDENCE);
+        all += own.fraction + shifts[i];
+        extreme = fmax(extreme, side * (own.fraction + shifts[i]));
+        bounds += bound(own, side) + shifts[i];
     }
+    double halfway = (all / count + side * extreme) / 2;
+    /* Each level in a pass of its own, since the quantile of the latest one is remembered. */
+    VECTOR(size_t) suspects = {0};
+    AUTO_FREE double *limits = xcalloc(world->count, sizeof *limits);
     for (size_t i = 0; i < world->count; i++) {
-        const struct rank_times *times = balance_times(balance, world->members[i]);
-        double own = rank_times_fraction(times, RANK_STATE_WAIT);
-        double others = (spread.mean * count - own) / (count - 1);
-        if (side * (own - halfway) < 0 || side * (own - others) < LEAST_GAP)
+        const struct rank_times *times = times_of(balance, world, i);
+        double own = rank_times_fraction(times, RANK_STATE_WAIT) + shifts[i];
+        if (side * (own - halfway) < 0 || side * (own - (all - own) / (count - 1)) < LEAST_GAP)
             continue;
-        double usual = bound(rank_times_share(times, RANK_STATE_WAIT, USUAL_CONFIDENCE), side);
-        double sure =
-            bound(rank_times_share(times, RANK_STATE_WAIT, 1 - FALSE_ALARMS / count), -side);
-        if (side * (sure - (bounds - usual) / (count - 1)) <= 0)
+        double usual = bound(rank_times_watched(times, RANK_STATE_WAIT, USUAL_CONFIDENCE), side);
+        limits[i] = (bounds - usual - shifts[i]) / (count - 1);
+        VECTOR_PUSH(&suspects, i);
+    }
+    VECTOR_FOR_EACH (i, &suspects) {
+        struct estimate own = rank_times_watched(times_of(balance, world, *i), RANK_STATE_WAIT,
+                                                 1 - FALSE_ALARMS / count);
+        if (side * (bound(own, -side) + shifts[*i] - limits[*i]) <= 0)
             continue;
-        rank_set_add(&found.ranks, world->members[i]->rank);
-        sum += own;
+        rank_set_add(&found.ranks, world->members[*i]->rank);
+        sum += own.fraction;
         members++;
     }
+    VECTOR_DEINIT(&suspects);
     if (members > 0 && members < count) {
         found.wait = sum / members;
-        found.others_wait = (spread.mean * count - sum) / (count - members);
+        found.others_wait = (balance_spread(balance, world, RANK_STATE_WAIT).mean * count - sum) /
+                            (count - members);
     }
     return found;
 }
 
-static double share_in(const struct rank_times *times, const char *function)
+static double share_in(const struct rank_account *account, const char *function)
 {
-    double whole = times->scope.seconds;
-    return whole > 0 ? compact_votes_in(&times->outside_mpi, function) / whole : 0;
+    double whole = account->times.shots.sum;
+    return whole > 0 ? compact_votes_in(&account->outside_mpi, function) / whole : 0;
 }
 
 /* A script may do all in one function, and its busiest line may be so on every rank. */
 static struct place line_of_excess(const struct balance *balance, const struct world *world,
-                                   const struct rank_times *own, const char *function)
+                                   const struct rank_account *own, const char *function)
 {
     struct place_vote best = {.seconds = -INFINITY};
     VECTOR_FOR_EACH (vote, &own->outside_mpi) {
         if (vote->place->function != function)
             continue;
-        struct place_vote excess = {*vote->place, vote->seconds / own->scope.seconds};
+        struct place_vote excess = {*vote->place, vote->seconds / own->times.shots.sum};
         for (size_t i = 0; i < world->count; i++) {
-            const struct rank_times *other = balance_times(balance, world->members[i]);
+            const struct rank_account *other = balance_account(balance, world->members[i]);
             VECTOR_FOR_EACH (same, &other->outside_mpi)
                 if (other != own && same->place == vote->place)
                     excess.seconds -=
-                        same->seconds / other->scope.seconds / (double)(world->count - 1);
+                        same->seconds / other->times.shots.sum / (double)(world->count - 1);
         }
         best = place_vote_beats(&excess, &best) ? excess : best;
     }
@@ -170,14 +190,14 @@ struct place_vote balance_excess(const struct balance *balance, const struct wor
     for (size_t i = 0; i < world->count && world->count > 1; i++) {
         if (world->members[i]->rank != rank)
             continue;
-        const struct rank_times *own = balance_times(balance, world->members[i]);
+        const struct rank_account *own = balance_account(balance, world->members[i]);
         struct place_votes votes = compact_votes_expand(&own->outside_mpi);
         VECTOR_FOR_EACH (vote, &votes.votes) {
             const char *function = vote->place.function;
             double others = 0;
             for (size_t j = 0; j < world->count; j++)
                 others +=
-                    j == i ? 0 : share_in(balance_times(balance, world->members[j]), function);
+                    j == i ? 0 : share_in(balance_account(balance, world->members[j]), function);
             double excess = share_in(own, function) - others / (double)(world->count - 1);
             if (excess > best.seconds)
                 best = (struct place_vote){line_of_excess(balance, world, own, function), excess};

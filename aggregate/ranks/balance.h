@@ -1,45 +1,33 @@
 /* How each rank spends its own time, and which ranks keep the others waiting. */
 #pragma once
 
+#include "aggregate/analysis/world.h"
 #include "aggregate/ranks/rank_sample.h"
 #include "aggregate/ranks/rank_set.h"
-#include "aggregate/ranks/world.h"
+#include "aggregate/ranks/rank_times.h"
 #include "aggregate/views/place_votes.h"
 
-enum rank_state {
-    RANK_STATE_USER,
-    RANK_STATE_MPI,  /* or in a collective */
-    RANK_STATE_WAIT, /* the part of MPI in which no thread of the rank works */
-    RANK_STATES,
-};
-
-/* A rank counts once in a shot, however many threads it has. */
-struct rank_times {
-    struct scope scope;
-    struct share shares[RANK_STATES];
+struct rank_account {
+    struct rank_times times;
     struct compact_votes outside_mpi;
     double finalize_s;
-    int64_t first_ns, last_ns;
 };
 
 /* A zeroed one is empty. */
 struct balance {
-    VECTOR(struct rank_times) by_process; /* by the process's id */
-    struct table places;                  /* of their votes */
-    bool in_collective, on_gpu;           /* some rank was seen so */
+    VECTOR(struct rank_account) by_process; /* by the process's id */
+    struct rank_snapshots snapshots;
+    struct table places;        /* of their votes */
+    bool in_collective, on_gpu; /* some rank was seen so */
 };
 
 void balance_deinit(struct balance *balance);
-void balance_add(struct balance *balance, const struct rank_sample *rank_sample,
-                 const struct observed_shot *shot);
+void balance_add(struct balance *balance, const struct rank_sample *rank_sample);
 
 /* What the ranks meet in: "MPI", or "collectives". */
 const char *balance_medium(const struct balance *balance);
-const struct rank_times *balance_times(const struct balance *balance,
-                                       const struct known_process *process);
-double rank_times_fraction(const struct rank_times *times, enum rank_state rank_state);
-struct estimate rank_times_share(const struct rank_times *times, enum rank_state rank_state,
-                                 double confidence);
+const struct rank_account *balance_account(const struct balance *balance,
+                                           const struct known_process *process);
 
 /* One state over the ranks of a world. */
 struct spread {

@@ -1,26 +1,18 @@
-/* What any report says of a parallel job: a hang, who is waited for, and what was left out. */
+/* What any report says of a parallel job: who is waited for, and what was left out. */
 #include "aggregate/ranks/balance.h"
-#include "aggregate/ranks/hang.h"
+#include "aggregate/views/view.h"
 
 struct job {
     struct rank_samples rank_samples;
     struct balance balance;
-    struct stalls stalls;
 };
 
 static void gather(void *state, const struct observed_shot *shot)
 {
     struct job *job = state;
     rank_samples_take(&job->rank_samples, shot);
-    VECTOR_FOR_EACH (rank_sample, &job->rank_samples.all) {
-        balance_add(&job->balance, rank_sample, shot);
-        stalls_add(&job->stalls, rank_sample, shot);
-    }
-}
-
-static void accept_event(void *state, const struct event *event)
-{
-    stalls_accept(&((struct job *)state)->stalls, event);
+    VECTOR_FOR_EACH (rank_sample, &job->rank_samples.all)
+        balance_add(&job->balance, rank_sample);
 }
 
 static void add_left_out(struct view_result *result, const struct roles *roles)
@@ -61,10 +53,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct worlds worlds = {0};
     if (!filter_hides_activity(analysis->options.filter))
         worlds_init(&worlds, analysis);
-    hangs_report(&job->stalls, &worlds, result);
     struct view_table *stragglers = VIEW_TABLES_ADD(&result->tables, "stragglers", NULL, columns);
-    if (worlds.all.count == 1 && !result->findings.count)
-        add_stragglers(result, stragglers, job, &worlds.all.items[0]);
+    const struct world *current = worlds_current(&worlds);
+    if (current)
+        add_stragglers(result, stragglers, job, current);
     add_left_out(result, &analysis->roles);
     worlds_deinit(&worlds);
 }
@@ -74,7 +66,6 @@ static void deinit(void *state)
     struct job *job = state;
     rank_samples_deinit(&job->rank_samples);
     balance_deinit(&job->balance);
-    stalls_deinit(&job->stalls);
 }
 
 const struct view parallel_view = {
@@ -83,7 +74,6 @@ const struct view parallel_view = {
     .finds = true,
     .state_size = sizeof(struct job),
     .shot = gather,
-    .event = accept_event,
     .finish = finish,
     .deinit = deinit,
 };

@@ -24,6 +24,13 @@ void rank_set_add(struct rank_set *set, int32_t rank)
         VECTOR_PUSH(&set->spans, (struct rank_span){rank, rank});
 }
 
+void rank_set_add_range(struct rank_set *set, int32_t first, int32_t last)
+{
+    rank_set_add(set, first);
+    set->spans.items[set->spans.count - 1].last = last;
+    set->count += (size_t)(last - first);
+}
+
 static char *write_spans(const struct rank_set *set, size_t count)
 {
     char *text = xcalloc(count + 1, SPAN_SIZE), *end = text;

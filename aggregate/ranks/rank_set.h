@@ -18,6 +18,8 @@ struct rank_set {
 void rank_set_deinit(struct rank_set *set);
 /* Ranks come in rising order; the latest may come again. */
 void rank_set_add(struct rank_set *set, int32_t rank);
+/* The same for those from `first` to `last`, which lie above all that it has. */
+void rank_set_add_range(struct rank_set *set, int32_t first, int32_t last);
 
 /* The caller frees these. "[0-510,512-1023]", however long. */
 char *rank_set_text(const struct rank_set *set);

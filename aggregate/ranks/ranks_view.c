@@ -43,25 +43,27 @@ static void gather(void *state, const struct observed_shot *shot)
         scope_add(&ranks->scope, true);
     }
     VECTOR_FOR_EACH (rank_sample, &ranks->rank_samples.all) {
-        balance_add(&ranks->balance, rank_sample, shot);
+        balance_add(&ranks->balance, rank_sample);
         paths_add(&ranks->paths, rank_sample);
         if (rank_sample->routine)
             add_call(ranks, rank_sample);
     }
 }
 
-static void add_rank(struct view_table *table, const struct rank_times *times,
+static void add_rank(struct view_table *table, const struct balance *balance,
                      const struct known_process *process, double confidence)
 {
+    const struct rank_account *account = balance_account(balance, process);
     /* From the first shot to the last, and the time that one of them stands for. */
-    double span_s = (double)(times->last_ns - times->first_ns) / SECOND + times->scope.weight;
+    double span_s = (double)(process->last_ns - process->first_ns) / SECOND + process->scope.weight;
+#define SHARE(state) \
+    ESTIMATE_CELL(rank_times_share(&account->times, &balance->snapshots, (state), confidence))
     VIEW_TABLE_ADD_ROW(table, COUNT_CELL(process->rank), TEXT_CELL(process->host),
                        COUNT_CELL(process->pid), TEXT_CELL(process->name), TEXT_CELL(process->job),
-                       DURATION_CELL(span_s), DURATION_CELL(times->scope.seconds),
-                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_USER, confidence)),
-                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_MPI, confidence)),
-                       ESTIMATE_CELL(rank_times_share(times, RANK_STATE_WAIT, confidence)),
-                       DURATION_CELL(times->finalize_s));
+                       DURATION_CELL(span_s), DURATION_CELL(account->times.shots.sum),
+                       SHARE(RANK_STATE_USER), SHARE(RANK_STATE_MPI), SHARE(RANK_STATE_WAIT),
+                       DURATION_CELL(account->finalize_s));
+#undef SHARE
 }
 
 static void add_table(struct view_tables *tables, const struct ranks *ranks,
@@ -83,8 +85,7 @@ static void add_table(struct view_tables *tables, const struct ranks *ranks,
         ranks->balance.in_collective ? of_collectives : of_mpi, ARRAY_LENGTH(of_mpi));
     VECTOR_FOR_EACH (world, &worlds->all)
         for (size_t i = 0; i < world->count; i++)
-            add_rank(table, balance_times(&ranks->balance, world->members[i]), world->members[i],
-                     confidence);
+            add_rank(table, &ranks->balance, world->members[i], confidence);
     if (!worlds->all.count)
         view_table_add_note(table,
                             "No process has a rank. To find those of a launcher, add --children.");
@@ -101,7 +102,8 @@ static void add_classes(struct view_tables *tables, const struct ranks *ranks,
                                             {"ranks", .title = "ranks"}};
     struct rank_set bands[BANDS] = {0};
     for (size_t i = 0; i < world->count; i++) {
-        const struct rank_times *times = balance_times(&ranks->balance, world->members[i]);
+        const struct rank_times *times =
+            &balance_account(&ranks->balance, world->members[i])->times;
         double band = floor(rank_times_fraction(times, RANK_STATE_MPI) * BANDS + 1e-9);
         rank_set_add(&bands[(size_t)fmin(band, BANDS - 1)], world->members[i]->rank);
     }
@@ -208,14 +210,20 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     add_table(tables, ranks, &worlds, confidence);
     add_calls(tables, false, ranks, confidence);
     add_calls(tables, true, ranks, confidence);
+    const struct world *current = worlds_current(&worlds);
+    if (current && worlds.all.count > 1)
+        view_table_add_note(
+            view_tables_add(tables, NULL, "", NULL, 0),
+            "What follows is of the last of %zu launches; --to picks an earlier one.",
+            worlds.all.count);
     if (worlds.all.count) {
-        const struct world *world = &worlds.all.items[0];
+        const struct world *world = current ? current : &worlds.all.items[0];
         add_classes(tables, ranks, world, worlds.members.count > RANKS_SHOWN);
         add_outliers(tables, ranks, world, worlds.members.count > RANKS_SHOWN);
         add_imbalance(tables, ranks, world);
         paths_report(&ranks->paths, world, tables);
     }
-    if (worlds.all.count > 1)
+    if (worlds.all.count > 1 && !current)
         warnings_add(&result->warnings,
                      "the ranks are of %zu launches. Classes, imbalance and merged stacks are of "
                      "the one that was sampled most, with %zu ranks of %s",

@@ -1,175 +1,148 @@
 #include "aggregate/ranks/stall.h"
 
-#include "aggregate/analysis/window.h"
+#include "base/clock.h"
+#include "base/stack_cache.h"
 
-/* How each run ended for one rank. */
-struct stall_history {
-    VECTOR(struct stall) earlier;
-    struct stall current;
-    uint64_t run;        /* of `current`, or 0 */
-    bool usage_is_stale; /* the kernel's next counters reach back before `current` */
-};
+#include <math.h>
+#include <string.h>
 
-void stalls_deinit(struct stalls *stalls)
+#define MOST_STALLS 8
+#define PAST_STALLS 3
+/* A hung rank's heartbeats and idle helpers stay below these, in a second or any longer time. */
+#define LEAST_BYTES_A_SECOND (256 << 10)
+#define LEAST_CHILD_MS_A_SECOND 25
+#define LEAST_AWAITED_BYTES 4096 /* in all, if I/O is what it waits for */
+
+#define STICKY_EXCUSES (EXCUSE_POLLS | EXCUSE_REPEATS)
+
+static int64_t later(int64_t a, int64_t b)
 {
-    VECTOR_FOR_EACH (history, &stalls->histories)
-        VECTOR_DEINIT(&history->earlier);
-    VECTOR_DEINIT(&stalls->histories);
-    VECTOR_DEINIT(&stalls->ids);
+    return a > b ? a : b;
 }
 
-static int latest_first(const void *left, const void *right)
-{
-    const struct stall *a = left, *b = right;
-    return (a->last_ns < b->last_ns) - (a->last_ns > b->last_ns);
-}
-
-static bool is_same_wait(const struct stall *stall, uint64_t places, uint32_t callers)
+bool stall_is_same_wait(const struct stall *stall, uint64_t places, uint32_t callers)
 {
     return stall->shots && stall->places == places &&
            (!stall->callers || !callers || stall->callers == callers);
 }
 
-/* Returns how many of the sorted `stalls` it took to find where the latest began. */
-static size_t join(const struct stall *stalls, size_t count, struct stall *joined)
+bool stall_is_repeated(const struct stall *stall, uint64_t places, uint8_t sleep_s)
 {
-    *joined = stalls[0];
-    size_t used = 1;
-    while (used < count && !joined->moved) {
-        const struct stall *older = &stalls[used++];
-        joined->moved = !older->shots || !is_same_wait(joined, older->places, older->callers);
-        if (joined->moved)
-            break;
-        joined->since_ns = older->since_ns < joined->since_ns ? older->since_ns : joined->since_ns;
-        joined->callers = joined->callers ? joined->callers : older->callers;
-        joined->sampled_s += older->sampled_s;
-        joined->shots += older->shots;
-        joined->doubts += older->doubts;
-        joined->wakes += older->wakes;
-        joined->moved = older->moved;
-    }
-    return used;
+    return stall->shots && stall->places == places && stall->state == STALL_ASLEEP &&
+           stall->sleep_s && sleep_s;
 }
 
-/* What lies before the latest progress can never matter again. */
-static void file_current(struct stall_history *history)
+bool work_totals_differ(const struct work_totals *before, const struct work_totals *after,
+                        unsigned excuses)
 {
-    VECTOR_PUSH(&history->earlier, history->current);
-    if (history->earlier.count < history->earlier.capacity)
+    if (!before->read_ns || after->read_ns <= before->read_ns)
+        return false;
+    double seconds = fmax((double)(after->read_ns - before->read_ns) / SECOND, 1);
+    double bytes = (double)after->io_bytes - (double)before->io_bytes;
+    if (bytes >= (excuses & (EXCUSE_IO | EXCUSE_OUTSIDE) ? LEAST_AWAITED_BYTES
+                                                         : LEAST_BYTES_A_SECOND * seconds))
+        return true;
+    /* Samplers that were given other processes leave other descendants out. */
+    return before->children == after->children && after->children != CHILDREN_UNKNOWN &&
+           (int32_t)(after->children_ms - before->children_ms) >= LEAST_CHILD_MS_A_SECOND * seconds;
+}
+
+/* Leaves it only what comes after some progress. */
+static void cut(struct stall *stall, int64_t moved_ns)
+{
+    stall->moved_ns = later(stall->moved_ns, moved_ns);
+    if (moved_ns <= stall->since_ns)
         return;
-    struct stall joined;
-    VECTOR_SORT(&history->earlier, latest_first);
-    size_t used = join(history->earlier.items, history->earlier.count, &joined);
-    while (history->earlier.count > used)
-        stack_release(history->earlier.items[--history->earlier.count].stack);
+    double kept = (double)(stall->last_ns - moved_ns) / (double)(stall->last_ns - stall->since_ns);
+    stall->shots = (uint32_t)ceil(kept * stall->shots);
+    stall->doubts = (uint32_t)ceil(kept * stall->doubts);
+    stall->since_ns = moved_ns;
 }
 
-static const char *doing_of(const struct rank_sample *rank_sample)
+static bool continues(const struct stall *older, const struct stall *newer)
 {
-    const struct observation *lead = rank_sample->lead;
-    if (lead->sample->state == STATE_STOPPED)
-        return "stopped";
-    if (lead->sample->state == STATE_DISK)
-        return "in an uninterruptible wait";
-    if (rank_sample->routine && !rank_sample->on_gpu)
-        return NULL;
-    if (lead->verdict.category == CATEGORY_LOCK)
-        return "waiting for a lock";
-    return lead->verdict.category == CATEGORY_SPIN ? "spinning" : "asleep";
+    return newer->shots && newer->moved_ns <= older->since_ns &&
+           (stall_is_same_wait(older, newer->places, newer->callers) ||
+            stall_is_repeated(older, newer->places, newer->sleep_s)) &&
+           !work_totals_differ(&older->totals, &newer->totals, newer->excuses);
 }
 
-/* A thread that polls may be caught where its stack cannot be walked, and look like user code. */
-static bool is_telling(const struct rank_sample *rank_sample)
+static void absorb(struct stall *newer, const struct stall *older)
 {
-    const struct observation *lead = rank_sample->lead;
-    bool named = rank_sample->routine && rank_sample->routine != mpi_unknown_routine;
-    return lead->sample->state != STATE_RUNNING ||
-           (lead->stack && (lead->stack->end == STACK_ROOT || named));
+    if (!stall_is_same_wait(older, newer->places, newer->callers))
+        newer->excuses |= EXCUSE_REPEATS;
+    newer->since_ns = older->since_ns < newer->since_ns ? older->since_ns : newer->since_ns;
+    newer->callers = newer->callers ? newer->callers : older->callers;
+    newer->shots += older->shots < UINT32_MAX - newer->shots ? older->shots : 0;
+    newer->doubts += older->doubts;
+    newer->uncounted &= older->uncounted;
+    newer->excuses |= older->excuses & STICKY_EXCUSES;
+    newer->sleep_s = older->sleep_s > newer->sleep_s ? older->sleep_s : newer->sleep_s;
+    if (older->totals.read_ns > newer->totals.read_ns)
+        newer->totals = older->totals;
+    cut(newer, older->moved_ns);
 }
 
-static void observe(struct stall_history *history, const struct rank_sample *rank_sample,
-                    int64_t now_ns)
+static int by_end(const void *left, const void *right)
 {
-    struct stall *stall = &history->current;
-    stack_release(stall->stack);
-    if (!rank_sample->routine && observation_works(rank_sample->lead)) {
-        *stall = (struct stall){.moved = true};
-        return;
+    const struct stall *a = left, *b = right;
+    if (a->last_ns != b->last_ns)
+        return a->last_ns < b->last_ns ? -1 : 1;
+    return (a->shots < b->shots) - (a->shots > b->shots);
+}
+
+size_t stalls_join(struct stall *stalls, size_t count)
+{
+    if (count < 2)
+        return count;
+    qsort(stalls, count, sizeof *stalls, by_end);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stall stall = stalls[i];
+        while (kept && continues(&stalls[kept - 1], &stall))
+            absorb(&stall, &stalls[--kept]);
+        if (kept)
+            cut(&stall, stalls[kept - 1].last_ns);
+        stalls[kept++] = stall;
     }
-    if (!is_same_wait(stall, rank_sample->places, rank_sample->callers)) {
-        history->usage_is_stale = stall->moved || stall->shots;
-        *stall = (struct stall){.since_ns = now_ns,
-                                .places = rank_sample->places,
-                                .moved = history->usage_is_stale,
-                                .place = observation_place(rank_sample->lead)};
-    }
-    stall->callers = rank_sample->callers ? rank_sample->callers : stall->callers;
-    stall->shots++;
-    stall->doubts += rank_sample->working;
-    stall->sampled_s += rank_sample->lead->scope->weight;
-    stall->doing = doing_of(rank_sample);
-    stall->stack = rank_sample->lead->stack;
+    return kept;
+}
+
+static void drop_shortest(struct stall *stalls, size_t count)
+{
+    size_t shortest = 0;
+    for (size_t i = 1; i + 1 < count; i++)
+        if (stalls[i].last_ns - stalls[i].since_ns <
+            stalls[shortest].last_ns - stalls[shortest].since_ns)
+            shortest = i;
+    memmove(&stalls[shortest], &stalls[shortest + 1], (count - shortest - 1) * sizeof *stalls);
+}
+
+static void compact(struct stall_list *list)
+{
+    struct stall_list joined = {.items = xmemdup(list->items, list->count * sizeof *list->items)};
+    joined.count = stalls_join(joined.items, list->count);
+    while (joined.count > PAST_STALLS + 1)
+        drop_shortest(joined.items, joined.count--);
+    for (size_t i = 0; i < joined.count; i++)
+        stack_hold(joined.items[i].stack);
+    stall_list_deinit(list);
+    *list = joined;
+}
+
+void stall_list_add(struct stall_list *list, const struct stall *stall)
+{
+    if (list->count == MOST_STALLS)
+        compact(list);
+    list->items = xreallocarray(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = *stall;
     stack_hold(stall->stack);
 }
 
-void stalls_add(struct stalls *stalls, const struct rank_sample *rank_sample,
-                const struct observed_shot *shot)
+void stall_list_deinit(struct stall_list *list)
 {
-    const struct observation *lead = rank_sample->lead;
-    struct stall_history *history = VECTOR_AT(&stalls->histories, lead->process->id);
-    *VECTOR_AT(&stalls->ids, lead->sample->thread->process->slot) = lead->process->id + 1;
-    if (history->run != stalls->run) {
-        if (history->run)
-            file_current(history);
-        *history = (struct stall_history){history->earlier, .run = stalls->run};
-    }
-    int64_t now_ns = window_add(shot->run->start_unix_ns, shot->shot->time_ns);
-    /* An imputed sample may be from before a hang began, or from before it ended. */
-    if (lead->sample->flags & SAMPLE_STATE_UNSEEN && !(lead->sample->flags & SAMPLE_MODE_UNKNOWN))
-        return;
-    if (is_telling(rank_sample))
-        observe(history, rank_sample, now_ns);
-    else
-        history->current.doubts++;
-    history->current.last_ns = now_ns;
-}
-
-static struct stall_history *history_in_slot(struct stalls *stalls, const struct process *process)
-{
-    uint32_t id = *VECTOR_AT(&stalls->ids, process->slot);
-    return id ? &stalls->histories.items[id - 1] : NULL;
-}
-
-void stalls_accept(struct stalls *stalls, const struct event *event)
-{
-    if (event->type == EVENT_RUN_BEGIN) {
-        stalls->run++;
-        VECTOR_DEINIT(&stalls->ids);
-    } else if (event->type == EVENT_PROCESS_END) {
-        struct stall_history *history = history_in_slot(stalls, event->process);
-        if (history)
-            history->current.ended = true;
-        stalls->ids.items[event->process->slot] = 0;
-    } else if (event->type == EVENT_USAGE) {
-        const struct usage *usage = event->usage;
-        struct stall_history *history = history_in_slot(stalls, usage->process);
-        if (!history || !usage->thread || usage->thread->tid != usage->process->pid)
-            return;
-        history->current.wakes += history->usage_is_stale ? 0 : usage->voluntary_switches;
-        history->usage_is_stale = false;
-    }
-}
-
-struct stall stalls_latest(struct stalls *stalls, const struct known_process *process)
-{
-    const struct stall_history *history = VECTOR_AT(&stalls->histories, process->id);
-    VECTOR(struct stall) all = {0};
-    VECTOR_PUSH(&all, history->current);
-    VECTOR_FOR_EACH (stall, &history->earlier)
-        VECTOR_PUSH(&all, *stall);
-    VECTOR_SORT(&all, latest_first);
-    struct stall joined;
-    join(all.items, all.count, &joined);
-    VECTOR_DEINIT(&all);
-    return joined;
+    for (size_t i = 0; i < list->count; i++)
+        stack_release(list->items[i].stack);
+    free(list->items);
+    *list = (struct stall_list){0};
 }

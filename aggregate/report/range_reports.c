@@ -83,6 +83,7 @@ struct range_reports *range_reports_create(const struct report_options *options)
                                      .options = *options,
                                      .fd = memfd_create("ranges", MFD_CLOEXEC)};
     ranges->options.baseline = NULL;
+    ranges->options.history = NULL;
     if (ranges->fd >= 0)
         ranges->writer = recording_writer_create(ranges->fd, "the run");
     return ranges;

@@ -24,6 +24,8 @@ struct report {
     struct report *baseline; /* its sections are those of this one that compare */
     char *baseline_name;
     struct range_reports *ranges; /* for a format that asks for them */
+    bool feeds_baseline;
+    struct report *history;
 };
 
 /* A dump has no time, by which to filter it or to weigh it against a recording. */
@@ -51,6 +53,8 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
         TRY(check_run(report, event->run));
     if (report->ranges)
         range_reports_add(report->ranges, event);
+    if (report->feeds_baseline)
+        TRY(accept_event(&report->baseline->sink, event));
     if (!analysis_accept(report->analysis, event))
         return NULL;
     report->finished = false;
@@ -141,7 +145,8 @@ static struct error *set_up(struct report *report, const struct report_options *
                                      .by = options->by,
                                      .frames = options->frames,
                                      .invert = options->invert,
-                                     .explain = options->explain};
+                                     .explain = options->explain,
+                                     .asks_of_hangs = options->asks_of_hangs};
     if (options->baseline)
         asked.baseline = report->baseline_name = text_clean(options->baseline);
     TRY(rules_create(options->rules, options->rules_source, &report->rules));
@@ -158,6 +163,27 @@ static struct error *set_up(struct report *report, const struct report_options *
     return NULL;
 }
 
+/* Without times of its own, the report is of what follows the baseline's period, or precedes it. */
+static struct error *set_up_sides(struct report *report, const struct report_options *options)
+{
+    struct report_options now = *options, before = *options;
+    const struct period *period = &options->baseline_period;
+    report->feeds_baseline = options->baseline && (period->from || period->to);
+    if (report->feeds_baseline) {
+        before.filters[FILTER_FROM] = period->from;
+        before.filters[FILTER_TO] = period->to;
+        if (period->to && !now.filters[FILTER_FROM] && !now.filters[FILTER_TO])
+            now.filters[FILTER_FROM] = period->to;
+        else if (!period->to && !now.filters[FILTER_TO])
+            now.filters[FILTER_TO] = period->from;
+    }
+    TRY(set_up(report, &now));
+    if (!options->baseline)
+        return NULL;
+    report->baseline = NEW(struct report);
+    return set_up(report->baseline, &before);
+}
+
 struct error *report_create(const struct report_options *options,
                             const struct format *const *formats, size_t format_count,
                             struct report **report)
@@ -169,11 +195,8 @@ struct error *report_create(const struct report_options *options,
     for (size_t f = 0; f < format_count; f++)
         if (formats[f]->ranged && !(*report)->ranges)
             (*report)->ranges = range_reports_create(options);
-    struct error *error = set_up(*report, options);
-    if (!error && options->baseline) {
-        (*report)->baseline = NEW(struct report);
-        error = set_up((*report)->baseline, options);
-    }
+    (*report)->history = options->history;
+    struct error *error = set_up_sides(*report, options);
     if (!error)
         error = choose_views(
             *report, options->views || options->baseline ? options->views : options->usual_views,
@@ -183,6 +206,28 @@ struct error *report_create(const struct report_options *options,
         *report = NULL;
     }
     return error;
+}
+
+struct error *report_create_history(const struct report_options *options, struct report **report)
+{
+    struct report_options plain = *options;
+    plain.baseline = plain.fraction = NULL;
+    plain.filters[FILTER_FROM] = plain.filters[FILTER_TO] = NULL;
+    *report = NEW(struct report);
+    struct error *error = set_up(*report, &plain);
+    if (error) {
+        report_destroy(*report);
+        *report = NULL;
+        return error;
+    }
+    add_section(*report, (struct section){.view = &hangs_view});
+    return NULL;
+}
+
+void report_begin_present(struct report *history)
+{
+    history->analysis->options.past_shots = history->analysis->scope.shot;
+    history->finished = false;
 }
 
 static void clear_results(struct document *document)
@@ -323,7 +368,10 @@ static const struct document *finish_views(struct report *report, const struct v
         results[i].unprinted = !is_printed(&sections[i]);
         if (report->baseline)
             offer_baseline(report->baseline, sections[i].view, &results[i]);
-        if (is_wanted(only, sections[i].view))
+        const struct report *history = report->history;
+        if (history && sections[i].view == &hangs_view)
+            finish_view(&hangs_view, history->states.items[0], history->analysis, &results[i]);
+        else if (is_wanted(only, sections[i].view))
             finish_view(sections[i].view, report->states.items[i], report->analysis, &results[i]);
     }
     /* Findings and warnings are listed from the last view shown to the first. */

@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+struct report;
+
 struct report_options {
     const char *views;       /* as given to --show, or NULL for the default */
     const char *usual_views; /* without those, in place of the summary alone; or NULL */
@@ -21,9 +23,12 @@ struct report_options {
     const char *rules_source;          /* names them in errors */
     const char *filters[FILTER_COUNT]; /* as typed, or NULL */
     const char *baseline; /* names what to compare with, which report_baseline takes; or NULL */
+    struct period baseline_period; /* if set, the baseline is that part of what the report takes */
+    bool asks_of_hangs;
+    /* Optional, from report_create_history. Hangs are judged on what it has taken, and so the
+     * caller gives it this report's runs too. It must outlive this one. */
+    struct report *history;
 };
-
-struct report;
 
 /*
  * `formats` are all that the report will be written in: it gathers only what they need. For one
@@ -33,6 +38,11 @@ struct report;
 MUST_CHECK struct error *report_create(const struct report_options *options,
                                        const struct format *const *formats, size_t format_count,
                                        struct report **report);
+/* One that gathers only what tells of a parallel job's hangs, over any number of snapshots. */
+MUST_CHECK struct error *report_create_history(const struct report_options *options,
+                                               struct report **report);
+/* What it has taken so far is the past: a job that no later run has is not judged. */
+void report_begin_present(struct report *history);
 void report_destroy(struct report *report);
 
 /* Takes any number of runs, and merges them. */

@@ -12,6 +12,7 @@
     VIEW(trend)         \
     VIEW(deadlocks)     \
     VIEW(locks)         \
+    VIEW(hangs)         \
     VIEW(parallel)      \
     VIEW(crashes)       \
     VIEW(ranks)         \

@@ -1,6 +1,7 @@
 /* The first screen: the five shares and the sites that lead. Formats put the verdict above them. */
 #include "aggregate/analysis/hidden_waits.h"
 #include "aggregate/analysis/tally.h"
+#include "aggregate/analysis/world.h"
 #include "aggregate/views/list.h"
 #include "base/text.h"
 
@@ -66,30 +67,36 @@ static void gather(void *state, const struct observed_shot *shot)
     }
 }
 
-/* The same rank of two launches counts twice. */
+/* Launches that have been superseded are counted, and not their ranks. */
 static char *name_job(const struct analysis *analysis, const char *program)
 {
-    struct table hosts = {0}, seen_ranks = {0};
-    int32_t size = 0;
+    struct worlds worlds;
+    worlds_init(&worlds, analysis);
+    struct table hosts = {0};
+    size_t ranks = 0, size = 0;
     bool others = false;
-    VECTOR_FOR_EACH (each, &analysis->processes) {
-        const struct known_process *process = *each;
-        if (process->rank == NO_RANK)
-            continue;
-        table_intern(&hosts, process->host ? process->host : "");
-        uint64_t key[] = {(uintptr_t)process->job, process->launch, process->rank};
-        table_get(&seen_ranks, key, sizeof key, 0, NULL);
-        size = process->ranks > size ? process->ranks : size;
-        others |= process->name != program;
+    VECTOR_FOR_EACH (world, &worlds.all) {
+        ranks += world->superseded ? 0 : world->ranks_seen;
+        size = world->ranks > size && !world->superseded ? world->ranks : size;
+        for (size_t i = 0; i < world->count; i++) {
+            const struct known_process *process = world->members[i];
+            if (!world->superseded && (!i || process->host != world->members[i - 1]->host))
+                table_intern(&hosts, process->host ? process->host : "");
+            others |= process->name != program;
+        }
     }
-    size_t ranks = table_count(&seen_ranks);
-    AUTO_FREE char *of = (size_t)size > ranks ? xasprintf(" of %d", size) : xstrdup("");
+    AUTO_FREE char *of = size > ranks ? xasprintf(" of %zu", size) : xstrdup("");
     AUTO_FREE char *where = table_count(&hosts) == 1 ? xstrdup(table_key(table_first(&hosts)))
                                                      : xasprintf("%zu hosts", table_count(&hosts));
+    size_t count = worlds.all.count;
+    AUTO_FREE char *launches = count == 1 ? xstrdup("")
+                               : worlds_current(&worlds)
+                                   ? xasprintf("%zu launches, the last of ", count)
+                                   : xasprintf("%zu launches, ", count);
     table_deinit(&hosts);
-    table_deinit(&seen_ranks);
-    return xasprintf("%s%s (%zu%s rank%s%s%s)", program, others ? " and others" : "", ranks, of,
-                     ranks == 1 && !*of ? "" : "s", *where ? " on " : "", where);
+    worlds_deinit(&worlds);
+    return xasprintf("%s%s (%s%zu%s rank%s%s%s)", program, others ? " and others" : "", launches,
+                     ranks, of, ranks == 1 && !*of ? "" : "s", *where ? " on " : "", where);
 }
 
 static char *name_target(const struct analysis *analysis)
@@ -267,7 +274,7 @@ static void conclude(const struct analysis *analysis, const struct findings *fin
         return;
     struct view_table *table = view_tables_add(tables, NULL, "", NULL, 0);
     VECTOR_FOR_EACH (finding, findings)
-        if (!finding->alarm && (finding->always || finding->stuck))
+        if (!finding->alarm && !finding->leads && (finding->always || finding->stuck))
             view_table_add_note(table, "%s", finding->text);
     add_other_views(table, analysis);
 }

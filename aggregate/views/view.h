@@ -16,6 +16,7 @@ struct finding {
     bool crash;             /* an alarm for a fatal signal, which is no hang */
     bool stuck;             /* it is about threads that are stuck on locks, in no known cycle */
     bool always;            /* the summary quotes it, whatever the verdict */
+    bool leads;             /* text puts it with the alarms instead, whatever is shown */
 };
 
 struct findings {

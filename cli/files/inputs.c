@@ -14,6 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define CLOCK_SKEW (600 * SECOND) /* between a file server and a node */
+
 struct identity {
     uint64_t device, inode;
 };
@@ -22,7 +24,7 @@ struct input {
     char *path; /* NULL for stdin */
     bool regular;
     enum file_kind kind;
-    int64_t start_ns;
+    int64_t start_ns, modified_ns;
     size_t order;
 };
 
@@ -33,6 +35,7 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     struct input *input = table_get(&inputs->files, &key, sizeof key, sizeof *input, &added);
     if (added)
         *input = (struct input){xstrdup(path), S_ISREG(status->st_mode),
+                                .modified_ns = modified_ns(status),
                                 .order = table_count(&inputs->files)};
 }
 
@@ -240,11 +243,28 @@ static struct error *read_each(struct input *inputs, size_t count, struct cores 
     return cores ? cores_read(cores, sink) : NULL;
 }
 
+/* A file that seems to have been written before its run began has a time that means nothing. */
+static bool is_too_early(const struct input *input, int64_t since_ns)
+{
+    return since_ns && input->start_ns - CLOCK_SKEW < input->modified_ns &&
+           input->start_ns < since_ns && input->modified_ns + CLOCK_SKEW < since_ns;
+}
+
+/* Keeps the last in any case, so that a report on nothing can say when it was. */
+static size_t drop_early(struct input *sorted, size_t count, int64_t since_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || !is_too_early(&sorted[i], since_ns))
+            sorted[kept++] = sorted[i];
+    return kept;
+}
+
 struct error *inputs_read(const struct inputs *inputs, const struct sampler_options *options,
                           struct sink *sink)
 {
-    size_t count = table_count(&inputs->files);
     AUTO_FREE struct input *sorted = by_time(inputs);
+    size_t count = drop_early(sorted, table_count(&inputs->files), inputs->since_ns);
     struct cores *cores = has_cores(sorted, count) ? cores_create(options) : NULL;
     struct error *error = read_each(sorted, count, cores, sink);
     cores_destroy(cores);

@@ -10,6 +10,7 @@
 /* A zeroed one is empty. */
 struct inputs {
     struct table files; /* by device and inode, so that one given twice is read once */
+    int64_t since_ns;   /* if not 0, recordings that ended before this Unix time may be left out */
 };
 
 /* Adds a file, the recordings or else the core files in a directory, or stdin for "-". */

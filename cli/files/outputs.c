@@ -3,6 +3,7 @@
 #include "aggregate/recording/recording.h"
 #include "base/text.h"
 #include "cli/files/destination.h"
+#include "cli/files/history.h"
 #include "cli/files/own_job.h"
 #include "cli/files/paths.h"
 #include "cli/files/prune.h"
@@ -28,6 +29,7 @@ struct outputs {
     const struct options *options;
     VECTOR(struct output) all;
     struct report *report;
+    struct report *history; /* of its own making, or NULL */
     struct inputs baseline;
     bool has_shots;
 };
@@ -106,17 +108,34 @@ static struct error *check_source(const struct outputs *outputs)
                : NULL;
 }
 
+/* --every keeps one for all of its snapshots. */
+static struct error *create_history(struct outputs *outputs)
+{
+    const struct options *options = outputs->options;
+    bool directory = false, gauges = false;
+    VECTOR_FOR_EACH (output, &outputs->all) {
+        directory |= output->path && path_means_directory(output->path);
+        gauges |= output->format && !strcmp(output->format->name, "prometheus");
+    }
+    bool attaches = options->mode == MODE_ATTACH || options->mode == MODE_JOB;
+    if (!attaches || options->every_ns || !directory || !(gauges || options->fail_on_hang))
+        return NULL;
+    return history_create(options, &outputs->history);
+}
+
 static struct error *create_report(struct outputs *outputs)
 {
-    const struct report_options *asked = &outputs->options->report;
+    struct report_options asked = outputs->options->report;
+    TRY(create_history(outputs));
+    asked.history = outputs->history ? outputs->history : asked.history;
     AUTO_FREE const struct format **formats = xcalloc(outputs->all.count, sizeof *formats);
     size_t count = 0;
     VECTOR_FOR_EACH (output, &outputs->all)
         if (output->format)
             formats[count++] = output->format;
-    if (!count && !asked->fraction && asked->precision == 0 && !outputs->options->fail_on_hang)
+    if (!count && !asked.fraction && asked.precision == 0 && !outputs->options->fail_on_hang)
         return NULL;
-    return report_create(asked, formats, count, &outputs->report);
+    return report_create(&asked, formats, count, &outputs->report);
 }
 
 /* Before any sampling, so that a mistake costs no run, and before an output can join its directory.
@@ -131,6 +150,9 @@ static struct error *read_baseline(struct outputs *outputs)
         shown |= output->format && output->format->shows_views;
     if (!shown)
         return error_create(ERROR_USAGE, "--diff needs an output in text, json, csv or html");
+    const struct period *period = &outputs->options->report.baseline_period;
+    if (period->from || period->to)
+        return NULL;
     TRY(inputs_add(&outputs->baseline, path));
     return inputs_read(&outputs->baseline, &outputs->options->sampler,
                        report_sink(report_baseline(outputs->report)));
@@ -218,6 +240,9 @@ static struct error *accept_event(struct sink *sink, const struct event *event)
     }
     if (!alive)
         return error_create(ERROR_FAILED, "stopped, since no output is left");
+    struct sink *history = outputs->history ? report_sink(outputs->history) : NULL;
+    if (history)
+        TRY(history->accept(history, event));
     struct sink *report = outputs->report ? report_sink(outputs->report) : NULL;
     return report ? report->accept(report, event) : NULL;
 }
@@ -276,6 +301,7 @@ void outputs_destroy(struct outputs *outputs)
     }
     VECTOR_DEINIT(&outputs->all);
     report_destroy(outputs->report);
+    report_destroy(outputs->history);
     inputs_deinit(&outputs->baseline);
     free(outputs);
 }
@@ -291,6 +317,14 @@ bool outputs_have_failed(const struct outputs *outputs)
         if (!output->failed)
             return false;
     return !outputs->options->report.fraction && !outputs->options->fail_on_hang;
+}
+
+bool outputs_record(const struct outputs *outputs)
+{
+    VECTOR_FOR_EACH (output, &outputs->all)
+        if (!output->format)
+            return true;
+    return false;
 }
 
 bool outputs_use_stdout(const struct outputs *outputs)
@@ -403,7 +437,8 @@ static void print_unseen_alarms(const struct outputs *outputs)
     if (seen)
         return;
     VECTOR_FOR_EACH (finding, report_findings(outputs->report)) {
-        AUTO_FREE char *lines = finding->alarm ? xstrdup(finding->text) : NULL;
+        bool answers = finding->leads && outputs->options->fail_on_hang && !outputs->options->quiet;
+        AUTO_FREE char *lines = finding->alarm || answers ? xstrdup(finding->text) : NULL;
         for (char *rest = lines; rest;)
             message("%s", strsep(&rest, "\n"));
     }

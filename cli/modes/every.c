@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "cli/files/history.h"
 #include "cli/files/last_run.h"
 #include "cli/files/paths.h"
 #include "cli/files/prune.h"
@@ -25,6 +26,7 @@ struct series {
     const struct options *options;
     struct options of_each, of_all;
     struct outputs *each, *all; /* either may be NULL */
+    struct report *history;     /* or NULL, if nobody asks of hangs */
     bool all_failed;
     struct last_run_writer *last_run;
     uint64_t taken, lost;
@@ -109,6 +111,9 @@ static struct error *distribute(struct sink *sink, const struct event *event)
 {
     struct series *series = CONTAINER_OF(sink, struct series, sink);
     last_run_write(series->last_run, event);
+    struct sink *history = series->history ? report_sink(series->history) : NULL;
+    if (history)
+        error_destroy(history->accept(history, event));
     if (series->each)
         feed(series->each, event);
     if (series->all && !feed(series->all, event))
@@ -124,6 +129,9 @@ struct error *series_create(const struct options *options, struct series **resul
     *series = (struct series){.sink.accept = distribute, .options = options};
     bool wanted = divide_outputs(series);
     struct error *error = check_each(series);
+    if (!error && (options->fail_on_hang || series->of_each.format))
+        error = history_create(options, &series->history);
+    series->of_each.report.history = series->history;
     if (!error && wanted)
         error = outputs_create(&series->of_all, &(struct inputs){0}, &series->all);
     if (error)
@@ -138,6 +146,7 @@ void series_destroy(struct series *series)
     if (!series)
         return;
     outputs_destroy(series->all);
+    report_destroy(series->history);
     VECTOR_DEINIT(&series->of_each.outputs.words);
     VECTOR_DEINIT(&series->of_all.outputs.words);
     free(series);
@@ -155,6 +164,8 @@ static const char *recording_of(const struct outputs *outputs)
 
 static void record(struct series *series, struct sampler *sampler)
 {
+    if (series->history)
+        report_begin_present(series->history);
     bool whole = !message_error(open_each(series, &(struct inputs){0}));
     series->last_run = last_run_writer_create(recording_of(series->each));
     signals_watch(sampler);
@@ -208,6 +219,13 @@ static void await_start(const struct options *options, struct target_watch *watc
     target_watch_await(watch, clock_now() + wait_ns);
 }
 
+/* A launched command goes on whatever stackshot does, and so is watched to its end. */
+static bool must_fail(const struct series *series)
+{
+    return series->options->fail_on_hang && !series->options->command &&
+           report_has_alarm(series->history);
+}
+
 /* Only the first snapshot's refusal ends the series: later ones may pass. */
 static struct error *take_all(struct series *series, struct target_watch *watch)
 {
@@ -216,7 +234,7 @@ static struct error *take_all(struct series *series, struct target_watch *watch)
     await_start(series->options, watch);
     target_watch_await_age(watch, period_ns < STARTUP_TIME ? period_ns : STARTUP_TIME);
     TRY(take_snapshot(series, &watch->options));
-    while ((series->of_each.outputs.words.count || !series->all_failed) &&
+    while ((series->of_each.outputs.words.count || !series->all_failed) && !must_fail(series) &&
            target_watch_sleep(watch, next_instant(period_ns), grace_ns)) {
         struct error *error = take_snapshot(series, &watch->options);
         if (error && error->code != ERROR_NO_TARGET)
@@ -238,5 +256,7 @@ enum status series_run(struct series *series, const struct sampler_options *targ
         message("%" PRIu64 " of %" PRIu64 " snapshots could not be written in full", series->lost,
                 series->taken);
     enum status status = series->all ? finish_run(&series->of_all, series->all) : STATUS_DONE;
+    if (status == STATUS_DONE && must_fail(series))
+        return STATUS_HANG;
     return series->lost == series->taken ? STATUS_FAILED : status;
 }

@@ -5,12 +5,24 @@
 #include "cli/options/help.h"
 #include "cli/terminal/message.h"
 
+/* The time before which no output needs any run, or 0. */
+static int64_t first_time_needed(const struct options *options, const struct outputs *outputs)
+{
+    const struct report_options *asked = &options->report;
+    struct window window;
+    error_destroy(window_init(&window, asked->filters[FILTER_FROM], asked->filters[FILTER_TO]));
+    bool dated =
+        window.from.form == MOMENT_DATE && (!window.to.form || window.to.form == MOMENT_DATE);
+    return dated && !asked->baseline && !outputs_record(outputs) ? window.from.ns : 0;
+}
+
 static struct error *read_files(const struct options *options, struct inputs *inputs,
                                 struct outputs **outputs)
 {
     VECTOR_FOR_EACH (path, &options->inputs.words)
         TRY(inputs_add(inputs, *path));
     TRY(outputs_create(options, inputs, outputs));
+    inputs->since_ns = first_time_needed(options, *outputs);
     if (!options->job)
         return inputs_read(inputs, &options->sampler, outputs_sink(*outputs));
     struct pick pick;

@@ -29,7 +29,7 @@ const char help_examples[] =
 
 const char help_statuses[] =
     "Exit status: 0 done, 1 failed, 2 usage, 3 no such target, 4 above --fail-above,\n"
-    "5 a deadlock or a hung MPI job, with --fail-on-hang.\n"
+    "5 a deadlock or a hung parallel job, with --fail-on-hang.\n"
     "When launching, the command's own.\n";
 
 /* Fills the right-hand column, from a line on which `column` characters stand. */

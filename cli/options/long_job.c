@@ -13,8 +13,8 @@ struct error *check_long_job(const struct options *options)
 {
     bool remote = options->mode == MODE_JOB;
     if (remote && options->every_ns)
-        return error_create(ERROR_USAGE, "--every runs on the nodes: start it with srun --overlap "
-                                         "and add --local, or run --job from cron");
+        return error_create(ERROR_USAGE, "--every runs on the nodes: start it there with --local, "
+                                         "as the example job.sbatch does, or run --job from cron");
     if (remote && options->report.precision > 0)
         return error_create(ERROR_USAGE, "--precision cannot stop the samplers of --job, which "
                                          "each see one node; use -n or -d");

@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define DEFAULT_SHOTS 200
 #define DEFAULT_PATIENCE (26 * SECOND)
@@ -226,6 +227,10 @@ static void complete(struct options *options)
         limit_by_default(sampler);
     sampler->job = options->local ? options->job : NULL;
     options->report.views = options->views;
+    options->report.asks_of_hangs = options->fail_on_hang;
+    const char *baseline = options->report.baseline;
+    if (baseline && access(baseline, F_OK))
+        period_init(&options->report.baseline_period, baseline);
     options->report.usual_views = sampler->all ? "summary,programs" : NULL;
     options->report.filters[FILTER_THREAD] = options->threads;
     options->report.filters[FILTER_RANK] = options->ranks;
@@ -280,6 +285,7 @@ void options_deinit(struct options *options)
     VECTOR_DEINIT(&options->source_dirs.words);
     VECTOR_DEINIT(&options->pids.pids);
     VECTOR_DEINIT(&options->debuginfo_dirs.words);
+    period_deinit(&options->report.baseline_period);
     free(options->views);
     free(options->threads);
     free(options->ranks);

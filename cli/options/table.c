@@ -75,8 +75,8 @@ const struct option_spec option_table[] = {
      GROUP_REPORT, INTO(report.invert, parse_flag), .view = "tree", .excludes = "fraction"},
     {"explain", NULL, NULL, "show the stacks with the rule that classified each",
      GROUP_REPORT, INTO(report.explain, parse_flag), .view = "stacks", .excludes = "fraction"},
-    {"diff", NULL, "BASELINE", "compare with this recording, or directory of them: what changed "
-     "beyond noise",
+    {"diff", NULL, "BASELINE", "compare with this recording, directory of them, or period such as "
+     "9:00..12:00 or ..-1h: what changed",
      GROUP_REPORT, COMPLETE_FILE, INTO(report.baseline, parse_word), .excludes = "fraction"},
     {"fraction", NULL, "CATEGORY[/KIND]", "print one line: the share of lock, spin, syscall, user "
      "or idle, and its interval",
@@ -84,7 +84,8 @@ const struct option_spec option_table[] = {
     {"fail-above", NULL, "PERCENT", "with --fraction: exit 4 when the whole interval lies above "
      "this",
      GROUP_REPORT, INTO(fail_above, parse_percent), .needs = "fraction"},
-    {"fail-on-hang", NULL, NULL, "exit 5 on a deadlock or a hung MPI job",
+    {"fail-on-hang", NULL, NULL, "say whether a parallel job hangs; exit 5 if it does now, or on a "
+     "deadlock",
      GROUP_REPORT, INTO(fail_on_hang, parse_flag)},
     {"include-idle", NULL, NULL, "give shares of all thread time, not of active time",
      GROUP_REPORT, INTO(report.include_idle, parse_flag)},
@@ -106,7 +107,8 @@ const struct option_spec option_table[] = {
     {"phase", NULL, "NAME[,...]", "only the time in these phases, which the program names with "
      "stackshot_phase.h; * stands for any text",
      GROUP_FILTERS, INTO(phases, parse_comma_list), .repeats = true},
-    {"from", NULL, "WHEN", "only from 30s after the start, from 14:30, or from 2025-03-01T14:30",
+    {"from", NULL, "WHEN", "only from 30s after the start, -10m before now, 14:30, yesterday, or "
+     "2025-03-01T14:30",
      GROUP_FILTERS, INTO(report.filters[FILTER_FROM], parse_word)},
     {"to", NULL, "WHEN", "only until then",
      GROUP_FILTERS, INTO(report.filters[FILTER_TO], parse_word)},

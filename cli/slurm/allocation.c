@@ -1,6 +1,7 @@
 #include "cli/slurm/allocation.h"
 
 #include "base/clock.h"
+#include "base/table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,9 +10,10 @@
 #include <unistd.h>
 
 /* The reason is free text, so it comes last. */
-#define LAYOUT "%A|%T|%U|%u|%N|%r"
+#define LAYOUT "%A|%i|%T|%U|%u|%N|%r"
 enum field {
     FIELD_NUMBER,
+    FIELD_ID, /* 4711, 4711_3 in an array, or 4711+1 in a heterogeneous job */
     FIELD_STATE,
     FIELD_UID,
     FIELD_USER,
@@ -21,7 +23,12 @@ enum field {
 };
 
 /* From this version on, steps keep each other off their CPUs unless told to overlap. */
-#define FIRST_WITH_OVERLAP 2011
+#define FIRST_WITH_OVERLAP 201100
+/* From this one on, a step gets all of the job's CPUs unless told to be exact. */
+#define FIRST_WITH_EXACT 201103
+/* From this one on, a step that overlaps holds nothing. */
+#define FIRST_WITH_FREE_OVERLAP 220500
+#define FIRST_WITH_HET_GROUP 200200 /* it was --pack-group */
 
 static bool is_job_id(const char *text)
 {
@@ -37,10 +44,11 @@ static struct error *find_version(struct allocation *allocation)
     TRY(COMMAND_ASK(&text, "srun", "--version"));
     char *end;
     long major = strtol(text + strcspn(text, "0123456789"), &end, 10);
-    long minor = *end == '.' ? strtol(end + 1, NULL, 10) : -1;
-    if (major > 999 || minor < 0 || minor > 99)
+    long minor = *end == '.' ? strtol(end + 1, &end, 10) : -1;
+    long release = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
+    if (major > 999 || minor < 0 || minor > 99 || release < 0 || release > 99)
         return error_create(ERROR_FAILED, "cannot tell Slurm's version from '%s'", text);
-    allocation->version = (int)(100 * major + minor);
+    allocation->version = (int)(10000 * major + 100 * minor + release);
     return NULL;
 }
 
@@ -67,16 +75,51 @@ static struct error *check_job(const char *job, char *const *fields)
     return NULL;
 }
 
-static struct error *find_nodes(struct allocation *allocation, const char *list)
+/* One sampler takes all of the job's tasks on its node, whichever component they are of. */
+static struct error *add_component(struct allocation *allocation, int het_group, const char *list)
 {
     AUTO_FREE char *text = NULL;
     TRY(COMMAND_ASK(&text, "scontrol", "show", "hostnames", list));
-    for (char *rest = text, *name; (name = strsep(&rest, "\n"));)
-        if (*name)
+    struct table earlier = {0};
+    VECTOR_FOR_EACH (node, &allocation->nodes.words)
+        table_intern(&earlier, *node);
+    struct component component = {het_group, allocation->nodes.words.count, .whole = true};
+    for (char *rest = text, *name; (name = strsep(&rest, "\n"));) {
+        if (table_find(&earlier, name, strlen(name)))
+            component.whole = false;
+        else if (*name)
             command_line_add(&allocation->nodes, "%s", name);
-    if (!allocation->nodes.words.count)
-        return error_create(ERROR_FAILED, "Slurm lists no node for job %s", allocation->id);
+    }
+    table_deinit(&earlier);
+    component.end = allocation->nodes.words.count;
+    if (component.end > component.first)
+        VECTOR_PUSH(&allocation->components, component);
     return NULL;
+}
+
+/* squeue lists every component of a heterogeneous job, even when it is asked for one. */
+static struct error *take_line(struct allocation *allocation, const char *job, char *line)
+{
+    char *fields[FIELDS];
+    for (enum field field = 0; field < FIELDS; field++)
+        if (!(fields[field] = strsep(&line, "|")))
+            return error_create(ERROR_FAILED, "cannot understand what squeue says of job %s", job);
+    const char *plus = strchr(fields[FIELD_ID], '+');
+    if (plus && strchr(job, '+') && strcmp(job, fields[FIELD_ID]) != 0)
+        return NULL;
+    TRY(check_job(job, fields));
+    /* A step can be started only through the leader, whose id the tasks of all components have. */
+    if (!allocation->id)
+        allocation->id = plus ? xstrndup(fields[FIELD_ID], (size_t)(plus - fields[FIELD_ID]))
+                              : xstrdup(fields[FIELD_NUMBER]);
+    return add_component(allocation, plus ? (int)strtol(plus + 1, NULL, 10) : NOT_HETEROGENEOUS,
+                         fields[FIELD_NODES]);
+}
+
+static bool lists_an_array(const char *text)
+{
+    const char *second = strchrnul(text, '\n'), *id = strchrnul(text, '|');
+    return *second && second[1] && *id && id[1 + strspn(id + 1, "0123456789")] != '+';
 }
 
 static struct error *find_job(struct allocation *allocation, const char *job)
@@ -89,19 +132,18 @@ static struct error *find_job(struct allocation *allocation, const char *job)
         return unknown(job);
     }
     TRY(error);
-    char *others = text, *rest = strsep(&others, "\n"), *fields[FIELDS];
-    if (!*rest)
-        return unknown(job);
-    for (enum field field = 0; field < FIELDS; field++)
-        if (!(fields[field] = strsep(&rest, "|")))
-            return error_create(ERROR_FAILED, "cannot understand what squeue says of job %s", job);
-    if (others && *others)
+    if (lists_an_array(text))
         return error_create(ERROR_USAGE,
                             "job %s has several parts; give one as `squeue -r -j %s` names it", job,
                             job);
-    TRY(check_job(job, fields));
-    allocation->id = xstrdup(fields[FIELD_NUMBER]);
-    return find_nodes(allocation, fields[FIELD_NODES]);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            TRY(take_line(allocation, job, line));
+    if (!allocation->id)
+        return unknown(job);
+    if (!allocation->nodes.words.count)
+        return error_create(ERROR_FAILED, "Slurm lists no node for job %s", allocation->id);
+    return NULL;
 }
 
 struct error *allocation_init(struct allocation *allocation, const char *job)
@@ -124,6 +166,7 @@ void allocation_deinit(struct allocation *allocation)
     free(allocation->id);
     free(allocation->program);
     command_line_deinit(&allocation->nodes);
+    VECTOR_DEINIT(&allocation->components);
 }
 
 static void add_sampling(const struct sampler_options *sampling, struct command_line *line)
@@ -152,8 +195,20 @@ static void add_sampling(const struct sampler_options *sampling, struct command_
     }
 }
 
-void allocation_command(const struct allocation *allocation, const struct options *options,
-                        const char *nodes, size_t count, struct command_line *line)
+/* An older Slurm keeps the job's next step waiting for any CPUs that ours is counted to hold. */
+static void add_sharing(int version, struct command_line *line)
+{
+    if (version >= FIRST_WITH_OVERLAP)
+        command_line_add(line, "--overlap");
+    if (version < FIRST_WITH_FREE_OVERLAP)
+        command_line_add(line, "--overcommit");
+    if (version < FIRST_WITH_FREE_OVERLAP && version >= FIRST_WITH_EXACT)
+        command_line_add(line, "--exact");
+}
+
+void allocation_command(const struct allocation *allocation, const struct component *component,
+                        const struct options *options, const char *nodes, size_t count,
+                        struct command_line *line)
 {
     static const char *const always[] = {
         "srun",
@@ -176,11 +231,11 @@ void allocation_command(const struct allocation *allocation, const struct option
     command_line_add(line, "--ntasks=%zu", count);
     if (nodes)
         command_line_add(line, "--nodelist=%s", nodes);
-    if (allocation->version >= FIRST_WITH_OVERLAP)
-        command_line_add(line, "--overlap");
-    /* Early releases of that version gave a step only as many CPUs as it had tasks. */
-    if (allocation->version == FIRST_WITH_OVERLAP)
-        command_line_add(line, "--whole");
+    if (component->het_group != NOT_HETEROGENEOUS)
+        command_line_add(line, "--%s-group=%d",
+                         allocation->version >= FIRST_WITH_HET_GROUP ? "het" : "pack",
+                         component->het_group);
+    add_sharing(allocation->version, line);
     command_line_add(line, "%s", allocation->program);
     command_line_add(line, "--job=%s", allocation->id);
     command_line_add(line, "--local");

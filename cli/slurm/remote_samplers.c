@@ -20,6 +20,7 @@
 /* One srun. */
 struct step {
     struct command command;
+    const struct component *component;
     VECTOR(struct remote_node *) nodes;
     char *error_line; /* srun's first */
     bool abandoned;   /* a node of it has been given up on */
@@ -40,22 +41,23 @@ static void finish_node(struct remote_node *node, char *failure)
     node->failure = failure;
 }
 
-static struct error *start_step(struct collector *collector, struct remote_node *const *nodes,
-                                size_t count)
+static struct error *start_step(struct collector *collector, const struct component *component,
+                                struct remote_node *const *nodes, size_t count)
 {
     struct step *step = NEW(struct step);
+    step->component = component;
     AUTO_FREE char *names = NULL;
     for (size_t i = 0; i < count; i++) {
         VECTOR_PUSH(&step->nodes, nodes[i]);
         nodes[i]->last_output_ns = clock_now();
         nodes[i]->recording.count = 0;
-        if (collector->steps_started)
+        if (!component->whole || count < component->end - component->first)
             text_append(&names, ",", nodes[i]->name);
     }
     collector->steps_started++;
     VECTOR_PUSH(&collector->steps, step);
     struct command_line line = {0};
-    allocation_command(collector->allocation, collector->options, names, count, &line);
+    allocation_command(collector->allocation, component, collector->options, names, count, &line);
     struct error *error = command_start((const char *const *)line.words.items, &step->command);
     command_line_deinit(&line);
     if (error)
@@ -162,7 +164,8 @@ static void retry_or_fail(struct collector *collector, struct step *step)
         size_t parts = count < PARTS ? count : PARTS;
         for (size_t i = 0; i < parts; i++) {
             size_t first = count * i / parts, end = count * (i + 1) / parts;
-            error_destroy(start_step(collector, step->nodes.items + first, end - first));
+            error_destroy(
+                start_step(collector, step->component, step->nodes.items + first, end - first));
         }
         return;
     }
@@ -227,7 +230,10 @@ struct error *remote_samplers_run(struct remote_samplers *samplers,
         memcpy(table_get(&collector.by_name, name, strlen(name), sizeof *all, NULL), &all[i],
                sizeof *all);
     }
-    struct error *error = start_step(&collector, all, count);
+    struct error *error = NULL;
+    VECTOR_FOR_EACH (part, &allocation->components)
+        if (!error)
+            error = start_step(&collector, part, all + part->first, part->end - part->first);
     collector.finishing = error;
     while (collector.steps.count) {
         poll_steps(&collector);

@@ -1,10 +1,15 @@
 /*
  * Tells one wait of a rank from the next at the same place. While a call lasts, the variables of
  * its callers stand still; between two calls some counter or datum nearly always changes.
+ * Of a sleep it also tells how long that can still last.
  */
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/mpi.h"
+#include "sampler/calls/calls.h"
 #include "sampler/probes/probe.h"
+
+#include <string.h>
 
 #define MOST_BYTES (16 << 10)
 
@@ -47,6 +52,37 @@ static uint32_t digest_callers(const struct walk *walk, const struct raw_sample 
     return digest_bytes(above_mpi ? state->preserved : DIGEST_START, bytes, size) % UINT16_MAX + 1;
 }
 
+static bool is_plain_sleep(const struct raw_sample *raw, long number)
+{
+    const char *name = call_name(number);
+    bool selects = name && strstr(name, "select");
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep ||
+           (selects && !raw->call.arguments[0]);
+}
+
+static uint32_t read_sleep(const struct raw_sample *raw)
+{
+    long number = raw_sample_call_number(raw);
+    if (!raw_sample_is_blocked(raw) || !is_plain_sleep(raw, number))
+        return 0;
+    const uint64_t *arguments = raw->call.arguments;
+    uint64_t time[2];
+    const uint8_t *copy =
+        raw_sample_stack_at(raw, arguments[call_nature(number)->timeout_at], sizeof time);
+    if (!copy)
+        return 0;
+    memcpy(time, copy, sizeof time);
+    int64_t unit = call_nature(number)->timeout == TIMEOUT_TIMEVAL ? MICROSECOND : 1;
+    if (time[0] > UINT32_MAX || time[1] >= (uint64_t)(SECOND / unit))
+        return UINT32_MAX;
+    int64_t left_ns = (int64_t)time[0] * SECOND + (int64_t)time[1] * unit;
+    /* In whole seconds, so that one sample of the sleep is like the next. */
+    if (number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME)
+        left_ns = ((left_ns - clock_read((clockid_t)arguments[0])) / SECOND + 1) * SECOND;
+    int64_t left_ms = left_ns > 0 ? (left_ns + MILLISECOND - 1) / MILLISECOND : 1;
+    return left_ms < UINT32_MAX ? (uint32_t)left_ms : UINT32_MAX;
+}
+
 static void *program_create(void *shared, const struct probed_program *program, pid_t tid)
 {
     (void)shared, (void)tid;
@@ -57,9 +93,11 @@ static void describe(void *state, const struct probed_sample *sample)
 {
     const struct probed_program *program = state;
     const struct raw_sample *raw = sample->raw;
-    if (sample->walk && program->identity->rank != NO_RANK)
-        sample->message->sample.callers =
-            digest_callers(sample->walk, raw, raw_sample_is_blocked(raw) && raw->tid == raw->pid);
+    if (!sample->walk || program->identity->rank == NO_RANK)
+        return;
+    sample->message->sample.callers =
+        digest_callers(sample->walk, raw, raw_sample_is_blocked(raw) && raw->tid == raw->pid);
+    sample->message->sample.sleep_ms = read_sleep(raw);
 }
 
 const struct probe callers_probe = {.program_create = program_create, .describe = describe};

@@ -14,11 +14,13 @@
 static const char *const controller_names[] = {
     [CONTROLLER_CPU] = "cpu",
     [CONTROLLER_MEMORY] = "memory",
+    [CONTROLLER_FREEZER] = "freezer",
 };
 
 struct limits {
     struct cpu_quota quota;
     struct memory_limit limit;
+    bool frozen;
 };
 
 /* One cgroup, on the way from a process's own to the root. */
@@ -114,13 +116,13 @@ static struct level own_level(const struct cgroups *cgroups, const char *members
     AUTO_FREE char *lines = xstrdup(membership);
     const char *path = "";
     enum controller controller = CONTROLLER_UNIFIED;
-    for (char *rest = lines; rest && controller != wanted;) {
+    for (char *rest = lines; rest && controller == CONTROLLER_UNIFIED;) {
         char *line = strsep(&rest, "\n");
         strsep(&line, ":");
         const char *list = strsep(&line, ":");
-        if (line && list_has(list, controller_names[wanted]))
+        if (line && wanted != CONTROLLER_UNIFIED && list_has(list, controller_names[wanted]))
             controller = wanted;
-        if (line && (controller == wanted || !*list))
+        if (line && (controller != CONTROLLER_UNIFIED || !*list))
             path = line;
     }
     return (struct level){find_mount(cgroups, controller, path), xstrdup(path)};
@@ -213,8 +215,24 @@ static void read_lower_limit(struct cgroups *cgroups, const struct level *level,
     parse_field(text, event, 10, &limit->hits);
 }
 
+/* In either version, a cgroup's own state shows that one above it was frozen. */
+static bool read_frozen(const struct cgroups *cgroups, const char *membership,
+                        enum controller controller)
+{
+    struct level level = own_level(cgroups, membership, controller);
+    char text[128] = "";
+    if (level.mount)
+        read_text(&level,
+                  level.mount->controller == CONTROLLER_UNIFIED ? "cgroup.events" : "freezer.state",
+                  text, sizeof text);
+    free(level.path);
+    return strstr(text, "\nfrozen 1") || strstr(text, "\nFROZEN") || strstr(text, "\nFREEZING");
+}
+
 static void read_limits(struct cgroups *cgroups, const char *membership, struct limits *limits)
 {
+    limits->frozen = read_frozen(cgroups, membership, CONTROLLER_FREEZER) ||
+                     read_frozen(cgroups, membership, CONTROLLER_UNIFIED);
     struct level level = own_level(cgroups, membership, CONTROLLER_CPU);
     for (; level.mount; go_up(&level)) {
         struct cpu_quota quota = read_quota(cgroups, &level);
@@ -233,14 +251,25 @@ static void read_limits(struct cgroups *cgroups, const char *membership, struct 
     free(level.path);
 }
 
-void cgroups_read(struct cgroups *cgroups, const char *membership, struct cpu_quota *quota,
-                  struct memory_limit *limit)
+static const struct limits *limits_of(struct cgroups *cgroups, const char *membership)
 {
     bool added;
     struct limits *limits =
         table_get(&cgroups->latest, membership, strlen(membership), sizeof *limits, &added);
     if (added)
         read_limits(cgroups, membership, limits);
+    return limits;
+}
+
+void cgroups_read(struct cgroups *cgroups, const char *membership, struct cpu_quota *quota,
+                  struct memory_limit *limit)
+{
+    const struct limits *limits = limits_of(cgroups, membership);
     *quota = limits->quota;
     *limit = limits->limit;
+}
+
+bool cgroups_are_frozen(struct cgroups *cgroups, const char *membership)
+{
+    return limits_of(cgroups, membership)->frozen;
 }

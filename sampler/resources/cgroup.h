@@ -8,6 +8,7 @@
 enum controller {
     CONTROLLER_CPU,
     CONTROLLER_MEMORY,
+    CONTROLLER_FREEZER,
     CONTROLLER_UNIFIED, /* version 2, for whichever has no hierarchy of its own */
 };
 
@@ -31,5 +32,6 @@ void cgroups_add_mount(struct cgroups *cgroups, const char *line);
 /* `membership` is the text of /proc/PID/cgroup. The names last until cgroups_deinit. */
 void cgroups_read(struct cgroups *cgroups, const char *membership, struct cpu_quota *quota,
                   struct memory_limit *limit);
+bool cgroups_are_frozen(struct cgroups *cgroups, const char *membership);
 /* Makes the next cgroups_read ask the kernel again. */
 void cgroups_expire(struct cgroups *cgroups);

@@ -26,6 +26,14 @@ static void add_children(struct search *search, pid_t pid)
     }
 }
 
+pid_list descendants_list_children(pid_t pid)
+{
+    struct search search = {0};
+    add_children(&search, pid);
+    VECTOR_DEINIT(&search.threads);
+    return search.found;
+}
+
 struct descendant_sums descendants_sum(pid_t pid, const struct table *sampled)
 {
     struct descendant_sums sums = {0};

@@ -14,3 +14,5 @@ struct descendant_sums {
 
 /* `sampled` has pids as its keys. Finds none in a kernel without CONFIG_PROC_CHILDREN. */
 struct descendant_sums descendants_sum(pid_t pid, const struct table *sampled);
+/* Those of the first generation. The caller deinits the list. */
+pid_list descendants_list_children(pid_t pid);

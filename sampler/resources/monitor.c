@@ -6,6 +6,7 @@
 #include "sampler/resources/cgroup.h"
 #include "sampler/resources/counters.h"
 #include "sampler/resources/descendants.h"
+#include "sampler/resources/siblings.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ struct monitored {
     const char *settings, *busiest;
     const char *membership; /* its cgroups, which it leaves as it exits */
     bool has_descendants, has_sampled_child;
+    struct siblings siblings;
     struct counter_set counters;
 };
 
@@ -164,8 +166,11 @@ static void read_living(struct resource_monitor *monitor, struct monitored *proc
     FILE *environment = process->is_read ? NULL : proc_open_stream(process->pid, tid, "environ");
     if (environment) {
         process->settings = keep(monitor, allowance_settings(environment));
+        rewind(environment);
+        process->siblings = siblings_find(process->pid, environment);
         fclose(environment);
     }
+    reading->lost_ranks = siblings_count_lost(&process->siblings);
     reading->settings = process->settings;
     char membership[PROC_STATUS_SIZE];
     if (proc_read(process->pid, tid, "cgroup", membership, sizeof membership))
@@ -188,6 +193,8 @@ static void take_reading(struct resource_monitor *monitor, struct monitored *pro
         read_living(monitor, process, tid, &reading);
     if (process->membership)
         cgroups_read(&monitor->cgroups, process->membership, &reading.quota, &reading.limit);
+    if (process->membership && cgroups_are_frozen(&monitor->cgroups, process->membership))
+        reading.flags |= RESOURCES_FROZEN;
     if (!monitor->options.children)
         read_descendants(monitor, process, &stat, &reading);
     if (monitor->options.counters)

@@ -10,6 +10,6 @@ cmake -S . -B "$STACKSHOT_BUILD" -DBUILD_TESTING=ON >/dev/null
 cmake --build "$STACKSHOT_BUILD" --parallel "$(nproc)" >/dev/null
 "$STACKSHOT_BUILD/tests/unwind_bench"
 for benchmark in accuracy cost false_alarms html_report lock_counts lock_systems merge real_programs \
-    endurance growth changed_results python_frames core_files; do
+    endurance growth changed_results python_frames core_files healthy_jobs; do
     python3 -B "tests/bench/$benchmark.py"
 done

@@ -6,6 +6,8 @@ processes, as a real one does; all share the file system. Subclass slurm.TestCas
     job = self.submit("-N2", "-n4", "--wrap", f"srun {program}")
     self.stackshot("--job", job, prefix=self.cluster.login)
     self.stackshot("--name", "solver", prefix=self.cluster.node("n1"))
+
+With STACKSHOT_SLURM set to a folder of unpacked packages, the cluster runs that Slurm.
 """
 import atexit
 import functools
@@ -35,7 +37,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=500
 GresTypes=gpu
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 SlurmdParameters=config_overrides
 ScronParameters=enable
 KillWait=10
@@ -72,6 +74,7 @@ class Cluster:
         for name in NODES:
             self._start(name, *NEW_HOST, "sh", "-c", 'hostname "$0" && slurmd -D -N "$0"', name)
         harness.wait_until(self._is_idle, "the nodes are idle")
+        self.version = tuple(map(int, self.run("srun", "--version").split()[1].split(".")[:2]))
 
     def _write_files(self):
         for name in ("state", *NODES):
@@ -89,6 +92,8 @@ class Cluster:
     def _prepare_login(self):
         self.run("hostname", "login")
         self.run("mount", "--bind", self.home / "hosts", "/etc/hosts")
+        if os.environ.get("STACKSHOT_SLURM"):
+            self._mount_other_slurm(Path(os.environ["STACKSHOT_SLURM"]))
         self.run("ip", "link", "set", "lo", "up")
         # Without an address besides 127.0.0.1, getaddrinfo's AI_ADDRCONFIG finds no IPv4.
         self.run("ip", "address", "add", "127.0.0.11/8", "dev", "lo")
@@ -96,6 +101,15 @@ class Cluster:
         self._start("munge", "munged", "--foreground", "--force",
                     *(f"--{option}={self.home}/munge.{end}" for option, end in files.items()))
         harness.wait_until((self.home / "munge.socket").exists, "munged listens")
+
+    def _mount_other_slurm(self, root):
+        """Its programs look for each other, and for their plugins, at the system's paths."""
+        for path in [*root.glob("usr/*bin/*"), *root.glob("usr/lib/*/slurm-wlm")]:
+            system = Path("/", path.relative_to(root))
+            if path.is_file():
+                system = system.with_name(system.name.replace("-wlm", ""))
+            if system.exists():
+                self.run("mount", "--bind", path, system)
 
     def _start(self, name, *command):
         self._daemons[name] = subprocess.Popen(

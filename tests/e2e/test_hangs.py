@@ -1,16 +1,22 @@
 """Real MPI jobs that hang, and healthy ones that look as if they did."""
+import json
 import os
+import shlex
 import shutil
 import signal
+import subprocess
 import time
 
 import harness
 import programs
 
 HUNG = {"asleep": "tcp", "deadlocked": "mpich", "disk": "yield", "receive": "mpich",
-        "collective": "shared-memory", "finalize": "tcp", "ring-stopped": "yield"}
+        "collective": "shared-memory", "finalize": "tcp", "ring-stopped": "yield",
+        "early": "yield"}
 HEALTHY = {"computing": "tcp", "uneven": "yield", "barriers": "mpich", "ring": "shared-memory",
-           "paced": "mpich", "brisk": "yield"}
+           "paced": "mpich", "brisk": "yield", "farm": "yield", "nap": "yield",
+           "download": "yield",           "ring-suspended": "yield"}
+CRON_LINE = (harness.ROOT / "contrib/snapshots/crontab").read_text().splitlines()[-1]
 
 
 class Hangs(harness.TestCase):
@@ -22,7 +28,8 @@ class Hangs(harness.TestCase):
         for name, flavour in flavours.items():
             program = shutil.copy(programs.build_mpi("mpi_scenarios.c", flavour),
                                   self.directory / name)
-            jobs[name] = programs.MpiJob(self, flavour, program, name.split("-")[0], ready=False)
+            jobs[name] = programs.MpiJob(self, flavour, program, name.split("-")[0], ready=False,
+                                         stderr=subprocess.DEVNULL)
         for job in jobs.values():
             job.await_ranks(2)
         gate.touch()
@@ -33,6 +40,15 @@ class Hangs(harness.TestCase):
         launchers = ",".join(str(job.launcher.pid) for job in jobs.values())
         self.stackshot("-p", launchers, "--children", "--max-overhead", 50, "-o", path, *options)
         return path
+
+    def cron(self, job, status):
+        """Runs the shipped line, and returns what it would mail."""
+        words = shlex.split(CRON_LINE.replace("$HOME", str(self.directory)))[6:]
+        # Another suite may run a program of the same name.
+        at = words.index("--name")
+        words[at:at + 2] = ["-p", ",".join(map(str, job.pids)), "--max-overhead", 50]
+        result = self.stackshot(*words, status=status)
+        return result.stdout + result.stderr
 
     def hangs(self, *arguments):
         return {hang["name"]: [(kin["ranks"], kin["state"], kin["site"]["call"],
@@ -46,7 +62,16 @@ class Hangs(harness.TestCase):
         self.record(jobs, "-d", "300ms")
         os.kill(stopped, signal.SIGSTOP)
         first = self.record(jobs, "-n", 8)
+        self.assertEqual(self.cron(jobs["asleep"], status=0), "")
+        # A second sampler meets this one at the same threads.
+        rival = self.spawn(harness.stackshot_path(), "-p", ",".join(map(str, jobs["receive"].pids)),
+                           "-r", 500, "--max-overhead", 50, "-d", "1h", "-o", "rival.stackshot",
+                           cwd=self.directory)
+        watcher = self.spawn(harness.stackshot_path(), "-p", jobs["early"].launcher.pid,
+                             "--children", "--every", "1s", "--fail-on-hang", "-q", "-o", "a.prom",
+                             cwd=self.directory, stderr=subprocess.DEVNULL)
         whole = self.record(jobs, "-n", 40, "-r", 10)
+        rival.terminate()
         last = self.record(jobs, "-n", 8)
 
         hangs = self.hangs(whole)
@@ -64,6 +89,23 @@ class Hangs(harness.TestCase):
         self.assertEqual(hangs["finalize"][1][2], "MPI_Finalize")
         text = self.stackshot(whole, "--show", "stacks", "--fail-on-hang", status=5).stdout
         self.assertRegex(text, "^Hang: ")
+        self.assertIn("Rank 1 reached MPI_Finalize too early", " ".join(text.split()))
+
+        with self.subTest("two samplers at once"):
+            self.assertEqual(rival.wait(), 0)
+            self.assertEqual(self.hangs(whole, "rival.stackshot"), hangs)
+        with self.subTest("--every"):
+            self.assertEqual(watcher.wait(harness.PATIENCE), 5)
+            self.assertRegex((self.directory / "a.prom").read_text(), r"\nstackshot_hung\{.*\} 1\n")
+        with self.subTest("cron, and a restart"):
+            self.assertIn("is asleep in await_licence", self.cron(jobs["asleep"], status=5))
+            for job in jobs.values():
+                job.end()
+            again = programs.MpiJob(self, "tcp", self.directory / "asleep", "computing")
+            self.assertEqual(self.cron(again, status=0), "")
+            report = self.report("snapshots", "--fail-on-hang")
+            self.assertEqual([(each["ranks"], each["state"]) for each in report["launches"]],
+                             [(2, "progress"), (2, "was-hung")])
 
         with self.subTest("two snapshots, in either order"):
             for order in ((first, last), (last, first)):
@@ -76,11 +118,24 @@ class Hangs(harness.TestCase):
 
     def test_healthy_jobs(self):
         jobs = self.start_jobs(HEALTHY)
+        for pid in jobs["ring-suspended"].pids:
+            os.kill(pid, signal.SIGSTOP)
+        # Without its child, of which only the kernel's count then tells.
+        farm = self.spawn(harness.stackshot_path(), "-p", ",".join(map(str, jobs["farm"].pids)),
+                          "-d", "4s", "-f", "json")
         first = self.record(jobs, "-n", 8)
         whole = self.record(jobs, "-n", 40, "-r", 10)
         last = self.record(jobs, "-n", 8)
-        self.assertEqual(self.hangs(whole, "--fail-on-hang"), {})
+        self.assertEqual(self.hangs(whole), {})
+        self.assertEqual(self.report(whole)["past_hangs"], [])
+        self.stackshot(whole, "--fail-on-hang")
         self.assertEqual(self.hangs(last, first), {})
+        states = {each["name"]: each["state"] for each in self.report(whole)["launches"]}
+        for name in ("computing", "uneven", "ring", "farm"):
+            self.assertEqual(states[name], "progress", name)
+        for name in ("nap", "download", "ring-suspended"):
+            self.assertEqual(states[name], "unknown", name)
+        self.assertEqual(json.load(farm.stdout)["launches"][0]["state"], "progress")
         # The ranks that wait for one that computes stand as still as in a hang.
         report = self.report(whole, "--rank", 0)
         self.assertEqual(report["hangs"], [])

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import harness
+import programs
 import slurm
 
 CONTRIB = harness.ROOT / "contrib" / "snapshots"
@@ -80,14 +81,17 @@ class Job(OnCluster):
         self.assertEqual(self.report(), report)
 
     def test_ctrl_c_reports_what_was_taken_and_spares_the_job(self):
-        job = self.submit("-N2", "-n4", "--gres=gpu:1", "--wrap", f"srun --overlap {self.solver()}")
+        holds_nothing = "" if self.cluster.version >= (22, 5) else "-O --exact --mem=0 --gres=none"
+        job = self.submit("-N2", "-n4", "--gres=gpu:1", "--wrap",
+                          f"srun --overlap {holds_nothing} {self.solver()}")
         self.await_ready(job, 4)
         sampler = self.spawn(*self.cluster.login, harness.stackshot_path(), "--job", job,
                              "-d", "1h", "-f", "json")
         step = harness.wait_until(lambda: re.search(
             r"^(\S+) stackshot (.*)", self.cluster.run("squeue", "-s", "-o", "%i %j %N"), re.M),
             "the samplers start")
-        self.assertIn(" CPUs=4 ", self.cluster.run("scontrol", "show", "step", step[1]))
+        if self.cluster.version >= (22, 5):
+            self.assertIn(" CPUs=4 ", self.cluster.run("scontrol", "show", "step", step[1]))
         # All of the job's CPUs, memory and GPUs are still there for a step that shares nothing.
         self.cluster.run("srun", "--jobid", job, "--immediate=5", "-n4", "--gres=gpu:1",
                          "--mem=1000", "true")
@@ -95,6 +99,25 @@ class Job(OnCluster):
         report = json.loads(sampler.communicate(timeout=harness.PATIENCE)[0])
         self.assertEqual([host for host, _, _ in places(report)], ["n1", "n1", "n2", "n2"])
         self.assertEqual(self.cluster.state(job), "RUNNING")
+
+    def test_a_heterogeneous_job_is_sampled_whole_or_by_component(self):
+        script = self.directory / "job.sh"
+        script.write_text(f"#!/bin/sh\nsrun --het-group=0,1 {self.solver()}\n")
+        job = self.submit("-N1", "-n2", "--gres=gpu:1", ":", "-N1", "-n1", script)
+        self.await_ready(job, 3)
+        first, second = [("n1", "solver", 0), ("n1", "solver", 1)], [("n2", "solver", 2)]
+        for name, expected in ((job, first + second), (f"{job}+0", first), (f"{job}+1", second),
+                               (int(job) + 1, second)):
+            self.assertEqual(places(self.report_from_login("--job", name, *QUICK)), expected)
+
+    def test_a_rank_that_died_unseen_is_named(self):
+        program = programs.build_mpi("mpi_scenarios.c", "mpich")
+        self.environment["UCX_TLS"] = "self,sm"
+        job = self.submit("-N1", "-n2", "--wrap", f"srun --mpi=pmi2 {program} exited")
+        self.await_ready(job, 2)
+        text = self.from_login("--job", job, "-n", 18, "-r", 5, "--max-overhead", 100,
+                               "--fail-on-hang", status=5).stdout
+        self.assertIn("Rank 1 has exited or died; rank 0", " ".join(text.split()))
 
     def test_a_slow_node_is_named_and_the_rest_are_reported(self):
         job = self.run_job(2)
@@ -168,6 +191,20 @@ class Examples(OnCluster):
         for path in directory.iterdir():
             self.assertEqual(harness.records(path)[-1]["type"], "end")
         self.assertEqual([rank for _, _, rank in places(self.report(directory))], [0, 1, 2, 3])
+
+    def test_the_job_scripts_samplers_keep_nothing_from_a_step_that_comes_later(self):
+        self.solver("ccsm.exe")
+        script = (CONTRIB / "job.sbatch").read_text().replace(
+            "\nsrun ./ccsm.exe", "\nuntil squeue -hs -o %j | grep -q stackshot; do sleep 0.05; done"
+            "\nsrun --immediate=5 ./ccsm.exe || echo ready ready ready ready but blocked")
+        job = self.submit("--gpus-per-node=1", "--cpus-per-task=1", input=script)
+        self.await_ready(job, 4)
+        self.assertNotIn("blocked", self.output(job))
+        for node in slurm.NODES:
+            show = [*self.cluster.node(node), "sh", "-c", "cat /proc/$(pgrep -ox stackshot)/environ"]
+            variables = harness.wait_until(lambda: subprocess.run(show, capture_output=True).stdout,
+                                           "the sampler runs")
+            self.assertNotIn(b"SLURM_STEP_GPUS=", variables)
 
     def test_the_scrontab(self):
         self.run_job(2, "solver", "--job-name=ccsm")

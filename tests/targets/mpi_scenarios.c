@@ -1,9 +1,12 @@
 /* mpi_scenarios NAME: hangs, and healthy jobs that look like them. Prints "ready RANK PID". */
 #include "tests/targets/target.h"
 
+#include <fcntl.h>
 #include <mpi.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #define WORLD MPI_COMM_WORLD
 #define FOR_EVER (1L << 60)
@@ -119,6 +122,108 @@ static void start_helpers(void)
             pause();
 }
 
+static FRAME void run_child(bool busy)
+{
+    char *const solver[] = {"sha256sum", "/dev/zero", NULL}, *const idler[] = {"sleep", "600",
+                                                                               NULL};
+    pid_t child;
+    CHECK(posix_spawnp(&child, *(busy ? solver : idler), NULL, NULL, busy ? solver : idler,
+                       environ) == 0);
+    waitpid(child, NULL, 0);
+}
+
+static void play_farm(void)
+{
+    run_child(true);
+}
+
+static void play_delegate(void)
+{
+    for (;;)
+        run_child(false);
+}
+
+static FRAME void nap(void)
+{
+    for (volatile long naps = 0;; naps++)
+        sleep(20);
+}
+
+static char state[1 << 24];
+
+static FRAME void *save_for_ever(void *unused)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/checkpoint", getenv("TMPDIR"));
+    for (int fd = open(path, O_WRONLY | O_CREAT, 0600);;)
+        CHECK(pwrite(fd, state, sizeof state / 4, 0) > 0 && fsync(fd) == 0);
+    return unused;
+}
+
+static void play_checkpoint(void)
+{
+    save_for_ever(NULL);
+}
+
+static void play_background(void)
+{
+    pthread_t saver;
+    CHECK(pthread_create(&saver, NULL, save_for_ever, NULL) == 0);
+    pthread_join(saver, NULL);
+}
+
+static void play_mpi_io(void)
+{
+    char path[4096];
+    MPI_File file;
+    snprintf(path, sizeof path, "%s/checkpoint", getenv("TMPDIR"));
+    MPI_File_open(MPI_COMM_SELF, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    for (;;) {
+        MPI_File_write_at(file, 0, state, sizeof state / 4, MPI_BYTE, MPI_STATUS_IGNORE);
+        MPI_File_sync(file);
+    }
+}
+
+/* One call that takes minutes, to or from a process that hardly runs, as slow storage would be. */
+static FRAME void transfer(bool writes)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    if (fork() == 0) {
+        close(ends[writes]);
+        for (sleep(writes ? 0 : 600);
+             (writes ? read(ends[0], state, 4096) : write(ends[1], "", 1)) > 0;)
+            usleep(100000);
+        _exit(0);
+    }
+    CHECK((writes ? write(ends[1], state, sizeof state) : read(ends[0], state, 1)) > 0);
+}
+
+static void play_upload(void)
+{
+    transfer(true);
+}
+
+static void play_download(void)
+{
+    transfer(false);
+}
+
+static void play_broadcast(void)
+{
+    for (;;)
+        MPI_Bcast(state, sizeof state, MPI_BYTE, 0, WORLD);
+}
+
+static void leave(void)
+{
+    _exit(0);
+}
+
+static void finish_early(void)
+{
+}
+
 static void finish_late(void)
 {
     usleep(rank == ODD_RANK ? 600000 : 0);
@@ -140,6 +245,17 @@ static const struct {
     {"ring", play_ring, play_ring},
     {"paced", play_paced, play_paced},
     {"brisk", play_brisk, play_brisk},
+    {"exited", leave, synchronise},
+    {"early", finish_early, receive_from_next},
+    {"farm", play_farm, synchronise},
+    {"delegate", play_delegate, synchronise},
+    {"nap", nap, synchronise},
+    {"checkpoint", play_checkpoint, synchronise},
+    {"background", play_background, synchronise},
+    {"mpi_io", play_mpi_io, synchronise},
+    {"upload", play_upload, synchronise},
+    {"download", play_download, synchronise},
+    {"broadcast", play_broadcast, play_broadcast},
     {"brief", finish_late, finish_late},
 };
 

@@ -151,7 +151,7 @@ TEST(a_missing_host_or_later_progress_raises_no_alarm)
 
 TEST(weak_evidence_takes_longer)
 {
-    struct job jobs[] = {job_of(all_in_barrier, 5), job_of(one_receives, 5)};
+    struct job jobs[] = {job_of(all_in_barrier, 5), job_of(one_receives, 20)};
     jobs[1].callers = 0;
     for (struct job *job = jobs; job < jobs + ARRAY_LENGTH(jobs); job++) {
         snapshot(job, HOSTS, 0);

@@ -16,6 +16,6 @@ static void detect(const struct evidence *evidence, struct causes *causes)
 }
 
 const struct detector alarms_detector = {
-    .needs = VIEW_LIST(&deadlocks_view, &parallel_view),
+    .needs = VIEW_LIST(&deadlocks_view, &hangs_view),
     .detect = detect,
 };

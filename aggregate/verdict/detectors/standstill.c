@@ -141,7 +141,9 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     bool helper = odd->purpose == PURPOSE_REPLY && !odd->pool->has_main &&
                   odd->pool->seconds < 1.5 * odd->pool->present_s;
     bool held = still.held && !(still.request && helper);
-    bool hang = (held || !(still.open || still.request)) &&
+    /* Whether ranks hang has been judged already, on more evidence. */
+    const struct view_table *launches = evidence_table(evidence, "launches");
+    bool hang = (held || !(still.open || still.request)) && !(launches && launches->rows.count) &&
                 !filter_hides_activity(analysis->options.filter) &&
                 analysis->sampling.duration_s >= SHORTEST_HANG_S;
     bool idle = still.request && !held;

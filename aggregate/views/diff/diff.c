@@ -10,7 +10,7 @@
 #define LOCKS_SHOWN 3
 #define ROWS_SHOWN 6 /* of locks and functions together */
 #define NOTABLE_UNMATCHED 0.01
-#define FEW_SNAPSHOTS 30
+#define NOTABLE_NEW 0.1
 
 struct comparison {
     struct sides sides;
@@ -56,12 +56,14 @@ static void compare(struct comparison *comparison, const struct subjects *before
     {.title = "difference, points"}
 #define PAIR_COLUMNS                                                                    \
     {.key = "baseline"}, {.key = "now"}, {"fraction", .group = "difference"},           \
-    {"low", .group = "difference"}, {"high", .group = "difference"}, {.key = "beyond_noise"}
+    {"low", .group = "difference"}, {"high", .group = "difference"}, {.key = "beyond_noise"}, \
+    {.key = "listed"}
 /* clang-format on */
-#define PAIR_CELLS(pair)                                                               \
-    ESTIMATE_CELL((pair)->before), ESTIMATE_CELL((pair)->after),                       \
-        NUMBER_CELL((pair)->difference.fraction), NUMBER_CELL((pair)->difference.low), \
-        NUMBER_CELL((pair)->difference.high), FLAG_CELL((pair)->difference.beyond_noise)
+#define PAIR_CELLS(pair)                                                                  \
+    ESTIMATE_CELL((pair)->before), ESTIMATE_CELL((pair)->after),                          \
+        NUMBER_CELL((pair)->difference.fraction), NUMBER_CELL((pair)->difference.low),    \
+        NUMBER_CELL((pair)->difference.high), FLAG_CELL((pair)->difference.beyond_noise), \
+        FLAG_CELL((pair)->certainty != CERTAINTY_NONE)
 
 static void add_data(struct view_tables *tables, const struct comparison *comparison)
 {
@@ -98,21 +100,21 @@ static char *movement(const char *what, const struct pair *pair, enum basis basi
                      100 * pair->after.fraction, basis_name(basis));
 }
 
-static const struct pair *first_marked(const struct pairs *pairs)
+static const struct pair *first_marked(const struct pairs *pairs, enum certainty least)
 {
-    return pairs->count && pairs->items[0].difference.beyond_noise ? pairs->items : NULL;
+    return pairs->count && pairs->items[0].certainty >= least ? pairs->items : NULL;
 }
 
 /* User code takes up what the waits and calls give up, so they say more. */
-static enum category telling_category(const struct comparison *comparison)
+static enum category telling_category(const struct comparison *comparison, enum certainty least)
 {
     enum category best = CATEGORY_COUNT;
     double largest = 0;
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         const struct difference *difference = &comparison->categories[category].difference;
         bool waste = category != CATEGORY_USER && category != CATEGORY_IDLE;
-        if (difference->beyond_noise && (waste || best == CATEGORY_COUNT) &&
-            fabs(difference->fraction) > largest) {
+        if (comparison->categories[category].certainty >= least &&
+            (waste || best == CATEGORY_COUNT) && fabs(difference->fraction) > largest) {
             best = category;
             largest = fabs(difference->fraction);
         }
@@ -135,26 +137,54 @@ static char *tell_moved_wait(const struct comparison *comparison, const struct p
     return NULL;
 }
 
-static char *verdict(const struct comparison *comparison)
+/* NULL if nothing is that certain. */
+static char *tell_change(const struct comparison *comparison, enum certainty least)
 {
     enum basis basis = comparison->sides.basis;
-    enum category category = telling_category(comparison);
+    enum category category = telling_category(comparison, least);
     if (category != CATEGORY_COUNT) {
         char *text = movement(category_label(category), &comparison->categories[category],
                               category == CATEGORY_IDLE ? BASIS_ALL : basis);
         *text = (char)toupper(*text);
         return text;
     }
-    const struct pair *lock = first_marked(&comparison->locks);
+    const struct pair *lock = first_marked(&comparison->locks, least);
     char *moved = lock ? tell_moved_wait(comparison, lock) : NULL;
     if (moved)
         return moved;
-    const struct pair *pair = lock ? lock : first_marked(&comparison->functions);
+    const struct pair *pair = lock ? lock : first_marked(&comparison->functions, least);
     if (!pair)
-        return xstrdup("No difference beyond noise.");
+        return NULL;
     AUTO_FREE char *what =
         xasprintf("%s %s", lock ? "Waiting for" : "Time in", pair->subject->name);
     return movement(what, pair, basis);
+}
+
+/* The largest of the program's functions that the baseline never saw, or NULL. */
+static const struct pair *new_function(const struct comparison *comparison)
+{
+    VECTOR_FOR_EACH (pair, &comparison->functions)
+        if (pair->certainty >= CERTAINTY_WATCHED && pair->subject->own && !pair->before.samples &&
+            pair->after.fraction >= NOTABLE_NEW)
+            return pair;
+    return NULL;
+}
+
+static char *verdict(const struct comparison *comparison)
+{
+    char *text = tell_change(comparison, CERTAINTY_BEYOND_NOISE);
+    AUTO_FREE char *likely = text ? NULL : tell_change(comparison, CERTAINTY_WATCHED);
+    if (!text && !likely)
+        return xstrdup("No difference beyond noise.");
+    if (likely)
+        text = xasprintf("%s That is not yet certain for the time between the snapshots.", likely);
+    const struct pair *new = new_function(comparison);
+    if (new && !strstr(text, new->subject->name)) {
+        AUTO_FREE char *more = xasprintf("%s was not seen before, and takes %.1f%%.",
+                                         new->subject->name, 100 * new->after.fraction);
+        text_append(&text, " ", more);
+    }
+    return text;
 }
 
 static char *extent(const struct analysis *analysis)
@@ -177,11 +207,15 @@ static void add_headline(struct view_tables *tables, const struct comparison *co
                         sides->after->options.baseline, before, after);
 }
 
-static char *difference_text(const struct difference *difference)
+static char *difference_text(const struct pair *pair)
 {
+    const struct difference *difference = &pair->difference;
     double points = round(1000 * difference->fraction) / 10 + 0.0; /* never -0.0 */
     return xasprintf("%+6.1f [%+6.1f, %+6.1f]%s", points, 100 * difference->low,
-                     100 * difference->high, difference->beyond_noise ? " *" : "");
+                     100 * difference->high,
+                     difference->beyond_noise ? " *"
+                     : pair->certainty        ? " ?"
+                                              : "");
 }
 
 static void add_categories(struct view_tables *tables, const struct comparison *comparison)
@@ -190,7 +224,7 @@ static void add_categories(struct view_tables *tables, const struct comparison *
     struct view_table *table = VIEW_TABLES_ADD(tables, NULL, "", columns);
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         const struct pair *pair = &comparison->categories[category];
-        AUTO_FREE char *difference = difference_text(&pair->difference);
+        AUTO_FREE char *difference = difference_text(pair);
         AUTO_FREE char *threads =
             xasprintf("%.1f -> %.1f", pair->before.threads, pair->after.threads);
         VIEW_TABLE_ADD_ROW(table, CATEGORY_CELL(category), ESTIMATE_CELL(pair->before),
@@ -209,7 +243,7 @@ static bool echoes(const struct pair *pair, const struct pairs *pairs)
 
 static void add_pair(struct view_table *table, const struct pair *pair, const char *what)
 {
-    AUTO_FREE char *difference = difference_text(&pair->difference);
+    AUTO_FREE char *difference = difference_text(pair);
     VIEW_TABLE_ADD_ROW(table, TEXT_CELL(what ? what : pair->subject->kind),
                        ESTIMATE_CELL(pair->before), ESTIMATE_CELL(pair->after),
                        TEXT_CELL(difference),
@@ -222,7 +256,7 @@ static void add_marked(struct view_table *table, const struct pairs *pairs, cons
 {
     size_t count = 0;
     VECTOR_FOR_EACH (pair, pairs)
-        if (pair->difference.beyond_noise && (!echoes(pair, pairs) && ++count <= most) == leading)
+        if (pair->certainty && (!echoes(pair, pairs) && ++count <= most) == leading)
             add_pair(table, pair, what);
 }
 
@@ -238,11 +272,28 @@ static void add_details(struct view_tables *tables, const struct comparison *com
     add_marked(table, &comparison->functions, NULL, functions, false);
 }
 
-static void add_footnote(struct view_tables *tables, const struct sides *sides)
+static bool has_uncertain(const struct pair *pairs, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (pairs[i].certainty && pairs[i].certainty != CERTAINTY_BEYOND_NOISE)
+            return true;
+    return false;
+}
+
+static void add_footnote(struct view_tables *tables, const struct comparison *comparison)
+{
+    const struct sides *sides = &comparison->sides;
     struct view_table *table = view_tables_add(tables, NULL, "", NULL, 0);
     view_table_add_note(table, "* beyond noise: the intervals hold all together, at %g%%.",
                         100 * sides->after->options.confidence);
+    if (has_uncertain(comparison->categories, CATEGORY_COUNT) ||
+        has_uncertain(comparison->locks.items, comparison->locks.count) ||
+        has_uncertain(comparison->functions.items, comparison->functions.count))
+        view_table_add_note(table, "? large, but not yet certain: more %s would tell.",
+                            sides->before->snapshots.series.count > 1 ||
+                                    sides->after->snapshots.series.count > 1
+                                ? "snapshots"
+                                : "shots");
     view_table_add_note(
         table,
         "These are shares of %s time, not throughput: when one falls, others rise. To "
@@ -250,25 +301,25 @@ static void add_footnote(struct view_tables *tables, const struct sides *sides)
         basis_name(sides->basis));
 }
 
-static bool has_few_snapshots(const struct analysis *analysis)
+static bool overlap(const struct sides *sides)
 {
-    return analysis->snapshots.series.count > 1 && analysis->snapshots.series.count < FEW_SNAPSHOTS;
+    const struct window *one = &sides->before->options.filter->window;
+    const struct window *other = &sides->after->options.filter->window;
+    return one->begin_ns < other->end_ns && other->begin_ns < one->end_ns;
 }
 
 static void warn(const struct comparison *comparison, struct warnings *warnings)
 {
     const struct sides *sides = &comparison->sides;
     TABLE_FOR_EACH (char, id, &sides->after->run_ids)
-        if (table_find(&sides->before->run_ids, table_key(id), strlen(table_key(id))))
+        if (overlap(sides) &&
+            table_find(&sides->before->run_ids, table_key(id), strlen(table_key(id))))
             warnings_add(warnings, "the same run is on both sides, which hides differences");
     if (comparison->unmatched >= NOTABLE_UNMATCHED)
         warnings_add(warnings,
                      "nameless functions with %.0f%% of the time are not compared: they match only "
                      "within one build. Keep the symbols",
                      100 * comparison->unmatched);
-    if (has_few_snapshots(sides->before) || has_few_snapshots(sides->after))
-        warnings_add(warnings, "a few snapshots say little of the time between them, so only large "
-                               "differences can show; compare single runs, or many snapshots");
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
@@ -285,7 +336,7 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     add_headline(&result->tables, &comparison);
     add_categories(&result->tables, &comparison);
     add_details(&result->tables, &comparison);
-    add_footnote(&result->tables, &comparison.sides);
+    add_footnote(&result->tables, &comparison);
     add_data(&result->tables, &comparison);
     warn(&comparison, &result->warnings);
     VECTOR_DEINIT(&comparison.locks);

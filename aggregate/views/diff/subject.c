@@ -6,6 +6,7 @@
 #define TABLES 3 /* categories, locks and functions share the risk */
 /* With fewer samples in all, a pair is never marked, and so need not widen the others (Tarone). */
 #define FEWEST_SAMPLES 5
+#define LARGE 0.1 /* a difference that is listed even if it is not certain */
 
 struct subject *subject_get(struct table *subjects, const char *key)
 {
@@ -80,13 +81,46 @@ static bool has_enough_samples(const struct pair *pair)
 static int compare_pairs(const void *left, const void *right)
 {
     const struct pair *a = left, *b = right;
-    if (a->difference.beyond_noise != b->difference.beyond_noise)
-        return a->difference.beyond_noise ? -1 : 1;
+    if (a->certainty != b->certainty)
+        return a->certainty > b->certainty ? -1 : 1;
     int order = time_compare(fabs(a->difference.fraction), fabs(b->difference.fraction));
     if (!order && a->subject->height != b->subject->height)
         return a->subject->height < b->subject->height ? -1 : 1;
     order = order ? order : strcmp(table_key(a->subject), table_key(b->subject));
     return order ? order : strcmp(a->subject->kind, b->subject->kind);
+}
+
+/* `category` is CATEGORY_COUNT for a share of anything else. */
+static struct difference watched_difference(const struct pair *pair, const struct sides *sides,
+                                            enum basis basis, enum category category, double level)
+{
+    const struct analysis *analyses[] = {sides->before, sides->after};
+    struct estimate ends[2];
+    for (size_t i = 0; i < ARRAY_LENGTH(ends); i++) {
+        ends[i] = share_estimate_watched(pair->shares[i], &analyses[i]->scope, basis, level);
+        if (category != CATEGORY_COUNT)
+            ends[i] = analysis_allow_for_bias(analyses[i], ends[i], category, basis);
+    }
+    return difference_between(ends[0], ends[1]);
+}
+
+static void judge(struct pair *pair, const struct sides *sides, enum basis basis,
+                  enum category category, double level)
+{
+    struct difference watched = watched_difference(pair, sides, basis, category, level);
+    pair->difference = difference_over_snapshots(
+        watched, share_scatter(pair->shares[0], &sides->before->scope, basis),
+        share_scatter(pair->shares[1], &sides->after->scope, basis), level);
+    pair->difference.beyond_noise &= category != CATEGORY_COUNT || has_enough_samples(pair);
+    if (pair->difference.beyond_noise)
+        pair->certainty = CERTAINTY_BEYOND_NOISE;
+    else if (fabs(watched.fraction) < LARGE || !has_enough_samples(pair))
+        pair->certainty = CERTAINTY_NONE;
+    else if (watched.beyond_noise)
+        pair->certainty = CERTAINTY_WATCHED;
+    else if (watched_difference(pair, sides, basis, category, sides->after->options.confidence)
+                 .beyond_noise)
+        pair->certainty = CERTAINTY_LARGE;
 }
 
 void pairs_judge(struct pairs *pairs, const struct sides *sides)
@@ -98,31 +132,18 @@ void pairs_judge(struct pairs *pairs, const struct sides *sides)
         count += has_enough_samples(pair);
     }
     double level = difference_level(sides->risk, count);
-    VECTOR_FOR_EACH (pair, pairs) {
-        pair->difference = difference_between(
-            share_estimate(pair->shares[0], &sides->before->scope, sides->basis, level),
-            share_estimate(pair->shares[1], &sides->after->scope, sides->basis, level));
-        pair->difference.beyond_noise &= has_enough_samples(pair);
-    }
+    VECTOR_FOR_EACH (pair, pairs)
+        judge(pair, sides, sides->basis, CATEGORY_COUNT, level);
     VECTOR_SORT(pairs, compare_pairs);
-}
-
-static struct estimate category_at(const struct analysis *analysis, enum category category,
-                                   enum basis basis, double level, struct estimate *usual)
-{
-    const struct share *share = &analysis->categories[category];
-    *usual = analysis_category_on(analysis, share, &analysis->scope, category, basis);
-    return analysis_allow_for_bias(analysis, share_estimate(share, &analysis->scope, basis, level),
-                                   category, basis);
 }
 
 struct pair pair_of_category(const struct sides *sides, enum category category)
 {
-    struct pair pair = {0};
+    const struct analysis *before = sides->before, *after = sides->after;
+    struct pair pair = {.shares = {&before->categories[category], &after->categories[category]}};
     enum basis basis = category == CATEGORY_IDLE ? BASIS_ALL : sides->basis;
-    double level = difference_level(sides->risk, CATEGORY_COUNT);
-    pair.difference =
-        difference_between(category_at(sides->before, category, basis, level, &pair.before),
-                           category_at(sides->after, category, basis, level, &pair.after));
+    pair.before = analysis_category_on(before, pair.shares[0], &before->scope, category, basis);
+    pair.after = analysis_category_on(after, pair.shares[1], &after->scope, category, basis);
+    judge(&pair, sides, basis, category, difference_level(sides->risk, CATEGORY_COUNT));
     return pair;
 }

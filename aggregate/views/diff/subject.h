@@ -12,6 +12,7 @@ struct subject {
     const struct stack *stack;
     uint64_t listed_for; /* of a function: the serial of the latest stack that had it */
     uint32_t height;     /* of a function: the fewest frames seen beneath it */
+    bool own;            /* of a function: it is the program's, and no library's */
     enum category category;
 };
 
@@ -32,11 +33,19 @@ void sides_deinit(struct sides *sides);
 /* False for nameless code that the two runs do not have in the same build. */
 bool sides_can_match(const struct sides *sides, const struct frame *frame);
 
+enum certainty {
+    CERTAINTY_NONE,
+    CERTAINTY_LARGE,   /* large, and beyond noise if it were the only pair */
+    CERTAINTY_WATCHED, /* large, and beyond noise in snapshots too few to speak for their gaps */
+    CERTAINTY_BEYOND_NOISE,
+};
+
 struct pair {
     const struct subject *subject; /* the later one, if there are two */
     const struct share *shares[2];
     struct estimate before, after;
     struct difference difference;
+    enum certainty certainty;
 };
 
 struct pairs {

@@ -20,8 +20,10 @@ static struct subject *function_of(struct table *table, const char *kind, const 
     return subject;
 }
 
-static struct subject **list_of(struct subjects *subjects, const struct stack *stack)
+static struct subject **list_of(struct subjects *subjects, const struct observation *seen)
 {
+    const struct stack *stack = seen->stack;
+    const struct site *site = seen->verdict.site;
     struct subject_list *known = VECTOR_AT(&subjects->lists, stack->id);
     if (known->serial == stack->serial)
         return known->subjects;
@@ -31,6 +33,7 @@ static struct subject **list_of(struct subjects *subjects, const struct stack *s
     *list++ = function_of(&subjects->selves, KIND_SELF, stack, 0);
     for (uint32_t i = 0; i < stack->depth; i++) {
         struct subject *total = function_of(&subjects->totals, KIND_TOTAL, stack, i);
+        total->own |= site && site->own && i >= site->index;
         if (total->listed_for != stack->serial)
             *list++ = total;
         total->listed_for = stack->serial;
@@ -70,7 +73,7 @@ void subjects_add_shot(struct subjects *subjects, const struct observed_shot *sh
             share_add(&(*lock)->share, seen->scope, seen->active);
         }
         if (seen->stack && (seen->active || shot->options->include_idle))
-            for (struct subject **each = list_of(subjects, seen->stack); *each; each++)
+            for (struct subject **each = list_of(subjects, seen); *each; each++)
                 share_add(&(*each)->share, seen->scope, seen->active);
     }
 }

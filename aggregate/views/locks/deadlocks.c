@@ -1,5 +1,6 @@
 /* Raises the alarm for each deadlock, and for threads that are stuck on locks, whatever the report
  * shows. */
+#include "aggregate/analysis/world.h"
 #include "aggregate/views/locks/stuck.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
@@ -122,19 +123,26 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     deadlock_list deadlocks = {0};
     struct deadlocks *found = state;
     cycles_list(&found->cycles, &deadlocks);
+    struct worlds worlds = {0};
+    if (deadlocks.count)
+        worlds_init(&worlds, analysis);
+    size_t told[2] = {0}; /* by `confirmed` */
     VECTOR_FOR_EACH (entry, &deadlocks) {
         const struct deadlock *deadlock = *entry;
         struct view_table *table = deadlock->confirmed ? confirmed : suspected;
         add_row(table, deadlock);
-        if (table->rows.count <= DEADLOCKS_TOLD)
+        /* In a job that has been launched anew it is history. */
+        if (!worlds_supersede(&worlds, deadlock->host, deadlock->steps.items->pid) &&
+            ++told[deadlock->confirmed] <= DEADLOCKS_TOLD)
             raise_alarm(result, tell(opening_of(deadlock, analysis), deadlock, analysis),
                         !deadlock->confirmed);
     }
-    if (confirmed->rows.count > DEADLOCKS_TOLD)
-        raise_alarm(result,
-                    xasprintf("... and %zu more deadlocks; -f json has all.",
-                              confirmed->rows.count - DEADLOCKS_TOLD),
-                    false);
+    worlds_deinit(&worlds);
+    if (told[true] > DEADLOCKS_TOLD)
+        raise_alarm(
+            result,
+            xasprintf("... and %zu more deadlocks; -f json has all.", told[true] - DEADLOCKS_TOLD),
+            false);
     VECTOR_DEINIT(&deadlocks);
     stuck_finish(&found->stuck, analysis, result);
 }

@@ -11,6 +11,7 @@ void timeline_deinit(struct timeline *timeline)
 {
     table_deinit(&timeline->slices);
     VECTOR_DEINIT(&timeline->snapshots);
+    detail_reader_deinit(&timeline->reader);
 }
 
 static void add_unit(struct category_sums *sums, const double *times)
@@ -50,6 +51,7 @@ void bucket_join(struct bucket *into, const struct bucket *from)
         into->samples[category] += from->samples[category];
     join_sums(&into->by_shot, &from->by_shot);
     join_sums(&into->by_snapshot, &from->by_snapshot);
+    details_join(&into->details, &from->details);
 }
 
 static void add_to_slice(struct timeline *timeline, const struct bucket *bucket)
@@ -111,6 +113,24 @@ static void close_snapshot(struct timeline *timeline)
     VECTOR_PUSH(list, snapshot);
 }
 
+static void end_round(struct timeline *timeline)
+{
+    struct details round = {0};
+    int64_t key = timeline->reader.round_ns >> (NARROWEST_SLICE + timeline->doublings);
+    struct bucket *slice = table_find(&timeline->slices, &key, sizeof key);
+    detail_reader_end_round(&timeline->reader, &round);
+    if (slice)
+        details_join(&slice->details, &round);
+    details_join(&timeline->latest.details, &round);
+}
+
+void timeline_accept(struct timeline *timeline, const struct event *event)
+{
+    if (event->type == EVENT_RUN_END)
+        end_round(timeline);
+    detail_reader_accept(&timeline->reader, event);
+}
+
 void timeline_add(struct timeline *timeline, const struct observed_shot *shot)
 {
     if (!shot->count)
@@ -124,6 +144,7 @@ void timeline_add(struct timeline *timeline, const struct observed_shot *shot)
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         times[category] = one.samples[category] * scope->weight;
     add_unit(&one.by_shot, times);
+    bool round_is_full = detail_reader_add_shot(&timeline->reader, shot, &one.details);
 
     add_to_slice(timeline, &one);
     while (table_count(&timeline->slices) > MOST_SLICES)
@@ -132,6 +153,8 @@ void timeline_add(struct timeline *timeline, const struct observed_shot *shot)
         close_snapshot(timeline);
     timeline->latest_number = scope->series->latest;
     bucket_join(&timeline->latest, &one);
+    if (round_is_full)
+        end_round(timeline);
 }
 
 void timeline_list(const struct timeline *timeline, const struct analysis *analysis,

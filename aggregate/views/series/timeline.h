@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/analysis/analysis.h"
+#include "aggregate/views/series/details.h"
 
 struct category_sums {
     struct ratio_whole wholes[BASES];
@@ -14,6 +15,7 @@ struct bucket {
     uint64_t samples[CATEGORY_COUNT];
     double seconds;
     struct category_sums by_shot, by_snapshot;
+    struct details details;
 };
 
 typedef VECTOR(struct bucket) bucket_list;
@@ -26,10 +28,12 @@ struct timeline {
     struct bucket latest; /* snapshot */
     uint64_t latest_number;
     unsigned joinings; /* an item of `snapshots` holds 2 to the power of this many */
+    struct detail_reader reader;
 };
 
 void timeline_deinit(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, const struct observed_shot *shot);
+void timeline_accept(struct timeline *timeline, const struct event *event);
 /* In the order of time: snapshots if there are several, and slices of a long run or a few. */
 void timeline_list(const struct timeline *timeline, const struct analysis *analysis,
                    bucket_list *list);

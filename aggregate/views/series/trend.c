@@ -1,18 +1,16 @@
-/* The shares over time, and where behaviour changed. */
-#include "aggregate/views/series/timeline.h"
+/* Categories, functions, ranks and memory over time, and where behaviour changed. */
+#include "aggregate/views/series/course.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
-#define ROWS 20
-#define FEWEST_SHOTS 25 /* in a row that is a slice of a run */
-#define MOST_CHANGES 10
-#define HALVINGS 2
-#define SMALLEST_CHANGE 0.1
-/* Of the intervals that must lie apart between two rows: there are many pairs to compare. */
-#define CERTAINTY 0.999
+#define FUNCTIONS_SHOWN 3
+#define FUNCTIONS_WIDTH 44
+#define LEAST_GROWTH 0.1 /* of memory */
+#define LEAST_BYTES (16 << 20)
 #define SMALLEST_SHOWN 0.005
 #define WITH_INTERVALS 2 /* the categories for which a line of text has room */
 #define SAME_SIZE 0.02   /* of two changes, the earlier category's says more */
@@ -28,24 +26,14 @@ struct trend {
     struct column columns[WIDTH];
 };
 
-/* Buckets, each flagged if behaviour changed as it began. */
-struct course {
-    const struct analysis *analysis;
-    bucket_list list;
-    VECTOR(bool) changed;
-};
-
 static void gather(void *state, const struct observed_shot *shot)
 {
     timeline_add(&((struct trend *)state)->timeline, shot);
 }
 
-static struct bucket joined(const struct course *course, size_t first, size_t end)
+static void accept_event(void *state, const struct event *event)
 {
-    struct bucket all = {0};
-    for (size_t i = first; i < end; i++)
-        bucket_join(&all, &course->list.items[i]);
-    return all;
+    timeline_accept(&((struct trend *)state)->timeline, event);
 }
 
 /* The category whose share differs the most. */
@@ -67,105 +55,6 @@ static enum category most_changed(const struct analysis *analysis, const struct 
         }
     }
     return leader;
-}
-
-/* The detector works in batches, so it is off by up to one. This finds the bucket itself. */
-static size_t pinpoint(const struct course *course, enum category category, size_t first,
-                       size_t end, size_t near, double before, double after)
-{
-    size_t reach = 2 * (end - first) / CHANGE_BATCHES + 1, best = near;
-    double gain = 0, most = -INFINITY, middle = (before + after) / 2;
-    for (size_t i = near > first + reach ? near - reach : first + 1; i <= near + reach && i < end;
-         i++) {
-        if (gain > most) {
-            most = gain;
-            best = i;
-        }
-        const struct bucket *bucket = &course->list.items[i];
-        gain += (before - after) * (bucket_part(bucket, category) -
-                                    middle * bucket_whole(bucket, course->analysis, category));
-    }
-    return best;
-}
-
-/* Where the clearest change between `first` and `end` is, or 0. */
-static size_t find_change(const struct course *course, size_t first, size_t end)
-{
-    size_t at = 0;
-    double largest = 0;
-    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        struct change_detector detector = {0};
-        for (size_t i = first; i < end; i++)
-            change_add(&detector, (int64_t)i, bucket_part(&course->list.items[i], category),
-                       bucket_whole(&course->list.items[i], course->analysis, category));
-        struct change change;
-        if (!change_find(&detector, &change) || fabs(change.after - change.before) <= largest)
-            continue;
-        largest = fabs(change.after - change.before);
-        at = pinpoint(course, category, first, end, (size_t)change.time_ns, change.before,
-                      change.after);
-    }
-    return at;
-}
-
-/* To the detector a second change looks like noise, which hides the first; a part may hold one. */
-static size_t search(const struct course *course, size_t first, size_t end, int depth)
-{
-    size_t at = find_change(course, first, end), quarter = (end - first) / 4;
-    for (size_t i = 0; i < 3 && depth && !at; i++)
-        at = search(course, first + i * quarter, end - (2 - i) * quarter, depth - 1);
-    return at;
-}
-
-static void mark_changes(struct course *course, size_t first, size_t end, int *allowed)
-{
-    size_t at = *allowed ? search(course, first, end, HALVINGS) : 0;
-    if (!at)
-        return;
-    --*allowed;
-    course->changed.items[at] = true;
-    mark_changes(course, first, at, allowed);
-    mark_changes(course, at, end, allowed);
-}
-
-static size_t next_change(const struct course *course, size_t after)
-{
-    while (++after < course->list.count && !course->changed.items[after])
-        continue;
-    return after;
-}
-
-static bool lie_apart(const struct analysis *analysis, const struct bucket *one,
-                      const struct bucket *other)
-{
-    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        struct estimate a = bucket_estimate(one, analysis, category, CERTAINTY);
-        struct estimate b = bucket_estimate(other, analysis, category, CERTAINTY);
-        if (fabs(a.fraction - b.fraction) >= SMALLEST_CHANGE && (a.low > b.high || b.low > a.high))
-            return true;
-    }
-    return false;
-}
-
-/* No row spans a change. Neighbours that plainly differ are one too, however few the buckets. */
-static void make_rows(const struct course *fine, struct course *rows)
-{
-    size_t count = fine->list.count;
-    struct bucket all = joined(fine, 0, count);
-    double wanted = all.snapshots ? ROWS : fmin(ROWS, (double)all.shots / FEWEST_SHOTS);
-    for (size_t first = 0, end; first < count; first = end) {
-        end = next_change(fine, first);
-        size_t length = end - first;
-        size_t parts = (size_t)fmin(fmax(round(wanted * length / count), 1), length);
-        for (size_t i = 0; i < parts; i++) {
-            struct bucket row =
-                joined(fine, first + length * i / parts, first + length * (i + 1) / parts);
-            const struct bucket *previous = i ? &rows->list.items[rows->list.count - 1] : NULL;
-            VECTOR_PUSH(&rows->changed,
-                        previous ? lie_apart(fine->analysis, previous, &row) : first > 0);
-            VECTOR_PUSH(&rows->list, row);
-        }
-    }
 }
 
 static char *local_time(int64_t unix_ns, const char *layout)
@@ -243,31 +132,207 @@ static void add_row(struct view_table *table, const struct course *rows, size_t 
     view_table_add_row(table, cells, WIDTH);
 }
 
-static void add_changes(struct view_table *trend, struct view_table *changes,
-                        const struct course *rows)
+static int longest_first(const void *left, const void *right)
 {
-    const struct analysis *analysis = rows->analysis;
-    for (size_t first = 0, at; (at = next_change(rows, first)) < rows->list.count; first = at) {
-        struct bucket before = joined(rows, first, at);
-        struct bucket after = joined(rows, at, next_change(rows, at));
-        enum category category = most_changed(analysis, &before, &after);
-        double from = bucket_estimate(&before, analysis, category, CERTAINTY).fraction;
-        double to = bucket_estimate(&after, analysis, category, CERTAINTY).fraction;
-        AUTO_FREE char *when = time_text(rows, after.begin_ns);
-        view_table_add_note(trend, "* %s: %s went from %.0f%% to %.0f%%", when,
-                            category_label(category), 100 * from, 100 * to);
-        VIEW_TABLE_ADD_ROW(changes, COUNT_CELL(after.begin_ns / SECOND),
-                           DURATION_CELL(seconds_into(rows, after.begin_ns)),
-                           CATEGORY_CELL(category), NUMBER_CELL(from), NUMBER_CELL(to));
-    }
-    if (rows->list.count && !changes->rows.count)
-        view_table_add_note(trend, "No change stands out from chance.");
+    const struct function_time *a = left, *b = right;
+    int order = time_compare(a->seconds, b->seconds);
+    return order ? order : strcmp(a->name, b->name);
 }
 
-static void course_deinit(struct course *course)
+/* Returns a line of those that fit, or NULL. */
+static char *add_functions(struct view_tables *tables, const struct bucket *bucket,
+                           const struct analysis *analysis)
 {
-    VECTOR_DEINIT(&course->list);
-    VECTOR_DEINIT(&course->changed);
+    static const struct column columns[] = {{.key = "function"}, {.key = "fraction"}};
+    struct view_table *table = VIEW_TABLES_ADD(tables, "functions", NULL, columns);
+    struct details details = bucket->details;
+    qsort(details.functions, details.function_count, sizeof *details.functions, longest_first);
+    char *line = NULL;
+    for (uint32_t i = 0; i < details.function_count; i++) {
+        const struct function_time *time = &details.functions[i];
+        double share = time->seconds / bucket_whole(bucket, analysis, CATEGORY_USER);
+        if (share < SMALLEST_CHANGE / 2 && i)
+            break;
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(time->name), NUMBER_CELL(share));
+        AUTO_FREE char *text = xasprintf("%.0f%% %s", 100 * share, time->name);
+        if (!line || (i < FUNCTIONS_SHOWN && strlen(line) + strlen(text) < FUNCTIONS_WIDTH))
+            text_append(&line, ", ", text);
+    }
+    return line;
+}
+
+static void add_details(struct view_tables *tables, const struct course *rows)
+{
+#define COLUMNS(ranks_title, straggler_title)                                                      \
+    {                                                                                              \
+        {.title = "from"}, {.key = "unix_s"}, {.key = "after_s"},                                  \
+            {"resident_bytes", .title = "memory"}, {.key = "rank_wait"}, {.title = (ranks_title)}, \
+            {"waited_for", .title = (straggler_title)}, {.title = "leading functions"},            \
+    }
+    static const struct column with_ranks[] = COLUMNS("ranks wait", "for");
+    static const struct column without[] = COLUMNS(NULL, NULL);
+    bool ranks = false;
+    VECTOR_FOR_EACH (measure, &rows->measures)
+        ranks |= measure->kind == MEASURE_RANKS;
+    struct view_table *table = view_tables_add(tables, "trend_details", "",
+                                               ranks ? with_ranks : without, ARRAY_LENGTH(without));
+    VECTOR_FOR_EACH (bucket, &rows->list) {
+        const struct details *details = &bucket->details;
+        struct view_tables nested = {0};
+        AUTO_FREE char *from = time_text(rows, bucket->begin_ns);
+        AUTO_FREE char *functions = add_functions(&nested, bucket, rows->analysis);
+        double wait = details->rank_s > 0 ? details->rank_wait_s / details->rank_s : 0;
+        AUTO_FREE char *percent = xasprintf("%9.0f%%", 100 * wait);
+        double resident = bucket_resident(bucket, rows->analysis);
+        int32_t straggler = bucket_straggler(bucket, rows->analysis);
+        VIEW_TABLE_ADD_ROW(table, TEXT_CELL(from), COUNT_CELL(bucket->begin_ns / SECOND),
+                           DURATION_CELL(seconds_into(rows, bucket->begin_ns)),
+                           resident > 0 ? BYTES_CELL(fmin(resident, 0x1p62)) : NO_CELL,
+                           details->rank_s > 0 ? NUMBER_CELL(wait) : NO_CELL, TEXT_CELL(percent),
+                           straggler == NO_RANK ? NO_CELL : COUNT_CELL(straggler),
+                           TEXT_CELL(functions))
+            ->nested = nested;
+    }
+}
+
+/* Where the changes go. */
+struct change_tables {
+    struct view_table *notes, *of_categories, *of_details;
+};
+
+/* The rows on either side of a change. */
+struct step {
+    const struct course *rows;
+    struct bucket before, after;
+    bool certain;
+};
+
+struct movement {
+    const struct measure *measure;
+    double from, to;
+};
+
+static struct movement movement_of(const struct step *step, const struct measure *measure)
+{
+    double from = measure_whole(measure, &step->before, step->rows->analysis);
+    double to = measure_whole(measure, &step->after, step->rows->analysis);
+    return from > 0 && to > 0
+               ? (struct movement){measure, measure_part(measure, &step->before) / from,
+                                   measure_part(measure, &step->after) / to}
+               : (struct movement){.measure = measure};
+}
+
+static void tell(char **text, const char *what, struct movement movement)
+{
+    AUTO_FREE char *more =
+        xasprintf("%s went from %.0f%% to %.0f%%", what, 100 * movement.from, 100 * movement.to);
+    text_append(text, "; ", more);
+}
+
+static void add_detail(struct view_table *table, const struct step *step, const char *kind,
+                       struct cell subject, double from, double to)
+{
+    VIEW_TABLE_ADD_ROW(table, COUNT_CELL(step->after.begin_ns / SECOND),
+                       DURATION_CELL(seconds_into(step->rows, step->after.begin_ns)),
+                       TEXT_CELL(kind), subject.type == CELL_TEXT ? subject : NO_CELL,
+                       subject.type == CELL_COUNT ? subject : NO_CELL, NUMBER_CELL(from),
+                       NUMBER_CELL(to), FLAG_CELL(step->certain));
+}
+
+/* The functions that rose, since the others only make room for them; or else those that fell. */
+static void tell_functions(char **text, struct view_table *table, const struct step *step)
+{
+    size_t told = 0;
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        bool tells = !told;
+        VECTOR_FOR_EACH (measure, &step->rows->measures) {
+            struct movement moved = movement_of(step, measure);
+            if (measure->kind != MEASURE_FUNCTION ||
+                sign * (moved.to - moved.from) < SMALLEST_CHANGE)
+                continue;
+            add_detail(table, step, "function", TEXT_CELL(measure->function), moved.from, moved.to);
+            if (tells && told++ < FUNCTIONS_SHOWN)
+                tell(text, measure->function, moved);
+        }
+    }
+}
+
+static void tell_ranks(char **text, struct view_table *table, const struct step *step)
+{
+    struct movement moved = movement_of(step, &(struct measure){.kind = MEASURE_RANKS});
+    int32_t straggler = bucket_straggler(&step->after, step->rows->analysis);
+    bool fresh =
+        straggler != NO_RANK && straggler != bucket_straggler(&step->before, step->rows->analysis);
+    if (fabs(moved.to - moved.from) < SMALLEST_CHANGE && !fresh)
+        return;
+    add_detail(table, step, "ranks", straggler == NO_RANK ? NO_CELL : COUNT_CELL(straggler),
+               moved.from, moved.to);
+    AUTO_FREE char *who = xasprintf("the others now wait for rank %d", straggler);
+    if (fresh)
+        text_append(text, "; ", who);
+    else if (!*text)
+        tell(text, "waiting for other ranks", moved);
+}
+
+static void add_change(const struct change_tables *tables, const struct step *step)
+{
+    const struct course *rows = step->rows;
+    enum category category = most_changed(rows->analysis, &step->before, &step->after);
+    struct movement moved = {
+        .from = bucket_estimate(&step->before, rows->analysis, category, CHANGE_CERTAINTY).fraction,
+        .to = bucket_estimate(&step->after, rows->analysis, category, CHANGE_CERTAINTY).fraction};
+    AUTO_FREE char *text = NULL, *details = NULL;
+    tell_functions(&details, tables->of_details, step);
+    tell_ranks(&details, tables->of_details, step);
+    bool of_category = !details || fabs(moved.to - moved.from) >= SMALLEST_CHANGE / 2;
+    if (of_category)
+        tell(&text, category_label(category), moved);
+    if (details)
+        text_append(&text, "; ", details);
+    if (of_category && step->certain)
+        VIEW_TABLE_ADD_ROW(tables->of_categories, COUNT_CELL(step->after.begin_ns / SECOND),
+                           DURATION_CELL(seconds_into(rows, step->after.begin_ns)),
+                           CATEGORY_CELL(category), NUMBER_CELL(moved.from), NUMBER_CELL(moved.to));
+    AUTO_FREE char *when = time_text(rows, step->after.begin_ns);
+    view_table_add_note(tables->notes, "%s %s: %s", step->certain ? "*" : "Not yet certain, at",
+                        when, text);
+}
+
+static void add_growth(const struct change_tables *tables, const struct course *rows)
+{
+    const struct bucket *first = NULL, *last = NULL;
+    VECTOR_FOR_EACH (bucket, &rows->list) {
+        last = bucket->details.resident_s > 0 ? bucket : last;
+        first = first ? first : last;
+    }
+    if (first == last)
+        return;
+    double from = bucket_resident(first, rows->analysis),
+           to = bucket_resident(last, rows->analysis);
+    if (fabs(to - from) < fmax(LEAST_GROWTH * from, LEAST_BYTES))
+        return;
+    AUTO_FREE char *before = bytes_text(from), *after = bytes_text(to);
+    AUTO_FREE char *length = duration_text((double)(last->begin_ns - first->begin_ns) / SECOND);
+    view_table_add_note(tables->notes, "Resident memory %s from %s to %s in %s.",
+                        to > from ? "grew" : "fell", before, after, length);
+    add_detail(tables->of_details, &(struct step){rows, .after = *last, true}, "memory", NO_CELL,
+               from, to);
+}
+
+static void add_changes(const struct change_tables *tables, const struct course *rows)
+{
+    size_t count = rows->list.count;
+    for (size_t first = 0, at; (at = course_next_change(rows, first)) < count; first = at)
+        add_change(tables,
+                   &(struct step){rows, course_join(rows, first, at),
+                                  course_join(rows, at, course_next_change(rows, at)), true});
+    size_t likely = tables->notes->notes.count ? 0 : course_likely_change(rows);
+    if (likely)
+        add_change(tables, &(struct step){rows, course_join(rows, 0, likely),
+                                          course_join(rows, likely, count), false});
+    if (count && !tables->notes->notes.count)
+        view_table_add_note(tables->notes, "No change stands out from chance.");
+    add_growth(tables, rows);
 }
 
 static void finish(void *state, const struct analysis *analysis, struct view_result *result)
@@ -275,12 +340,13 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     static const struct column change_columns[] = {
         {.key = "unix_s"}, {.key = "after_s"}, {.key = "category"}, {.key = "from"}, {.key = "to"},
     };
+    static const struct column detail_columns[] = {
+        {.key = "unix_s"}, {.key = "after_s"}, {.key = "kind"}, {.key = "function"},
+        {.key = "rank"},   {.key = "from"},    {.key = "to"},   {.key = "certain"},
+    };
     struct trend *trend = state;
-    struct course fine = {.analysis = analysis}, rows = {.analysis = analysis};
-    timeline_list(&trend->timeline, analysis, &fine.list);
-    VECTOR_AT(&fine.changed, fine.list.count);
-    mark_changes(&fine, 0, fine.list.count, &(int){MOST_CHANGES});
-    make_rows(&fine, &rows);
+    struct course rows;
+    course_init(&rows, &trend->timeline, analysis);
     choose_columns(trend, &rows);
 
     AUTO_FREE char *title = xstrdup("Trend");
@@ -291,8 +357,11 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, "trend", title, trend->columns);
     for (size_t i = 0; i < rows.list.count; i++)
         add_row(table, &rows, i);
-    add_changes(table, VIEW_TABLES_ADD(&result->tables, "changes", NULL, change_columns), &rows);
-    course_deinit(&fine);
+    struct change_tables tables = {.notes = table};
+    tables.of_categories = VIEW_TABLES_ADD(&result->tables, "changes", NULL, change_columns);
+    tables.of_details = VIEW_TABLES_ADD(&result->tables, "detail_changes", NULL, detail_columns);
+    add_changes(&tables, &rows);
+    add_details(&result->tables, &rows);
     course_deinit(&rows);
 }
 
@@ -306,6 +375,7 @@ const struct view trend_view = {
     .timed = true,
     .state_size = sizeof(struct trend),
     .shot = gather,
+    .event = accept_event,
     .finish = finish,
     .deinit = deinit,
 };
