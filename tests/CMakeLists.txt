@@ -9,6 +9,9 @@ add_library(unit_support STATIC ${support})
 target_link_libraries(unit_support PUBLIC sampler aggregate dep::cmocka)
 
 file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # its tables are in x86-64's assembly
+  list(FILTER units EXCLUDE REGEX "test_unwind_rules")
+endif()
 foreach(source ${units})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

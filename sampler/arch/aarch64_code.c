@@ -5,7 +5,8 @@
 enum {
     EXIT = 93,
     RT_SIGRETURN = 139,
-    PAGE = 4096, /* of ADRP, whatever the kernel's */
+    MOST_BACK = 64, /* instructions that are searched for the write of a register */
+    PAGE = 4096,    /* of ADRP, whatever the kernel's */
 };
 
 /* The constant that a MOV puts in the register of a system call's number, or SYSCALL_UNKNOWN. */
@@ -15,31 +16,44 @@ static long loaded_number(uint32_t word)
                                                                  : SYSCALL_UNKNOWN;
 }
 
-long aarch64_call_in_code(const uint8_t bytes[ARCH_CALL_CODE_SIZE], long expected)
+/* The address of the nearest instruction before `address` that writes the register, or 0. */
+static uint64_t last_write(struct code code, uint64_t address, unsigned number)
 {
-    struct code code = {bytes, ARCH_CALL_CODE_SIZE, 0};
-    uint64_t at = ARCH_CALL_CODE_SIZE - A64_SIZE;
-    (void)expected; /* instructions can be read backwards here */
-    if (a64_word(code, at) != A64_SVC)
-        return SYSCALL_UNKNOWN;
-    while (at) {
-        struct a64_instruction in = a64_decode(code, at -= A64_SIZE);
-        if (in.kind >= A64_JUMP || (in.written & REGISTER_BIT(A64_CALL_NUMBER)))
-            return loaded_number(in.word);
+    for (unsigned back = 0; back < MOST_BACK; back++) {
+        struct a64_instruction in = a64_decode(code, address -= A64_SIZE);
+        bool survives = (in.kind == A64_CALL || in.kind == A64_CALL_INDIRECT) &&
+                        (aarch64.preserved_registers & REGISTER_BIT(number));
+        if ((in.kind >= A64_JUMP && !survives) || in.kind == A64_INVALID)
+            break;
+        if (in.written & REGISTER_BIT(number))
+            return address;
     }
-    return SYSCALL_UNKNOWN;
+    return 0;
 }
 
-/* Where an ADRP, and a 64-bit LDR from the page that it gives, load a register from; or 0. */
-static uint64_t slot_loaded(struct code code, uint64_t address, unsigned *loaded)
+long aarch64_call_in_code(const uint8_t bytes[ARCH_CALL_CODE_SIZE], long expected)
 {
-    uint32_t page = a64_word(code, address), load = a64_word(code, address + A64_SIZE);
-    if ((page & 0x9f000000) != 0x90000000 || (load & 0xffc00000) != 0xf9400000 ||
-        a64_bits(load, 5, 5) != a64_bits(page, 0, 5))
+    struct code code = {bytes, ARCH_CALL_CODE_SIZE, A64_SIZE}; /* so that address 0 is outside */
+    uint64_t last = ARCH_CALL_CODE_SIZE;
+    (void)expected; /* instructions can be read backwards here */
+    return a64_word(code, last) == A64_SVC
+               ? loaded_number(a64_word(code, last_write(code, last, A64_CALL_NUMBER)))
+               : SYSCALL_UNKNOWN;
+}
+
+/* Where an ADRP and a 64-bit LDR have loaded the target of a BR or a BLR from; or 0. */
+static uint64_t slot_of_branch(struct code code, uint64_t branch)
+{
+    uint64_t load_at = last_write(code, branch, a64_bits(a64_word(code, branch), 5, 5));
+    uint32_t load = a64_word(code, load_at);
+    if ((load & 0xffc00000) != 0xf9400000)
         return 0;
-    *loaded = a64_bits(load, 0, 5);
+    uint64_t page_at = last_write(code, load_at, a64_bits(load, 5, 5));
+    uint32_t page = a64_word(code, page_at);
+    if ((page & 0x9f000000) != 0x90000000)
+        return 0;
     int64_t pages = a64_signed_bits(page, 5, 19) * 4 + a64_bits(page, 29, 2);
-    return (address & -(uint64_t)PAGE) + pages * PAGE + a64_bits(load, 10, 12) * sizeof(uint64_t);
+    return (page_at & -(uint64_t)PAGE) + pages * PAGE + a64_bits(load, 10, 12) * sizeof(uint64_t);
 }
 
 struct call aarch64_call_before(struct code code, uint64_t return_address)
@@ -49,27 +63,24 @@ struct call aarch64_call_before(struct code code, uint64_t return_address)
         return (struct call){CALL_DIRECT, in.target};
     if (in.kind != A64_CALL_INDIRECT)
         return (struct call){CALL_NONE, 0};
-    unsigned loaded;
-    uint64_t slot = slot_loaded(code, return_address - 3 * A64_SIZE, &loaded); /* -fno-plt */
-    return slot && loaded == a64_bits(in.word, 5, 5) ? (struct call){CALL_SLOT, slot}
-                                                     : (struct call){CALL_INDIRECT, 0};
+    uint64_t slot = slot_of_branch(code, return_address - A64_SIZE);
+    return (struct call){slot ? CALL_SLOT : CALL_INDIRECT, slot};
 }
 
 /* adrp x16; ldr x17; add x16; perhaps autia1716; br x17. A thread can stand at any of them. */
 uint64_t aarch64_stub_slot(struct code code, uint64_t address)
 {
     enum {
-        IP1 = 17,
-        LONGEST = 5
+        LONGEST = 6 /* with a BTI */
     };
-    uint64_t start = a64_skip_landing_pad(code, address);
-    for (unsigned back = 0; back < LONGEST; back++, start -= A64_SIZE) {
-        unsigned loaded;
-        uint64_t slot = slot_loaded(code, start, &loaded), last = start + 3 * A64_SIZE;
-        if (a64_word(code, last) == 0xd503219f)
-            last += A64_SIZE;
-        if (slot && loaded == IP1 && a64_word(code, last) == 0xd61f0220 && address <= last)
-            return slot;
+    const uint32_t br_x17 = 0xd61f0220;
+    for (unsigned step = 0; step < LONGEST; step++, address += A64_SIZE) {
+        struct a64_instruction in = a64_decode(code, address);
+        if (in.word == br_x17)
+            return slot_of_branch(code, address);
+        if ((in.kind != A64_COMPUTE && in.kind != A64_LOAD) ||
+            (in.written & ~(REGISTER_BIT(16) | REGISTER_BIT(17))))
+            break;
     }
     return 0;
 }
@@ -80,6 +91,26 @@ static bool calls_kernel(struct code code, uint64_t address, long number)
            a64_word(code, address + A64_SIZE) == A64_SVC;
 }
 
+/* glibc's: a BTI or a NOP; mov x0, x19; cbnz x0, setcontext, which comes just before; b exit. */
+static bool is_start_context(struct code code, uint64_t address)
+{
+    if ((a64_word(code, address) & 0xfffff01f) == 0xd503201f)
+        address += A64_SIZE;
+    struct a64_instruction test = a64_decode(code, address + A64_SIZE);
+    return (a64_word(code, address - A64_SIZE) & 0xfffff01f) == 0xd503201f &&
+           a64_word(code, address) == 0xaa1303e0 && (test.word & 0xff00001f) == 0xb5000000 &&
+           address - test.target < PAGE &&
+           a64_decode(code, address + 2 * A64_SIZE).kind == A64_JUMP;
+}
+
+/* Boost's make_fcontext ends: adr x1, finish; str x1, [x0, #0x98]; ret; finish: mov x0, #0. */
+static bool is_fcontext_finish(struct code code, uint64_t address)
+{
+    return a64_word(code, address - 3 * A64_SIZE) == 0x10000061 &&
+           a64_word(code, address - 2 * A64_SIZE) == 0xf9004c01 &&
+           a64_decode(code, address - A64_SIZE).kind == A64_RETURN;
+}
+
 enum trampoline aarch64_trampoline(struct code code, uint64_t address)
 {
     if (calls_kernel(code, address, RT_SIGRETURN) ||
@@ -87,13 +118,8 @@ enum trampoline aarch64_trampoline(struct code code, uint64_t address)
         return TRAMPOLINE_SIGNAL;
     if (calls_kernel(code, address, EXIT))
         return TRAMPOLINE_THREAD;
-    /* glibc's __startcontext: mov x0, x19; cbnz x0, setcontext. Or cbz, and a jump. */
-    uint32_t test = a64_word(code, address + A64_SIZE);
-    if (a64_word(code, address) == 0xaa1303e0 && (test & 0xfe00001f) == 0xb4000000 &&
-        a64_decode(code, address + 2 * A64_SIZE).kind == A64_JUMP &&
-        a64_decode(code, address - A64_SIZE).kind < A64_CALL)
-        return TRAMPOLINE_FIBRE;
-    return TRAMPOLINE_NONE;
+    return is_start_context(code, address) || is_fcontext_finish(code, address) ? TRAMPOLINE_FIBRE
+                                                                                : TRAMPOLINE_NONE;
 }
 
 /* svc; cmp x0, #0; b.eq CHILD, or cbz x0, CHILD. The tables that cover it are the parent's. */

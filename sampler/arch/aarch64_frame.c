@@ -6,7 +6,8 @@ enum {
     RECORD_SIZE = 16,
     MAX_FUNCTION = 1 << 20,
     MAX_FRAME = 1 << 20,
-    MAX_STEPS = 512,
+    MAX_PATHS = 48,
+    MAX_STEPS = 768, /* on all paths */
 };
 
 #define RECORD (REGISTER_BIT(A64_FP) | REGISTER_BIT(A64_LINK))
@@ -66,38 +67,67 @@ static uint32_t size_above_record(struct code code, uint64_t address)
     return size > 0 && size <= MAX_FRAME ? (uint32_t)size : 0;
 }
 
-/* Follows the code until it makes its frame record, takes it back, or returns without one. */
+struct path {
+    uint64_t address;
+    int64_t popped; /* how far the stack pointer has risen */
+    bool lost;      /* that, or the link register, was changed in a way that is not followed */
+};
+
+struct search {
+    struct code code;
+    struct path paths[MAX_PATHS];
+    unsigned path_count, steps;
+    struct frame_shape shape;
+};
+
+static void add_path(struct search *search, struct path path, uint64_t address)
+{
+    for (unsigned i = 0; i < search->path_count; i++)
+        if (search->paths[i].address == address)
+            return;
+    path.address = address;
+    if (search->path_count < MAX_PATHS)
+        search->paths[search->path_count++] = path;
+}
+
+/* Until the code makes its frame record, takes it back, or returns. Returns true if that tells. */
+static bool follow(struct search *search, struct path path)
+{
+    struct frame_shape *shape = &search->shape;
+    for (int64_t rise; search->steps++ < MAX_STEPS; path.address += A64_SIZE) {
+        struct a64_instruction in = a64_decode(search->code, path.address);
+        if (in.kind == A64_LOAD && (in.written & RECORD) == RECORD) {
+            shape->kind = SHAPE_FRAME_POINTER;
+            shape->above_record = size_above_record(search->code, path.address);
+            return true;
+        }
+        if ((in.kind == A64_STORE && (in.used & RECORD) == RECORD) || in.kind == A64_RETURN ||
+            a64_adds_immediate(in.word, A64_FP, A64_SP)) {
+            if (path.lost || path.popped > MAX_FRAME)
+                return false;
+            shape->kind = SHAPE_LINK;
+            shape->distance = path.popped > 0 ? (uint32_t)path.popped : 0;
+            return true;
+        }
+        if (in.kind == A64_BRANCH || in.kind == A64_JUMP)
+            add_path(search, path, in.target);
+        if (in.kind == A64_INVALID || in.kind == A64_JUMP || in.kind == A64_JUMP_INDIRECT)
+            break;
+        if (in.addressing & REGISTER_BIT(A64_FP)) /* as an interpreter does, which never returns */
+            shape->kind = SHAPE_FRAME_POINTER;
+        path.lost |=
+            !rise_of(&in, &rise) || in.kind >= A64_CALL || (in.written & REGISTER_BIT(A64_LINK));
+        path.popped += rise;
+    }
+    return false;
+}
+
 struct frame_shape aarch64_frame_shape(struct code code, uint64_t address)
 {
-    struct frame_shape shape = {
-        .prologue = -1, .follows_call = aarch64_call_before(code, address).kind != CALL_NONE};
-    bool link_lost = false, lost = false;
-    int64_t popped = 0, rise;
-    for (unsigned step = 0; step < MAX_STEPS; step++) {
-        struct a64_instruction in = a64_decode(code, address);
-        bool makes_record = (in.kind == A64_STORE && (in.used & RECORD) == RECORD) ||
-                            a64_adds_immediate(in.word, A64_FP, A64_SP);
-        if (in.kind == A64_LOAD && (in.written & RECORD) == RECORD) {
-            shape.kind = SHAPE_FRAME_POINTER;
-            shape.above_record = size_above_record(code, address);
-            break;
-        }
-        if (makes_record || in.kind == A64_RETURN) {
-            if (shape.kind == SHAPE_UNKNOWN && !link_lost && !lost && popped <= MAX_FRAME) {
-                shape.kind = SHAPE_LINK;
-                shape.distance = popped > 0 ? (uint32_t)popped : 0;
-            }
-            break;
-        }
-        if (in.kind == A64_INVALID || in.kind == A64_JUMP_INDIRECT)
-            break;
-        if (in.addressing & REGISTER_BIT(A64_FP))
-            shape.kind = SHAPE_FRAME_POINTER;
-        link_lost |= in.kind >= A64_CALL || (in.written & REGISTER_BIT(A64_LINK));
-        lost |= !rise_of(&in, &rise);
-        popped += rise;
-        /* A jump backwards is a loop's, whose way out has been passed. */
-        address = in.kind == A64_JUMP && in.target > address ? in.target : address + A64_SIZE;
-    }
-    return shape;
+    struct search search = {.code = code, .shape.prologue = -1};
+    add_path(&search, (struct path){0}, address);
+    for (unsigned i = 0; i < search.path_count && !follow(&search, search.paths[i]);)
+        i++;
+    search.shape.follows_call = aarch64_call_before(code, address).kind != CALL_NONE;
+    return search.shape;
 }

@@ -150,15 +150,18 @@ bool aarch64_waits_in_loop(struct code code, uint64_t address, const struct regi
     return find_loop(&loop, loop.pc, 0);
 }
 
-/* ldr wN, [xM]; cbnz wN, back to the load. */
+/* ldr wN, [xM], and a CBZ or a CBNZ by which it goes on waiting while that is not 0. */
 bool aarch64_spinlock_address(struct code code, uint64_t address, const struct registers *registers,
                               uint64_t *lock)
 {
-    for (uint64_t back = 0; back <= A64_SIZE; back += A64_SIZE) {
-        uint32_t load = a64_word(code, address - back);
+    for (uint64_t at = address - A64_SIZE; at <= address; at += A64_SIZE) {
+        uint32_t load = a64_word(code, at);
         unsigned value = a64_bits(load, 0, 5), base = a64_bits(load, 5, 5);
-        if ((load & 0xfffffc00) == 0xb9400000 && base != value && registers_has(registers, base) &&
-            a64_word(code, address - back + A64_SIZE) == (0x35ffffe0 | value)) {
+        struct a64_instruction test = a64_decode(code, at + A64_SIZE);
+        bool waits_for_zero = a64_bits(test.word, 24, 1) ? test.target <= at : test.target != at;
+        if ((load & 0xfffffc00) == 0xb9400000 && (test.word & 0xfe00001f) == (0x34000000 | value) &&
+            waits_for_zero && registers_has(registers, base) &&
+            aarch64_waits_in_loop(code, at, registers)) {
             *lock = registers->value[base];
             return true;
         }

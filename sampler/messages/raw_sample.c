@@ -88,7 +88,8 @@ bool raw_sample_was_interrupted(const struct raw_sample *raw)
 
 long raw_sample_call_number(const struct raw_sample *raw)
 {
-    return raw->call.number == SYSCALL_UNKNOWN && raw->memory.has_call_code
-               ? arch.call_in_code(raw->memory.call_code, SYSCALL_UNKNOWN)
-               : raw->call.number;
+    long in_code = raw->memory.has_call_code
+                       ? arch.call_in_code(raw->memory.call_code, SYSCALL_UNKNOWN)
+                       : SYSCALL_UNKNOWN;
+    return in_code == SYSCALL_UNKNOWN ? raw->call.number : in_code;
 }

@@ -143,5 +143,5 @@ void raw_sample_pieces(const struct raw_sample *raw, struct stack_piece pieces[1
 /* Whether its stack is that of a thread that stood still by itself. */
 bool raw_sample_is_blocked(const struct raw_sample *raw);
 bool raw_sample_was_interrupted(const struct raw_sample *raw);
-/* The number of its call, taken from the code where the call has just returned and lost it. */
+/* The number of its call, taken from the code where the call has returned or been resumed. */
 long raw_sample_call_number(const struct raw_sample *raw);

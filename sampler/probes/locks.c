@@ -28,7 +28,9 @@ static void capture_deinit(void *state)
 static void copy(const void *state, const struct target_reader *target, struct raw_sample *draft)
 {
     (void)state;
-    struct lock_word lock = lock_word_of_call(target, &draft->call);
+    struct system_call call = draft->call;
+    call.number = raw_sample_call_number(draft);
+    struct lock_word lock = lock_word_of_call(target, &call);
     if (lock.form != LOCK_OPAQUE)
         raw_sample_attach(draft, ATTACHMENT_LOCK_WORD, &lock, sizeof lock);
 }

@@ -14,6 +14,7 @@ enum stage {
     STAGE_IN_QUERY,
     STAGE_BEFORE_STEP, /* its registers are those of the step, which it has yet to enter */
     STAGE_IN_STEP,
+    STAGE_ENTERED,
     STAGE_DISCARDING, /* the call is over, but for the step's spurious signal */
 };
 
@@ -97,6 +98,11 @@ void continuation_abandon(struct continuation *continuation)
     continuation->abandoned = true;
 }
 
+bool continuation_has_entered(const struct continuation *continuation)
+{
+    return continuation->stage == STAGE_ENTERED;
+}
+
 int64_t continuation_began_ns(const struct continuation *continuation)
 {
     return continuation->began_ns;
@@ -160,8 +166,10 @@ static struct proc_signals signals_of(const struct continuation *continuation)
 }
 
 /* The kernel may have made it restart_syscall, which a filter has yet to see. */
-static bool enter_own_call(const struct stopped_thread *thread)
+static bool enter_own_call(struct continuation *continuation)
 {
+    const struct stopped_thread *thread = &continuation->thread;
+    continuation->stage = STAGE_ENTERED;
     struct stop_registers raw = thread->raw;
     arch.issue_call(&raw, thread->registers.value[REGISTER_PC], &thread->call);
     ptrace_set_registers(thread->tid, &raw);
@@ -205,9 +213,8 @@ static bool take_call_stop(struct continuation *continuation)
                    ? begin_repair(continuation)
                    : leave_unrepaired(continuation);
     case STAGE_BEFORE_STEP:
-        return continuation->remainder.kind == REMAINDER_NONE
-                   ? enter_own_call(&continuation->thread)
-                   : resume(continuation, STAGE_IN_STEP);
+        return continuation->remainder.kind == REMAINDER_NONE ? enter_own_call(continuation)
+                                                              : resume(continuation, STAGE_IN_STEP);
     default:
         return end_step(continuation);
     }

@@ -23,6 +23,12 @@ void continuation_destroy(struct continuation *continuation);
 bool continuation_begin(struct continuation *continuation);
 bool continuation_take_stop(struct continuation *continuation, struct stop *stop);
 
+/*
+ * Whether it has ended with the thread stopped on its way into the call. To detach there would
+ * leave the thread a pending signal, and so cut the call again.
+ */
+bool continuation_has_entered(const struct continuation *continuation);
+
 /* Ends the call at its next stop, with what it has done by then. */
 void continuation_abandon(struct continuation *continuation);
 int64_t continuation_began_ns(const struct continuation *continuation);

@@ -180,9 +180,10 @@ static void let_go(struct tracer *tracer, struct tracee *tracee)
 {
     pid_t pid = tracee->pid;
     bool addressee = tracee->roles & ROLE_ADDRESSEE;
+    bool entering = tracee->continuation && continuation_has_entered(tracee->continuation);
     continuation_destroy(tracee->continuation);
     tracee->continuation = NULL;
-    if (needs_guarding(tracer, tracee)) {
+    if (entering || needs_guarding(tracer, tracee)) {
         ptrace_resume(tracee->tid, tracee->signal);
         set_state(tracer, tracee, TRACEE_RUNNING);
         return;

@@ -15,13 +15,20 @@ struct key {
     uint64_t space, pc, other; /* SP, or a function's start */
 };
 
-struct seen_link {
-    uint64_t link, outer; /* with the caller's own return address */
-};
-
 struct calls_of_leaf {
     uint64_t first; /* its return address, or 0 */
     bool several;
+};
+
+struct seen_link {
+    struct calls_of_leaf calls;
+    uint64_t outer; /* the caller's own return address */
+};
+
+/* What on the stack names the caller. */
+enum clue {
+    CLUE_RETURN_ADDRESS, /* after a direct call of it */
+    CLUE_POINTER,        /* to its start, as a thread has to its function */
 };
 
 void links_deinit(struct links *links)
@@ -59,19 +66,6 @@ static uint64_t outer_return(const struct cursor *leaf, uint64_t link)
         if (!advance(&trial))
             return 0;
     return trial.registers.value[REGISTER_PC];
-}
-
-void links_learn(struct links *links, const struct cursor *cursor)
-{
-    size_t size = arch.call_instruction.size;
-    uint64_t at = cursor->location.address - size;
-    struct code code = code_from(image_code_at(cursor->location.image, at), at);
-    if (code.size < size || memcmp(code.bytes, arch.call_instruction.bytes, size) != 0)
-        return;
-    uint64_t link = cursor->registers.value[arch.return_column];
-    struct seen_link *seen = entry_for(
-        &links->seen, key_of(cursor, cursor->registers.value[REGISTER_SP]), sizeof *seen, NULL);
-    *seen = (struct seen_link){link, outer_return(cursor, link)};
 }
 
 /* The function that the call before a return address goes to, or 0. */
@@ -115,15 +109,41 @@ static struct calls_of_leaf find_calls(const struct cursor *leaf, uint64_t funct
     return calls;
 }
 
-/* A word on the stack fits if the tables of the function that it names say that it lies there. */
-static struct calls_of_leaf search(struct links *links, const struct cursor *leaf)
+/* The function that a word on the stack may name as the leaf's caller, or 0. */
+static uint64_t function_named(struct space *space, uint64_t word, enum clue clue)
+{
+    struct placement placement;
+    if (!space_has_code(space, word))
+        return 0;
+    if (clue == CLUE_RETURN_ADDRESS)
+        return callee_of(space, word);
+    if (space_find(space, word, &placement) != FOUND_CODE || !placement.cached->image.bytes)
+        return 0;
+    uint64_t linked = word - placement.bias;
+    return rule_find(placement.cached, linked, false)->function_start == linked ? word : 0;
+}
+
+/* Whether the caller was itself called through a pointer, by another function, in a whole stack. */
+static bool fits_indirect_call(const struct cursor *leaf, uint64_t link, uint64_t function)
+{
+    struct cursor trial = *leaf;
+    registers_set(&trial.registers, arch.return_column, link);
+    for (unsigned depth = 1; advance(&trial) && depth < LIMIT_FRAMES; depth++)
+        if (depth == 2 && (callee_of(leaf->space, trial.registers.value[REGISTER_PC]) ||
+                           trial.location.function_start + trial.placement.bias == function))
+            return false;
+    return trial.end == STACK_ROOT;
+}
+
+/* A return address fits if the tables of the function that it names say that it lies there. */
+static struct calls_of_leaf search(struct links *links, const struct cursor *leaf, enum clue clue)
 {
     struct calls_of_leaf found = {0};
     struct cursor reader = *leaf;
     uint64_t sp = leaf->registers.value[REGISTER_SP], word, function;
     for (uint64_t at = sp; at - sp < MAX_SEARCH && cursor_read(&reader, at, &word); at += WORD) {
         word = space_strip_signature(leaf->space, word);
-        if (!space_has_code(leaf->space, word) || !(function = callee_of(leaf->space, word)))
+        if (!(function = function_named(leaf->space, word, clue)))
             continue;
         bool added;
         struct calls_of_leaf *calls =
@@ -131,23 +151,48 @@ static struct calls_of_leaf search(struct links *links, const struct cursor *lea
         if (added)
             *calls = find_calls(leaf, function);
         if (!calls->first || calls->first == found.first ||
-            outer_return(leaf, calls->first) != word)
+            !(clue == CLUE_RETURN_ADDRESS ? outer_return(leaf, calls->first) == word
+                                          : fits_indirect_call(leaf, calls->first, function)))
             continue;
         if (found.first) /* one of the two is stale */
-            return (struct calls_of_leaf){0};
+            return (struct calls_of_leaf){.several = true};
         found = *calls;
     }
     return found;
+}
+
+static void remember(struct links *links, const struct cursor *leaf, struct calls_of_leaf calls)
+{
+    struct seen_link *seen = entry_for(
+        &links->seen, key_of(leaf, leaf->registers.value[REGISTER_SP]), sizeof *seen, NULL);
+    *seen = (struct seen_link){calls, outer_return(leaf, calls.first)};
+}
+
+void links_learn(struct links *links, const struct cursor *cursor)
+{
+    size_t size = arch.call_instruction.size;
+    uint64_t at = cursor->location.address - size;
+    struct code code = code_from(image_code_at(cursor->location.image, at), at);
+    if (code.size >= size && memcmp(code.bytes, arch.call_instruction.bytes, size) == 0)
+        remember(links, cursor,
+                 (struct calls_of_leaf){.first = cursor->registers.value[arch.return_column]});
 }
 
 bool links_infer(struct links *links, struct cursor *cursor, bool *ambiguous)
 {
     struct key key = key_of(cursor, cursor->registers.value[REGISTER_SP]);
     const struct seen_link *seen = table_find(&links->seen, &key, sizeof key);
-    struct calls_of_leaf calls =
-        seen && seen->outer && outer_return(cursor, seen->link) == seen->outer
-            ? (struct calls_of_leaf){.first = seen->link}
-            : search(links, cursor);
+    struct calls_of_leaf calls;
+    if (seen && seen->outer && outer_return(cursor, seen->calls.first) == seen->outer) {
+        calls = seen->calls;
+    } else {
+        calls = search(links, cursor, CLUE_RETURN_ADDRESS);
+        if (!calls.first && !calls.several)
+            calls = search(links, cursor, CLUE_POINTER);
+        /* Once the stack is whole, copies no longer reach a pointer beyond its root. */
+        if (calls.first)
+            remember(links, cursor, calls);
+    }
     if (calls.first)
         registers_set(&cursor->registers, arch.return_column, calls.first);
     *ambiguous = calls.several;

@@ -10,7 +10,7 @@
 
 /* Starts zeroed. */
 struct links {
-    struct table seen;  /* what real registers gave, by the leaf's PC and SP */
+    struct table seen;  /* what was found or what real registers gave, by the leaf's PC and SP */
     struct table calls; /* where a function calls a leaf */
 };
 

@@ -199,6 +199,10 @@ class LifeCycle(watched.TestCase):
 
 
 class NarrowPrograms(watched.TestCase):
+    def setUp(self):
+        super().setUp()
+        harness.need(not harness.IS_AARCH64, "a compiler of 32-bit programs")
+
     def test_one_is_refused_by_name(self):
         program = self.start(target("busy", "-m32"))
         self.assertIn("32-bit", self.stackshot("-p", program.pid, status=1).stderr)

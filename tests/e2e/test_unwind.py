@@ -155,7 +155,8 @@ class Stacks(UnwindCase):
         self.assert_whole(program, CHAIN + ["constructor"])
 
     def test_blocked_with_frame_pointers(self):
-        hardened = ("-fno-omit-frame-pointer", "-fstack-clash-protection", "-fcf-protection")
+        hardened = ("-fno-omit-frame-pointer", "-fstack-clash-protection",
+                    "-mbranch-protection=standard" if harness.IS_AARCH64 else "-fcf-protection")
         for compiler, flags in (("gcc", ("-O0",)), ("gcc", hardened), ("clang", hardened)):
             with self.subTest(compiler=compiler, flags=flags):
                 program = self.start(build("unwind/blocked.c", *flags, compiler=compiler))

@@ -7,7 +7,8 @@ INLINED = {"burn", "spin_until_line"}
 
 class UnwindCase(TestCase):
     def stacks(self, program, shots=8, **options):
-        return self.report("-p", program.pid, "-n", shots, "-r", 200, **options)["stacks"]
+        return self.report("-p", program.pid, "-n", shots, "-r", 200, "--max-overhead", 100,
+                           **options)["stacks"]
 
     def calls(self, stack):
         return [name for name in functions(stack) if name not in INLINED]

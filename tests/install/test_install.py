@@ -69,7 +69,7 @@ class Deb(Case):
         harness.need(not Path("/usr/bin/stackshot").exists(), "a machine without stackshot's .deb")
         deb = self.package("DEB", "*.deb")
         needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", harness.BUILD / "stackshot"))
-        owners = {run("dpkg", "-S", f"*/x86_64-linux-gnu/{name}").split(":")[0] for name in needed}
+        owners = {run("dpkg", "-S", f"*-linux-gnu/{name}").split(":")[0] for name in needed}
         depends = {item.split()[0] for item in run("dpkg-deb", "-f", deb, "Depends").split(",")}
         self.assertEqual(depends, owners)
 

@@ -1,6 +1,8 @@
 #include "sampler/arch/arch.h"
 #include "tests/unit/support/unit.h"
 
+#include <elf.h>
+
 #define SPINS(bytes, pc)                                                                  \
     arch.is_spin_wait((struct code){(const uint8_t *)(bytes), sizeof(bytes) - 1, 0x1000}, \
                       0x1000 + (pc))
@@ -90,5 +92,6 @@ int main(void)
         cmocka_unit_test(a_loop_that_moves_on_does_not_wait),
         cmocka_unit_test(nothing_outside_the_code_is_read),
     };
+    arch_select(arch_find(EM_X86_64));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

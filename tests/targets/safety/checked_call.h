@@ -80,13 +80,14 @@ static FRAME long checked_call(long number, const long arguments[6])
                        "+r"(sixth), "+r"(falsified_at_stops), "+r"(called)
                      :
                      : "memory");
+    long returned = result; /* a call would take x0 */
     bool kept = second == arguments[1] && third == arguments[2] && fourth == arguments[3] &&
                 fifth == arguments[4] && sixth == arguments[5] && falsified_at_stops == ~number &&
                 called == number;
     for (long i = 0; i < WATCHED_WORDS; i++)
         kept &= beneath[i] == ~i;
     faults += !kept;
-    return result;
+    return returned;
 }
 
 static inline void check_context(const ucontext_t *context)
