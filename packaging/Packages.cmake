@@ -4,7 +4,7 @@
 # The notices of what is linked in, and the versions whose source goes with them. Only Debian and
 # its kin keep them in a known place.
 function(install_notices component)
-  install(CODE "set(packages ${ARGN})\nset(folder ${doc}/licences)"
+  install(CODE "set(packages ${ARGN})\nset(folder ${doc}/licences)\nset(root \"${CMAKE_SYSROOT}\")"
           COMPONENT ${component} EXCLUDE_FROM_ALL)
   install(SCRIPT Notices.cmake COMPONENT ${component} EXCLUDE_FROM_ALL)
 endfunction()
@@ -49,6 +49,9 @@ if(STACKSHOT_STATIC)
 
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-libgcc-file-name OUTPUT_VARIABLE libgcc)
   string(REGEX REPLACE ".*/([0-9]+)/libgcc.a\n" "libgcc-\\1-dev" libgcc "${libgcc}")
+  if(CMAKE_CROSSCOMPILING) # a package of the same source that the sysroot has
+    set(libgcc libgcc-s1)
+  endif()
   install_notices(static ${packages} uthash-dev libc6-dev ${libgcc})
   list(APPEND CPACK_GENERATOR TGZ)
 endif()
@@ -66,10 +69,16 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These two are loaded on demand, where dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libzstd1)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
+if(CMAKE_CROSSCOMPILING) # dpkg-shlibdeps knows only this machine, so the program is the static one
+  string(REPLACE aarch64 arm64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_STACKSHOT_DEB_COMPONENTS deb static)
+else()
+  set(CPACK_STACKSHOT_DEB_COMPONENTS dynamic deb)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # These two are loaded on demand, where dpkg-shlibdeps cannot see them.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libzstd1)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
+endif()
 set(CPACK_STACKSHOT_BUILD ${PROJECT_BINARY_DIR})
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/PerPackage.cmake)
 include(CPack)

@@ -1,7 +1,7 @@
 # CPack reads this once for each kind of package, to learn which components go into it.
 
 if(CPACK_GENERATOR STREQUAL DEB)
-  set(components Unspecified dynamic deb)
+  set(components Unspecified ${CPACK_STACKSHOT_DEB_COMPONENTS})
 elseif(EXISTS ${CPACK_STACKSHOT_BUILD}/packaging/stackshot)
   set(components Unspecified static)
 else()
