@@ -203,8 +203,10 @@ static void add_to_scopes(struct analysis *analysis, const struct observation *s
     note_time(seen->process, analysis->now_ns);
     scope_add_observation(scope, seen);
     scope_add_observation(&seen->process->scope, seen);
-    if (observation_is_thread_rank(seen))
+    if (observation_is_thread_rank(seen)) {
+        note_time(seen->thread_rank, analysis->now_ns);
         scope_follow(&seen->thread_rank->scope, scope);
+    }
     VECTOR_PUSH(&analysis->admitted, seen);
 }
 

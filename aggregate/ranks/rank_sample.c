@@ -114,6 +114,18 @@ static struct rank_sample *rank_sample_of(struct rank_samples *rank_samples,
     return &rank_samples->all.items[rank_samples->all.count - 1];
 }
 
+/* Nothing tells whose OpenMP team a thread is in, so any that works may do so for this rank. */
+static const struct observation *find_teammate(const struct observed_shot *shot,
+                                               const struct observation *rank)
+{
+    for (size_t i = 0; i < shot->count; i++) {
+        const struct observation *seen = shot->observations[i];
+        if (seen->process == rank->process && !seen->thread_rank && observation_works(seen))
+            return seen;
+    }
+    return NULL;
+}
+
 static void add_thread_ranks(struct rank_samples *rank_samples, const struct observed_shot *shot)
 {
     rank_samples->threads.count = 0;
@@ -122,6 +134,8 @@ static void add_thread_ranks(struct rank_samples *rank_samples, const struct obs
             VECTOR_PUSH(&rank_samples->threads, *shot->observations[i]);
     VECTOR_FOR_EACH (seen, &rank_samples->threads) {
         struct rank_sample rank_sample = {seen, .working = observation_works(seen)};
+        if (!routine_of(seen) && !rank_sample.working)
+            rank_sample.child = find_teammate(shot, seen);
         seen->process = seen->thread_rank;
         if (routine_of(seen))
             add_wait(&rank_sample, seen);

@@ -7,9 +7,10 @@
 struct rank_sample {
     /* The thread that speaks for the rank: the main one, unless that only waits for another. */
     const struct observation *lead;
-    const struct observation *main;  /* or NULL */
-    const struct observation *child; /* a thread at work in one of its descendants, or NULL */
-    const char *routine;             /* of MPI or a collective, that it is in; or NULL */
+    const struct observation *main; /* or NULL */
+    const struct observation
+        *child;          /* a thread at work in one of its descendants or its team, or NULL */
+    const char *routine; /* of MPI or a collective, that it is in; or NULL */
     bool on_gpu;  /* that is a wait for a GPU that runs NCCL's collectives, and also its own kernels
                    */
     bool working; /* some thread runs the program's code or system calls, or MPI's copying */
@@ -19,6 +20,24 @@ struct rank_sample {
     uint64_t places;
     uint32_t callers; /* 0 if one is unknown */
 };
+
+/* Small numbers for the ranks of a run, be they processes or threads. They are given out again. */
+static inline uint32_t rank_slot_of_process(const struct process *process)
+{
+    return 2 * process->slot;
+}
+
+static inline uint32_t rank_slot_of_thread(const struct thread *thread)
+{
+    return 2 * thread->slot + 1;
+}
+
+static inline uint32_t rank_sample_slot(const struct rank_sample *rank_sample)
+{
+    const struct observation *lead = rank_sample->lead;
+    return lead->process->thread ? rank_slot_of_thread(lead->sample->thread)
+                                 : rank_slot_of_process(lead->sample->thread->process);
+}
 
 /* A zeroed one is empty. */
 struct rank_samples {

@@ -86,7 +86,7 @@ static void note_others(struct stall_watch *watch, const struct observed_shot *s
         if (seen->process->rank == NO_RANK || seen->sample->state == STATE_RUNNING)
             continue;
         struct other_threads *others =
-            &VECTOR_AT(&watch->live, seen->sample->thread->process->slot)->others;
+            &VECTOR_AT(&watch->live, rank_slot_of_process(seen->sample->thread->process))->others;
         const struct site *site = seen->verdict.site;
         others->in_io |= seen->purpose == PURPOSE_DISK;
         if (!site || !site->own || site->communication || seen->purpose == PURPOSE_REQUEST)
@@ -285,7 +285,7 @@ void stall_watch_add_shot(struct stall_watch *watch, const struct rank_samples *
     note_others(watch, shot);
     VECTOR_FOR_EACH (rank_sample, &rank_samples->all) {
         const struct observation *lead = rank_sample->lead;
-        uint32_t slot = lead->sample->thread->process->slot;
+        uint32_t slot = rank_sample_slot(rank_sample);
         struct watched_rank *rank = VECTOR_AT(&watch->live, slot);
         if (rank->process && rank->process != lead->process)
             leave_run(watch, rank);
@@ -350,11 +350,21 @@ static void take_reading(struct stall_watch *watch, struct watched_rank *rank,
             reading->lost_ranks < UINT16_MAX ? reading->lost_ranks : UINT16_MAX;
 }
 
+static struct watched_rank *rank_in(struct stall_watch *watch, uint32_t slot)
+{
+    return slot < watch->live.count && watch->live.items[slot].process ? &watch->live.items[slot]
+                                                                       : NULL;
+}
+
 static struct watched_rank *rank_of(struct stall_watch *watch, const struct process *process)
 {
-    struct watched_rank *rank =
-        process->slot < watch->live.count ? &watch->live.items[process->slot] : NULL;
-    return rank && rank->process ? rank : NULL;
+    return rank_in(watch, rank_slot_of_process(process));
+}
+
+/* NULL unless the thread is a rank of its own. */
+static struct watched_rank *own_rank_of(struct stall_watch *watch, const struct thread *thread)
+{
+    return thread ? rank_in(watch, rank_slot_of_thread(thread)) : NULL;
 }
 
 void stall_watch_accept(struct stall_watch *watch, const struct event *event)
@@ -363,10 +373,12 @@ void stall_watch_accept(struct stall_watch *watch, const struct event *event)
     if (event->type == EVENT_RUN_END) {
         VECTOR_FOR_EACH (each, &watch->live)
             leave_run(watch, each);
-    } else if (event->type == EVENT_PROCESS_END && (rank = rank_of(watch, event->process))) {
+    } else if ((event->type == EVENT_PROCESS_END && (rank = rank_of(watch, event->process))) ||
+               (event->type == EVENT_THREAD_END && (rank = own_rank_of(watch, event->thread)))) {
         watch->records.items[rank->process->id].ended = true;
         leave_run(watch, rank);
-    } else if (event->type == EVENT_USAGE && (rank = rank_of(watch, event->usage->process))) {
+    } else if (event->type == EVENT_USAGE && ((rank = rank_of(watch, event->usage->process)) ||
+                                              (rank = own_rank_of(watch, event->usage->thread)))) {
         if (event->usage->thread && event->usage->thread->tid == rank->tid)
             count_wakes(watch, rank, event->usage);
     } else if (event->type == EVENT_RESOURCES &&

@@ -134,7 +134,8 @@ TEST(a_device_that_is_never_seen_called_is_said_to_be_so)
     struct scene *scene = scene_create((struct report_options){0});
     for (int shot = 0; shot < 100; shot++)
         SCENE_SHOT(scene, running(scene, PREPARE), running(scene, "libcuda.so.1|??" THREAD));
-    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")), "no shot found it in a call");
+    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")),
+                    "no shot found it in a call");
     scene_destroy(scene);
 }
 
@@ -170,6 +171,46 @@ TEST(under_nccl_ranks_wait_for_one_another_on_their_gpus)
     scene_destroy(scene);
 }
 
+TEST(under_nccl_a_rank_that_stays_away_is_a_hang_but_a_busy_gpu_is_none)
+{
+    struct scene *scene = play_job((struct sample){BLOCKS("clock_nanosleep")},
+                                   LIBC "clock_nanosleep < " PREPARE, PROXY, 20000);
+    assert_string_equal(json_string_value(json_at(scene_json(scene), "hangs.0.classes.0.ranks")),
+                        "[1]");
+    scene_destroy(scene);
+    scene = play_job((struct sample){COMPUTES}, SYNCHRONISE, PROXY, 20000);
+    assert_string_equal(json_string_value(json_at(scene_json(scene), "verdict.0.kind")), "gpu");
+    assert_false(report_has_alarm(scene->report));
+    scene_destroy(scene);
+}
+
+#define MDRUN "gmx::Mdrunner::mdrunner" THREAD
+
+/* Of three ranks in one process, the second sleeps. A fourth thread is in `other`. */
+static size_t count_thread_hangs(struct sample other, const char *frames)
+{
+    struct scene *scene = scene_create((struct report_options){0});
+    struct sample waiting = running(scene, "tMPI_Event_wait < tMPI_Bcast < step@7 < " MDRUN);
+    struct sample asleep = {BLOCKS("futex"),
+                            .stack = scene_stack(scene, CONDVAR "prepare@20 < " MDRUN)};
+    other.stack = scene_stack(scene, frames);
+    for (int shot = 0; shot < 2000; shot++)
+        SCENE_SHOT(scene, waiting, asleep, waiting, other);
+    json_t *hangs = json_at(scene_json(scene), "hangs");
+    size_t count = json_array_size(hangs);
+    if (count)
+        assert_string_equal(json_string_value(json_at(hangs, "0.classes.0.ranks")), "[1]");
+    scene_destroy(scene);
+    return count;
+}
+
+TEST(ranks_that_are_threads_hang_unless_a_team_is_at_work)
+{
+    assert_int_equal(count_thread_hangs((struct sample){BLOCKS("futex")}, CONDVAR "worker" THREAD),
+                     1);
+    assert_int_equal(count_thread_hangs((struct sample){COMPUTES}, "forces < worker" THREAD), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +218,8 @@ int main(void)
         cmocka_unit_test(the_verdict_says_which_waits_for_which),
         cmocka_unit_test(a_device_that_is_never_seen_called_is_said_to_be_so),
         cmocka_unit_test(under_nccl_ranks_wait_for_one_another_on_their_gpus),
+        cmocka_unit_test(under_nccl_a_rank_that_stays_away_is_a_hang_but_a_busy_gpu_is_none),
+        cmocka_unit_test(ranks_that_are_threads_hang_unless_a_team_is_at_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -130,8 +130,7 @@ bool detail_reader_add_shot(struct detail_reader *reader, const struct observed_
     }
     rank_samples_take(&reader->rank_samples, shot);
     VECTOR_FOR_EACH (each, &reader->rank_samples.all) {
-        struct rank_time *time =
-            VECTOR_AT(&reader->round, each->lead->sample->thread->process->slot);
+        struct rank_time *time = VECTOR_AT(&reader->round, rank_sample_slot(each));
         double wait_s = each->waiting ? weight : 0;
         *time = (struct rank_time){each->lead->process->rank, time->shots + 1,
                                    time->seconds + weight, time->wait_s + wait_s};
