@@ -41,12 +41,13 @@ static struct error *feed_batch(struct sink *sink, const struct event *event)
 }
 
 static struct error *fill_batch(const struct range_reports *ranges, const struct time_range *times,
-                                size_t count, struct batch *batch)
+                                size_t count, struct rules *rules, struct batch *batch)
 {
     static const struct format all_views = {.shows_views = true, .every_view = true};
     const struct format *format = &all_views;
     for (; batch->count < count && batch->count < BATCH; batch->count++, times++) {
         struct report_options options = ranges->options;
+        options.parsed_rules = rules;
         if (times->from)
             options.filters[FILTER_FROM] = times->from;
         if (times->to)
@@ -63,10 +64,14 @@ static void visit_ranges(const struct range_source *source, const struct time_ra
                          size_t count, range_visitor *visitor, void *context)
 {
     const struct range_reports *ranges = CONTAINER_OF(source, struct range_reports, source);
-    struct error *error = NULL;
+    struct rules *rules = NULL;
+    struct table matches = {0};
+    struct error *error = rules_create(ranges->options.rules, ranges->options.rules_source, &rules);
+    if (!error)
+        rules->known_matches = &matches;
     for (size_t first = 0; first < count && !error; first += BATCH) {
         struct batch batch = {.sink.accept = feed_batch};
-        error = fill_batch(ranges, times + first, count - first, &batch);
+        error = fill_batch(ranges, times + first, count - first, rules, &batch);
         for (size_t i = 0; i < batch.count; i++) {
             if (!error)
                 visitor(report_preview(batch.reports[i], NULL), first + i, context);
@@ -74,6 +79,8 @@ static void visit_ranges(const struct range_source *source, const struct time_ra
         }
     }
     error_destroy(error);
+    rules_destroy(rules);
+    table_deinit(&matches);
 }
 
 struct range_reports *range_reports_create(const struct report_options *options)
@@ -107,7 +114,9 @@ void range_reports_destroy(struct range_reports *ranges)
 void range_reports_add(struct range_reports *ranges, const struct event *event)
 {
     ranges->in_run |= event->type == EVENT_RUN_BEGIN;
-    if (!ranges->writer || !ranges->in_run)
+    /* Lock counts have no times, and so belong to no range. */
+    if (!ranges->writer || !ranges->in_run || event->type == EVENT_LOCK_COUNT ||
+        event->type == EVENT_LOCK_MISUSE)
         return;
     ranges->in_run = event->type != EVENT_RUN_END;
     for (size_t i = 0; event->type == EVENT_SHOT && i < event->shot->count; i++)
@@ -125,6 +134,8 @@ void range_reports_add(struct range_reports *ranges, const struct event *event)
 const struct range_source *range_reports_source(struct range_reports *ranges,
                                                 const struct analysis *analysis)
 {
+    for (enum filter_kind kind = FILTER_FROM; kind <= FILTER_TO; kind++)
+        ranges->options.filters[kind] = analysis->options.filter->given[kind];
     ranges->source.cost = COST_OF_REPORT + ranges->samples_cost +
                           COST_OF_FRAME * table_count(&analysis->catalog.frames);
     return ranges->writer && !ranges->in_run && ranges->source.cost <= RANGE_COST_LIMIT

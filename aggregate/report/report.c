@@ -9,7 +9,7 @@
 
 struct report {
     struct sink sink;
-    struct rules *rules;
+    struct rules *rules, *own_rules;
     char *fraction;
     struct selection asked;
     struct filter filter;
@@ -149,7 +149,9 @@ static struct error *set_up(struct report *report, const struct report_options *
                                      .asks_of_hangs = options->asks_of_hangs};
     if (options->baseline)
         asked.baseline = report->baseline_name = text_clean(options->baseline);
-    TRY(rules_create(options->rules, options->rules_source, &report->rules));
+    if (!options->parsed_rules)
+        TRY(rules_create(options->rules, options->rules_source, &report->own_rules));
+    report->rules = options->parsed_rules ? options->parsed_rules : report->own_rules;
     TRY(filter_init(&report->filter, options->filters, report->rules));
     if (options->fraction) {
         report->fraction = xstrdup(options->fraction);
@@ -255,7 +257,7 @@ void report_destroy(struct report *report)
     VECTOR_DEINIT(&report->document.sections);
     analysis_destroy(report->analysis);
     filter_deinit(&report->filter);
-    rules_destroy(report->rules);
+    rules_destroy(report->own_rules);
     range_reports_destroy(report->ranges);
     free(report->fraction);
     free(report->baseline_name);

@@ -36,6 +36,31 @@ static void match_frame(const struct rule_list *list, const struct frame *frame,
     }
 }
 
+static void match_all(const struct rules *rules, const struct frame *frame,
+                      const struct name_words *own, const struct name_words *called, uint8_t *matches)
+{
+    uint8_t *known = NULL;
+    bool added = true;
+    if (rules->known_matches) {
+        /* Clean texts have no newline. */
+        const char *texts[] = {frame->callee, frame->file, frame->module ? frame->module->path : NULL,
+                               frame->module ? frame->module->name : NULL};
+        AUTO_FREE char *key = xasprintf("%u %u %s", frame->language, frame->flags & FRAME_NAMELESS, frame->function);
+        for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+            text_append(&key, "\n", texts[i] ? texts[i] : "\t");
+        known = table_get(rules->known_matches, key, strlen(key), rules->frame_conditions, &added);
+    }
+    if (!added) {
+        memcpy(matches, known, rules->frame_conditions);
+        return;
+    }
+    match_frame(&rules->samples, frame, own, called, matches);
+    for (enum frame_role role = 0; role < ROLE_COUNT; role++)
+        match_frame(&rules->frames[role], frame, own, called, matches);
+    if (known)
+        memcpy(known, matches, rules->frame_conditions);
+}
+
 static const struct rule *first_line(const struct rule_list *list, const uint8_t *matches,
                                      enum match match)
 {
@@ -111,9 +136,7 @@ static void study(struct frame_cache *cache, const struct frame *frame, struct f
     struct name_words own, called;
     name_words_split(frame->flags & FRAME_NAMELESS ? NULL : frame->function, &own);
     name_words_split(frame->callee, &called);
-    match_frame(&rules->samples, frame, &own, &called, matches);
-    for (enum frame_role role = 0; role < ROLE_COUNT; role++)
-        match_frame(&lines[role], frame, &own, &called, matches);
+    match_all(rules, frame, &own, &called, matches);
 
     notes->library = first_line(&lines[ROLE_LIBRARY], matches, MATCH_ITSELF);
     notes->system = first_line(&lines[ROLE_SYSTEM], matches, MATCH_ITSELF);

@@ -55,6 +55,8 @@ struct rules {
     struct rule_list frames[ROLE_COUNT];
     size_t frame_conditions;
     struct table strings;
+    /* Optional, when many analyses use these rules: what each frame's names have matched. */
+    struct table *known_matches;
 };
 
 /*

@@ -14,6 +14,7 @@ static void put_part(struct id_table *ids, struct json_writer *writer,
     json_put_text(writer, "filters", filters);
     json_put_bool(writer, "timed", window_is_set(&filter->window));
     json_put_bool(writer, "showIdle", basis == BASIS_ALL);
+    json_put_bool(writer, "counted", analysis->lock_counts.counts.count);
     json_put_integer(writer, "shots", (int64_t)analysis->sampling.shots);
     tables_write_cell(ids, writer, "passed", &ESTIMATE_CELL(share));
 }

@@ -46,6 +46,9 @@ void tables_write_cell(struct id_table *ids, struct json_writer *writer, const c
         json_put_integer(writer, NULL, id_table_place(ids, &cell->place));
         if (cell->place.line_share > 0)
             put_tenths(writer, 100 * cell->place.line_share);
+    } else if (cell->type == CELL_CATEGORY) {
+        json_put_integer(writer, NULL, id_table_text(ids, category_name(cell->category)));
+        json_put_integer(writer, NULL, id_table_text(ids, cell->label));
     } else if (cell->type == CELL_TEXT) {
         json_put_integer(writer, NULL, id_table_text(ids, cell->text));
     } else if (cell->type == CELL_STACK) {

@@ -22,6 +22,8 @@ interface PageRequest { site?: Site; view?: string; lines?: boolean; search?: bo
 interface Cell {
     text?: string; flag?: boolean; count?: number; number?: number | null; duration?: number | null;
     estimate?: Estimate; category?: string; place?: Place; stack?: number; counts?: number[]; bytes?: number;
+    /** Beside a category: what people get in place of its own. */
+    label?: string | null;
 }
 
 interface Row { heading: string | null; cells: Cell[]; tables: ViewTable[] }
@@ -51,6 +53,8 @@ interface Category {
 /** What stackshot says of the whole run, or of one range. */
 interface ReportOf<Share, Table> {
     filters: string | null; shots: number; showIdle: boolean;
+    /** It has lock counts. */
+    counted: boolean;
     /** The filters' share of the run. It has no interval if they are `timed`. */
     passed: Share; timed: boolean;
     verdict: { text: string; next: string; alarm: boolean }[];
@@ -76,7 +80,7 @@ interface Payload {
     sources?: { file: string; remark: string | null; lines?: [number, string][] }[];
     processes: { name: string; host: string | null; pid: number; rank: number }[];
     threads: { process: number; tid: number; name: string }[];
-    /** Stack, category, kind, samples, seconds. */
+    /** Stack, category, kind, samples, seconds, and a label in place of the category's. */
     activities: number[][];
     /** One shot in this many is kept. */
     stride: number;
@@ -106,7 +110,7 @@ interface Frame extends Site { source: string; module: string; inline: boolean; 
 interface Stack { frames: Frame[]; cut: string }
 
 interface Activity {
-    stack: Stack; category: number; kind: string; samples: number; seconds: number;
+    stack: Stack; category: number; kind: string; label: string; samples: number; seconds: number;
 }
 
 /** Shots have places on an axis, in seconds, from which unsampled time is left out. */
@@ -132,7 +136,7 @@ interface Lane { name: string; samples: number[] }
 
 /** One stack's part in a flame graph. Its parts are shares of the whole graph. */
 interface WeightedStack {
-    stack: Stack; category: number; samples: number; width: number;
+    stack: Stack; category: number; label: string; samples: number; width: number;
     /** In a comparison: the change in its share, and its samples on each side. */
     change: number; now: number; before: number;
 }

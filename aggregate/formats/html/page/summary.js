@@ -2,7 +2,7 @@
 import { button, byId, fill, make } from './core/dom.js';
 import { cellOf, findTable } from './core/model.js';
 import { cellContent, isNumeric, shareBar } from './core/parts.js';
-import { prose, viewsIn } from './core/prose.js';
+import { prose } from './core/prose.js';
 import { basisText, intervalText, percent } from './core/words.js';
 import { nearestPrepared, optionsFor } from './selection.js';
 
@@ -17,8 +17,7 @@ function headlineOf(report) {
 
 /** @param {Model} model @param {string} next */
 function nextStep(model, next) {
-    return prose(model, 'p.next',
-        `Next: ${viewsIn(next).length ? next.replace(/(^|; )stackshot --show/, '$1see --show') : next}`);
+    return prose(model, 'p.next', `Next: ${next.replace(/(^|; )stackshot --show/, '$1see --show')}`);
 }
 
 /** @param {Model} model @param {Report} report */
@@ -36,12 +35,13 @@ function showVerdict(model, { verdict, findings, warnings }) {
     fill(byId('warnings'), warnings.map(warning => prose(model, 'p.warning', `Warning: ${warning}`)));
 }
 
-/** @param {Report} report */
-function showFilters({ filters, passed, timed, showIdle }) {
+/** @param {Model} model @param {Report} report */
+function showFilters(model, { filters, passed, timed, showIdle, counted }) {
     const size = `${percent(passed.fraction)}${timed ? '' : ` ${intervalText(passed)}`}`;
     byId('filters').hidden = !filters;
     byId('filters').textContent = `Only ${filters}.` + (!passed.samples ? '' :
-        ` The shares are of this part, which has ${size} of the run's ${basisText(showIdle).replace('all ', '')}.`);
+        ` The shares are of this part, which has ${size} of the run's ${basisText(showIdle).replace('all ', '')}.`) +
+        (model.whole.counted && !counted ? ' Lock counts have no times, so only the whole run has them.' : '');
 }
 
 /** @param {Model} model @param {ViewTable} table @param {Row} row */
@@ -82,7 +82,7 @@ export function showSummary(model, report) {
     byId('headline').textContent = byId('headline').title = headlineOf(report);
     byId('unprepared').hidden = true;
     showVerdict(model, report);
-    showFilters(report);
+    showFilters(model, report);
     showShares(model, report);
 }
 

@@ -14,6 +14,8 @@ export class Tabs {
         /** @type {HTMLElement[]} */
         this.tabs = [];
         this.current = 0;
+        /** @type {Report|null} */
+        this.report = null;
         /** The view that the user has picked, which stays open from range to range. */
         this.picked = '';
         const step = (/** @type {number} */ count) =>
@@ -26,6 +28,7 @@ export class Tabs {
      * @param {Report|null} report
      */
     show(report) {
+        this.report = report;
         const views = (report ? report.views : []).filter(view => view.tables.length);
         const advised = report ? report.verdict.flatMap(cause => viewsIn(cause.next)) : [];
         const diff = views.find(view => view.name === 'diff');
@@ -33,7 +36,7 @@ export class Tabs {
         fill(byId('diff'),
             (diff ? diff.tables : []).map(table => new TableWidget(this.model, table, FIRST_CHANGES).element));
         this.views = views.filter(view => view.name !== 'summary' && view !== diff &&
-            (view.applies || advised.includes(view.name) || view.tables.some(table => table.rows.length)));
+            (view.applies || advised.includes(view.name) || view.name === this.picked));
         this.tabs = this.views.map(view => button(view.name, () => this.pick(view.name)));
         this.tabs.forEach(tab => tab.setAttribute('role', 'tab'));
         fill(byId('tabs'), this.tabs);
@@ -60,10 +63,12 @@ export class Tabs {
 
     /** @param {string} name */
     pick(name) {
+        this.picked = name;
+        if (this.indexOf(name) < 0)
+            this.show(this.report);
         const index = this.indexOf(name);
         if (index < 0)
             return;
-        this.picked = name;
         this.open(index);
         this.tabs[index].focus({ preventScroll: true });
     }

@@ -26,6 +26,8 @@ function decodeCell(data, packed) {
     const type = data.texts[typeId];
     if (type === 'estimate')
         return { estimate: { fraction: value / 1000, low: rest[0] / 1000, high: rest[1] / 1000, samples: rest[2] } };
+    if (type === 'category')
+        return { category: data.texts[value], label: textOf(data, rest[0]) };
     if (type === 'place') {
         const [call, name, file, line, caller, program] = data.places[value];
         return {

@@ -10,8 +10,10 @@ const LONGEST_STEP = 4;
 
 /** @param {Payload} data @param {Stack[]} stacks @returns {Activity[]} */
 function readActivities(data, stacks) {
-    return data.activities.map(([stack, category, kind, samples, seconds]) =>
-        ({ stack: stacks[stack] || NO_STACK, category, kind: textOf(data, kind) || '', samples, seconds }));
+    return data.activities.map(([stack, category, kind, samples, seconds, label]) => ({
+        stack: stacks[stack] || NO_STACK, category, kind: textOf(data, kind) || '', samples, seconds,
+        label: textOf(data, label) || data.categories[category].label,
+    }));
 }
 
 /**
@@ -115,6 +117,18 @@ export function categorySeconds(model) {
     const sums = model.data.categories.map(() => 0);
     model.activities.forEach(({ category, seconds }) => sums[category] += seconds);
     return sums;
+}
+
+/**
+ * The categories as the whole run's summary calls them.
+ * @param {Model} model @returns {Category[]}
+ */
+export function labelledCategories({ data, whole }) {
+    const cells = (findTable(whole, 'summary') || { rows: [] }).rows.flatMap(row => row.cells);
+    return data.categories.map(category => {
+        const cell = cells.find(({ category: name }) => name === category.name);
+        return { ...category, label: cell && cell.label || category.label };
+    });
 }
 
 /** @param {Report} report @param {string} key */

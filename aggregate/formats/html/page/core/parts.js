@@ -92,7 +92,7 @@ export function cellContent(model, cell, brief) {
         return element;
     }
     if (category)
-        return categoryChip(category);
+        return chip(category.name, cell.label || category.label);
     if (cell.place)
         return placeText(model, cell.place);
     if (typeof number === 'number')

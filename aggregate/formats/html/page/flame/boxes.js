@@ -16,8 +16,8 @@ export function plainStacks(model, range, withIdle) {
     const shown = activitiesIn(model, range).filter(
         ({ samples, category }) => samples && (withIdle || category !== IDLE));
     const total = sumOf(shown, activity => activity.seconds) || 1;
-    return shown.map(({ stack, category, samples, seconds }) =>
-        ({ stack, category, samples, width: seconds / total, change: 0, now: samples, before: 0 }));
+    return shown.map(({ stack, category, label, samples, seconds }) =>
+        ({ stack, category, label, samples, width: seconds / total, change: 0, now: samples, before: 0 }));
 }
 
 /**
@@ -36,12 +36,11 @@ export function frameAt({ frames, cut }, level, shape) {
 
 /**
  * Of the box that it goes through at that level.
- * @param {Model} model @param {{stack: Stack, category: number}} item @param {number} level
- * @param {FlameShape} shape
+ * @param {{stack: Stack, label: string}} item @param {number} level @param {FlameShape} shape
  */
-export function nameAt(model, item, level, shape) {
+export function nameAt(item, level, shape) {
     if (level === 1)
-        return model.data.categories[item.category].label;
+        return item.label;
     const frame = frameAt(item.stack, level, shape);
     return frame && (shape.byLine && frame.source ? `${frame.name} ${frame.source}` : frame.name);
 }
@@ -54,16 +53,16 @@ export function rootBox(name, items) {
 
 /**
  * Categories keep their order; frames go widest first.
- * @param {Model} model @param {Box} parent @param {FlameShape} shape
+ * @param {Box} parent @param {FlameShape} shape
  */
-export function childrenOf(model, parent, shape) {
+export function childrenOf(parent, shape) {
     if (parent.children)
         return parent.children;
     const level = parent.level + 1;
     /** @type {Map<string, Box>} */
     const boxes = new Map();
     for (const item of parent.items) {
-        const name = nameAt(model, item, level, shape);
+        const name = nameAt(item, level, shape);
         if (name === undefined)
             continue;
         const box = entryOf(boxes, name, () => ({
@@ -88,12 +87,12 @@ export function pathTo(box) {
 
 /**
  * The box of another graph that has the same names above it, or the last on the way that is there.
- * @param {Model} model @param {Box} root @param {Box} like @param {FlameShape} shape
+ * @param {Box} root @param {Box} like @param {FlameShape} shape
  */
-export function counterpart(model, root, like, shape) {
+export function counterpart(root, like, shape) {
     let box = root;
     for (const { name } of pathTo(like).slice(1)) {
-        const next = childrenOf(model, box, shape).find(child => child.name === name && child.width);
+        const next = childrenOf(box, shape).find(child => child.name === name && child.width);
         if (!next)
             break;
         box = next;

@@ -14,10 +14,9 @@ function comparisonRows(model, key) {
 
 /** @param {Model} model @param {(column: string) => Cell} cell */
 function stackOfRow(model, cell) {
-    return {
-        stack: model.stacks[Number(cell('frames').stack)] || NO_STACK,
-        category: model.data.categories.findIndex(({ name }) => name === cell('category').category),
-    };
+    const category = model.data.categories.findIndex(({ name }) => name === cell('category').category);
+    const stack = model.stacks[Number(cell('frames').stack)] || NO_STACK;
+    return { stack, category, label: model.data.categories[category].label };
 }
 
 /** @param {Model} model */
@@ -54,13 +53,13 @@ export function noiseTest(model, shape, withIdle) {
         cell('inverted').flag === shape.inverted && cell('by_line').flag === shape.byLine).map(cell => {
         const item = stackOfRow(model, cell);
         return Array.from({ length: Number(cell('level').count) }, (_, i) =>
-            nameAt(model, item, i + 1, shape)).join('\n');
+            nameAt(item, i + 1, shape)).join('\n');
     }));
     const sameBasis = comparisonRows(model, 'diff_baseline').some(cell => (cell('basis').text === 'all') === withIdle);
     /** @type {Map<string, boolean>} */
     const tabled = new Map();
-    for (const cell of sameBasis ? ['diff_categories', 'diff_functions'].flatMap(key => comparisonRows(model, key)) :
-        []) {
+    const keys = sameBasis ? ['diff_categories', 'diff_functions'] : [];
+    for (const cell of keys.flatMap(key => comparisonRows(model, key))) {
         const category = model.data.categories.find(({ name }) => name === cell('category').category);
         const [now, before] = [cell('now'), cell('baseline')].map(({ estimate }) => estimate ? estimate.samples : 0);
         tabled.set(rowKey(category ? category.label : cell('function').text || '', now, before),

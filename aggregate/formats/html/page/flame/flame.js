@@ -105,7 +105,7 @@ export class Flame {
         this.all = rootBox('all',
             comparing ? changedStacks(model, mode === 'baseline', withIdle) : plainStacks(model, range, withIdle));
         const kept = this.all.items.filter(item => this.focus.every(({ shape, names }) =>
-            names.every((name, i) => nameAt(model, item, i + 1, shape) === name)));
+            names.every((name, i) => nameAt(item, i + 1, shape) === name)));
         if (!kept.some(item => item.width))
             this.focus = [];
         const focused = this.focus.map(({ names }) => fitName(names[names.length - 1], LONGEST_DETAIL));
@@ -115,7 +115,7 @@ export class Flame {
             ...comparing ? [chip('grew', '▲ grew'), chip('shrank', '▼ shrank'), make('span', 'pale: within noise')] :
                 [],
             ...[...scripts].map(language => make('span.script', `${language} frames are in italics`))]);
-        this.zoom(counterpart(model, this.root, this.zoomed, this.shape));
+        this.zoom(counterpart(this.root, this.zoomed, this.shape));
     }
 
     reset() {
@@ -140,7 +140,7 @@ export class Flame {
      * @param {Box} box
      */
     isBeyondNoise(box) {
-        const whole = this.root === this.all ? box : counterpart(this.model, this.all, box, this.shape);
+        const whole = this.root === this.all ? box : counterpart(this.all, box, this.shape);
         return this.noiseTest && box.level && whole.items.length === box.items.length ? this.noiseTest(whole) :
             undefined;
     }
@@ -159,7 +159,7 @@ export class Flame {
         const { zoomed } = this;
         const boxes = pathTo(zoomed);
         for (let i = boxes.length - 1; i < boxes.length && boxes.length < MOST_BOXES; i++) {
-            const children = childrenOf(this.model, boxes[i], this.shape);
+            const children = childrenOf(boxes[i], this.shape);
             boxes.push(...children.filter(box => box.width && box.width >= NARROWEST_BOX * zoomed.width));
         }
         const largest = !this.noiseTest ? 0 :
@@ -213,7 +213,7 @@ export class Flame {
 
     /** @param {string} step as in "2 of 5" */
     search(step = '') {
-        const search = new Search(this.model, control('search').value, this.shape);
+        const search = new Search(control('search').value, this.shape);
         const searching = search.wanted !== '';
         byId('flame').classList.toggle('searching', searching);
         for (const [box, element] of this.drawn)
@@ -225,7 +225,7 @@ export class Flame {
 
     /** @param {number} step 1 or -1 */
     goToMatch(step) {
-        const search = new Search(this.model, control('search').value, this.shape);
+        const search = new Search(control('search').value, this.shape);
         const boxes = search.wanted ? search.boxesIn(this.root) : [];
         if (!boxes.length)
             return;

@@ -7,15 +7,20 @@ import { childrenOf, frameAt } from './boxes.js';
 const MOST_MATCHES = 1000;
 
 export class Search {
-    /** @param {Model} model @param {string} typed @param {FlameShape} shape */
-    constructor(model, typed, shape) {
-        this.model = model;
+    /** @param {string} typed @param {FlameShape} shape */
+    constructor(typed, shape) {
         this.shape = shape;
         this.wanted = typed.replace(/[…▲▼]/g, '').trim().toLowerCase();
-        this.categories =
-            model.data.categories.map(({ label }) => label.includes(this.wanted.replace(/ [\d.]+%?$/, '')));
         /** @type {Map<Frame, boolean>} */
         this.known = new Map();
+    }
+
+    /**
+     * The graph has a share after it.
+     * @param {string} label of a category
+     */
+    inLabel(label) {
+        return label.toLowerCase().includes(this.wanted.replace(/ [\d.]+%?$/, ''));
     }
 
     /** @param {Frame|undefined} frame */
@@ -26,14 +31,14 @@ export class Search {
     }
 
     /** @param {WeightedStack} item */
-    inStack({ stack, category }) {
-        return this.categories[category] || stack.frames.some(frame => this.inFrame(frame)) ||
+    inStack({ stack, label }) {
+        return this.inLabel(label) || stack.frames.some(frame => this.inFrame(frame)) ||
             this.inFrame(frameAt(stack, 2, { inverted: false, byLine: false }));
     }
 
     /** @param {Box} box */
     inBox(box) {
-        return box.level === 1 ? this.categories[box.category] :
+        return box.level === 1 ? this.inLabel(box.name) :
             box.items.some(item => this.inFrame(frameAt(item.stack, box.level, this.shape)));
     }
 
@@ -53,7 +58,7 @@ export class Search {
             if (box.level && this.inBox(box))
                 found.push(box);
             else if (box.items.some(item => this.inStack(item)))
-                open.push(...childrenOf(this.model, box, this.shape).filter(child => child.width).reverse());
+                open.push(...childrenOf(box, this.shape).filter(child => child.width).reverse());
         }
         return found.sort((a, b) => b.width - a.width);
     }

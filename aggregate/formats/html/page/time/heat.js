@@ -1,6 +1,6 @@
 // A job's heat map: one category's share for each rank, in each stretch of time.
 import { byId, canvasContext, control, fill, make, onKeys, stretch, themeColour } from '../core/dom.js';
-import { IDLE, categorySeconds, processOf } from '../core/model.js';
+import { IDLE, categorySeconds, labelledCategories, processOf } from '../core/model.js';
 import { clamp } from '../core/numbers.js';
 import { basisText, counted, momentText, percent } from '../core/words.js';
 import { shotFrom, showAxis } from './axis.js';
@@ -29,7 +29,7 @@ export class HeatMap {
     }
 
     label() {
-        const { categories } = this.model.data;
+        const categories = labelledCategories(this.model);
         // What is not user code is what a job's owner wants to be rid of.
         const waits = categorySeconds(this.model).slice(0, IDLE - 1);
         fill(byId('heat-category'), categories.map((category, i) => new Option(category.label, String(i))));
@@ -128,7 +128,7 @@ export class HeatMap {
         const { model, ranks, bins } = this;
         const [bin, row] = [clamp(wantedBin, 0, bins - 1), clamp(wantedRow, 0, ranks.length - 1)];
         const cell = row * bins + bin;
-        const category = model.data.categories[Number(control('heat-category').value)];
+        const category = labelledCategories(model)[Number(control('heat-category').value)];
         this.cursor = { bin, row };
         const cursor = stretch(byId('heat-cursor'), bin / bins, 1 / bins);
         cursor.hidden = false;

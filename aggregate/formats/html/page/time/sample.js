@@ -1,7 +1,7 @@
 // One sample's stack and, for a lock wait, the holder's in the same shot.
-import { button, byId, make } from '../core/dom.js';
+import { button, byId, chip, make } from '../core/dom.js';
 import { isQueued, processOf } from '../core/model.js';
-import { categoryChip, stackList } from '../core/parts.js';
+import { stackList } from '../core/parts.js';
 import { momentText, threadText } from '../core/words.js';
 
 /** The value of HOLDER_THREAD in holders.h, whose order the sentences below follow too. */
@@ -47,7 +47,8 @@ function sampleCard(model, sample, ...lead) {
     const stack = stackList(model, activity.stack);
     return make('div.card',
         make('h3', ...lead, make('bdi', threadText(model, model.thread[sample])),
-            categoryChip(model.data.categories[activity.category]), make('small', facts.filter(Boolean).join(' · '))),
+            chip(model.data.categories[activity.category].name, activity.label),
+            make('small', facts.filter(Boolean).join(' · '))),
         stack);
 }
 

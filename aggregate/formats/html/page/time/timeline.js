@@ -1,6 +1,6 @@
 // The timeline on the page: scrolling, zooming, picking a sample and dragging a range.
 import { byId, canvasContext, chip, control, fill, make, onKeys, themeColour } from '../core/dom.js';
-import { isQueued, ranksOf } from '../core/model.js';
+import { isQueued, labelledCategories, ranksOf } from '../core/model.js';
 import { clamp, firstIndex } from '../core/numbers.js';
 import { categoryChip } from '../core/parts.js';
 import { snapped } from '../selection.js';
@@ -43,7 +43,7 @@ export class Timeline {
             ...data.samples.cpu.some(cpu => cpu >= 0) ? ['CPUs'] : []];
         fill(byId('lanes-by'), kinds.map(kind => new Option(kind)));
         const queued = data.samples.state.some((_, sample) => isQueued(this.model, sample));
-        fill(byId('legend'), [...data.categories.map(categoryChip),
+        fill(byId('legend'), [...labelledCategories(this.model).map(categoryChip),
             ...queued ? [chip('queued', 'waiting for a CPU')] : []]);
         byId('thinned').hidden = data.stride === 1;
         byId('thinned').textContent = `This run is long, so the timeline keeps 1 shot in ${data.stride}, ` +

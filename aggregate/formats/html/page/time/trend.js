@@ -1,6 +1,6 @@
 // The trend view's shares as lines, each in the band of its interval. A row of it can be selected.
 import { byId, fill, make, onKeys } from '../core/dom.js';
-import { IDLE, cellOf } from '../core/model.js';
+import { IDLE, cellOf, labelledCategories } from '../core/model.js';
 import { clamp } from '../core/numbers.js';
 import { categoryChip } from '../core/parts.js';
 import { intervalText, momentText, percent } from '../core/words.js';
@@ -29,6 +29,7 @@ export class Trend {
         const seconds = (/** @type {Row} */ row, /** @type {string} */ key) => cellOf(table, row, key).duration || 0;
         const offset = (model.data.firstSampleUs - model.data.originUs) / 1e6 - seconds(table.rows[0], 'after_s');
         this.model = model;
+        this.labelled = labelledCategories(model);
         this.chooseRange = chooseRange;
         this.rows = table.rows.map(row => ({
             from: offset + seconds(row, 'after_s'), to: offset + seconds(row, 'after_s') + seconds(row, 'span_s'),
@@ -45,7 +46,7 @@ export class Trend {
         /** @type {ShotRange|null} */
         this.range = null;
         byId('trend-section').hidden = false;
-        fill(byId('trend-legend'), [...this.categories.map(i => categoryChip(model.data.categories[i])),
+        fill(byId('trend-legend'), [...this.categories.map(i => categoryChip(this.labelled[i])),
             make('span', 'bands are intervals')]);
         fill(byId('trend-notes'), table.notes.map(note => make('p.hint', note.replace(/^\* /, ''))));
         this.listen();
@@ -77,7 +78,7 @@ export class Trend {
 
     /** @param {number} index of the category */
     line(index) {
-        const category = this.model.data.categories[index];
+        const category = this.labelled[index];
         const points = this.rows.flatMap(({ from, to, shares: { [index]: share } }) =>
             share ? [{ x: this.xOf((from + to) / 2), share }] : []);
         const peak = points.reduce((best, point) => point.share.fraction > best.share.fraction ? point : best);
@@ -140,7 +141,7 @@ export class Trend {
         const told = this.categories.flatMap(i => {
             const share = shares[i];
             return share ?
-                [`${this.model.data.categories[i].label} ${percent(share.fraction)} ${intervalText(share)}`] : [];
+                [`${this.labelled[i].label} ${percent(share.fraction)} ${intervalText(share)}`] : [];
         });
         byId('trend-detail').textContent =
             `From ${momentText(this.model, from, this.span / 200)}: ${told.join(', ') || 'nothing was active'}`;
