@@ -41,7 +41,7 @@ struct range_source {
 };
 
 /* Past this cost, no ranges are offered. */
-#define RANGE_COST_LIMIT 300000000
+#define RANGE_COST_LIMIT 150000000
 
 struct document {
     const struct analysis *analysis;

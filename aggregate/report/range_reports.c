@@ -7,13 +7,16 @@
 #include <unistd.h>
 
 #define LARGEST_RECORDING (64 << 20)
-#define BATCH 16 /* reports that one reading feeds, and that are in memory together */
+/* Of the reports that one reading feeds, and that are in memory together: their number and cost. */
+#define BATCH 16
+#define BATCH_COST 60000000
 
 /* What a report spends on each thing, in the units of `struct range_source`. */
 #define COST_OF_REPORT 100000
 #define COST_OF_SAMPLE 15
-#define COST_OF_CHANGED_SAMPLE 100
-#define COST_OF_FRAME 2000
+#define COST_OF_RUNNING_FRAME 3 /* in a sample that repeats the one before */
+#define COST_OF_CHANGED_FRAME 20
+#define COST_OF_DISTINCT_FRAME 500
 
 struct range_reports {
     struct range_source source;
@@ -45,7 +48,7 @@ static struct error *fill_batch(const struct range_reports *ranges, const struct
 {
     static const struct format all_views = {.shows_views = true, .every_view = true};
     const struct format *format = &all_views;
-    for (; batch->count < count && batch->count < BATCH; batch->count++, times++) {
+    for (; batch->count < count; batch->count++, times++) {
         struct report_options options = ranges->options;
         options.parsed_rules = rules;
         if (times->from)
@@ -69,9 +72,11 @@ static void visit_ranges(const struct range_source *source, const struct time_ra
     struct error *error = rules_create(ranges->options.rules, ranges->options.rules_source, &rules);
     if (!error)
         rules->known_matches = &matches;
-    for (size_t first = 0; first < count && !error; first += BATCH) {
+    size_t size = BATCH_COST / source->cost + 1;
+    size = size < BATCH ? size : BATCH;
+    for (size_t first = 0; first < count && !error; first += size) {
         struct batch batch = {.sink.accept = feed_batch};
-        error = fill_batch(ranges, times + first, count - first, rules, &batch);
+        error = fill_batch(ranges, times + first, count - first < size ? count - first : size, rules, &batch);
         for (size_t i = 0; i < batch.count; i++) {
             if (!error)
                 visitor(report_preview(batch.reports[i], NULL), first + i, context);
@@ -111,6 +116,12 @@ void range_reports_destroy(struct range_reports *ranges)
     free(ranges);
 }
 
+static uint64_t cost_of(const struct sample *sample)
+{
+    uint64_t each = !sample->repeated ? COST_OF_CHANGED_FRAME : sample->state == STATE_RUNNING ? COST_OF_RUNNING_FRAME : 0;
+    return COST_OF_SAMPLE + each * (sample->stack ? sample->stack->depth : 1);
+}
+
 void range_reports_add(struct range_reports *ranges, const struct event *event)
 {
     ranges->in_run |= event->type == EVENT_RUN_BEGIN;
@@ -120,8 +131,7 @@ void range_reports_add(struct range_reports *ranges, const struct event *event)
         return;
     ranges->in_run = event->type != EVENT_RUN_END;
     for (size_t i = 0; event->type == EVENT_SHOT && i < event->shot->count; i++)
-        ranges->samples_cost +=
-            event->shot->samples[i]->repeated ? COST_OF_SAMPLE : COST_OF_CHANGED_SAMPLE;
+        ranges->samples_cost += cost_of(event->shot->samples[i]);
     struct sink *sink = recording_writer_sink(ranges->writer);
     struct error *error = sink->accept(sink, event);
     if (error || (event->type == EVENT_RUN_BEGIN && event->run->dumped) ||
@@ -137,7 +147,7 @@ const struct range_source *range_reports_source(struct range_reports *ranges,
     for (enum filter_kind kind = FILTER_FROM; kind <= FILTER_TO; kind++)
         ranges->options.filters[kind] = analysis->options.filter->given[kind];
     ranges->source.cost = COST_OF_REPORT + ranges->samples_cost +
-                          COST_OF_FRAME * table_count(&analysis->catalog.frames);
+                          COST_OF_DISTINCT_FRAME * table_count(&analysis->catalog.frames);
     return ranges->writer && !ranges->in_run && ranges->source.cost <= RANGE_COST_LIMIT
                ? &ranges->source
                : NULL;

@@ -100,6 +100,16 @@ class Summary(Page):
         self.assertEqual(page.text("#tabs [aria-selected=true]"), "locks")
         self.assertLessEqual({"waits", "wall", "threads"}, set(page.texts("#tabs button")))
 
+    def test_a_wait_is_labelled_by_its_kind(self):
+        run = scripted.Run(["trainer"])
+        for _ in range(40):
+            run.shot(computing("main", ("train_step", 12), "cudaStreamSynchronize"))
+        page = self.open(run.save(self.recording))
+        for part in "#shares", "#legend", "#flame":
+            self.assertIn("waiting for the GPU", page.text(part))
+            self.assertNotIn("poll spin", page.text(part))
+        self.assertIn(self.report(self.recording)["verdict"][0]["text"], page.text("#verdict"))
+
     def test_a_line_has_its_own_share_beside_it(self):
         wanted = "For 100% of the waiting its holder was in add_up (80% at app.c:10)."
         self.assertIn(wanted, self.bank().text("#verdict"))
@@ -119,8 +129,18 @@ class Ranges(Page):
             wait = locking(100, "main", ("transfer", 24)) if shot < 40 else late
             run.shot(computing("main", "audit" if shot < 40 else "flush"), wait,
                      lots.choice([wait, computing("main", "sort")]), delay_ns=lots.randrange(10**7))
+        run.add("counted-lock", id=0, kind="mutex", pid=100, home="static", name="ledger",
+                variable=True, address="0x1000")
+        run.add("lock-count", lock=0, stack=0, acquisitions=777)
         page = self.open(run.save(self.recording))
         self.assertIn("ledger", page.text("#verdict"))
+        self.assertIn("777", page.text("#tables"))
+        page.drag("#timeline", 0.68, 0.93)
+        self.assertIn("Lock counts have no times", page.text("#filters"))
+        self.assertNotIn("777", page.text("#tables"))
+        del run.lines[-3:]
+        self.recording.unlink()
+        self.open(run.save(self.recording))
         page.drag("#timeline", 0.68, 0.93)
         options, shown = self.range_options(), self.everything()
         self.assertRegex(page.text("#range-text"), r"^Only 0.8\d* s to 1.0\d* s: 15 shots")
@@ -490,6 +510,17 @@ class RealPrograms(Page):
                 break
         self.assertRegex(cards[0], r"lock wait.*post_entries one_mutex.c:9")
         self.assertRegex(cards[1], r"^Held by.*post_entries")
+
+    def test_a_script_is_shown_until_it_is_edited(self):
+        script = self.directory / "spin.py"
+        script.write_text("def work():\n    print('ready', flush=True)\n    while True: pass\nwork()\n")
+        target = self.start("/usr/bin/python3", script)
+        page = self.open("-p", target.pid, "-n", 9, "-r", 200, "-o", self.recording, "--source", ".")
+        page.click("#causes a", "work")
+        self.assertRegex(page.text("#source .marked, #source-remark"), r"^[\d.%]+3 +while True: pass$")
+        script.write_text("\n" + script.read_text())
+        self.stackshot(self.recording, "--source", ".", "-o", self.page)
+        self.assertIn(b"modified after the program started", scripted.page_data(self.page))
 
     def test_an_mpi_job(self):
         job = programs.MpiJob(self, "tcp", programs.build_mpi("mpi_late_sender.c", "tcp"))
