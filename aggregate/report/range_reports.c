@@ -76,7 +76,8 @@ static void visit_ranges(const struct range_source *source, const struct time_ra
     size = size < BATCH ? size : BATCH;
     for (size_t first = 0; first < count && !error; first += size) {
         struct batch batch = {.sink.accept = feed_batch};
-        error = fill_batch(ranges, times + first, count - first < size ? count - first : size, rules, &batch);
+        error = fill_batch(ranges, times + first, count - first < size ? count - first : size,
+                           rules, &batch);
         for (size_t i = 0; i < batch.count; i++) {
             if (!error)
                 visitor(report_preview(batch.reports[i], NULL), first + i, context);
@@ -95,6 +96,8 @@ struct range_reports *range_reports_create(const struct report_options *options)
                                      .options = *options,
                                      .fd = memfd_create("ranges", MFD_CLOEXEC)};
     ranges->options.baseline = NULL;
+    ranges->options.baseline_period = (struct period){0};
+    ranges->options.history = NULL;
     ranges->options.history = NULL;
     if (ranges->fd >= 0)
         ranges->writer = recording_writer_create(ranges->fd, "the run");
@@ -118,7 +121,9 @@ void range_reports_destroy(struct range_reports *ranges)
 
 static uint64_t cost_of(const struct sample *sample)
 {
-    uint64_t each = !sample->repeated ? COST_OF_CHANGED_FRAME : sample->state == STATE_RUNNING ? COST_OF_RUNNING_FRAME : 0;
+    uint64_t each = !sample->repeated                ? COST_OF_CHANGED_FRAME
+                    : sample->state == STATE_RUNNING ? COST_OF_RUNNING_FRAME
+                                                     : 0;
     return COST_OF_SAMPLE + each * (sample->stack ? sample->stack->depth : 1);
 }
 

@@ -17,11 +17,11 @@ struct report_options {
     enum frame_choice frames;
     bool include_idle, invert, explain;
     enum grain by;
-    double confidence;                 /* 0 to 1 */
-    double precision;                  /* the half-width asked of every interval, 0 to 1; or 0 */
-    const char *rules;                 /* the text of the user's rules, or NULL */
-    const char *rules_source;          /* names them in errors */
-    struct rules *parsed_rules;        /* if set, in place of those two; it must outlive the report */
+    double confidence;          /* 0 to 1 */
+    double precision;           /* the half-width asked of every interval, 0 to 1; or 0 */
+    const char *rules;          /* the text of the user's rules, or NULL */
+    const char *rules_source;   /* names them in errors */
+    struct rules *parsed_rules; /* if set, in place of those two; it must outlive the report */
     const char *filters[FILTER_COUNT]; /* as typed, or NULL */
     const char *baseline; /* names what to compare with, which report_baseline takes; or NULL */
     struct period baseline_period; /* if set, the baseline is that part of what the report takes */

@@ -37,15 +37,18 @@ static void match_frame(const struct rule_list *list, const struct frame *frame,
 }
 
 static void match_all(const struct rules *rules, const struct frame *frame,
-                      const struct name_words *own, const struct name_words *called, uint8_t *matches)
+                      const struct name_words *own, const struct name_words *called,
+                      uint8_t *matches)
 {
     uint8_t *known = NULL;
     bool added = true;
     if (rules->known_matches) {
         /* Clean texts have no newline. */
-        const char *texts[] = {frame->callee, frame->file, frame->module ? frame->module->path : NULL,
+        const char *texts[] = {frame->callee, frame->file,
+                               frame->module ? frame->module->path : NULL,
                                frame->module ? frame->module->name : NULL};
-        AUTO_FREE char *key = xasprintf("%u %u %s", frame->language, frame->flags & FRAME_NAMELESS, frame->function);
+        AUTO_FREE char *key =
+            xasprintf("%u %u %s", frame->language, frame->flags & FRAME_NAMELESS, frame->function);
         for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
             text_append(&key, "\n", texts[i] ? texts[i] : "\t");
         known = table_get(rules->known_matches, key, strlen(key), rules->frame_conditions, &added);

@@ -63,7 +63,11 @@ static void put_activities(struct json_writer *writer, struct id_table *ids,
         json_put_integer(writer, NULL, id_table_text(ids, activity->verdict.kind));
         json_put_integer(writer, NULL, (int64_t)activity->samples);
         json_put_number(writer, NULL, activity->seconds);
-        json_put_integer(writer, NULL, id_table_text(ids, awaited_label(category_awaited(activity->verdict.category, activity->verdict.kind), false)));
+        json_put_integer(
+            writer, NULL,
+            id_table_text(ids, awaited_label(category_awaited(activity->verdict.category,
+                                                              activity->verdict.kind),
+                                             false)));
         json_end(writer, ']');
     }
     json_end(writer, ']');
