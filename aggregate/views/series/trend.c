@@ -286,7 +286,7 @@ static void add_change(const struct change_tables *tables, const struct step *st
     tell_ranks(&details, tables->of_details, step);
     bool of_category = !details || fabs(moved.to - moved.from) >= SMALLEST_CHANGE / 2;
     if (of_category)
-        tell(&text, category_label(category), moved);
+        tell(&text, analysis_label(rows->analysis, category), moved);
     if (details)
         text_append(&text, "; ", details);
     if (of_category && step->certain)
