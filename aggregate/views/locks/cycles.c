@@ -48,7 +48,7 @@ void cycles_deinit(struct cycles *cycles)
 static void keep(struct cycles *cycles, struct deadlock *deadlock)
 {
     uint64_t key[] = {(uintptr_t)deadlock->host, (uint32_t)deadlock->steps.items->pid,
-                      (uint32_t)deadlock->steps.items->tid};
+                      (uint32_t)deadlock->steps.items->tid, (uint32_t)deadlock->rank};
     if ((deadlock->confirmed || deadlock->suspected) && table_count(&cycles->found) < MOST_FOUND) {
         struct deadlock *kept = table_get(&cycles->found, key, sizeof key, sizeof *kept, NULL);
         if (!kept->confirmed) {
@@ -140,6 +140,7 @@ static void describe(struct cycles *cycles, struct wait_edge *first, struct dead
     deadlock->abandoned = first->holder == NO_SLOT;
     deadlock->exited_tid = deadlock->abandoned ? first->holder_tid : 0;
     deadlock->host = first->waiter->process->host;
+    deadlock->rank = first->waiter->process->rank;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge)) {
         const struct observation *seen = edge->waiter;
         VECTOR_PUSH(&deadlock->steps,

@@ -23,6 +23,7 @@ struct deadlock {
     bool abandoned;                     /* or else the one step waits for an owner that exited */
     int32_t exited_tid;                 /* that owner, or 0 */
     const char *host;
+    int32_t rank;    /* of its first thread: in containers, ranks can have the same ids */
     uint32_t behind; /* further threads that wait for these */
     bool confirmed;
     bool suspected; /* it was in every shot of its run, but those were too few */

@@ -98,6 +98,8 @@ static char *opening_of(const struct deadlock *deadlock, const struct analysis *
         elsewhere && deadlock->host ? xasprintf(" on %s", deadlock->host) : xstrdup("");
     AUTO_FREE char *lasted =
         duration_text((double)(deadlock->last_ns - deadlock->first_ns) / SECOND);
+    if (analysis->sampling.dumped && deadlock->rank != NO_RANK)
+        return xasprintf("Deadlock in rank %d%s:", deadlock->rank, where);
     if (analysis->sampling.dumped)
         return xasprintf("Deadlock%s:", where);
     if (deadlock->confirmed)
