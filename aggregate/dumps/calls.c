@@ -210,7 +210,8 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
         name[strlen(name) - strlen("_nocancel")] = '\0';
     size_t length = strlen(name);
     const struct call *call = NULL;
-    if (is_listed(futex_waits.functions, name, length))
+    if (is_listed(futex_waits.functions, name, length) ||
+        (beneath && is_listed(python_waits, name, length)))
         call = &futex_waits;
     else if (is_listed(futex_wakes.functions, name, length))
         call = &futex_wakes;
@@ -218,8 +219,6 @@ static bool try_frame(const struct printed_frame *frame, bool beneath, struct ta
         call = strcasestr(name, "wait")   ? &futex_waits
                : strcasestr(name, "wake") ? &futex_wakes
                                           : NULL;
-    else if (beneath && is_listed(python_waits, name, length))
-        call = &futex_waits;
     else if (!is_programs_own(frame))
         call = find_call(name, length);
     if (!call || call->behaviour == COMPUTES || (call->behaviour == CONTENDS && !beneath))

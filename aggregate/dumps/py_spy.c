@@ -33,13 +33,13 @@ static bool parse_frame(struct printed_frame *frame, const char *line)
         frame->function = xstrndup(line, (size_t)(opening - line));
     if (!printed_frame_set_source(frame, place) && (text_ends_with(place, ".py") || *place == '<'))
         frame->file = xstrdup(place);
-    if (frame->file && frame->function && !is_compiled(frame->function, frame->file))
+    if (frame->file && frame->function && !is_compiled(frame->function, frame->file)) {
         frame->language = LANGUAGE_PYTHON;
-    else if (!frame->file && strcmp(place, "?") != 0)
-        frame->module = xstrdup(place);
-    /* It shortens paths to the part from their package on. Rules go by the module's. */
-    if (frame->language == LANGUAGE_PYTHON)
+        /* It shortens paths to the part from their package on. Rules go by the module's. */
         frame->module = xasprintf("%s%s", strchr("/<", *frame->file) ? "" : ".../", frame->file);
+    } else if (!frame->file && strcmp(place, "?") != 0) {
+        frame->module = xstrdup(place);
+    }
     return frame->file || (*place && !strchr(place, ' '));
 }
 

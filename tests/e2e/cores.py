@@ -1,4 +1,4 @@
-"""Makes core files of real processes: the kernel's where this machine's settings allow, else gdb's."""
+"""Makes core files of real processes: the kernel's where the settings allow, else gdb's."""
 import os
 import resource
 import signal
@@ -23,7 +23,8 @@ def start(*command, sleepers=2, **options):
         seen = [None]
 
         def settled():
-            tids = [tid for tid, state in harness.thread_states(program.pid).items() if state == "S"]
+            states = harness.thread_states(program.pid)
+            tids = [tid for tid in states if states[tid] == "S"]
             seen.append([Path(f"/proc/{tid}/schedstat").read_text() for tid in sorted(tids)])
             return len(tids) == sleepers and seen[-1] == seen[-2]
         harness.wait_until(settled, "its threads wait")

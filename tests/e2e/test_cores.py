@@ -10,6 +10,7 @@ import tarfile
 import cores
 import harness
 import pythons
+from test_dumps import verdicts
 
 SOURCE = (harness.TARGETS / "cores" / "scenes.c").read_text().splitlines()
 STUCK = {"lock/mutex": 4, "user/": 1, "idle/condvar": 1, "idle/event": 1, "idle/sleep": 1,
@@ -25,12 +26,9 @@ def scenes(*flags):
     return harness.build("cores/scenes.c", *flags)
 
 
-def verdicts(report):
-    counts = {}
-    for stack in report["stacks"]:
-        name = f"{stack['category']}/{stack['kind']}"
-        counts[name] = counts.get(name, 0) + stack["samples"]
-    return counts
+def build_id(path):
+    notes = subprocess.run(["readelf", "-n", path], capture_output=True, text=True).stdout
+    return re.search("Build ID: (.*)", notes)[1]
 
 
 def names(report):
@@ -99,7 +97,8 @@ class Threads(harness.TestCase):
         self.assertRegex(self.stackshot(by_gdb, scenes(), "--fail-on-hang", status=5).stdout,
                          "^Deadlock:\n")
         self.assertRegex(self.stackshot(killed, scenes()).stdout,
-                         rf"^Killed: scenes \(\d+\) died of SIGABRT \(sent by process {os.getpid()}\)")
+                         r"^Killed: scenes \(\d+\) died of SIGABRT "
+                         rf"\(sent by process {os.getpid()}\)")
 
     def test_cores_of_one_process_are_shots_of_it(self):
         report = self.report(*stuck()[1:3], scenes())
@@ -115,7 +114,8 @@ class Threads(harness.TestCase):
         program = cores.start(pythons.SYSTEM, harness.TARGETS / "cores" / "parked.py", sleepers=3)
         self.addCleanup(program.end)
         report = self.report(cores.of_kill(program))
-        self.assertEqual({stack["threads"][0]["name"]: (stack["category"], stack["site"]["function"])
+        self.assertEqual({stack["threads"][0]["name"]:
+                          (stack["category"], stack["site"]["function"])
                           for stack in report["stacks"]},
                          {"MainThread": ("idle", "serve"), "consume": ("idle", "consume"),
                           "audit": ("lock", "audit")})
@@ -173,10 +173,9 @@ class Crashes(harness.TestCase):
 class Files(harness.TestCase):
     def test_a_missing_binary_is_named_with_its_build_id(self):
         _, *both, path = stuck()
-        notes = subprocess.run(["readelf", "-n", scenes()], capture_output=True, text=True).stdout
         for core in both:
             report = self.report(core)
-            self.assertIn(f"{path} (build ID {re.search('Build ID: (.*)', notes)[1]}) is missing",
+            self.assertIn(f"{path} (build ID {build_id(scenes())}) is missing",
                           report["warnings"][0])
             self.assertEqual((verdicts(report), len(report["deadlocks"])), (STUCK, 2))
 
@@ -192,11 +191,22 @@ class Files(harness.TestCase):
     def test_a_binary_is_found_under_any_name_and_is_not_taken_for_its_debug_file(self):
         core = stuck()[1]
         (self.directory / "a" / "b").mkdir(parents=True)
-        subprocess.run(["objcopy", "--only-keep-debug", scenes(), self.directory / "scenes"], check=True)
+        subprocess.run(["objcopy", "--only-keep-debug", scenes(), self.directory / "scenes"],
+                       check=True)
         self.assertNotIn("take_both", names(self.report(core, "--debuginfo-dir", ".")))
         shutil.copy(scenes(), self.directory / "a" / "b" / "renamed")
         for more in (["--debuginfo-dir", "."], ["a/b/renamed"]):
             self.assertIn("take_both", names(self.report(core, *more)))
+
+    def test_debuginfod_is_asked_for_a_missing_binary(self):
+        libraries = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
+        harness.need("libdebuginfod.so.1" in libraries, "libdebuginfod")
+        served = self.directory / "buildid" / build_id(scenes())
+        served.mkdir(parents=True)
+        shutil.copy(scenes(), served / "executable")
+        self.environment.update(DEBUGINFOD_URLS=f"file://{self.directory}",
+                                DEBUGINFOD_CACHE_PATH=str(self.directory / "cache"))
+        self.assertIn("take_both", names(self.report(stuck()[1], "--debuginfod")))
 
     def test_a_truncated_core_gives_what_it_has(self):
         for core in map(saved_core, ("aarch64", "x86_64")):

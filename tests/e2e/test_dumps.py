@@ -120,7 +120,8 @@ class Dumps(harness.TestCase):
         newer = self.read("  thread #2, name = 'a', stop reason = signal SIGSTOP\n"
                           "  * frame #0: 0x10 srv`f(s=\"a) at b\") at a.c:1:2 [opt] [inlined]\n"
                           "    frame #1: 0x10 srv`ns::g(int) + 7\n    frame #2: 0x20\n")
-        self.assertEqual([(frame["function"], frame["inline"]) for frame in newer["stacks"][0]["frames"]],
+        frames = newer["stacks"][0]["frames"]
+        self.assertEqual([(frame["function"], frame["inline"]) for frame in frames],
                          [("f", True), ("ns::g", False), ("[unknown]", False)])
 
     def test_py_spy_tells_more_with_native_frames(self):
@@ -158,14 +159,18 @@ class Dumps(harness.TestCase):
         self.assertEqual({name: self.sites(report)[name] for name in expected}, expected)
         for dumps in (report, self.read(text * 3)):
             [deadlock] = dumps["deadlocks"]
-            self.assertEqual({wait["name"] for wait in deadlock["waits"]}, {"depositor", "withdrawer"})
+            self.assertEqual({wait["name"] for wait in deadlock["waits"]},
+                             {"depositor", "withdrawer"})
 
     def test_tools_in_the_manner_of_gdb(self):
         forms = {
-            "coredumpctl": ("Stack trace of thread {tid}:", "#{0}  0x{1:016x} {2} ({3} + 0x{1:x})", 0),
+            "coredumpctl": ("Stack trace of thread {tid}:",
+                            "#{0}  0x{1:016x} {2} ({3} + 0x{1:x})", 0),
             "an old coredumpctl": ("Stack trace of thread {tid}:", "#{0}  0x{1:016x} {2} ({3})", 0),
-            "quickstack": ("Thread {number} (LWP {tid}):", "#{0:02}  0x{1:016x} in {2} () from {4}:7", 1),
-            "pt-eustack-resolver": ("Thread {tid} (LWP {tid}):", "#{0} 0x{1:016x} in {2} at {4}:7:3", 0),
+            "quickstack": ("Thread {number} (LWP {tid}):",
+                           "#{0:02}  0x{1:016x} in {2} () from {4}:7", 1),
+            "pt-eustack-resolver": ("Thread {tid} (LWP {tid}):",
+                                    "#{0} 0x{1:016x} in {2} at {4}:7:3", 0),
             "eu-stack, joined": ("TID {tid}:", "#{0}  0x{1:016x} {2} - {3}   {4}:7:3", 0),
         }
         threads = {12: [("__lll_lock_wait", "libc.so.6", "lowlevellock.c"),
@@ -173,8 +178,8 @@ class Dumps(harness.TestCase):
                    11: [("fsync", "libc.so.6", "fsync.c"), ("main", "srv", "main.cc")]}
         for tool, (heading, form, first) in forms.items():
             text = "".join(heading.format(tid=tid, number=tid - 10) + "\n" + "".join(
-                form.format(i + first, 0x100 * tid + i, *frame) + "\n" for i, frame in enumerate(frames))
-                for tid, frames in threads.items())
+                form.format(i + first, 0x100 * tid + i, *frame) + "\n"
+                for i, frame in enumerate(frames)) for tid, frames in threads.items())
             with self.subTest(tool):
                 report = self.read(text * 2)
                 self.assertEqual((report["shots"], verdicts(report)),
@@ -183,7 +188,8 @@ class Dumps(harness.TestCase):
                                  {"Shelf::take", "main"})
 
     def test_coredumpctl_has_the_fatal_signal(self):
-        text = ("   PID: 11 (srv)\nSignal: 11 (SEGV)\nMessage: Process 11 (srv) of user 0 dumped core.\n"
+        text = ("   PID: 11 (srv)\nSignal: 11 (SEGV)\n"
+                "Message: Process 11 (srv) of user 0 dumped core.\n"
                 "Stack trace of thread 12:\n#0  0x0000000000401083 n/a (srv + 0x1083)\n"
                 "Stack trace of thread 11:\n#0  0x00007f00000fb0bf __poll (libc.so.6 + 0xfb0bf)\n")
         self.assertRegex(self.stackshot("-", input=text).stdout,
