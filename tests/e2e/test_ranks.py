@@ -76,7 +76,10 @@ class Finding(harness.TestCase):
                              "libmpich.so.12")
         python = Path(sys.executable).name
         self.assertEqual(ranks(report), [(0, python), (1, python)])
-        self.assertIn(("sleep", "helper"), left_out(report))
+        # The child counts if a shot finds it starting up, and is left out otherwise.
+        counted = [process["rank"] for process in report["processes"] if process["name"] == "sleep"]
+        self.assertEqual(set(counted), {None} if counted else set())
+        self.assertTrue(counted or ("sleep", "helper") in left_out(report))
 
     def test_as_a_wrapper(self):
         for flavour in ("tcp", "mpich"):
