@@ -1,4 +1,5 @@
 """Processes as clusters and containers really start them."""
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -53,6 +54,20 @@ class Loader(UnwindCase):
             self.assertEqual([thread["name"] for thread in report["threads"]], [name])
             self.assert_whole(program, CHAIN + ["main"])
             program.end()
+
+
+class ClosedFile(UnwindCase):
+    def test_a_warning_has_the_cure(self):
+        path = Path(shutil.copy(build("unwind/chain.c"), self.directory))
+        program = self.start(*harness.ordinary_user(), path)
+        path.chmod(0)
+        arguments = ["-p", program.pid, "-n", 2]
+        report = self.report(*arguments, prefix=harness.ordinary_user())
+        self.assertRegex(" ".join(report["warnings"]), f"cannot open {path}.*--debuginfo-dir")
+        report = self.report(*arguments, "--debuginfo-dir", build("unwind/chain.c").parent,
+                             prefix=harness.ordinary_user())
+        self.assertIn("inner", functions(report["stacks"][0]))
+        self.assertNotIn("cannot open", " ".join(report["warnings"]))
 
 
 class ForeignProc(Case):

@@ -92,6 +92,24 @@ class Locks(Case):
         self.assertIn("waiters: mean 3.00, peak 3; held 100%",
                       self.stackshot("--show", "locks", "run.stackshot").stdout)
 
+    def test_musl(self):
+        for flags in ((), ("-static",)):
+            target = self.start(harness.build("locks.c", *flags, compiler="musl-gcc"), "kinds")
+            harness.wait_until(lambda: len(blocked_in(target.pid, FUTEX)) >= 15, "all wait")
+            report = self.sample(target, shots=4)
+            target.end()
+            self.assertTrue(all(stack["complete"] for stack in report["stacks"]))
+            locks = {lock["name"]: lock for lock in report["locks"]}
+            for name in ("robust", "inheriting", "recursive"):
+                self.assert_held_by(locks[name], target.pid)
+            for name, kind, sites in (("pool.shards[2].mutex", "mutex", {"want"}),
+                                      ("catalog", "rwlock", {"want_to_read", "want_to_write"}),
+                                      ("index_lock", "rwlock", {"want_to_write"})):
+                lock = locks[name]
+                self.assertEqual((lock["kind"], [hold["holder"] for hold in lock["holders"]]),
+                                 (kind, ["unknown"]))
+                self.assertEqual({wait["site"]["function"] for wait in lock["waits"]}, sites)
+
     def test_the_summary_sums_a_lock_over_the_processes_of_a_program(self):
         pids = [self.scene("kinds", waiters=15).pid for _ in range(3)]
         report = self.report("-p", ",".join(map(str, pids)), "-n", 5, *FAST)

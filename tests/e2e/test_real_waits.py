@@ -22,13 +22,8 @@ GLIBC = {
     "spinlock": "lock/spinlock",
     "condition_clock": "idle/condvar", "arena": "lock/malloc", "arena_holder": "lock/stdio",
 }
-# docs/categories.md says why musl shows less.
-MUSL = {
-    **{name: verdict for name, verdict in GLIBC.items()
-       if not name.startswith(("arena", "reader", "writer", "condition_clock"))},
-    **each("idle", "semaphore", "semaphore_timed", "join", "barrier", "barrier_again"),
-    "writer_on_read": "lock",
-}
+MUSL = {name: verdict for name, verdict in GLIBC.items()
+        if not name.startswith(("arena", "condition_clock"))}
 
 
 class Waits(waiting.TestCase):
