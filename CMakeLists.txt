@@ -23,7 +23,11 @@ add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(settings INTERFACE _GNU_SOURCE STACKSHOT_VERSION="${PROJECT_VERSION}")
 target_compile_options(settings INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes
-                       -Wmissing-prototypes -Wno-main $<$<BOOL:${STACKSHOT_WERROR}>:-Werror>)
+                       -Wmissing-prototypes $<$<BOOL:${STACKSHOT_WERROR}>:-Werror>)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+  # They warn of a local variable named main, and of some designated initializers.
+  target_compile_options(settings INTERFACE -Wno-main -Wno-missing-field-initializers)
+endif()
 if(STACKSHOT_FUZZ)
   if(NOT CMAKE_C_COMPILER_ID MATCHES Clang)
     message(FATAL_ERROR "STACKSHOT_FUZZ needs clang: configure a new folder with CC=clang")

@@ -7,7 +7,9 @@
 #include "cli/signals/signals.h"
 #include "cli/terminal/message.h"
 #include "sampler/proc/files.h"
+#include "sampler/proc/rank.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* One of the two is NULL. */
@@ -93,15 +95,31 @@ static enum status start_and_sample(const struct options *options, const struct 
     return status;
 }
 
+static bool is_in_batch_job(void)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (rank_find_job(&(block){*variable, strlen(*variable) + 1, 0}))
+            return true;
+    return false;
+}
+
+/* A job that has waited in a queue is worth more than its profile. */
+static int run_if_in_job(const struct options *options)
+{
+    if (!is_in_batch_job())
+        return STATUS_FAILED;
+    struct launch launch;
+    message("%s runs without being sampled", options->command[0]);
+    launch_init(&launch, options->command);
+    launch_execute(&launch, -1);
+}
+
 int mode_launch(const struct options *options)
 {
     struct launch launch;
     int status;
-    if (message_error(proc_check_mount())) { /* which the launcher needs too */
-        message("%s runs without being sampled", options->command[0]);
-        launch_init(&launch, options->command);
-        launch_execute(&launch, -1);
-    }
+    if (message_error(proc_check_mount())) /* which the launcher needs too */
+        return run_if_in_job(options);
     if (launch_fork(&launch, options->command, &status))
         return status;
 

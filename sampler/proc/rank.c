@@ -247,6 +247,12 @@ static bool may_have_set_rank(const struct process *process, pid_t tid, const bl
     return maps.count && strstr(maps.items, "/libtorch");
 }
 
+const char *rank_find_job(const block *environment)
+{
+    return first_variable(environment,
+                          NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID=", "FLUX_JOB_ID="));
+}
+
 void rank_describe(struct process *process, pid_t tid, const block *environment, const char *maps)
 {
     bool overwritten = environment_is_overwritten(environment);
@@ -257,8 +263,7 @@ void rank_describe(struct process *process, pid_t tid, const block *environment,
         environment = &current;
     else if (overwritten)
         process->flags |= PROCESS_RANK_LOST;
-    const char *job = first_variable(
-        environment, NAMES("SLURM_JOB_ID=", "PBS_JOBID=", "LSB_JOBID=", "FLUX_JOB_ID="));
+    const char *job = rank_find_job(environment);
     process->job = job ? text_clean(job) : NULL;
     struct place_in_job place = find_place(environment);
     process->rank = place.rank;

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 enum {
-    HEADERS_SIZE = 4096,
-    MAX_DISTANCE = 8, /* mappings from an ELF header up to its code */
+    MAX_SEGMENTS = 64,
+    MAX_DISTANCE = 12, /* mappings from an ELF header up to its code */
 };
 
 struct search {
@@ -21,18 +21,31 @@ struct search {
 
 /* An ELF file's headers, as they lie in the target's memory. */
 struct headers {
-    uint8_t page[HEADERS_SIZE];
-    struct image image;
+    struct {
+        Elf64_Ehdr file;
+        Elf64_Phdr segments[MAX_SEGMENTS];
+    } bytes;
+    struct image image; /* of those */
     uint64_t address, bias;
+    uint64_t table_offset, table_size; /* of the program headers, in the file */
 };
 
 static bool read_headers(const struct search *search, uint64_t address, struct headers *headers)
 {
-    headers->image = (struct image){.bytes = headers->page, .size = sizeof headers->page};
-    headers->address = address;
-    if (!target_read_exactly(search->target, address, headers->page, sizeof headers->page) ||
-        memcmp(headers->page, ELFMAG, SELFMAG) != 0)
+    Elf64_Ehdr *file = &headers->bytes.file;
+    if (!target_read_exactly(search->target, address, file, sizeof *file) ||
+        memcmp(file, ELFMAG, SELFMAG) != 0 || file->e_phnum > MAX_SEGMENTS)
         return false;
+    /* BOLT puts the program headers in a segment of its own, far from the first page. */
+    headers->address = address;
+    headers->table_offset = file->e_phoff;
+    headers->table_size = file->e_phnum * sizeof(Elf64_Phdr);
+    if (!target_read_exactly(search->target, address + file->e_phoff, headers->bytes.segments,
+                             headers->table_size))
+        return false;
+    file->e_phoff = sizeof *file;
+    headers->image = (struct image){.bytes = (uint8_t *)&headers->bytes,
+                                    .size = sizeof *file + headers->table_size};
     Elf64_Phdr segment;
     for (size_t i = 0; image_segment(&headers->image, i, &segment); i++) {
         if (segment.p_type == PT_LOAD) {
@@ -87,13 +100,14 @@ static bool is_part_of(const struct mapping *mapping, const struct headers *head
 static bool find_program(struct search *search, const struct headers *headers, struct mapping *file)
 {
     AUTO_CLOSE int fd = target_open_mapped(search->target, &(struct mapping){.path = ""});
-    uint8_t page[HEADERS_SIZE];
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    size_t size = headers->table_size;
     char link[32];
     struct stat status;
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     memset(search->program, 0, sizeof search->program);
-    if (fd < 0 || pread(fd, page, sizeof page, 0) != sizeof page ||
-        memcmp(page, headers->page, sizeof page) != 0 || fstat(fd, &status) ||
+    if (fd < 0 || pread(fd, segments, size, (off_t)headers->table_offset) != (ssize_t)size ||
+        memcmp(segments, headers->bytes.segments, size) != 0 || fstat(fd, &status) ||
         readlink(link, search->program, sizeof search->program - 1) <= 0)
         return false;
     *file = (struct mapping){.kind = MAPPING_FILE,

@@ -36,6 +36,18 @@ static struct frame_state state_of(const struct registers *registers)
     return state;
 }
 
+/* Some fibres begin with a return address of 0. An overflow can leave one too, but anywhere. */
+static bool is_start_of_fibre(const struct cursor *cursor)
+{
+    enum {
+        STACK_ALIGNMENT = 4096,
+        MOST_PADDING = 64
+    };
+    const uint64_t *value = cursor->registers.value;
+    return cursor->is_return && !value[REGISTER_PC] &&
+           -value[REGISTER_SP] % STACK_ALIGNMENT <= MOST_PADDING;
+}
+
 /* Returns the depth up to the first frame whose frame pointer was inferred, or 0. `tableless` gets
  * that up to the first one without tables. */
 static uint32_t walk_frames(struct links *links, struct cursor *cursor, struct walk *walk,
@@ -76,6 +88,10 @@ static uint32_t walk_frames(struct links *links, struct cursor *cursor, struct w
         }
         if (!cursor_step(cursor))
             break;
+        if (!inferred && !*tableless && is_start_of_fibre(cursor)) {
+            cursor->end = STACK_ROOT;
+            break;
+        }
     }
     if (walk->depth == 0)
         walk->frames[walk->depth++] = cursor->location;

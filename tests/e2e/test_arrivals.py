@@ -1,4 +1,5 @@
 """Processes as clusters and containers really start them."""
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -38,6 +39,10 @@ class Fibres(UnwindCase):
         program = self.start(build("unwind/fibre.cc", "-lboost_context", compiler="g++"))
         self.assertEqual(functions(self.assert_whole(program, CHAIN))[-1], "make_fcontext")
 
+    def test_one_that_has_a_return_address_of_0(self):
+        stack = self.assert_whole(self.start(build("unwind/fibre.c"), "0"), CHAIN)
+        self.assertEqual(functions(stack)[-1], "fibre")
+
 
 class Loader(UnwindCase):
     def test_a_program_that_it_runs_has_its_own_name(self):
@@ -70,13 +75,24 @@ class ClosedFile(UnwindCase):
         self.assertNotIn("cannot open", " ".join(report["warnings"]))
 
 
+class ManyPossibleCpus(harness.TestCase):
+    def test_every_cpu_is_used_where_a_cpu_set_t_is_too_small(self):
+        program = self.start(build("unwind/chain.c"))
+        self.stackshot("-p", program.pid, "-n", 2, "-o", "run.stackshot",
+                       prefix=[build("without.c"), "small-cpu-sets"])
+        counts = [row["cpus"] for row in harness.records(self.directory / "run.stackshot")
+                  if "cpus" in row and "kernel" in row]
+        self.assertEqual(counts, [len(os.sched_getaffinity(0))])
+
+
 class ForeignProc(Case):
-    def test_it_is_refused_and_a_command_runs_on(self):
+    def test_it_is_refused_and_only_a_batch_job_runs_on(self):
         prefix = self.in_namespace()
-        for arguments in (["-p", 1], ["--all"], ["--name", "*"],
+        for arguments in (["-p", 1], ["--all"], ["--", "true"], ["--name", "*"],
                           ["-p", 1, "--every", "1s", "-o", "%t.stackshot"]):
             result = self.stackshot("-n", 1, *arguments, prefix=prefix, status=1)
             self.assertIn("/proc belongs to another pid namespace", result.stderr)
+        self.environment["SLURM_JOB_ID"] = "1"
         result = self.stackshot("--", "sh", "-c", "echo ran; exit 7", prefix=prefix, status=7)
         self.assertEqual(result.stdout, "ran\n")
         self.assertIn("unshare --mount-proc", result.stderr)

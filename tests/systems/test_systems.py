@@ -52,9 +52,10 @@ def glibc_flags(version):
     loader = next(root.glob("**/ld-linux-x86-64.so.2"))
     libraries = next(root.glob("**/libc.so.6")).parent
     start_files = next(root.glob("**/crt1.o")).parent
+    libgcc = installed("glibc-2.28") / "lib"  # which pthread_cancel loads
     return [f"--sysroot={root}", f"-B{start_files}", f"-L{start_files}",
             *(["-DSECCOMP_RET_KILL_PROCESS=SECCOMP_RET_KILL"] if version == "2.17" else []),
-            f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{libraries}"]
+            f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{libraries}:{libgcc}"]
 
 
 def run_suites(suites, **environment):
@@ -121,6 +122,20 @@ class Apptainer(UnwindCase):
             self.assertTrue(stack["frames"][0]["line"])
 
 
+class Bolt(UnwindCase):
+    def test_hot_code_on_huge_pages(self):
+        bolt = Path("/usr/lib/llvm-16/bin/llvm-bolt")
+        harness.need(bolt.exists(), "bolt-16")
+        profile, optimized = self.directory / "profile", self.directory / "chain"
+        profile.write_text("no_lbr\n1 spin/1 0 100\n1 inner/1 0 10\n")
+        programs.quietly(bolt, harness.build("unwind/chain.c", "-no-pie", "-Wl,--emit-relocs"),
+                         "-o", optimized, "--data", profile, "--hugify",
+                         "--reorder-functions=exec-count")
+        program = self.start(optimized)
+        self.assertRegex(Path(f"/proc/{program.pid}/maps").read_text(), r"r-xp 0+ 00:00 0 *\n")
+        self.assert_whole(program, CHAIN + ["main"])
+
+
 class OldCompiler(harness.TestCase):
     def test_gcc_8_builds_it_against_glibc_2_28_and_an_old_libiberty(self):
         prefix, build = installed("glibc-2.28"), harness.ROOT / "build-gcc-8"
@@ -131,8 +146,7 @@ class OldCompiler(harness.TestCase):
                          f"-DCMAKE_C_COMPILER={next(prefix.glob('bin/*-conda-linux-gnu-gcc'))}",
                          "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O0 -pipe",
                          f"-DCMAKE_PREFIX_PATH={prefix};{build}")
-        subprocess.run(["cmake", "--build", build, "--target", "stackshot", "--", "--quiet"],
-                       check=True)
+        subprocess.run(["ninja", "--quiet", "-k0", "-C", build, "stackshot"], check=True)
         self.assertIn("HAVE_RUST_DEMANGLE_CALLBACK:INTERNAL=\n",
                       (build / "CMakeCache.txt").read_text())
         # Its own loader shows that it needs no later glibc.

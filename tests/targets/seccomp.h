@@ -11,6 +11,12 @@
 
 #define ANY_ARGUMENT (-1)
 
+static inline void set_filter(struct sock_fprog program)
+{
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
 /* Only where this is its first argument. */
 static inline void forbid_with(unsigned call, int argument, unsigned action)
 {
@@ -22,9 +28,7 @@ static inline void forbid_with(unsigned call, int argument, unsigned action)
         BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {sizeof code / sizeof *code, code};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+    set_filter((struct sock_fprog){sizeof code / sizeof *code, code});
 }
 
 static inline void forbid(unsigned call, unsigned action)
