@@ -2,7 +2,9 @@
 
 #include "aggregate/recording/recording.h"
 #include "aggregate/report/report.h"
+#include "base/clock.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,6 +23,7 @@
 struct range_reports {
     struct range_source source;
     struct report_options options;
+    char *ends[2]; /* the texts for --from and --to in those */
     int fd;
     struct recording_writer *writer; /* NULL once it has been given up */
     uint64_t samples_cost;
@@ -114,8 +117,11 @@ static void give_up(struct range_reports *ranges)
 
 void range_reports_destroy(struct range_reports *ranges)
 {
-    if (ranges)
-        give_up(ranges);
+    if (!ranges)
+        return;
+    give_up(ranges);
+    free(ranges->ends[0]);
+    free(ranges->ends[1]);
     free(ranges);
 }
 
@@ -146,11 +152,27 @@ void range_reports_add(struct range_reports *ranges, const struct event *event)
     error_destroy(error);
 }
 
+/* A time such as -10m would mean a later one when it is read again. The caller frees it. */
+static char *lasting_end(const struct filter *filter, enum filter_kind kind)
+{
+    const struct window *window = &filter->window;
+    struct moment moment = kind == FILTER_FROM ? window->from : window->to;
+    if (moment.form != MOMENT_DATE)
+        return xstrdup(filter->given[kind]);
+    int64_t ns = moment.ns - window->origin_ns;
+    return ns > 0 ? xasprintf("%" PRId64 ".%06" PRId64 "s", ns / SECOND, ns % SECOND / MICROSECOND)
+                  : NULL;
+}
+
 const struct range_source *range_reports_source(struct range_reports *ranges,
                                                 const struct analysis *analysis)
 {
-    for (enum filter_kind kind = FILTER_FROM; kind <= FILTER_TO; kind++)
-        ranges->options.filters[kind] = analysis->options.filter->given[kind];
+    const struct filter *filter = analysis->options.filter;
+    for (enum filter_kind kind = FILTER_FROM; kind <= FILTER_TO; kind++) {
+        char **end = &ranges->ends[kind - FILTER_FROM];
+        free(*end);
+        ranges->options.filters[kind] = *end = lasting_end(filter, kind);
+    }
     ranges->source.cost = COST_OF_REPORT + ranges->samples_cost +
                           COST_OF_DISTINCT_FRAME * table_count(&analysis->catalog.frames);
     return ranges->writer && !ranges->in_run && ranges->source.cost <= RANGE_COST_LIMIT

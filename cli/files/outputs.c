@@ -319,10 +319,10 @@ bool outputs_have_failed(const struct outputs *outputs)
     return !outputs->options->report.fraction && !outputs->options->fail_on_hang;
 }
 
-bool outputs_record(const struct outputs *outputs)
+bool outputs_need_every_run(const struct outputs *outputs)
 {
     VECTOR_FOR_EACH (output, &outputs->all)
-        if (!output->format)
+        if (!output->format || output->format->ranged)
             return true;
     return false;
 }

@@ -22,8 +22,8 @@ struct sink *outputs_sink(struct outputs *outputs);
 /* Whether nothing is left that samples would be of use to. */
 bool outputs_have_failed(const struct outputs *outputs);
 bool outputs_use_stdout(const struct outputs *outputs);
-/* Whether one of them is a recording. */
-bool outputs_record(const struct outputs *outputs);
+/* Whatever the filters: a recording holds them all, and a page tells its part's share of them. */
+bool outputs_need_every_run(const struct outputs *outputs);
 
 /* NULL when nothing needs a report. */
 struct report *outputs_report(const struct outputs *outputs);

@@ -13,7 +13,7 @@ static int64_t first_time_needed(const struct options *options, const struct out
     error_destroy(window_init(&window, asked->filters[FILTER_FROM], asked->filters[FILTER_TO]));
     bool dated =
         window.from.form == MOMENT_DATE && (!window.to.form || window.to.form == MOMENT_DATE);
-    return dated && !asked->baseline && !outputs_record(outputs) ? window.from.ns : 0;
+    return dated && !asked->baseline && !outputs_need_every_run(outputs) ? window.from.ns : 0;
 }
 
 static struct error *read_files(const struct options *options, struct inputs *inputs,

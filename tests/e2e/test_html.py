@@ -155,6 +155,8 @@ class Ranges(Page):
         page = self.bank("--from", "1500ms")
         self.assertIn("which has 25.0% of the run's active time", page.text("#filters"))
         self.assertEqual(page.texts("#axis span")[0], "1.5 s")
+        page.click("#tabs button", "trend")
+        self.assertIn("+1.50 s", page.text("#tables"))
         page.drag("#timeline", 0, 0.4)
         self.assertEqual(page.text("#range-text"), "Only 1.500 s to 1.680 s: 10 shots")
         self.assertEqual(self.range_options(), ["--from", "1500ms", "--to", "1.7s"])

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#define CLOCKED_SPAN_S 60 /* from which rows have the time of day */
 #define FUNCTIONS_SHOWN 3
 #define FUNCTIONS_WIDTH 44
 #define LEAST_GROWTH 0.1 /* of memory */
@@ -71,12 +72,20 @@ static double seconds_into(const struct course *rows, int64_t unix_ns)
     return (double)(unix_ns - rows->list.items[0].begin_ns) / SECOND;
 }
 
+/* A part of a run keeps the run's clock, which --from and --to go by. */
+static int64_t clock_origin(const struct course *rows)
+{
+    const struct window *window = &rows->analysis->options.filter->window;
+    int64_t first_ns = rows->list.items[0].begin_ns;
+    return window_is_set(window) && window->origin_ns < first_ns ? window->origin_ns : first_ns;
+}
+
 /* The clock tells rows apart only when they are seconds apart. */
 static char *time_text(const struct course *rows, int64_t unix_ns)
 {
     double span_s = rows->analysis->snapshots.span_s;
-    if (span_s < 60)
-        return xasprintf("+%.2f s", seconds_into(rows, unix_ns));
+    if (span_s < CLOCKED_SPAN_S)
+        return xasprintf("+%.2f s", (double)(unix_ns - clock_origin(rows)) / SECOND);
     return local_time(unix_ns, span_s < 6 * 3600 ? "%H:%M:%S" : "%b %d %H:%M");
 }
 
@@ -351,7 +360,10 @@ static void finish(void *state, const struct analysis *analysis, struct view_res
 
     AUTO_FREE char *title = xstrdup("Trend");
     if (rows.list.count) {
-        AUTO_FREE char *since = local_time(rows.list.items[0].begin_ns, "%F %T %Z");
+        AUTO_FREE char *since =
+            local_time(analysis->snapshots.span_s < CLOCKED_SPAN_S ? clock_origin(&rows)
+                                                                   : rows.list.items[0].begin_ns,
+                       "%F %T %Z");
         text_append(&title, " since ", since);
     }
     struct view_table *table = VIEW_TABLES_ADD(&result->tables, "trend", title, trend->columns);
