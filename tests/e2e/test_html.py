@@ -85,6 +85,7 @@ class Summary(Page):
 
     def test_every_column_shows_at_every_width(self):
         page = self.bank()
+        page.evaluate("document.querySelector('#shares .spin').textContent = 'waiting for other ranks'")
         for width in 400, 920, 1000, 1100, 1200:
             self.resize(width)
             self.assertEqual(page.evaluate(
