@@ -18,7 +18,7 @@
 #define COST_OF_SAMPLE 15
 #define COST_OF_RUNNING_FRAME 3 /* in a sample that repeats the one before */
 #define COST_OF_CHANGED_FRAME 20
-#define COST_OF_DISTINCT_FRAME 500
+#define COST_OF_DISTINCT_FRAME 2000
 
 struct range_reports {
     struct range_source source;
