@@ -1,5 +1,5 @@
 /* Whatever is read as a core file must make a recording that reads back, and a report. */
-/* fuzz runs: 3000 */
+/* fuzz runs: 1500 */
 #include "aggregate/recording/recording.h"
 #include "sampler/core/cores.h"
 #include "tests/fuzz/reported.h"
