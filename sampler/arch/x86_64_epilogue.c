@@ -8,7 +8,7 @@ enum {
     WORD = 8,
     RSP = 4,
     REGISTERS = 16,
-    MAX_STEPS = 8192,
+    MAX_STEPS = 4096,
     MAX_CALLS = 16, /* on one path */
     MAX_FRAME = 1 << 20,
     SIB_RSP = 0x24,
@@ -76,7 +76,9 @@ static bool apply(struct path *path, const struct instruction *in)
     }
     if (in->opcode >= 0x58 && in->opcode <= 0x5f)
         load(path, x86_64_opcode_register(in), path->sp);
-    for (unsigned number = 0; number < REGISTERS; number++) {
+    const unsigned named[] = {x86_64_reg(in), x86_64_rm(in), x86_64_opcode_register(in)};
+    for (size_t i = 0; i < ARRAY_LENGTH(named); i++) {
+        unsigned number = named[i];
         if (number == RSP || !x86_64_writes(in, number))
             continue;
         if (on_stack && in->opcode == 0x8b)
@@ -112,7 +114,7 @@ static bool visit(struct search *search, const struct path *path)
     bool added;
     int64_t key[] = {(int64_t)path->address, path->sp};
     table_get(&search->visited, key, sizeof key, 1, &added);
-    return added && search->steps++ < MAX_STEPS;
+    return added;
 }
 
 /* ENDBR64 begins a function or an exception's handler, so a call before it does not return. */
@@ -125,8 +127,11 @@ static bool is_entered_elsewhere(const struct search *search, uint64_t address)
 static void follow(struct search *search, struct path path)
 {
     struct instruction in;
-    while (visit(search, &path) && x86_64_decode(code_from(search->code, path.address), &in) &&
-           !x86_64_is_trap(&in) && !(in.opcode == 0xff && in.reg == 4)) {
+    if (!visit(search, &path))
+        return;
+    while (search->steps++ < MAX_STEPS &&
+           x86_64_decode(code_from(search->code, path.address), &in) && !x86_64_is_trap(&in) &&
+           !(in.opcode == 0xff && in.reg == 4)) {
         path.address += in.length;
         if (in.opcode == 0xc3) {
             arrive(search, &path);
@@ -142,13 +147,20 @@ static void follow(struct search *search, struct path path)
             search->failed = true;
             return;
         }
+        bool jumps = in.opcode == 0xe9 || in.opcode == 0xeb;
+        if (!jumps && !x86_64_is_branch(&in))
+            continue;
         struct path taken = path;
         taken.address += in.immediate;
-        if (in.opcode == 0xe9 || in.opcode == 0xeb)
-            path = taken;
-        else if (x86_64_is_branch(&in))
-            VECTOR_PUSH(&search->pending, taken);
+        VECTOR_PUSH(&search->pending, taken);
+        if (jumps || !visit(search, &path))
+            return;
     }
+}
+
+static bool is_certain(const struct search *search)
+{
+    return search->found && search->first.called == NOWHERE;
 }
 
 /* In rounds: the fewer calls there are on the way to a return, the surer it is the function's. */
@@ -158,7 +170,7 @@ static void search_returns(struct search *search, const struct path *start)
     for (int calls = 0;
          calls <= MAX_CALLS && search->pending.count && !search->found && !search->failed;
          calls++) {
-        while (search->pending.count)
+        while (search->pending.count && !search->failed && !is_certain(search))
             follow(search, search->pending.items[--search->pending.count]);
         VECTOR_FOR_EACH (path, &search->after_calls)
             VECTOR_PUSH(&search->pending, *path);

@@ -83,7 +83,7 @@ static bool step_by_link(struct cursor *cursor, struct frame_shape shape)
         cursor->end = STACK_UNKNOWN_REGISTER;
         return false;
     }
-        return false;
+    return false;
     registers->known &= REGISTER_BIT(REGISTER_FP);
     registers_set(registers, REGISTER_PC, pc);
     registers_set(registers, REGISTER_SP, registers->value[REGISTER_SP] + shape.distance);

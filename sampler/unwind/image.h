@@ -37,7 +37,7 @@ struct image {
     /* Put together from the target's memory because the file is out of reach: it has program
      * headers and what they load (the dynamic symbols among it), but no sections. */
     bool from_memory;
-    bool is_closed; /* that is so although a live process's file has not been deleted */
+    bool is_closed;           /* that is so although a live process's file has not been deleted */
     int64_t modified_unix_ns; /* of the file, or 0 */
 
     int root_fd;         /* the target's root directory, where its debug files are; or -1 */

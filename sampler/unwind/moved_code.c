@@ -62,7 +62,8 @@ static bool find_headers(const struct search *search, const struct mapping *mapp
 {
     const struct mapping *candidate = maps_find(&search->all, mapping->start);
     for (int left = MAX_DISTANCE; candidate && left; left--) {
-        bool is_data = candidate->writable && candidate->start != mapping->start;
+        bool is_data = (candidate->writable || (candidate->shared && !candidate->deleted)) &&
+                       candidate->start != mapping->start;
         if (!candidate->offset && !is_data && read_headers(search, candidate->start, headers))
             return true;
         candidate = candidate == search->all.mappings.items ? NULL : candidate - 1;

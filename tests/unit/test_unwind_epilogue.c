@@ -61,12 +61,12 @@ static void compare_function(struct cached_image *cached, const struct fde *fde,
 static void measure(const char *library, uint64_t most_bytes, struct tally *leaves,
                     struct tally *calls)
 {
-    struct link_map *map;
-    struct placement placement;
+    struct link_map *map = NULL;
+    struct placement placement = {0};
     void *handle = dlopen(library, RTLD_LAZY);
     assert_true(handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0);
     struct space *space = space_create(own.cache, LIVE_TARGET(getpid(), getpid()));
-    assert_true(space_find_data(space, (uintptr_t)map->l_ld, &placement));
+    assert_true(map && space_find_data(space, (uintptr_t)map->l_ld, &placement));
     struct cached_image *cached = placement.cached;
     uint64_t start = placement.start - placement.bias, size = placement.end - placement.start;
     struct fde fde;
