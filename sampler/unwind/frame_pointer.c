@@ -83,7 +83,8 @@ static bool step_by_link(struct cursor *cursor, struct frame_shape shape)
         cursor->end = STACK_UNKNOWN_REGISTER;
         return false;
     }
-    return false;
+    if (!frame_pointer_is_return_address(cursor, pc))
+        return false;
     registers->known &= REGISTER_BIT(REGISTER_FP);
     registers_set(registers, REGISTER_PC, pc);
     registers_set(registers, REGISTER_SP, registers->value[REGISTER_SP] + shape.distance);
