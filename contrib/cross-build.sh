@@ -10,7 +10,7 @@ fi
 contrib=$(dirname "$(realpath "$0")") out=$(realpath -m "$2")
 shift 2
 sysroot=$out/sysroot tools=$out/tools
-command -v cmake >/dev/null && command -v make >/dev/null || "$contrib/install-packages.sh" build
+hash cmake make 2>/dev/null || "$contrib/install-packages.sh" build
 
 mapfile -t libraries < <(grep -hoE '^[^# ]+-dev' "$contrib"/packages/{build,package}.txt |
     grep -v dpkg-dev)

@@ -58,7 +58,7 @@ static enum call_position decode_stop(const struct stop_registers *raw, struct c
         return POSITION_AFTER_CALL;
     }
     registers->value[A64_PC] += A64_SIZE;
-    call->result = 0;
+    call->result = -514; /* ERESTARTNOHAND */
     return POSITION_REWOUND;
 }
 

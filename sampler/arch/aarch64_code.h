@@ -5,7 +5,7 @@
 
 extern const struct architecture aarch64;
 
-long aarch64_call_in_code(const uint8_t code[ARCH_CALL_CODE_SIZE], long expected);
+long aarch64_call_in_code(const uint8_t bytes[ARCH_CALL_CODE_SIZE], long expected);
 struct call aarch64_call_before(struct code code, uint64_t return_address);
 uint64_t aarch64_stub_slot(struct code code, uint64_t address);
 enum trampoline aarch64_trampoline(struct code code, uint64_t address);

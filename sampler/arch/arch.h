@@ -46,7 +46,7 @@ enum call_position {
     POSITION_ELSEWHERE,
     POSITION_AFTER_CALL, /* on its way out, with the result */
     /* The kernel has put it back to make the call again, or it is about to make it. Its PC is
-     * given as if it had not been put back, and its result is 0. */
+     * given as if it had not been put back, with a result that asks for a restart. */
     POSITION_REWOUND,
 };
 

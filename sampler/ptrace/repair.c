@@ -28,8 +28,7 @@ enum repair_outcome repair_call(const struct stop *stop, const struct stopped_th
                                 struct continuation **continuation)
 {
     const struct system_call *call = &thread->call;
-    if ((call->number == SYS_execve || call->number == SYS_execveat) && call->result == 0 &&
-        thread->position != POSITION_REWOUND)
+    if ((call->number == SYS_execve || call->number == SYS_execveat) && call->result == 0)
         return exec_repair(thread);
     /* Job control cuts calls without our help. */
     if (thread->position == POSITION_ELSEWHERE || stop->kind == STOP_GROUP ||

@@ -173,7 +173,8 @@ void links_learn(struct links *links, const struct cursor *cursor)
     size_t size = arch.call_instruction.size;
     uint64_t at = cursor->location.address - size;
     struct code code = code_from(image_code_at(cursor->location.image, at), at);
-    if (code.size >= size && memcmp(code.bytes, arch.call_instruction.bytes, size) == 0)
+    if (code.bytes && code.size >= size &&
+        memcmp(code.bytes, arch.call_instruction.bytes, size) == 0)
         remember(links, cursor,
                  (struct calls_of_leaf){.first = cursor->registers.value[arch.return_column]});
 }

@@ -87,7 +87,11 @@ class Frames(Python):
             self.assertEqual(stacks["pool_0"]["category"], "idle")
             names = [name.rpartition(".")[2]
                      for name in harness.functions(stacks["the in_callback"])]
-            order = [names.index(name) for name in ("compare", "ffi_call", "in_callback", "run")]
+            # On aarch64 ffi_call ends in a tail call, and so has no frame.
+            native = "ffi_call" if "ffi_call" in names else next(
+                name for name, frame in zip(names, stacks["the in_callback"]["frames"])
+                if frame["module"].startswith("libffi"))
+            order = [names.index(name) for name in ("compare", native, "in_callback", "run")]
             self.assertEqual(order, sorted(order), names)
             for stack in stacks.values():
                 self.assertNotRegex(" ".join(harness.functions(stack)),

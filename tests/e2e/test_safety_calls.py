@@ -6,7 +6,6 @@ import harness
 import watched
 from watched import INTERRUPTING, MODES, samples_in, target
 
-TIMEOUT = 2  # seconds, in blocking_calls.c
 BUILDS = ("-fomit-frame-pointer", "-fno-omit-frame-pointer")
 
 # On aarch64 these wait in leaf functions, whose callers are called through a table, and an
@@ -16,27 +15,35 @@ UNNAMED = {"epoll_pwait2", "semtimedop", "io_getevents", "semop", "ring_wait",
 
 
 class BlockingCalls(watched.TestCase):
+    timeout, builds, modes = 2, BUILDS, MODES  # the first in seconds
+
+    def build_calls(self, flag):
+        return target("blocking_calls", flag, f"-DSECONDS={self.timeout}")
+
     def start_calls(self, flag):
-        program = self.start(target("blocking_calls", flag))
+        program = self.start(self.build_calls(flag))
         watched.await_states(program.pid, "S")
         return program
+
+    def start_sampled(self, flag, mode):
+        program = self.start_calls(flag)
+        return program, self.begin_sampling(program, mode, "-f", "json")
 
     def outcomes(self, program):
         """Each call's result, and whether it returned when it should have."""
         output, _ = program.communicate(b"\n", timeout=harness.PATIENCE)
         rows = [line.split() for line in output.decode().splitlines()]
-        return {name: (int(result), float(seconds) > TIMEOUT - 0.05 and
-                       (kind == "released" or float(seconds) < TIMEOUT + 1))
+        return {name: (int(result), float(seconds) > self.timeout - 0.05 and
+                       (kind == "released" or float(seconds) < 1.5 * self.timeout))
                 for name, kind, result, seconds in rows}
 
     def test_all_keep_their_results_and_timeouts_and_have_whole_stacks(self):
-        for flag in BUILDS:
-            target("blocking_calls", flag)
+        for flag in self.builds:
+            self.build_calls(flag)
         runs = {}
-        for flag in BUILDS:
-            for mode in MODES:
-                program = self.start_calls(flag)
-                runs[flag, mode] = program, self.begin_sampling(program, mode, "-f", "json")
+        for flag in self.builds:
+            for mode in self.modes:
+                runs[flag, mode] = self.start_sampled(flag, mode)
         alone, stopped = self.start_calls(BUILDS[0]), self.start_calls(BUILDS[0])
         stopped.send_signal(signal.SIGSTOP)
         watched.await_states(stopped.pid, "T")

@@ -83,7 +83,8 @@ class Layout(UnwindCase):
 
     def test_vdso(self):
         stacks = self.stacks(self.start(build("unwind/vdso.c")), shots=40)
-        inside = [stack for stack in stacks if "vdso" in stack["frames"][0]["module"]]
+        inside = [stack for stack in stacks
+                  if stack["frames"] and "vdso" in stack["frames"][0]["module"]]
         self.assertTrue(inside)
         for stack in inside:
             self.assertTrue(stack["complete"])

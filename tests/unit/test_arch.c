@@ -70,6 +70,7 @@ TEST(aarch64_code_tells_a_call_that_has_returned_from_one_put_back)
     assert_int_equal(decode(raw, (struct code_at_pc){.after = {SVC}}), POSITION_REWOUND);
     assert_true(registers.value[REGISTER_PC] == 0x904 && registers.value[REGISTER_SP] == 0x800);
     assert_int_equal(arch_host_call(call.number), SYS_futex);
+    assert_true(call.result == RESULT_RESTART_UNLESS_HANDLED);
     assert_memory_equal(call.arguments, ((uint64_t[]){1, 2, 3, 4, 5, 6}), sizeof call.arguments);
     assert_int_equal(decode(raw, (struct code_at_pc){.before = {SVC}}), POSITION_AFTER_CALL);
     assert_true(call.result == 1 && call.arguments[0] == ARGUMENT_LOST);

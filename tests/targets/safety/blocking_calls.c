@@ -16,7 +16,9 @@
 #include <sys/sem.h>
 #include <sys/syscall.h>
 
+#ifndef SECONDS
 #define SECONDS 2
+#endif
 #define TIMEOUT (&(struct timespec){SECONDS, 0})
 #define LARGE (16 << 20)
 
@@ -175,8 +177,14 @@ static void release(void)
         start_thread(drain, *pair);
 }
 
-int main(void)
+/* With an argument it waits for a line first. */
+int main(int argc, char **argv)
 {
+    (void)argv;
+    if (argc > 1) {
+        say_ready();
+        await_line();
+    }
     prepare();
     for (struct call *call = calls; call < calls + CALL_COUNT; call++)
         call->thread = start_thread(make_call, call);
