@@ -1,17 +1,7 @@
 /* Whatever is read as a core file must make a recording that reads back, and a report. */
 /* fuzz runs: 1500 */
-#include "aggregate/recording/recording.h"
 #include "sampler/core/cores.h"
-#include "tests/fuzz/reported.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
-
-static struct error *ignore(struct sink *sink, const struct event *event)
-{
-    (void)sink, (void)event;
-    return NULL;
-}
+#include "tests/fuzz/round_trip.h"
 
 static struct error *read_core(const void *bytes, size_t size, int fd, const char *label,
                                struct sink *sink)
@@ -31,17 +21,7 @@ static struct error *read_core(const void *bytes, size_t size, int fd, const cha
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_CLOSE int copy = memfd_create("copy", 0);
-    struct recording_writer *writer = recording_writer_create(copy, "copy");
-    error_destroy(read_core(data, size, -1, "input", recording_writer_sink(writer)));
-    bool found = recording_writer_size(writer);
-    recording_writer_destroy(writer);
-    if (!found)
-        return 0;
-    lseek(copy, 0, SEEK_SET);
-    if (recording_read(copy, "copy", &(struct sink){ignore}))
-        abort();
-    if (size % 64 == 1)
+    if (round_trip(read_core, data, size) && size % 64 == 1)
         report_on(read_core, data, size);
     return 0;
 }
