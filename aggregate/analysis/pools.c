@@ -1,5 +1,7 @@
 #include "aggregate/analysis/pools.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -29,6 +31,9 @@ static char *pattern_of(const char *name)
 const struct thread_pool *pool_table_get(struct pool_table *pools, const char *program,
                                          const char *thread_name, const char *entry)
 {
+    /* Python's default only repeats the entry, and a brief thread ends before it has been read. */
+    if (entry && text_matches("Thread-* (*)", thread_name))
+        thread_name = program;
     AUTO_FREE char *pattern = pattern_of(thread_name);
     AUTO_FREE char *key = xasprintf("%s\n%s\n%s", program, pattern, entry ? entry : "");
     size_t count = table_count(&pools->by_key);

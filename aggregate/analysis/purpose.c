@@ -158,8 +158,8 @@ static enum purpose of_read(struct purposes *purposes, const struct descriptor *
 static enum purpose of_poll(struct purposes *purposes, const struct sample *sample)
 {
     const struct watched_set *watch = sample->watch;
-    if (watch->total == 1 && watch->count == 1)
-        return of_read(purposes, watch->descriptors[0], sample);
+    if (watch->total == 1)
+        return of_read(purposes, watch->count ? watch->descriptors[0] : NULL, sample);
     bool inbound = watch->count < watch->total, reply = false, input = false;
     for (uint32_t i = 0; i < watch->count; i++) {
         const struct descriptor *descriptor = watch->descriptors[i];

@@ -172,7 +172,7 @@ static double weigh(const struct evidence *evidence, const struct wait *wait,
     /* In a server that has nothing to do, its timers are all the work that there is. */
     bool only_timer = totals->serves && pool->working_s < WORKING_POOL * pool_waking_s(pool) &&
                       wait_share_of_pool(wait) > NEARLY_ALL;
-    switch (wait->purpose) {
+    switch (wait->brief_connections && lively ? PURPOSE_REPLY : wait->purpose) {
     case PURPOSE_REPLY:
         return works || stage > 0 || (lively && (!totals->busy || seconds > 1.5 * run_s))
                    ? 2 * seconds

@@ -59,6 +59,15 @@ class Waits(Verdict):
         self.assertEqual(dormant, {"spare_worker": 3, "main": 1})
         self.assertNotIn("spare_worker", [wait["pool"] for wait in self.result["waits"]])
 
+    def test_a_thread_and_a_connection_for_each_request(self):
+        harness.need_programs("/usr/bin/python3")
+        self.target = self.start("/usr/bin/python3", harness.TARGETS / "causes/per_request.py")
+        self.sample(seconds=2)
+        self.target.end()
+        cause = self.check(self.causes(), "wait", r"^\d threads \(forward\)",
+                           r"for (a reply|input).* ask \(per_request.py:\d+\) < forward")
+        self.assertGreater(cause["share"]["fraction"], 0.6)
+
     def test_a_few_at_a_time(self):
         self.leads("waiting.c", "gate", "wait", r"admit \(waiting.c.* past it .* ask_backend")
 

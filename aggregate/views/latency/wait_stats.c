@@ -71,13 +71,23 @@ static const char *find_coroutine(const struct stack *stack)
     return NULL;
 }
 
+/* A connection that lasts for one request is mostly closed before it can be described. */
+static bool is_on_brief_connection(const struct observation *seen)
+{
+    const struct sample *sample = seen->sample;
+    return seen->purpose == PURPOSE_INPUT &&
+           (sample->watch ? !sample->watch->count
+                          : sample->descriptor && sample->descriptor->kind == DESCRIPTOR_SOCKET);
+}
+
 static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
                               const struct observation *seen)
 {
     struct place place = waiting_place(seen);
     const char *coroutine = find_coroutine(seen->stack);
+    bool brief = is_on_brief_connection(seen);
     uintptr_t key[] = {(uintptr_t)pool,
-                       seen->purpose,
+                       brief ? PURPOSE_REPLY : seen->purpose,
                        seen->verdict.category,
                        (uintptr_t)seen->verdict.kind,
                        (uintptr_t)place.function,
@@ -98,6 +108,10 @@ static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
                               seen->verdict.kind,
                               .place = room ? place : (struct place){.function = "[other sites]"},
                               .coroutine = room ? coroutine : NULL};
+    /* One that was described tells for the others at its site. */
+    if (seen->purpose == PURPOSE_REPLY)
+        wait->purpose = PURPOSE_REPLY;
+    wait->brief_connections |= brief;
     wait->own |= seen->verdict.site && seen->verdict.site->own;
     wait->timed |= seen->sample->syscall && seen->sample->timeout_ns != TIMEOUT_NONE;
     wait_object_add(&wait->object, seen->sample);
@@ -125,12 +139,15 @@ static struct waiting_thread *follow(struct wait_stats *stats, const struct obse
 {
     const struct sample *sample = seen->sample;
     struct waiting_thread *thread = VECTOR_AT(&stats->threads, sample->thread->slot);
-    if (thread->serial != seen->thread_serial)
+    bool born = thread->serial != seen->thread_serial;
+    if (born)
         *thread = (struct waiting_thread){.serial = seen->thread_serial};
     if (!thread->pool || thread->pool->pool != seen->pool) {
         thread->pool = table_get(&stats->pools, &seen->pool->id, sizeof seen->pool->id,
                                  sizeof *thread->pool, NULL);
         thread->pool->pool = seen->pool;
+        /* A server may start a thread for a request, where another would wake one. */
+        thread->pool->wakes += born && thread->pool->seconds > 0;
         thread->pool->has_others |= sample->thread->tid != sample->thread->process->pid;
         thread->pool->has_main |= sample->thread->tid == sample->thread->process->pid;
     } else if (seen->repeated) {

@@ -18,8 +18,9 @@ struct wait {
     struct place place;
     const char *coroutine; /* that made the call, or NULL */
     struct wait_object object;
-    bool own;   /* the site is in the program's own code */
-    bool timed; /* it was seen to have a timeout */
+    bool own;               /* the site is in the program's own code */
+    bool brief_connections; /* some were closed before they could be described */
+    bool timed;             /* it was seen to have a timeout */
     double seconds;
     double dormant_s; /* the part of that from which the thread never woke */
 
