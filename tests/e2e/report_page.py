@@ -7,10 +7,12 @@ import scripted
 from browser import Browser
 
 LEAST_CONTRAST = """(() => {
-    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(v => ((v / 255 + 0.055) / 1.055) ** 2.4)
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3)
+        .map(v => ((v / 255 + 0.055) / 1.055) ** 2.4)
         .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
     return Math.min(...[...document.querySelectorAll('.box')].map(box => {
-        const style = getComputedStyle(box), ratio = light(style.color) / light(style.backgroundColor);
+        const style = getComputedStyle(box);
+        const ratio = light(style.color) / light(style.backgroundColor);
         return 1 + (Math.max(ratio, 1 / ratio) - 1) * style.opacity;
     }));
 })()"""

@@ -85,11 +85,12 @@ class Summary(Page):
 
     def test_every_column_shows_at_every_width(self):
         page = self.bank()
-        page.evaluate("document.querySelector('#shares .spin').textContent = 'waiting for other ranks'")
+        page.evaluate("document.querySelector('#shares .spin').textContent = "
+                      "'waiting for other ranks'")
         for width in 400, 920, 1000, 1100, 1200:
             self.resize(width)
             self.assertEqual(page.evaluate(
-                "[document.documentElement, ...document.querySelectorAll('section, #shares, #causes')]"
+                "[...document.querySelectorAll('html, section, #shares, #causes')]"
                 ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML.slice(0, 40))"),
                 [], width)
 
@@ -116,7 +117,8 @@ class Summary(Page):
         self.assertIn(wanted, self.bank().text("#verdict"))
         self.assertIn(wanted, " ".join(self.stackshot(self.recording).stdout.split()))
         alone = self.report(self.recording, "--thread", "auditor", "--to", "1s", "--show", "wall")
-        self.assertIn("100% of that time is in add_up (80% at app.c:10)", alone["verdict"][0]["text"])
+        self.assertIn("100% of that time is in add_up (80% at app.c:10)",
+                      alone["verdict"][0]["text"])
         self.assertAlmostEqual(alone["wall"][0]["site"]["line_share"], 0.8)
 
 
@@ -146,7 +148,8 @@ class Ranges(Page):
         options, shown = self.range_options(), self.everything()
         self.assertRegex(page.text("#range-text"), r"^Only 0.8\d* s to 1.0\d* s: 15 shots")
         self.assertNotRegex(page.text("body"), "ledger|transfer|audit")
-        self.assertIn(self.report(self.recording, *options)["verdict"][0]["text"], shown["#verdict"])
+        self.assertIn(self.report(self.recording, *options)["verdict"][0]["text"],
+                      shown["#verdict"])
         self.assertIn("journal", shown["locks"])
         self.assert_shares(self.recording, *options)
         self.open(self.recording, *options)
@@ -516,11 +519,14 @@ class RealPrograms(Page):
 
     def test_a_script_is_shown_until_it_is_edited(self):
         script = self.directory / "spin.py"
-        script.write_text("def work():\n    print('ready', flush=True)\n    while True: pass\nwork()\n")
+        script.write_text("def work():\n    print('ready', flush=True)\n"
+                          "    while True: pass\nwork()\n")
         target = self.start("/usr/bin/python3", script)
-        page = self.open("-p", target.pid, "-n", 9, "-r", 200, "-o", self.recording, "--source", ".")
+        page = self.open("-p", target.pid, "-n", 9, "-r", 200, "-o", self.recording,
+                         "--source", ".")
         page.click("#causes a", "work")
-        self.assertRegex(page.text("#source .marked, #source-remark"), r"^[\d.%]+3 +while True: pass$")
+        self.assertRegex(page.text("#source .marked, #source-remark"),
+                         r"^[\d.%]+3 +while True: pass$")
         script.write_text("\n" + script.read_text())
         self.stackshot(self.recording, "--source", ".", "-o", self.page)
         self.assertIn(b"modified after the program started", scripted.page_data(self.page))
