@@ -258,6 +258,13 @@ class Source(Page):
         self.assertIn("add -o report.html",
                       self.stackshot(self.recording, "--source", ".", status=2).stderr)
 
+    def test_a_line_that_waits_has_its_idle_share(self):
+        run = scripted.Run(["busy", "resting"])
+        for _ in range(5):
+            run.shot(computing(("serve", 3)), sleeping(("serve", 4)))
+        run.save(self.recording)
+        self.assertRegex(self.shown(), r"idleline100.0%100.0%350.0%4")
+
     def test_text_that_may_not_match_is_left_out_or_marked(self):
         source = self.write(self.directory / "app.c")
         self.record("/build/gone/app.c")

@@ -60,8 +60,11 @@ export function showSource(model, site, range, showIdle) {
     const activities = seen.filter(({ category }) => ofAll || category !== IDLE);
     const whole = sumOf(activities, activity => activity.seconds) || 1;
     const times = timeByLine(model, activities, site.file);
+    // A line that mostly waits would look harmless by its active time alone.
+    const waits = timeByLine(model, ofAll ? [] : seen.filter(({ category }) => category === IDLE), site.file);
+    const all = sumOf(seen, activity => activity.seconds);
     const own = new Set([site.line,
-        ...activities.flatMap(({ stack }) => stack.frames.filter(isIn).map(frame => frame.line))]);
+        ...seen.flatMap(({ stack }) => stack.frames.filter(isIn).map(frame => frame.line))]);
     own.delete(0);
 
     const texts = showSourceRemark(model, site);
@@ -71,11 +74,13 @@ export function showSource(model, site, range, showIdle) {
     const totalOf = (/** @type {number} */ line) => (times.get(line) || { total: 0 }).total;
     const most = shown.reduce((largest, line) => Math.max(largest, totalOf(line)), 0);
     const marked = site.line || [...own].sort((a, b) => totalOf(b) - totalOf(a))[0];
+    const waited = shown.some(line => waits.has(line));
     const rows = shown.map((line, i) => {
-        const time = times.get(line);
+        const [time, wait] = [times.get(line), waits.get(line)];
         const row = make('tr', make('td.number', time ? percent(time.total / whole) : ''),
             make('td.number.faint', time && time.self ? percent(time.self / whole) : ''),
-            make('td.line-bar', time ? lineBar(model, time, most) : ''), make('td.number.faint', String(line)),
+            make('td.line-bar', time ? lineBar(model, time, most) : ''),
+            make('td.number', wait ? percent(wait.total / all) : ''), make('td.number.faint', String(line)),
             make('td.code.wide', make('bdi', texts.get(line) || '')));
         row.classList.toggle('marked', line === marked);
         row.classList.toggle('apart', texts.size > 0 && i > 0 && shown[i - 1] !== line - 1);
@@ -83,13 +88,12 @@ export function showSource(model, site, range, showIdle) {
     });
     const table = make('table');
     fill(table, [make('tr', make('th.number', 'total'), make('th.number', 'self'), make('th'),
-        make('th.number', 'line'),
-        make('th')), ...rows]);
+        make('th.number', waited ? 'idle' : ''), make('th.number', 'line'), make('th')), ...rows]);
     fill(byId('source-lines'), [table]);
     byId('source-title').textContent = `${fitName(site.name, LONGEST_TITLE)} · ${sourceText(site.file, 0)}`;
     byId('source-title').title = `${site.name}\n${site.file}`;
     byId('source-basis').textContent = `Shares of ${basisText(ofAll)}${range ? ' in the selected range' : ''}. ` +
-        'The total includes what the line calls.';
+        `The total includes what the line calls.${waited ? ' Idle waits are shares of all thread time.' : ''}`;
     /** @type {HTMLDialogElement} */ (byId('source')).showModal();
     rows.filter((_, i) => shown[i] === marked).forEach(row => row.scrollIntoView({ block: 'center' }));
 }
