@@ -1,4 +1,4 @@
-add_layer(aggregate base dep::jansson dep::zlib m)
+add_layer(aggregate base dep::jansson dep::zlib Threads::Threads m)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 # In the order of their names, which is the order in which rules are tried.

@@ -10,6 +10,7 @@
 #define LONGEST_SLEEP_S 60   /* a rank that sleeps for longer is taken to have given up */
 /* Another sampler or a debugger holds a thread for a moment, and it then reads as stopped. */
 #define FEWEST_STOPPED 5
+#define FEWEST_STOPPED_AT_FIRST 2 /* since a snapshot may have only a few shots */
 /* Doubtful shots count as progress once they outnumber a tenth of the others by four. */
 #define DOUBT_WEIGHT 10
 #define MOST_DOUBT (4 * DOUBT_WEIGHT)
@@ -31,7 +32,7 @@ struct watched_rank {
     struct other_threads others;
     struct work_totals base; /* what later readings are compared with */
     int32_t tid;             /* of the lead */
-    uint32_t doubt, stopped_shots;
+    uint32_t shots, doubt, stopped_shots;
     double wakes, counted_s; /* of the lead in this stall, by the kernel */
     uint64_t interrupts;     /* since the kernel's last counts; each makes it switch twice */
     bool counts_stale;       /* the next ones reach back before the stall */
@@ -249,6 +250,7 @@ static void observe(struct stall_watch *watch, struct watched_rank *rank,
     /* An imputed sample may be from before a hang began, or from before it ended. */
     if (sample->flags & SAMPLE_STATE_UNSEEN && !(sample->flags & SAMPLE_MODE_UNKNOWN))
         return;
+    rank->shots++;
     rank->stopped_shots = sample->state == STATE_STOPPED ? rank->stopped_shots + 1 : 0;
     if (rank_sample->child && rank_sample->child->purpose == PURPOSE_NONE) {
         if (!rank_sample->routine || add_doubt(rank, true))
@@ -256,7 +258,8 @@ static void observe(struct stall_watch *watch, struct watched_rank *rank,
         return;
     }
     /* Without a stack it was most likely in the hands of another sampler. */
-    if ((rank->stopped_shots && rank->stopped_shots < FEWEST_STOPPED) || !lead->stack)
+    uint32_t fewest = rank->stopped_shots == rank->shots ? FEWEST_STOPPED_AT_FIRST : FEWEST_STOPPED;
+    if ((rank->stopped_shots && rank->stopped_shots < fewest) || !lead->stack)
         return;
     bool works = !rank_sample->routine && observation_works(lead);
     bool unclear = !is_telling(rank_sample) || (works && is_helper(lead));

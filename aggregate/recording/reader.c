@@ -1,5 +1,6 @@
 /* The reading half of recording.h: splits a file into runs, and says what is wrong with it. */
-#include "aggregate/recording/lines.h"
+#include "aggregate/recording/reader.h"
+
 #include "aggregate/recording/recording.h"
 #include "aggregate/recording/replay.h"
 #include "aggregate/recording/schema.h"
@@ -18,6 +19,7 @@ struct reader {
     bool header_only;
     struct line_reader *lines;
     struct value_parser *parser;
+    const struct value *scanned; /* its lines, if the file was loaded ahead */
     uint64_t line_number;
     bool line_cut;
     struct replay *replay; /* of the current run */
@@ -106,7 +108,9 @@ static struct error *read_record(struct reader *reader, const struct value *reco
 
 static struct error *read_line(struct reader *reader, const struct line *line)
 {
-    const struct value *record;
+    const struct value *record = value_item(reader->scanned, reader->line_number - 1);
+    if (value_is(record, VALUE_OBJECT))
+        return read_record(reader, record);
     struct error *error = value_parse(reader->parser, line->text, line->size, &record);
     if (!error)
         return read_record(reader, record);
@@ -134,7 +138,8 @@ static struct error *check_ending(struct reader *reader)
 
 static struct error *read_lines(struct reader *reader)
 {
-    TRY(check_start(reader));
+    if (!reader->scanned)
+        TRY(check_start(reader));
     while (!reader->header_only || !reader->replay) {
         struct line line;
         reader->line_number++;
@@ -177,6 +182,13 @@ struct error *recording_read_after(const void *start, size_t size, int fd, const
 {
     return read_file((struct reader){
         .label = label, .sink = sink, .lines = line_reader_create(start, size, fd)});
+}
+
+struct error *reader_read_loaded(struct line_reader *lines, const struct value *scanned,
+                                 const char *label, struct sink *sink)
+{
+    return read_file(
+        (struct reader){.label = label, .sink = sink, .lines = lines, .scanned = scanned});
 }
 
 struct error *recording_read(int fd, const char *label, struct sink *sink)

@@ -1,6 +1,7 @@
 #include "cli/files/inputs.h"
 
 #include "aggregate/dumps/dump.h"
+#include "aggregate/recording/read_ahead.h"
 #include "aggregate/recording/recording.h"
 #include "base/text.h"
 #include "cli/files/paths.h"
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define FEWEST_READ_AHEAD 8       /* files, for which a second thread pays */
 #define CLOCK_SKEW (600 * SECOND) /* between a file server and a node */
 
 struct identity {
@@ -223,13 +225,16 @@ static struct input *by_time(const struct inputs *inputs)
 }
 
 static struct error *read_each(struct input *inputs, size_t count, struct cores *cores,
-                               struct sink *sink)
+                               struct read_ahead *ahead, struct sink *sink)
 {
     size_t skipped = 0, binaries = 0;
     for (size_t i = 0; cores && i < count; i++)
         binaries += inputs[i].kind == FILE_BINARY;
     for (size_t i = 0; i < count; i++) {
-        struct error *error = read_input(&inputs[i], cores, sink);
+        bool done = false;
+        struct error *error = ahead ? read_ahead_next(ahead, sink, &done) : NULL;
+        if (!done)
+            error = read_input(&inputs[i], cores, sink);
         if (!error)
             continue;
         if (count - binaries == 1 || (error->code != ERROR_FORMAT && error->code != ERROR_DENIED))
@@ -266,7 +271,12 @@ struct error *inputs_read(const struct inputs *inputs, const struct sampler_opti
     AUTO_FREE struct input *sorted = by_time(inputs);
     size_t count = drop_early(sorted, table_count(&inputs->files), inputs->since_ns);
     struct cores *cores = has_cores(sorted, count) ? cores_create(options) : NULL;
-    struct error *error = read_each(sorted, count, cores, sink);
+    AUTO_FREE const char **paths = xcalloc(count + 1, sizeof *paths);
+    for (size_t i = 0; i < count; i++)
+        paths[i] = sorted[i].path;
+    struct read_ahead *ahead = count >= FEWEST_READ_AHEAD ? read_ahead_create(paths, count) : NULL;
+    struct error *error = read_each(sorted, count, cores, ahead, sink);
+    read_ahead_destroy(ahead);
     cores_destroy(cores);
     return error;
 }

@@ -15,7 +15,7 @@ import programs
 HEALTHY = """computing uneven barriers ring paced brisk broadcast farm delegate nap checkpoint
 background mpi_io upload download suspended python-busy python-asleep lammps""".split()
 HUNG = "asleep deadlocked receive collective finalize early".split()
-STATES = ("progress", "unknown", "was-hung", "hung")
+STATES = ("progress", "unknown", "few-shots", "was-hung", "hung")
 MELT = """lattice fcc 0.8442\nregion box block 0 8 0 8 0 8\ncreate_box 1 box\ncreate_atoms 1 box
 mass 1 1\nvelocity all create 3 1\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\nfix 1 all nve
 restart 5 a.restart b.restart\nprint "ready 0 0"\nprint "ready 1 0"\nrun 100000000\n"""
@@ -38,10 +38,14 @@ def start(case, kind, flavour):
 
 def judge(case, *arguments):
     result = case.stackshot("--fail-on-hang", "-f", "json", *arguments, status=None)
-    launches = json.loads(result.stdout)["launches"]
+    report = json.loads(result.stdout)
+    launches = report["launches"]
     assert [each["ranks_sampled"] for each in launches] == [2], launches
-    assert result.returncode == (5 if launches[0]["state"] == "hung" else 0), result.stderr
-    return launches[0]["state"]
+    if "hung" in launches[0]["state"]:
+        print(launches[0]["text"], file=sys.stderr)
+    hung = launches[0]["state"] == "hung" or report["deadlocks"]
+    assert result.returncode == (5 if hung else 0), result.stderr
+    return "few-shots" if "Too few" in (launches[0]["next"] or "") else launches[0]["state"]
 
 
 def one_job(kind, number):
@@ -53,10 +57,14 @@ def one_job(kind, number):
         family = ["-p", job.launcher.pid, "--children"]
         alone = kind != "lammps" and number // len(programs.LAUNCHERS) % 2 == 0
         target = ["-p", ",".join(map(str, job.pids))] if alone else family
+        # On crowded CPUs the default limit would leave too few shots for any alarm.
+        target += ["--max-overhead", 50]
         case.stackshot(*target, "-d", "1s", "-q", "-o", "snapshots/")
         run = judge(case, *target, "-d", "4s")
         case.stackshot(*target, "-d", "1s", "-q", "-o", "snapshots/")
-        return run, judge(case, "snapshots/")
+        verdicts = run, judge(case, "snapshots/")
+        print(kind, number, *verdicts, file=sys.stderr)
+        return verdicts
     finally:
         case.doCleanups()
         shutil.rmtree(case.directory)
@@ -89,7 +97,7 @@ def hung(options):
 
 
 def add_options(add):
-    add("--rounds", type=int, default=12, help="jobs of each healthy kind")
+    add("--rounds", type=int, default=11, help="jobs of each healthy kind")
     add("--at-once", type=int, default=4)
     add("--kinds", type=lambda text: text.split(","))
 

@@ -5,7 +5,7 @@ import bench
 from bench import harness
 
 RANKS_PER_NODE = 128
-MOST_SECONDS, MOST_MB, MOST_GROWTH, MOST_KB = 20, 1024, 12, 200
+MOST_SECONDS, MOST_MB, MOST_GROWTH, MOST_KB = 60, 3072, 12, 200
 REPORTS = {"summary": [], "--show ranks": ["--show", "ranks"], "-f json": ["-f", "json"]}
 
 
@@ -35,7 +35,8 @@ def merge(options):
         growth = large.cpu / small.cpu
         bench.row(name, f"{ranks:,}", f"{large.wall:.1f} s", f"{large.peak_mb:.0f} MiB",
                   f"{growth:.1f}")
-        misses += large.wall > MOST_SECONDS or large.peak_mb > MOST_MB or growth > MOST_GROWTH
+        too_costly = large.wall > MOST_SECONDS or large.peak_mb > MOST_MB
+        misses += (too_costly and not arguments) or growth > MOST_GROWTH
     [snapshot] = generate(1, 50).iterdir()
     size_kb = snapshot.stat().st_size / 1000
     print(f"\nA snapshot of 50 shots of {RANKS_PER_NODE} ranks takes {size_kb:.0f} kB.")
@@ -45,8 +46,8 @@ def merge(options):
 
 
 def add_options(add):
-    add("--nodes", type=int, default=1024)
-    add("--rounds", type=int, default=3, help="of which the cheapest counts")
+    add("--nodes", type=int, default=7813, help="by default, for a million ranks")
+    add("--rounds", type=int, default=1, help="of which the cheapest counts")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
 """Snapshots of a long job on one node: from cron, with --every, pruned, merged and exported."""
+import gzip
+import json
 import os
 import re
 import shutil
@@ -252,6 +254,25 @@ class Directory(Periodic):
             self.assertEqual((picked["shots"], [each["name"] for each in picked["processes"]]),
                              (5, [name]))
         self.assertIn("11, 12, other", self.stackshot(self.shots, "--job", 13, status=3).stderr)
+
+    def test_many_files_are_read_as_a_few_are_and_early_ones_not_at_all(self):
+        target = self.start(self.program())
+        for _ in range(9):
+            self.snapshot(target)
+        paths = sorted(recordings(self.shots))
+        paths[0].write_bytes(gzip.decompress(paths[0].read_bytes()).replace(b',"', b', "'))
+        joined = self.directory / "joined.stackshot"
+        joined.write_bytes(gzip.compress(paths[0].read_bytes()) +
+                           b"".join(path.read_bytes() for path in paths[1:]))
+        expected = self.report(joined)
+        self.assertEqual(self.report(self.shots)["stacks"], expected["stacks"])
+        paths[1].write_bytes(paths[1].read_bytes()[:-20])
+        (self.shots / "damaged.stackshot").write_bytes(b"\x1f\x8b damaged")
+        result = self.stackshot(self.shots, "--from", "-10m", "-f", "json")
+        self.assertIn("damaged.stackshot", result.stderr)
+        self.assertIn(f"{paths[1]} is cut short", " ".join(json.loads(result.stdout)["warnings"]))
+        later = self.report(self.shots, "--from", "2100-01-01")
+        self.assertNotIn("cut short", " ".join(later["warnings"]))
 
     def test_one_job_is_picked_out_of_a_run_that_saw_two(self):
         program = self.program()

@@ -9,7 +9,7 @@
 
 #define CLOCKED_SPAN_S 60 /* from which rows have the time of day */
 #define FUNCTIONS_SHOWN 3
-#define FUNCTIONS_WIDTH 44
+#define FUNCTIONS_WIDTH 38
 #define LEAST_GROWTH 0.1 /* of memory */
 #define LEAST_BYTES (16 << 20)
 #define SMALLEST_SHOWN 0.005
