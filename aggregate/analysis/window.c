@@ -98,11 +98,10 @@ static struct error *read_moment(const char *option, const char *text, struct mo
     if (rest && !*rest)
         *moment = (struct moment){
             MOMENT_TIME_OF_DAY, ((parts.tm_hour * 60 + parts.tm_min) * 60 + parts.tm_sec) * SECOND};
-    else if (read_ago(text, &moment->ns) || read_named_day(text, &moment->ns))
-        moment->form = MOMENT_DATE;
     else if (duration_parse(text, &moment->ns))
         moment->form = MOMENT_OFFSET;
-    else if (read_date(text, &moment->ns))
+    else if (read_date(text, &moment->ns) || read_ago(text, &moment->ns) ||
+             read_named_day(text, &moment->ns))
         moment->form = MOMENT_DATE;
     else
         return error_create(ERROR_USAGE,

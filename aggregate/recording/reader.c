@@ -108,7 +108,8 @@ static struct error *read_record(struct reader *reader, const struct value *reco
 
 static struct error *read_line(struct reader *reader, const struct line *line)
 {
-    const struct value *record = value_item(reader->scanned, reader->line_number - 1);
+    const struct value *record =
+        reader->scanned ? value_item(reader->scanned, reader->line_number - 1) : NULL;
     if (value_is(record, VALUE_OBJECT))
         return read_record(reader, record);
     struct error *error = value_parse(reader->parser, line->text, line->size, &record);

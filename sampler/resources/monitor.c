@@ -45,6 +45,8 @@ struct resource_monitor {
     pid_list threads;
     int64_t origin_ns, next_poll_ns;
     unsigned kept_open, counter_room;
+    pid_t counted_launcher; /* whose `lost_ranks` have been counted in this poll, or 0 */
+    uint32_t lost_ranks;
 };
 
 struct resource_monitor *resource_monitor_create(const struct monitor_options *options)
@@ -170,7 +172,10 @@ static void read_living(struct resource_monitor *monitor, struct monitored *proc
         process->siblings = siblings_find(process->pid, environment);
         fclose(environment);
     }
-    reading->lost_ranks = siblings_count_lost(&process->siblings);
+    if (monitor->counted_launcher != process->siblings.launcher)
+        monitor->lost_ranks = siblings_count_lost(&process->siblings);
+    monitor->counted_launcher = process->siblings.launcher;
+    reading->lost_ranks = process->siblings.launcher ? monitor->lost_ranks : 0;
     reading->settings = process->settings;
     char membership[PROC_STATUS_SIZE];
     if (proc_read(process->pid, tid, "cgroup", membership, sizeof membership))
@@ -237,6 +242,7 @@ void resource_monitor_poll(struct resource_monitor *monitor, int64_t origin_ns, 
         return;
     int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     monitor->origin_ns = origin_ns;
+    monitor->counted_launcher = 0;
     cgroups_expire(&monitor->cgroups);
     TABLE_FOR_EACH (struct monitored, process, &monitor->processes) {
         if (!all && now < process->due_ns)

@@ -96,7 +96,13 @@ uint32_t siblings_count_lost(const struct siblings *siblings)
     if (!siblings->launcher)
         return 0;
     pid_list children = descendants_list_children(siblings->launcher);
-    size_t count = children.count;
+    size_t count = 0;
+    /* Hydra leaves a rank that has exited unreaped until all have. */
+    VECTOR_FOR_EACH (child, &children) {
+        struct proc_stat stat;
+        count += !proc_read_stat(*child, *child, &stat) || !proc_has_exited(&stat) ||
+                 proc_live_thread(*child);
+    }
     VECTOR_DEINIT(&children);
     bool lost = count && count < siblings->launched &&
                 proc_is_process(siblings->launcher, siblings->launcher_ticks);

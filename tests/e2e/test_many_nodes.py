@@ -201,7 +201,8 @@ class Examples(OnCluster):
         self.await_ready(job, 4)
         self.assertNotIn("blocked", self.output(job))
         for node in slurm.NODES:
-            show = [*self.cluster.node(node), "sh", "-c", "cat /proc/$(pgrep -ox stackshot)/environ"]
+            show = [*self.cluster.node(node), "sh", "-c",
+                    "cat /proc/$(pgrep -ox stackshot)/environ"]
             variables = harness.wait_until(lambda: subprocess.run(show, capture_output=True).stdout,
                                            "the sampler runs")
             self.assertNotIn(b"SLURM_STEP_GPUS=", variables)
