@@ -81,7 +81,8 @@ static const struct rule *first_line(const struct rule_list *list, const uint8_t
 static const char *mpi_routine(struct table *strings, const char *function)
 {
     static const char *const suffixes[] = {"@plt", "_", "_", "_f08ts", "_f08", "_f"};
-    const char *prefix = strcasestr(function, "mpi_");
+    const char *prefix = strcasestr(
+        function + (text_starts_with(function, "ompi_mpi_") ? strlen("ompi_") : 0), "mpi_");
     if (!prefix || !prefix[4])
         return table_intern(strings, function);
     AUTO_FREE char *name = xasprintf("MPI_%s", prefix + 4);

@@ -239,6 +239,7 @@ TEST(under_mpi)
         {"spin/mpi", MPI "?? < work=MPI_Testany", {COMPUTES}},
         {"spin/mpi", "libmpichfort.so.12|mpi_allreduce_f08ts_ < work", {COMPUTES}},
         {"spin/mpi-asleep", "usleep < " MPI "PMPI_Finalize < work", {BLOCKS("clock_nanosleep")}},
+        {"spin/mpi-asleep", "usleep < " MPI "ompi_mpi_finalize < work", {BLOCKS("clock_nanosleep")}},
         {"idle/event", EVENT_LOOP " < " PAL "??", {BLOCKS("poll"), .timeout_ns = HOUR}},
         {"user/mpi", MPI "ompi_op_base_2buff_sum_double < " MPI "PMPI_Reduce < work", {COMPUTES}},
         {"user/mpi", "mca_op_avx.so|?? < " MPI "PMPI_Reduce < work", {COMPUTES}},
