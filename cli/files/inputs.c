@@ -255,12 +255,13 @@ static bool is_too_early(const struct input *input, int64_t since_ns)
            input->start_ns < since_ns && input->modified_ns + CLOCK_SKEW < since_ns;
 }
 
-/* Keeps the last in any case, so that a report on nothing can say when it was. */
+/* Keeps the last recording in any case, so that a report on nothing can say when it was. */
 static size_t drop_early(struct input *sorted, size_t count, int64_t since_ns)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (i + 1 == count || !is_too_early(&sorted[i], since_ns))
+        if (i + 1 == count || sorted[i + 1].start_ns == INT64_MAX ||
+            !is_too_early(&sorted[i], since_ns))
             sorted[kept++] = sorted[i];
     return kept;
 }
