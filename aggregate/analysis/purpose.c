@@ -209,10 +209,11 @@ static enum purpose of_idle(struct purposes *purposes, const struct sample *samp
     static const struct {
         const char *kind;
         enum purpose purpose;
-    } by_kind[] = {
-        {"stopped", PURPOSE_STOPPED}, {"join", PURPOSE_JOIN},   {"child", PURPOSE_CHILD},
-        {"start", PURPOSE_NONE},      {"sleep", PURPOSE_SLEEP}, {"accept", PURPOSE_REQUEST},
-        {"driver", PURPOSE_WORK},     {"device", PURPOSE_WORK}, {"nccl", PURPOSE_WORK}};
+    } by_kind[] = {{"stopped", PURPOSE_STOPPED}, {"join", PURPOSE_JOIN},
+                   {"child", PURPOSE_CHILD},     {"start", PURPOSE_NONE},
+                   {"sleep", PURPOSE_SLEEP},     {"accept", PURPOSE_REQUEST},
+                   {"driver", PURPOSE_WORK},     {"device", PURPOSE_WORK},
+                   {"nccl", PURPOSE_WORK},       {"gloo", PURPOSE_WORK}};
     if (sample->descriptor && sample->descriptor->listener)
         is_inbound(purposes, sample->descriptor);
     for (size_t i = 0; i < ARRAY_LENGTH(by_kind); i++)

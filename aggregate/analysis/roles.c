@@ -189,7 +189,8 @@ static enum role role_of_other(const struct member *member, bool any_rank, bool 
         return in_job ? ROLE_LAUNCHER : ROLE_PLAIN;
     if (member->plumbing == PLUMBING_STACKSHOT && (any_rank || (numbered && children)))
         return ROLE_STACKSHOT;
-    if (member->above_job)
+    /* A program that is started without mpirun starts a daemon of its own. */
+    if (member->above_job && !member->evidence && (any_rank || member->plumbing))
         return ROLE_WRAPPER;
     if (any_rank && (descends_from_job(member, false) || (numbered && !member->plumbing)))
         return ROLE_HELPER;

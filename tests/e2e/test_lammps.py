@@ -42,6 +42,16 @@ class Lammps(harness.TestCase):
         self.assertEqual([row["ranks"] for row in report["rank_outliers"]
                           if row["kind"] == "waited for"], ["[1]"])
 
+    def test_without_mpirun_it_is_no_wrapper_of_the_daemon_that_it_starts(self):
+        harness.need_programs("lmp")
+        script = re.sub(r"(processors|balance) .*", "", MELT).replace("0:00:05", "0:00:01")
+        (self.directory / "in.melt").write_text(script)
+        self.stackshot("--", "lmp", "-in", "in.melt", "-screen", "none",
+                       prefix=programs.private_network())
+        report = self.report("--show", "summary")
+        self.assertNotIn("lmp", [group["name"] for group in report["left_out"]])
+        self.assertEqual(report["sites"][0]["site"]["function"], "LAMMPS_NS::PairLJCut::compute")
+
 
 if __name__ == "__main__":
     harness.main()

@@ -53,6 +53,7 @@ static const struct example examples[] = {
     {"idle/driver", NULL, LIBC "ioctl < " HSA "hsaKmtWaitOnMultipleEvents_Ext < " HSA "??" THREAD, {BLOCKS("ioctl")}},
     {"user", NULL, "callback < libcuda.so.1|??" THREAD, {COMPUTES}},
     {"idle/nccl", NULL, LIBC "sched_yield < " NCCL "??" THREAD, {RUNS("sched_yield")}},
+    {"idle/gloo", NULL, LIBC "epoll_wait < gloo::transport::tcp::Loop::run" THREAD, {BLOCKS("epoll_wait")}},
     {"idle/nccl", NULL, "progressOps < ncclProxyProgress" THREAD, {COMPUTES}},
     {"idle/nccl", NULL, CUDART("cudaEventQuery") "libtorch_cuda.so|c10d::ProcessGroupNCCL::ncclCommWatchdog < libtorch_cuda.so|??" THREAD, {COMPUTES}},
 
