@@ -26,7 +26,7 @@ struct spinner {
     const char *kind;
     struct place place;
     bool mpi;          /* under an MPI call */
-    bool own; /* its place is in the program's own code */
+    bool own;          /* its place is in the program's own code */
     unsigned runtimes; /* enum runtime: those seen in its stacks */
     struct tally calls;
     struct table processes; /* a set of struct known_process * */
