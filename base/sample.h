@@ -82,10 +82,10 @@ struct fatal_signal {
 struct process {
     uint32_t slot;
     int32_t pid, parent;
+    int32_t rank;         /* in its environment, which wrappers and helpers share; or NO_RANK */
     uint64_t start_ticks; /* since boot */
     const char *name;     /* in full, where the kernel's 15 bytes cut it; never NULL */
     const char *executable;
-    int32_t rank; /* in its environment, which wrappers and helpers share; or NO_RANK */
     const char *job;
     int32_t ranks;   /* how many were launched with it, or 0 */
     uint32_t launch; /* the same for those, on every host; or 0 */
@@ -97,8 +97,8 @@ struct thread {
     uint32_t slot;
     const struct process *process;
     int32_t tid;
+    uint32_t renames; /* goes up when the name changes */
     const char *name; /* never NULL; the one member that can change, so copy it */
-    uint32_t renames; /* goes up when it does */
 };
 
 struct module {

@@ -43,7 +43,7 @@ static void snapshot_host(struct job *job, int host, int64_t start_ns)
                                             .ranks = HOSTS * PER_HOST,
                                             .launch = 1,
                                             .flags = PROCESS_MPI};
-            threads[i] = (struct thread){i, &processes[i], 100 + i, "app", 0};
+            threads[i] = (struct thread){i, &processes[i], 100 + i, .name = "app"};
             samples[i] =
                 (struct sample){.thread = &threads[i],
                                 .timeout_ns = TIMEOUT_NONE,

@@ -61,7 +61,7 @@ void made_job_sample(struct made_job *job, int64_t after_ns, int shots)
         processes[i].slot = processes[i].rank = i;
         processes[i].pid += i;
         if (!job->ranks[i].unsampled)
-            threads[count++] = (struct thread){i, &processes[i], processes[i].pid, "app", 0};
+            threads[count++] = (struct thread){i, &processes[i], processes[i].pid, .name = "app"};
     }
     AUTO_FREE char *id = xasprintf("run %u", job->runs++);
     struct run run = {id, job->host, .rate = 50, .start_unix_ns = JOB_START + after_ns,

@@ -45,7 +45,7 @@ struct scene *scene_create(struct report_options options)
     scene->weight_ns = SCENE_PERIOD;
     scene->process = (struct process){.pid = 100, .name = "app", .rank = NO_RANK};
     for (int i = 0; i < SCENE_THREADS; i++)
-        scene->threads[i] = (struct thread){i, &scene->process, 100 + i, "worker", 0};
+        scene->threads[i] = (struct thread){i, &scene->process, 100 + i, .name = "worker"};
     scene_begin_run(scene, "first");
     return scene;
 }
