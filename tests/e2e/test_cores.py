@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import tarfile
 
 import cores
 import harness
@@ -50,14 +49,6 @@ def stuck():
         (home / "scenes").unlink()
 
 
-def saved_core(machine):
-    directory = harness.new_directory()
-    with tarfile.open(harness.ROOT / "tests" / "cores" / f"{machine}.tar.xz") as archive:
-        for name in ("core", "scenes"):
-            (directory / name).write_bytes(archive.extractfile(name).read())
-    return directory / "core"
-
-
 def crash(scene, **options):
     program = cores.start(scenes(), scene, **options)
     try:
@@ -66,7 +57,17 @@ def crash(scene, **options):
         program.end()
 
 
-class Threads(harness.TestCase):
+def crashed_core():
+    """Of a static program that lies beside it."""
+    home = harness.new_directory()
+    program = cores.start(shutil.copy(scenes("-static"), home / "scenes"), "stuck", sleepers=9)
+    try:
+        return cores.of_crash(program).rename(home / "core")
+    finally:
+        program.end()
+
+
+class Case(harness.TestCase):
     def check_stuck(self, report, expected=STUCK):
         self.assertEqual(verdicts(report), expected)
         self.assertTrue(all(stack["complete"] for stack in report["stacks"]))
@@ -77,6 +78,34 @@ class Threads(harness.TestCase):
         self.assertEqual(found, {"cycle": [("left", "take_both"), ("right", "take_both")],
                                  "owner-exited": [("abandoned", "audit")]})
 
+
+class KernelsCore(Case):
+    """tests/vm runs these on another processor's core too."""
+    core = staticmethod(crashed_core)
+
+    def test_it_reads_whole(self):
+        report = self.report(self.core())
+        self.check_stuck(report, CRASHED)
+        self.assertEqual(report["crashes"][0]["site"]["function"], "store")
+
+    def test_a_truncated_one_gives_what_it_has(self):
+        if not cores.BY_KERNEL:
+            self.skipTest("needs a core_pattern that writes to the working directory")
+        core = self.core()
+        whole, true, complete = core.read_bytes(), names(self.report(core)), []
+        for tenths in (1, 5, 9):
+            core.write_bytes(whole[:len(whole) * tenths // 10])
+            report = self.report(core)
+            self.assertIn("core is truncated", report["warnings"][0])
+            self.assertEqual((report["sampling"]["samples"], report["crashes"][0]["signal"]),
+                             (10, "SIGSEGV"))
+            self.assertLessEqual(names(report), true)
+            complete.append(sum(stack["complete"] for stack in report["stacks"]))
+        self.assertLess(complete[0], complete[2])
+        self.assertEqual(verdicts(report), CRASHED)
+
+
+class Threads(Case):
     def test_either_kind_of_core_gives_the_stacks_of_the_live_process(self):
         def stacks(report):
             return sorted((sorted(thread["tid"] for thread in stack["threads"]), stack["kind"],
@@ -119,13 +148,6 @@ class Threads(harness.TestCase):
                           for stack in report["stacks"]},
                          {"MainThread": ("idle", "serve"), "consume": ("idle", "consume"),
                           "audit": ("lock", "audit")})
-
-    def test_a_core_of_either_processor_reads_here(self):
-        for machine in ("aarch64", "x86_64"):
-            with self.subTest(machine):
-                report = self.report(saved_core(machine))
-                self.check_stuck(report, CRASHED)
-                self.assertEqual(report["crashes"][0]["site"]["function"], "store")
 
 
 class Crashes(harness.TestCase):
@@ -207,25 +229,6 @@ class Files(harness.TestCase):
         self.environment.update(DEBUGINFOD_URLS=f"file://{self.directory}",
                                 DEBUGINFOD_CACHE_PATH=str(self.directory / "cache"))
         self.assertIn("take_both", names(self.report(stuck()[1], "--debuginfod")))
-
-    def test_a_truncated_core_gives_what_it_has(self):
-        for core in map(saved_core, ("aarch64", "x86_64")):
-            whole, true, complete = core.read_bytes(), names(self.report(core)), []
-            for tenths in (1, 5, 9):
-                core.write_bytes(whole[:len(whole) * tenths // 10])
-                report = self.report(core)
-                self.assertIn("core is truncated", report["warnings"][0])
-                self.assertEqual((report["sampling"]["samples"], report["crashes"][0]["signal"]),
-                                 (10, "SIGSEGV"))
-                self.assertLessEqual(names(report), true)
-                complete.append(sum(stack["complete"] for stack in report["stacks"]))
-            self.assertLess(complete[0], complete[2])
-            self.assertEqual(verdicts(report), CRASHED)
-
-    def test_without_its_code_no_aarch64_thread_is_said_to_be_in_user_code(self):
-        core = saved_core("aarch64")
-        (core.parent / "scenes").unlink()
-        self.assertEqual(verdicts(self.report(core)), {"user/unknown": 8, "user/": 2})
 
     def test_what_cannot_be_read_is_refused_with_the_cure(self):
         start = stuck()[1].read_bytes()[:100000]

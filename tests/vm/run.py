@@ -52,13 +52,21 @@ def reads_alike(file, guests_report):
     return ours == theirs
 
 
+def passes_on_host(suite):
+    environment = {**os.environ, "STACKSHOT_BUILD": str(BUILD), "GUEST_OUTPUTS": str(OUTPUTS),
+                   "PYTHONPATH": str(ROOT / "tests" / "e2e")}
+    return not subprocess.call([sys.executable, "-B", Path(__file__).with_name(suite)],
+                               env=environment)
+
+
 def run(name, script=None):
     machine = MACHINES[name]()
     machine.unpack()
     own_tests = Path(__file__).with_name(f"{name}.sh").read_text()
     passed = machine.run(PRELUDE + (script or own_tests), OUTPUTS, SECONDS, f"{name}: ")
     if passed and name == "aarch64" and not script:
-        passed = reads_alike("locks.stackshot", "locks.json") and reads_alike("core", "core.json")
+        passed = (reads_alike("locks.stackshot", "locks.json") and reads_alike("core", "core.json")
+                  and passes_on_host("test_foreign_core.py"))
     print(f"{name}: {'passed' if passed else 'FAILED'}")
     return passed
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import guest
 import harness
+import test_cores
 import provocations
 import pythons
 import test_locks
@@ -141,3 +142,9 @@ class ForTheHost(test_locks.Case):
         self.hand_over("core.json", report)
         guest.save(self.directory / "core")
         guest.save(harness.build("locks.c", "-static"))
+
+    def test_the_core_of_a_crash(self):
+        core = test_cores.crashed_core()
+        self.assertEqual(self.report(core)["crashes"][0]["site"]["function"], "store")
+        guest.save(core.rename(core.with_name("crashed.core")))
+        guest.save(core.with_name("scenes"))
