@@ -6,6 +6,7 @@
 
 #define CUT_MARK "..."
 #define SHORTEST_NAME 16
+#define SHORTEST_CALL 24
 
 static bool starts_character(char byte)
 {
@@ -108,16 +109,27 @@ static char *fit_place_in_program(const struct place *place, size_t width)
     return fit_text(whole, width);
 }
 
+/* A library's long name gives way to the program's own line. */
+static char *fit_call(const char *call, size_t width)
+{
+    if (!call)
+        return xstrdup("");
+    size_t room = less(width, strlen(" < "));
+    AUTO_FREE char *fitted = fit_function(call, room > SHORTEST_CALL ? room : SHORTEST_CALL);
+    return xasprintf("%s < ", fitted);
+}
+
 char *fit_place(const struct place *place, size_t width)
 {
     if (place->program)
         return fit_place_in_program(place, width);
     const char *name = place->function ? place->function : "[no stack]";
-    AUTO_FREE char *call = place->call ? xasprintf("%s < ", place->call) : xstrdup("");
     AUTO_FREE char *source = fit_source(place);
     AUTO_FREE char *plain = without_templates(name);
-    size_t room = less(width, fit_width(call)), wanted = fit_width(plain);
-    if (less(room, fit_width(source)) < (wanted < SHORTEST_NAME ? wanted : SHORTEST_NAME))
+    size_t wanted = fit_width(plain), least = wanted < SHORTEST_NAME ? wanted : SHORTEST_NAME;
+    AUTO_FREE char *call = fit_call(place->call, less(width, least + fit_width(source)));
+    size_t room = less(width, fit_width(call));
+    if (less(room, fit_width(source)) < least)
         *source = 0;
     room = less(room, fit_width(source));
 

@@ -1,5 +1,4 @@
-/* The detector of changes of behaviour, by seeded simulation. Prints the table in docs/accuracy.md.
- */
+/* The detector of changes of behaviour, by seeded simulation. See docs/accuracy.md. */
 #include "aggregate/stats/change.h"
 #include "base/memory.h"
 #include "tests/unit/support/seeded.h"

@@ -1,4 +1,4 @@
-/* Intervals and the stopping rule, by seeded simulation. Prints the tables in docs/accuracy.md. */
+/* Intervals and the stopping rule, by seeded simulation. Prints the figures in docs/accuracy.md. */
 #include "aggregate/stats/ratio.h"
 #include "base/memory.h"
 #include "tests/unit/support/seeded.h"

@@ -24,11 +24,23 @@ static void shortening_takes_no_lambda_for_a_template(void **state)
     assert_non_null(strstr(name, "<lambda>"));
 }
 
+static void a_long_call_leaves_room_for_the_line(void **state)
+{
+    (void)state;
+    struct place place = {.call = "array_function_dispatch.<locals>.decorator.<locals>.public_api",
+                          .function = "augment",
+                          .file = "/home/train.py",
+                          .line = 5};
+    AUTO_FREE char *text = fit_place(&place, 50);
+    assert_string_equal(text, "array_function_dispatch.... < augment (train.py:5)");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_that_was_cut_gives_no_line_beyond_its_end),
         cmocka_unit_test(shortening_takes_no_lambda_for_a_template),
+        cmocka_unit_test(a_long_call_leaves_room_for_the_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
