@@ -29,6 +29,8 @@ foreach(suite ${suites})
                        ENVIRONMENT STACKSHOT_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
+# It is long, and by its name would start last and run alone.
+set_tests_properties(e2e/test_verdict PROPERTIES COST 1)
 # Three points are too few to share with another suite's load.
 set_tests_properties(e2e/test_lammps PROPERTIES RUN_SERIAL ON)
 

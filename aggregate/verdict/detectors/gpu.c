@@ -97,8 +97,12 @@ static void add_loading(const struct evidence *evidence, struct causes *causes)
     struct cause *cause = add(evidence, causes, HOST_LOADING, text, next);
     cause->explains |= SYMPTOM_WAIT | SYMPTOM_OWN_PACE;
     /* Those that have their batch wait for the rank that has not. */
-    if (seconds > seconds_in(time, HOST_WORKING))
-        cause->stake += share_of(evidence, HOST_COMMUNICATING).fraction;
+    if (seconds > seconds_in(time, HOST_WORKING)) {
+        double waiting = share_of(evidence, HOST_COMMUNICATING).fraction;
+        cause->stake += waiting;
+        if (waiting >= LEAST_STAKE)
+            cause->precedence = PRECEDENCE_ROOT;
+    }
     cause_add_fact(cause, "worker_site",
                    worker.place.function ? PLACE_CELL(worker.place) : NO_CELL);
 }
