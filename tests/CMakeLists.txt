@@ -31,8 +31,8 @@ endforeach()
 
 # It is long, and by its name would start last and run alone.
 set_tests_properties(e2e/test_verdict PROPERTIES COST 1)
-# Three points are too few to share with another suite's load.
-set_tests_properties(e2e/test_lammps PROPERTIES RUN_SERIAL ON)
+# A few points are too few to share with another suite's load.
+set_tests_properties(e2e/test_lammps e2e/test_short_lived PROPERTIES RUN_SERIAL ON)
 
 if(STACKSHOT_FUZZ)
   add_subdirectory(fuzz)
