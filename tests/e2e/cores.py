@@ -1,6 +1,7 @@
 """Makes core files of real processes: the kernel's where the settings allow, else gdb's."""
 import os
 import resource
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -70,3 +71,14 @@ def of_crash(program):
 
 def of_kill(program):
     return of_death(program, lambda: os.kill(program.pid, signal.SIGABRT))
+
+
+def of_static_crash():
+    """Of a static program that lies beside it, as `scenes`."""
+    home = harness.new_directory()
+    path = shutil.copy(harness.build("cores/scenes.c", "-static"), home / "scenes")
+    program = start(path, "stuck", sleepers=9)
+    try:
+        return of_crash(program).rename(home / "core")
+    finally:
+        program.end()

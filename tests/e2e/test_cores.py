@@ -57,16 +57,6 @@ def crash(scene, **options):
         program.end()
 
 
-def crashed_core():
-    """Of a static program that lies beside it."""
-    home = harness.new_directory()
-    program = cores.start(shutil.copy(scenes("-static"), home / "scenes"), "stuck", sleepers=9)
-    try:
-        return cores.of_crash(program).rename(home / "core")
-    finally:
-        program.end()
-
-
 class Case(harness.TestCase):
     def check_stuck(self, report, expected=STUCK):
         self.assertEqual(verdicts(report), expected)
@@ -81,7 +71,7 @@ class Case(harness.TestCase):
 
 class KernelsCore(Case):
     """tests/vm runs these on another processor's core too."""
-    core = staticmethod(crashed_core)
+    core = staticmethod(cores.of_static_crash)
 
     def test_it_reads_whole(self):
         report = self.report(self.core())

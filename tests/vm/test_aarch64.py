@@ -4,9 +4,9 @@ import resource
 import signal
 from pathlib import Path
 
+import cores
 import guest
 import harness
-import test_cores
 import provocations
 import pythons
 import test_locks
@@ -144,7 +144,7 @@ class ForTheHost(test_locks.Case):
         guest.save(harness.build("locks.c", "-static"))
 
     def test_the_core_of_a_crash(self):
-        core = test_cores.crashed_core()
+        core = cores.of_static_crash()
         self.assertEqual(self.report(core)["crashes"][0]["site"]["function"], "store")
         guest.save(core.rename(core.with_name("crashed.core")))
         guest.save(core.with_name("scenes"))
