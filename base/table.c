@@ -9,15 +9,28 @@
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)digest_bytes((size), (key), (size)))
 #include <uthash.h>
 
-/* Each link of a chain is a cache miss in a large table, and uthash lets them grow to 10. */
+/*
+ * The length of a chain at which uthash doubles the buckets. Each link is a cache miss in a large
+ * table, so it is to do that as soon as there are more entries than buckets.
+ */
 #undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 6U
+#define HASH_BKT_CAPACITY_THRESH (is_crowded(table) ? 0U : 10U)
 
-/* One allocation: this header, the value, then the key. */
+/* One allocation: the key, this header, then the value. A lookup reads only the first two. */
 struct table_entry {
     UT_hash_handle hh;
     alignas(max_align_t) char value[];
 };
+
+static bool is_crowded(const struct table *table)
+{
+    return table_count(table) > table->entries->hh.tbl->num_buckets;
+}
+
+static void entry_free(struct table_entry *entry)
+{
+    free((void *)entry->hh.key);
+}
 
 static struct table_entry *entry_of(const void *value)
 {
@@ -39,15 +52,18 @@ void *table_find(const struct table *table, const void *key, size_t key_size)
 void *table_get(struct table *table, const void *key, size_t key_size, size_t value_size,
                 bool *added)
 {
-    void *found = table_find(table, key, key_size);
+    struct table_entry *entry;
+    unsigned hash;
+    HASH_VALUE(key, key_size, hash);
+    HASH_FIND_BYHASHVALUE(hh, table->entries, key, key_size, hash, entry);
     if (added)
-        *added = !found;
-    if (found)
-        return found;
-    size_t key_offset = (value_size + alignof(max_align_t) - 1) & -alignof(max_align_t);
-    struct table_entry *entry = xcalloc(1, sizeof *entry + key_offset + key_size + 1);
-    char *copy = memcpy(entry->value + key_offset, key, key_size);
-    HASH_ADD_KEYPTR(hh, table->entries, copy, key_size, entry);
+        *added = !entry;
+    if (entry)
+        return entry->value;
+    size_t key_room = (key_size + alignof(max_align_t)) & -alignof(max_align_t);
+    char *copy = memcpy(xcalloc(1, key_room + sizeof *entry + value_size), key, key_size);
+    entry = (struct table_entry *)(copy + key_room);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, table->entries, copy, key_size, hash, entry);
     return entry->value;
 }
 
@@ -55,7 +71,7 @@ void table_remove(struct table *table, void *value)
 {
     struct table_entry *entry = entry_of(value);
     HASH_DEL(table->entries, entry);
-    free(entry);
+    entry_free(entry);
 }
 
 void table_deinit(struct table *table)
@@ -64,7 +80,7 @@ void table_deinit(struct table *table)
     HASH_CLEAR(hh, table->entries);
     while (entry) {
         struct table_entry *next = entry->hh.next;
-        free(entry);
+        entry_free(entry);
         entry = next;
     }
 }

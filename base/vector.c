@@ -6,8 +6,6 @@
 
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-    if (items && wanted <= *capacity)
-        return items;
     /* Zeroed room is resident, so a large vector, such as one by rank, takes little in advance. */
     size_t step = *capacity * item_size < LARGE_BYTES ? *capacity : *capacity / 8;
     size_t grown = *capacity ? *capacity + step : 4;

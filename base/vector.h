@@ -12,8 +12,14 @@
 /* Returns `items` with room for `wanted` of them. New room is zeroed. */
 NEVER_NULL void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
+NEVER_NULL static inline void *vector_reserve(void *items, size_t *capacity, size_t wanted,
+                                              size_t item_size)
+{
+    return items && wanted <= *capacity ? items : vector_grow(items, capacity, wanted, item_size);
+}
+
 #define VECTOR_RESERVE(v, wanted) \
-    ((v)->items = vector_grow((v)->items, &(v)->capacity, (wanted), sizeof *(v)->items))
+    ((v)->items = vector_reserve((v)->items, &(v)->capacity, (wanted), sizeof *(v)->items))
 
 #define VECTOR_PUSH(v, ...)                     \
     do {                                        \
