@@ -7,6 +7,7 @@ struct stack_copy {
 
 void catalog_begin_run(struct catalog *catalog)
 {
+    VECTOR_DEINIT(&catalog->run_modules);
     VECTOR_DEINIT(&catalog->run_frames);
     VECTOR_DEINIT(&catalog->run_stacks);
 }
@@ -14,6 +15,7 @@ void catalog_begin_run(struct catalog *catalog)
 void catalog_deinit(struct catalog *catalog)
 {
     catalog_begin_run(catalog);
+    VECTOR_DEINIT(&catalog->copied);
     table_deinit(&catalog->strings);
     table_deinit(&catalog->modules);
     table_deinit(&catalog->frames);
@@ -38,11 +40,12 @@ static const struct module *keep_module(struct catalog *catalog, const struct mo
     return kept;
 }
 
-const struct frame *catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
+static const struct frame *keep_frame(struct catalog *catalog, const struct frame *frame,
+                                      const struct module *kept_module)
 {
     struct frame copy = *frame;
     copy.id = table_count(&catalog->frames);
-    copy.module = keep_module(catalog, frame->module);
+    copy.module = kept_module;
     copy.function = table_intern(&catalog->strings, frame->function);
     copy.file = table_intern(&catalog->strings, frame->file);
     copy.callee = table_intern(&catalog->strings, frame->callee);
@@ -61,13 +64,29 @@ const struct frame *catalog_intern_frame(struct catalog *catalog, const struct f
     return kept;
 }
 
+const struct frame *catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
+{
+    return keep_frame(catalog, frame, keep_module(catalog, frame->module));
+}
+
+static const struct module *copy_module(struct catalog *catalog, const struct module *module)
+{
+    if (!module)
+        return NULL;
+    const struct module **known = VECTOR_AT(&catalog->run_modules, module->id);
+    if (!*known)
+        *known = keep_module(catalog, module);
+    return *known;
+}
+
 static const struct stack *copy_stack(struct catalog *catalog, const struct stack *stack)
 {
-    AUTO_FREE const struct frame **frames = xcalloc(stack->depth, sizeof(void *));
+    const struct frame **frames = VECTOR_RESERVE(&catalog->copied, stack->depth);
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct frame **known = VECTOR_AT(&catalog->run_frames, stack->frames[i]->id);
         if (!*known)
-            *known = catalog_intern_frame(catalog, stack->frames[i]);
+            *known = keep_frame(catalog, stack->frames[i],
+                                copy_module(catalog, stack->frames[i]->module));
         frames[i] = *known;
     }
     return stack_cache_get(&catalog->stacks, frames, stack->depth, stack->end);

@@ -11,7 +11,9 @@
 struct catalog {
     struct table strings, modules, frames;
     struct stack_cache stacks;
+    VECTOR(const struct frame *) copied; /* of the stack that is being copied */
     /* By the ids of the current run. */
+    VECTOR(const struct module *) run_modules;
     VECTOR(const struct frame *) run_frames;
     VECTOR(struct stack_copy) run_stacks;
 };

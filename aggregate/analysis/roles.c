@@ -110,8 +110,8 @@ static void note_sample(struct roles *roles, const struct sample *sample)
     if (process->rank == NO_RANK || member->evidence == EVIDENCE_CALLED || !sample->stack ||
         member->plumbing == PLUMBING_LAUNCHER)
         return;
-    const struct site *site = classify(roles, sample).site;
-    if (site->communication) {
+    const struct stack *stack = catalog_stack(roles->catalog, sample->stack);
+    if (classifier_site(roles->classifier, stack, CATEGORY_USER)->communication) {
         member->evidence = EVIDENCE_CALLED;
         roles->changed = true;
     }
