@@ -13,8 +13,7 @@ struct value_parser {
     char *at;
     VECTOR(struct value) values; /* has room for any line of its size, so they never move */
     VECTOR(struct value) open;   /* the items of containers that are not yet closed */
-    VECTOR(struct value) lines;
-    json_t *json; /* owns the strings, if Jansson parsed the line */
+    json_t *json;                /* owns the strings, if Jansson parsed the line */
     struct value root;
 };
 
@@ -30,7 +29,6 @@ void value_parser_destroy(struct value_parser *parser)
     VECTOR_DEINIT(&parser->line);
     VECTOR_DEINIT(&parser->values);
     VECTOR_DEINIT(&parser->open);
-    VECTOR_DEINIT(&parser->lines);
     json_decref(parser->json);
     free(parser);
 }
@@ -199,24 +197,6 @@ struct error *value_parse(struct value_parser *parser, const char *text, size_t 
     parser->values.count = 0;
     parser->root = convert(parser, parser->json);
     return NULL;
-}
-
-const struct value *value_scan_lines(struct value_parser *parser, const char *text, size_t size)
-{
-    VECTOR_RESERVE(&parser->values, size / 2 + 1);
-    char *start = memcpy(VECTOR_RESERVE(&parser->line, size + 1), text, size), *end = start + size;
-    parser->values.count = parser->lines.count = 0;
-    for (char *newline; (newline = memchr(start, '\n', (size_t)(end - start)));
-         start = newline + 1) {
-        struct value line = {0};
-        *newline = '\0';
-        parser->at = start;
-        parser->open.count = 0;
-        bool scanned = scan_value(parser, 0, &line) && parser->at == newline;
-        VECTOR_PUSH(&parser->lines, scanned ? line : (struct value){0});
-    }
-    parser->root = (struct value){VALUE_ARRAY, parser->lines.count, .items = parser->lines.items};
-    return &parser->root;
 }
 
 const struct value *value_member(const struct value *object, const char *key)

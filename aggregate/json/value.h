@@ -40,12 +40,6 @@ void value_parser_destroy(struct value_parser *parser);
 MUST_CHECK struct error *value_parse(struct value_parser *parser, const char *text, size_t size,
                                      const struct value **value);
 
-/*
- * An array with an item for each line that a newline ends: its value, or a null if only value_parse
- * can tell. It lasts until the next call of either.
- */
-const struct value *value_scan_lines(struct value_parser *parser, const char *text, size_t size);
-
 /* All of these take NULL, and give NULL or 0 for a value of another type. */
 const struct value *value_member(const struct value *object, const char *key);
 

@@ -28,6 +28,12 @@ static void *take_room(struct definitions *definitions, size_t size)
     return definitions->room - size;
 }
 
+/* With the strings that are its own. */
+static bool is_freed_at_its_end(const struct definitions *definitions, const struct schema *schema)
+{
+    return schema->ends && !definitions->lasting;
+}
+
 static const char *keep_text(struct definitions *definitions, const char *raw)
 {
     /* Only clean text is in the table, so what is found there needs no cleaning. */
@@ -127,9 +133,10 @@ static bool decode_value(struct definitions *definitions, const struct schema *s
     bool may_be_null = value_is(json, VALUE_NULL) && !field->required;
     switch (field->type) {
     case FIELD_TEXT:
-        *(const char **)value = !text          ? NULL
-                                : schema->ends ? text_clean(text)
-                                               : keep_text(definitions, text);
+        *(const char **)value = !text ? NULL
+                                : is_freed_at_its_end(definitions, schema)
+                                    ? text_clean(text)
+                                    : keep_text(definitions, text);
         return text || may_be_null;
     case FIELD_INTEGER:
         return decode_integer(field, json, value);
@@ -224,7 +231,8 @@ struct error *definitions_add(struct definitions *definitions, enum record_type 
         return decode_refuse(schema, "id");
     if (index >= schema_limit(schema))
         return refuse_count(schema);
-    *object = schema->ends ? xcalloc(1, schema->size) : take_room(definitions, schema->size);
+    *object = is_freed_at_its_end(definitions, schema) ? xcalloc(1, schema->size)
+                                                       : take_room(definitions, schema->size);
     *(uint32_t *)*object = index;
     struct error *error = decode_fields(definitions, schema, record, *object);
     *VECTOR_AT(&definitions->by_id[type], index) = *object;
@@ -285,7 +293,8 @@ void definitions_remove(struct definitions *definitions, enum record_type type, 
 {
     void **object = &definitions->by_id[type].items[id];
     definitions->bytes -= footprint(&schemas[type], *object);
-    destroy_definition(&schemas[type], *object);
+    if (is_freed_at_its_end(definitions, &schemas[type]))
+        destroy_definition(&schemas[type], *object);
     *object = NULL;
 }
 
@@ -293,7 +302,7 @@ void definitions_deinit(struct definitions *definitions)
 {
     for (size_t type = 0; type < DEFINITION_TYPES; type++) {
         VECTOR_FOR_EACH (object, &definitions->by_id[type])
-            if (schemas[type].ends)
+            if (is_freed_at_its_end(definitions, &schemas[type]))
                 destroy_definition(&schemas[type], *object);
         VECTOR_DEINIT(&definitions->by_id[type]);
     }

@@ -17,6 +17,7 @@ struct definitions {
     char *room;                  /* in the latest block */
     size_t room_left;
     size_t bytes;
+    bool lasting; /* even those that end are kept, as the others are */
 };
 
 void definitions_deinit(struct definitions *definitions);

@@ -162,21 +162,6 @@ static struct error *add_text(struct line_reader *reader)
     return NULL;
 }
 
-bool line_reader_load(struct line_reader *reader, size_t most, const char **text, size_t *size)
-{
-    while (!reader->exhausted) {
-        struct error *error = add_text(reader);
-        bool failed = error || reader->text.count > most;
-        error_destroy(error);
-        if (failed)
-            return false;
-    }
-    reader->searched = 0;
-    *text = reader->text.items;
-    *size = reader->text.count;
-    return true;
-}
-
 struct error *line_reader_next(struct line_reader *reader, struct line *line)
 {
     for (;;) {

@@ -25,11 +25,6 @@ void line_reader_destroy(struct line_reader *reader);
 /* The file's first bytes, up to `wanted`. Only before the first line. */
 MUST_CHECK struct error *line_reader_peek(struct line_reader *reader, size_t wanted,
                                           const void **bytes, size_t *size);
-/*
- * Before the first line: reads the whole file, whose descriptor may then be closed. False if its
- * text is over `most` bytes or cannot be read, after which the reader can only be destroyed.
- */
-bool line_reader_load(struct line_reader *reader, size_t most, const char **text, size_t *size);
 /* Errors do not name the file. */
 MUST_CHECK struct error *line_reader_next(struct line_reader *reader, struct line *line);
 /* Leaves `size` bytes of text out of the count for LIMIT_EXPANSION. */

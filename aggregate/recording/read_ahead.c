@@ -1,7 +1,7 @@
 #include "aggregate/recording/read_ahead.h"
 
+#include "aggregate/recording/event_buffer.h"
 #include "aggregate/recording/reader.h"
-#include "aggregate/recording/recording.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -14,12 +14,13 @@
 
 #define SLOTS 4
 #define LARGEST_FILE (1 << 20)
-#define LARGEST_TEXT (2 << 20) /* whose values can take 12 times as much */
+#define LARGEST_TEXT (4 << 20)
+#define LARGEST_EVENTS (16 << 20)
 
 struct slot {
-    struct line_reader *lines; /* NULL if the file is left to the caller */
-    struct value_parser *parser;
-    const struct value *scanned; /* an array, by line */
+    struct event_buffer *events;
+    struct lasting_replays replays;
+    bool loaded; /* or else the file is left to the caller */
 };
 
 struct read_ahead {
@@ -31,26 +32,28 @@ struct read_ahead {
     pthread_t thread;
 };
 
+static void clear(struct slot *slot)
+{
+    event_buffer_clear(slot->events);
+    VECTOR_FOR_EACH (replay, &slot->replays)
+        replay_destroy(*replay);
+    VECTOR_DEINIT(&slot->replays);
+    slot->loaded = false;
+}
+
+/* The caller meets any error again, and then gets the events that come before it. */
 static void load(struct slot *slot, const char *path)
 {
     struct stat status;
+    clear(slot);
     if (!path || stat(path, &status) || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
         return;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return;
-    struct line_reader *lines = line_reader_create(NULL, 0, fd);
-    const void *start;
-    size_t size;
-    const char *text;
-    struct error *error = line_reader_peek(lines, RECORDING_START, &start, &size);
-    if (!error && recording_recognise(start, size) &&
-        line_reader_load(lines, LARGEST_TEXT, &text, &size)) {
-        slot->lines = lines;
-        slot->scanned = value_scan_lines(slot->parser, text, size);
-    } else {
-        line_reader_destroy(lines);
-    }
+    struct error *error = reader_read_lasting(fd, path, LARGEST_TEXT,
+                                              event_buffer_sink(slot->events), &slot->replays);
+    slot->loaded = !error;
     error_destroy(error);
 }
 
@@ -79,7 +82,7 @@ struct read_ahead *read_ahead_create(const char *const *paths, size_t count)
         return NULL;
     }
     for (size_t i = 0; i < SLOTS; i++) {
-        ahead->slots[i].parser = value_parser_create();
+        ahead->slots[i].events = event_buffer_create(LARGEST_EVENTS);
         sem_post(&ahead->empty);
     }
     return ahead;
@@ -93,8 +96,8 @@ void read_ahead_destroy(struct read_ahead *ahead)
     sem_post(&ahead->empty);
     pthread_join(ahead->thread, NULL);
     for (size_t i = 0; i < SLOTS; i++) {
-        line_reader_destroy(ahead->slots[i].lines);
-        value_parser_destroy(ahead->slots[i].parser);
+        clear(&ahead->slots[i]);
+        event_buffer_destroy(ahead->slots[i].events);
     }
     sem_destroy(&ahead->empty);
     sem_destroy(&ahead->filled);
@@ -104,11 +107,9 @@ void read_ahead_destroy(struct read_ahead *ahead)
 struct error *read_ahead_next(struct read_ahead *ahead, struct sink *sink, bool *done)
 {
     TEMP_FAILURE_RETRY(sem_wait(&ahead->filled));
-    struct slot *slot = &ahead->slots[ahead->next % SLOTS];
-    const char *path = ahead->paths[ahead->next++];
-    *done = slot->lines;
-    struct error *error = *done ? reader_read_loaded(slot->lines, slot->scanned, path, sink) : NULL;
-    slot->lines = NULL;
+    struct slot *slot = &ahead->slots[ahead->next++ % SLOTS];
+    *done = slot->loaded;
+    struct error *error = *done ? event_buffer_send(slot->events, sink) : NULL;
     sem_post(&ahead->empty);
     return error;
 }

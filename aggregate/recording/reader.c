@@ -1,8 +1,8 @@
 /* The reading half of recording.h: splits a file into runs, and says what is wrong with it. */
 #include "aggregate/recording/reader.h"
 
+#include "aggregate/recording/lines.h"
 #include "aggregate/recording/recording.h"
-#include "aggregate/recording/replay.h"
 #include "aggregate/recording/schema.h"
 #include "base/text.h"
 
@@ -19,7 +19,8 @@ struct reader {
     bool header_only;
     struct line_reader *lines;
     struct value_parser *parser;
-    const struct value *scanned; /* its lines, if the file was loaded ahead */
+    struct lasting_replays *lasting; /* or NULL */
+    size_t text_size, most_text;     /* the limit is only for those */
     uint64_t line_number;
     bool line_cut;
     struct replay *replay; /* of the current run */
@@ -62,7 +63,8 @@ static struct error *warn(struct reader *reader, const char *problem)
 static struct error *end_run(struct reader *reader)
 {
     struct error *error = reader->replay ? replay_end(reader->replay) : NULL;
-    replay_destroy(reader->replay);
+    if (!reader->lasting)
+        replay_destroy(reader->replay);
     reader->replay = NULL;
     return error;
 }
@@ -72,7 +74,9 @@ static struct error *begin_run(struct reader *reader, const struct value *header
     if (reader->replay && !replay_is_complete(reader->replay))
         TRY(warn(reader, "holds a run that is cut short: its last seconds are missing"));
     TRY(end_run(reader));
-    TRY(replay_create(header, &reader->relay, &reader->replay));
+    TRY(replay_create(header, &reader->relay, reader->lasting != NULL, &reader->replay));
+    if (reader->lasting)
+        VECTOR_PUSH(reader->lasting, reader->replay);
     return SINK_SEND(&reader->relay, EVENT_RUN_BEGIN, run, replay_run(reader->replay));
 }
 
@@ -108,10 +112,10 @@ static struct error *read_record(struct reader *reader, const struct value *reco
 
 static struct error *read_line(struct reader *reader, const struct line *line)
 {
-    const struct value *record =
-        reader->scanned ? value_item(reader->scanned, reader->line_number - 1) : NULL;
-    if (value_is(record, VALUE_OBJECT))
-        return read_record(reader, record);
+    reader->text_size += line->size;
+    if (reader->lasting && reader->text_size > reader->most_text)
+        return error_create(ERROR_FORMAT, "too long to keep");
+    const struct value *record;
     struct error *error = value_parse(reader->parser, line->text, line->size, &record);
     if (!error)
         return read_record(reader, record);
@@ -139,8 +143,7 @@ static struct error *check_ending(struct reader *reader)
 
 static struct error *read_lines(struct reader *reader)
 {
-    if (!reader->scanned)
-        TRY(check_start(reader));
+    TRY(check_start(reader));
     while (!reader->header_only || !reader->replay) {
         struct line line;
         reader->line_number++;
@@ -185,16 +188,19 @@ struct error *recording_read_after(const void *start, size_t size, int fd, const
         .label = label, .sink = sink, .lines = line_reader_create(start, size, fd)});
 }
 
-struct error *reader_read_loaded(struct line_reader *lines, const struct value *scanned,
-                                 const char *label, struct sink *sink)
-{
-    return read_file(
-        (struct reader){.label = label, .sink = sink, .lines = lines, .scanned = scanned});
-}
-
 struct error *recording_read(int fd, const char *label, struct sink *sink)
 {
     return recording_read_after(NULL, 0, fd, label, sink);
+}
+
+struct error *reader_read_lasting(int fd, const char *label, size_t most_text, struct sink *sink,
+                                  struct lasting_replays *replays)
+{
+    return read_file((struct reader){.label = label,
+                                     .sink = sink,
+                                     .lines = line_reader_create(NULL, 0, fd),
+                                     .lasting = replays,
+                                     .most_text = most_text});
 }
 
 struct header_sink {

@@ -1,10 +1,17 @@
-/* The reader's entry for a file that read_ahead.c has loaded. */
+/* The reader's entry for read_ahead.c, whose events are used after the file has been read. */
 #pragma once
 
-#include "aggregate/json/value.h"
-#include "aggregate/recording/lines.h"
-#include "base/sink.h"
+#include "aggregate/recording/replay.h"
+#include "base/vector.h"
 
-/* As recording_read. Takes over `lines`; `scanned` is what value_scan_lines made of its text. */
-MUST_CHECK struct error *reader_read_loaded(struct line_reader *lines, const struct value *scanned,
-                                            const char *label, struct sink *sink);
+struct lasting_replays {
+    struct replay **items;
+    size_t count, capacity;
+};
+
+/*
+ * As recording_read, but with lasting replays, which the caller destroys even after an error. It
+ * also fails after `most_text` bytes of text.
+ */
+MUST_CHECK struct error *reader_read_lasting(int fd, const char *label, size_t most_text,
+                                             struct sink *sink, struct lasting_replays *replays);

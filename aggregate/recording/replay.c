@@ -43,11 +43,13 @@ static struct error *check_version(const struct value *header)
                         version, name, RECORDING_VERSION);
 }
 
-struct error *replay_create(const struct value *header, struct sink *sink, struct replay **replay)
+struct error *replay_create(const struct value *header, struct sink *sink, bool lasting,
+                            struct replay **replay)
 {
     TRY(check_version(header));
     struct replay *created = NEW(struct replay);
     created->sink = sink;
+    created->definitions.lasting = lasting;
     struct error *error =
         decode_fields(&created->definitions, &schemas[RECORD_RUN], header, &created->run);
     if (error)
@@ -246,6 +248,8 @@ static struct error *read_warning(struct replay *replay, const struct value *rec
 
 static struct error *read_rename(struct replay *replay, const struct value *record)
 {
+    if (replay->definitions.lasting)
+        return error_create(ERROR_FORMAT, "a thread is renamed");
     return definitions_rename(&replay->definitions, record);
 }
 

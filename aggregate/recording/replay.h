@@ -6,8 +6,11 @@
 
 struct replay;
 
-/* Sends nothing yet. ERROR_FORMAT for a header that is invalid or of a newer version. */
-MUST_CHECK struct error *replay_create(const struct value *header, struct sink *sink,
+/*
+ * Sends nothing yet. ERROR_FORMAT for a header that is invalid or of a newer version. In a lasting
+ * replay no definition changes or is freed before replay_destroy, so it refuses a thread's rename.
+ */
+MUST_CHECK struct error *replay_create(const struct value *header, struct sink *sink, bool lasting,
                                        struct replay **replay);
 void replay_destroy(struct replay *replay);
 const struct run *replay_run(const struct replay *replay);

@@ -47,16 +47,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     json_decref(json);
     error_destroy(error);
-    const struct value *lines = value_scan_lines(parser, (const char *)data, size);
-    for (size_t i = 0, at = 0; i < value_length(lines); i++) {
-        size_t length = (size_t)((const uint8_t *)memchr(data + at, '\n', size - at) - data) - at;
-        json = json_loadb((const char *)data + at, length, JSON_DECODE_ANY, NULL);
-        value = value_item(lines, i);
-        if (!value_is(value, VALUE_NULL) && !(json && agrees(value, json)))
-            abort();
-        json_decref(json);
-        at += length + 1;
-    }
     value_parser_destroy(parser);
     return 0;
 }

@@ -41,6 +41,16 @@ class Races(watched.TestCase):
     def test_guarded_threads(self):
         self.check(target("ignored_signal"), "SIGWINCH", 200000)
 
+    def test_recordings_that_are_read_ahead(self):
+        program = self.start(target("many_threads"), 10)
+        runs = 12
+        for run in range(runs):
+            self.stackshot("-p", program.pid, "-n", 5, "-o", f"{run}.stackshot",
+                           prefix=("setarch", "-R"))
+        report = self.report(".", prefix=("setarch", "-R"))
+        self.assertEqual(list(self.directory.glob("race*")), [])
+        self.assertEqual(report["shots"], 5 * runs)
+
 
 if __name__ == "__main__":
     harness.main()
