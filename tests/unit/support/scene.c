@@ -90,7 +90,10 @@ static const struct frame *parse_frame(struct scene *scene, char *text)
     frame->line = line ? strtoul(line, NULL, 10) : 0;
 
     const char *name = function ? text : "app";
-    struct module *module = table_get(&scene->modules, name, strlen(name), sizeof *module, NULL);
+    bool added;
+    struct module *module = table_get(&scene->modules, name, strlen(name), sizeof *module, &added);
+    if (added)
+        module->id = table_count(&scene->modules) - 1;
     module->path = module->name = table_key(module);
     frame->module = module;
     function = function ? function : text;
