@@ -125,6 +125,11 @@ class Languages(Case):
                 self.assertRegex(names[3], r"^store::Table<int>::scan.*::operator\(\)$")
                 self.assertEqual(names[4:6], ["store::Table<int>::scan", "main"])
 
+    def test_the_lambdas_of_one_function_are_told_apart(self):
+        names = functions(self.look(build("names/lambdas.cc", compiler="g++")))
+        self.assertEqual(names[1:4], ["main::{lambda@8}::operator()",
+                                      "main::{lambda@9}::operator()", "main"])
+
     def test_rust_legacy(self):
         names = functions(self.look(programs.build_rust("names/worker.rs"), "sleep"))
         start = names.index("worker::store::Table::doze")

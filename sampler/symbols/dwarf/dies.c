@@ -106,6 +106,18 @@ static const char *scope_name(Dwarf_Die *scope)
     }
 }
 
+/* Where the lambda is written whose call operator is, or holds, the entry at `offset`; or 0. */
+static Dwarf_Word lambda_line(Dwarf_Die *scope, Dwarf_Off offset)
+{
+    Dwarf_Die member = *scope;
+    Dwarf_Word line;
+    if (dwarf_diename(scope) || !descend(&member, offset))
+        return 0;
+    const char *name = dwarf_diename(&member);
+    bool called = name && text_starts_with(name, "operator()");
+    return called && die_number(scope, DW_AT_decl_line, &line) ? line : 0;
+}
+
 /* GCC gives no linkage name to what has internal linkage, such as a lambda. */
 static char *qualify(Dwarf_Die *die, const char *name)
 {
@@ -120,7 +132,10 @@ static char *qualify(Dwarf_Die *die, const char *name)
         const char *part = scope_name(&scope);
         if (part && strlen(prefix) < LIMIT_TEXT) {
             AUTO_FREE char *outer = prefix;
-            prefix = xasprintf("%s%.*s::", outer, LIMIT_TEXT, part);
+            /* Without its line, all the lambdas of a function would pass for one. */
+            Dwarf_Word line = *part == '{' ? lambda_line(&scope, offset) : 0;
+            prefix = line ? xasprintf("%s{lambda@%ju}::", outer, (uintmax_t)line)
+                          : xasprintf("%s%.*s::", outer, LIMIT_TEXT, part);
         }
     }
     return xstrdup(name);
