@@ -30,6 +30,7 @@ static double work_of(const struct pool_waits *pool)
 
 struct totals {
     double work_s, wakes;
+    double working_s, polling_s; /* by the samples */
     bool busy;
     bool serves; /* some thread waits for requests */
 };
@@ -40,11 +41,14 @@ static struct totals totals_of(const struct evidence *evidence)
     struct totals totals = {.busy = wall_clock_unworked(evidence->data->wall) <= 1 - BUSY};
     TABLE_FOR_EACH (const struct pool_waits, pool, &stats->pools) {
         totals.work_s += work_of(pool);
+        totals.working_s += pool->working_s;
         totals.wakes += (double)pool->wakes;
     }
-    VECTOR_FOR_EACH (wait, &stats->ranked)
+    VECTOR_FOR_EACH (wait, &stats->ranked) {
         totals.serves |= (*wait)->purpose == PURPOSE_REQUEST &&
                          (*wait)->seconds > MOSTLY * (*wait)->pool->seconds;
+        totals.polling_s += wait_is_poll(*wait) ? (*wait)->seconds : 0;
+    }
     return totals;
 }
 
@@ -185,6 +189,10 @@ static double weigh(const struct evidence *evidence, const struct wait *wait,
             return 0;
         return fmax(works ? seconds : 0, stage);
     case PURPOSE_SLEEP:
+        /* The work goes on meanwhile, on threads that may share a pool with the sleeper. */
+        if (stage <= 0 && (totals->busy || totals->polling_s >= BUSY * run_s) &&
+            wait->paced_s < PRINCIPAL * (totals->working_s + totals->polling_s))
+            return 0;
         return stage > 0 ? stage : works && !only_timer ? fmin(seconds, run_s) / 4 : 0;
     default:
         return 0;

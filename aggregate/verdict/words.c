@@ -16,7 +16,8 @@ char *words_place(const struct evidence *evidence, const struct place *place)
         plain.program = NULL;
     /* The call says nothing that "waits" has not. */
     if (plain.call &&
-        (text_starts_with(plain.call, "pthread_") || text_starts_with(plain.call, "sem_")))
+        (text_starts_with(plain.call, "pthread_") || text_starts_with(plain.call, "sem_") ||
+         text_starts_with(plain.call, "__new_sem_")))
         plain.call = NULL;
     /* A lambda's name tells nothing. */
     if (plain.caller && strchr(plain.caller, '{'))

@@ -143,6 +143,7 @@ TEST(the_summary_names_the_leading_site)
     assert_contains(text, "lock wait   75.0%  work (app.c:12) < main\n");
     assert_contains(
         text, "Threads wait for locks 75% of the active time, most in work (app.c:12) < main.\n"
+              "  Otherwise those threads are mostly in compute (app.c:7) < work.\n"
               "Next: stackshot --show locks");
     assert_null(strchr(text, '\033'));
     assert_contains(scene_write(scene, "text", (struct format_style){.colour = true}), "\033[31m");

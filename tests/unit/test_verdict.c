@@ -139,6 +139,72 @@ TEST(a_collection_pause_is_a_stall)
     scene_destroy(scene);
 }
 
+TEST(a_sleep_holds_up_only_the_threads_that_take_it)
+{
+    for (int shared = 0; shared < 2; shared++) {
+        struct scene *scene = SCENE();
+        for (int shot = 1; shot <= 4 * SHOTS_A_SECOND; shot++) {
+            struct sample both[] = {SLEEPS("tick@5 < worker@9"), RUNS("render@7 < worker@9")};
+            int turn = shared ? shot % 2 : 0;
+            SCENE_SHOT(scene, both[turn], both[!turn]);
+            for (size_t i = 0; i < 2 && shot % SHOTS_A_SECOND == 0; i++)
+                count_wakes(scene, i, 30);
+        }
+        assert_text_at(scene, "verdict.0.kind", shared ? "wait" : "compute");
+        scene_destroy(scene);
+    }
+}
+
+TEST(a_functions_share_stands_beside_no_caller_that_has_only_part_of_it)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 0; shot < 100; shot++)
+        SCENE_SHOT(scene, shot % 5 < 3 ? RUNS("hash@3 < insert@8 < main@20")
+                                       : RUNS("hash@3 < find@12 < main@21"));
+    const char *text = json_string_value(json_at(scene_json(scene), "verdict.0.text"));
+    assert_non_null(strstr(text, "100% of that time is in hash"));
+    assert_null(strstr(text, "insert"));
+    scene_destroy(scene);
+}
+
+TEST(nor_beside_such_a_call)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 0; shot < 100; shot++)
+        SCENE_SHOT(scene, shot % 5 < 3 ? RUNS("libopenblas.so.0|dgemm_ < solve@8 < main@20")
+                                       : RUNS("libopenblas.so.0|dtrsm_ < solve@8 < main@20"));
+    const char *text = json_string_value(json_at(scene_json(scene), "verdict.0.text"));
+    assert_non_null(strstr(text, "100% of that time is in solve"));
+    assert_non_null(strstr(text, "60% is in dgemm"));
+    scene_destroy(scene);
+}
+
+TEST(without_a_holder_the_rest_of_the_pool_is_told)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 1; shot <= 100; shot++) {
+        struct sample both[] = {SLEEPS("Gate::lock@2 < update@5 < worker@9"),
+                                RUNS("rebuild@7 < update@6 < worker@9")};
+        SCENE_SHOT(scene, both[shot % 2], both[!(shot % 2)]);
+    }
+    assert_text_at(scene, "verdict.0.kind", "lock");
+    assert_non_null(strstr(json_string_value(json_at(scene_json(scene), "verdict.0.text")),
+                           "Otherwise those threads are mostly in rebuild"));
+    scene_destroy(scene);
+}
+
+TEST(a_call_that_may_spin_for_a_lock_is_unclassified)
+{
+    struct scene *scene = SCENE(.views = "locks");
+    for (int shot = 0; shot < 100; shot++)
+        SCENE_SHOT(scene, RUNS("Gate::lock@2 < update@5 < worker@9"),
+                   RUNS("Gate::unlock@3 < update@7 < worker@9"),
+                   RUNS("libc.so.6|pthread_mutex_lock < Door::lock@4 < update@8 < worker@9"));
+    assert_rows(scene, "unclassified", 1);
+    assert_text_at(scene, "unclassified.0.rule", "lock/spinlock syscall=none site=Gate::lock");
+    scene_destroy(scene);
+}
+
 TEST(the_gil_is_named)
 {
     struct scene *scene = SCENE();
@@ -176,6 +242,11 @@ int main(void)
         cmocka_unit_test(the_last_thread_of_a_region_is_imbalance_and_not_serial_code),
         cmocka_unit_test(a_wait_is_a_stall_only_if_it_is_unusual),
         cmocka_unit_test(a_collection_pause_is_a_stall),
+        cmocka_unit_test(a_sleep_holds_up_only_the_threads_that_take_it),
+        cmocka_unit_test(a_functions_share_stands_beside_no_caller_that_has_only_part_of_it),
+        cmocka_unit_test(nor_beside_such_a_call),
+        cmocka_unit_test(without_a_holder_the_rest_of_the_pool_is_told),
+        cmocka_unit_test(a_call_that_may_spin_for_a_lock_is_unclassified),
         cmocka_unit_test(the_gil_is_named),
         cmocka_unit_test(with_idle_included_sites_and_stacks_go_by_all_time),
         cmocka_unit_test(a_shortened_pool_name_keeps_its_brackets),

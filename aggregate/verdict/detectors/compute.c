@@ -2,6 +2,7 @@
  * was seen. */
 #include "aggregate/verdict/holdup.h"
 #include "aggregate/verdict/words.h"
+#include "aggregate/views/fit.h"
 #include "aggregate/views/latency/wall_clock.h"
 #include "base/text.h"
 
@@ -9,6 +10,7 @@
 #include <math.h>
 
 #define FEWEST_SAMPLES 10
+#define CALL_WIDTH 40
 #define NOTABLE_SECOND 0.15
 #define NOTABLE_SPARE 0.25 /* of the wall clock */
 
@@ -92,7 +94,8 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
     char *text = xasprintf("It computes, on %s%s: %.0f%% of that time is in %s", who,
                            unworked >= NOTABLE_SPARE ? " when it works" : "",
                            100 * first->wall_s / worked_s, place);
-    if (second && second->wall_s >= NOTABLE_SECOND * worked_s) {
+    bool has_second = second && second->wall_s >= NOTABLE_SECOND * worked_s;
+    if (has_second) {
         struct place other_site = wall_function_place(second, worked_s);
         AUTO_FREE char *other = words_place(evidence, &other_site);
         AUTO_FREE char *more =
@@ -101,6 +104,12 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
     }
     text_append(&text, "",
                 first->wall_s < NOTABLE_SECOND * worked_s ? ", and no function has more." : ".");
+    const char *call = first->leading.place.call;
+    if (call && !site.call && first->times.call_s >= NOTABLE_SECOND * worked_s) {
+        AUTO_FREE char *fitted = fit_function(call, CALL_WIDTH);
+        words_add(&text, "%.0f%% is in %s, which %s calls.", 100 * first->times.call_s / worked_s,
+                  fitted, has_second ? "the first" : "it");
+    }
     if (unworked >= NOTABLE_SPARE && holdup_is_knowable(evidence))
         words_add(&text, "For %.0f%% of the wall clock no thread works%s.", 100 * unworked,
                   spare ? ": it has time to spare" : "");

@@ -81,6 +81,10 @@ static void detect_tail(const struct evidence *evidence, struct causes *causes)
     if (!leader || share.fraction < LEAST_TAIL || !wall_clock_is_parallel(wall) ||
         wall_clock_unworked(wall) > MOST_UNWORKED)
         return;
+    /* Threads that take turns at a semaphore or the like are alone however even their work is. */
+    const struct wait *holdup = holdup_find(evidence);
+    if (holdup && holdup->purpose >= PURPOSE_BARRIER)
+        return;
     AUTO_FREE char *place = words_place(evidence, &leader->leading.place);
     char *text = xasprintf("The work is out of balance: for %.0f%% of the wall clock one thread is "
                            "left to run %s alone.",

@@ -7,6 +7,8 @@
 #define LEAST_STAKE 0.2
 #define LEAST_WAITERS 0.1 /* on average: a program that is nearly idle has no such problem */
 #define LONGEST_CHAIN 3
+#define MOSTLY 0.5
+#define FEWEST_OTHERS 0.5 /* threads */
 
 static const struct wait *leading_wait(const struct evidence *evidence)
 {
@@ -31,6 +33,31 @@ static const struct wait *tell_chain(const struct evidence *evidence, const stru
         next = wait_of_holder(next);
     }
     return last;
+}
+
+/* The holder of a lock that keeps no owner is likely among those of the pool that do not wait. */
+static void tell_others(const struct evidence *evidence, const struct wait *lock, char **text)
+{
+    const struct wait *longest = NULL;
+    double rest = pool_waking_s(lock->pool);
+    VECTOR_FOR_EACH (other, &evidence->data->waits->ranked) {
+        if ((*other)->pool != lock->pool)
+            continue;
+        if ((*other)->purpose == PURPOSE_LOCK)
+            rest -= wait_waking_s(*other);
+        else if (!longest)
+            longest = *other;
+    }
+    if (analysis_threads(evidence->analysis, rest) < FEWEST_OTHERS)
+        return;
+    struct place_vote work = place_votes_best(&lock->pool->work);
+    if (longest && wait_waking_s(longest) > MOSTLY * rest) {
+        AUTO_FREE char *wait = words_wait(evidence, longest);
+        words_add(text, "Otherwise those threads mostly wait %s.", wait);
+    } else if (work.seconds > MOSTLY * rest && work.place.function != lock->place.function) {
+        AUTO_FREE char *place = words_place(evidence, &work.place);
+        words_add(text, "Otherwise those threads are mostly in %s.", place);
+    }
 }
 
 static void detect(const struct evidence *evidence, struct causes *causes)
@@ -58,6 +85,9 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     if (leader)
         words_add(&text, "%s", leader);
     const struct wait *root = wait ? tell_chain(evidence, wait, &text) : NULL;
+    if (wait && !gil && wait->holder_seen_s <= 0 && holdup_is_knowable(evidence) &&
+        !filter_hides_activity(analysis->options.filter))
+        tell_others(evidence, wait, &text);
     const char *next =
         gil    ? "use processes, or code that releases the GIL; stackshot --show threads"
         : root ? "do not wait while holding it; stackshot --show locks"

@@ -40,6 +40,8 @@ struct waiting_thread {
     bool longest_uncounted; /* it ended after the latest count */
     uint64_t interrupts;    /* since the last count */
     double life_s;
+    struct wait *last_sleep;
+    double since_sleep_s; /* at work, or polling */
 };
 
 void wait_stats_deinit(struct wait_stats *stats)
@@ -175,7 +177,14 @@ static void add_sample(struct wait_stats *stats, const struct observation *seen,
         struct place place = working_place(seen);
         pool->working_s += weight;
         place_votes_add(&pool->work, &place, weight);
+        thread->since_sleep_s += weight;
         return;
+    }
+    thread->since_sleep_s += wait_is_poll(wait) ? weight : 0;
+    if (wait->purpose == PURPOSE_SLEEP) {
+        wait->paced_s += thread->since_sleep_s;
+        thread->last_sleep = wait;
+        thread->since_sleep_s = 0;
     }
     /* One that spins never falls asleep, so nothing would tell that it had left in between. */
     if (seen->sample->state != STATE_RUNNING)
@@ -197,6 +206,7 @@ static void add_holder(struct wait_stats *stats, const struct observation *seen)
     struct wait *wait = stats->threads.items[seen->sample->thread->slot].stint.wait;
     const struct wait *other = stats->threads.items[holder->sample->thread->slot].stint.wait;
     double weight = seen->scope->weight;
+    wait->holder_seen_s += weight;
     if (other != wait->holder_wait && wait->holder_lead_s < weight) {
         wait->holder_wait = other;
         wait->holder_lead_s = wait->holder_wait_s = 0;
@@ -294,7 +304,11 @@ void wait_stats_event(struct wait_stats *stats, const struct event *event)
     if (event->type == EVENT_RUN_BEGIN) {
         end_run(stats);
     } else if (event->type == EVENT_THREAD_END) {
-        end_thread(stats, VECTOR_AT(&stats->threads, event->thread->slot));
+        struct waiting_thread *thread = VECTOR_AT(&stats->threads, event->thread->slot);
+        /* One that is started for a single request may do its work after its only sleep. */
+        if (thread->last_sleep && event->thread->tid != event->thread->process->pid)
+            thread->last_sleep->paced_s += thread->since_sleep_s;
+        end_thread(stats, thread);
     } else if (event->type == EVENT_USAGE && event->usage->thread) {
         struct waiting_thread *thread = VECTOR_AT(&stats->threads, event->usage->thread->slot);
         if (thread->pool)

@@ -23,6 +23,7 @@ struct wait {
     bool timed;             /* it was seen to have a timeout */
     double seconds;
     double dormant_s; /* the part of that from which the thread never woke */
+    double paced_s;   /* of a sleep: the work and polling of the threads that take it */
 
     /* The shots in which some of the pool waited here, by how many of it were elsewhere. */
     uint64_t shot;
@@ -33,6 +34,7 @@ struct wait {
     /* Of a lock: what its holder was itself waiting in, by Boyer and Moore's majority vote. */
     const struct wait *holder_wait;
     double holder_lead_s, holder_wait_s;
+    double holder_seen_s; /* the part of `seconds` in which the holder was sampled */
 
     double ended_dormant_s; /* in the runs that are over */
 };
@@ -74,6 +76,12 @@ void wait_stats_finish(struct wait_stats *stats);
 static inline double wait_waking_s(const struct wait *wait)
 {
     return wait->seconds - wait->dormant_s > 1e-9 ? wait->seconds - wait->dormant_s : 0;
+}
+
+/* A spin, but not one for other ranks, a GPU or a barrier. */
+static inline bool wait_is_poll(const struct wait *wait)
+{
+    return wait->purpose == PURPOSE_SPIN && !category_awaited(wait->category, wait->kind);
 }
 
 static inline double pool_waking_s(const struct pool_waits *pool)

@@ -11,6 +11,7 @@
 #define MOST_SECTIONS 10000
 #define PATH_CALLS 4 /* frames of a path, without the inlined */
 #define MOSTLY_SERIAL 0.8
+#define NEARLY_ALL 0.9
 #define MOST_REGIONS 2000
 /* Of the wall clock, in thread time: less may be chance, such as two helpers that met. */
 #define LEAST_PARALLEL 0.15
@@ -395,21 +396,35 @@ static void add_serial(struct wall_clock *wall, const struct code_section *secti
     wall->serial_s += section->alone_s;
 }
 
+/* Adds so much of the section's time. */
+static void add_times(struct place_times *times, const struct place *leading,
+                      const struct code_section *section, double part)
+{
+    times->line_s += part * place_votes_on_line(&section->lines, leading);
+    VECTOR_FOR_EACH (vote, &section->lines.votes) {
+        times->call_s += vote->place.call == leading->call ? part * vote->seconds : 0;
+        times->caller_s += vote->place.caller == leading->caller ? part * vote->seconds : 0;
+    }
+}
+
 /* Once each function has its leading places. */
 static void add_lines(struct wall_clock *wall, const struct code_section *section)
 {
     const char *own = place_votes_best(&section->lines).place.function;
     struct wall_function *function = function_of(wall, section, own);
-    function->line_s += place_votes_on_line(&section->lines, &function->leading.place);
+    add_times(&function->times, &function->leading.place, section, 1);
     if (!section->serial || section->wall_s <= 0)
         return;
     struct place place = serial_place(wall, section);
     function = function_of(wall, section, place.function);
     const struct place *leading = &function->leading_serial.place;
-    double part = place.function == own
-                      ? place_votes_on_line(&section->lines, leading) / section->wall_s
-                      : place.line == leading->line;
-    function->serial_line_s += part * section->alone_s;
+    struct place_times *times = &function->serial_times;
+    if (place.function == own) {
+        add_times(times, leading, section, section->alone_s / section->wall_s);
+        return;
+    }
+    times->line_s += place.line == leading->line ? section->alone_s : 0;
+    times->caller_s += place.caller == leading->caller ? section->alone_s : 0;
 }
 
 static void take_out_of_region(const struct code_section *section)
@@ -470,14 +485,21 @@ void wall_clock_finish(struct wall_clock *wall)
     VECTOR_SORT(&wall->ranked, compare_functions);
 }
 
+static struct place place_for_time(struct place place, const struct place_times *times,
+                                   double seconds, double whole_s)
+{
+    place.call = times->call_s >= NEARLY_ALL * seconds ? place.call : NULL;
+    place.caller = times->caller_s >= NEARLY_ALL * seconds ? place.caller : NULL;
+    return place_with_line_share(place, seconds / whole_s, times->line_s / whole_s);
+}
+
 struct place wall_function_place(const struct wall_function *function, double whole_s)
 {
-    return place_with_line_share(function->leading.place, function->wall_s / whole_s,
-                                 function->line_s / whole_s);
+    return place_for_time(function->leading.place, &function->times, function->wall_s, whole_s);
 }
 
 struct place wall_function_serial_place(const struct wall_function *function, double whole_s)
 {
-    return place_with_line_share(function->leading_serial.place, function->serial_s / whole_s,
-                                 function->serial_line_s / whole_s);
+    return place_for_time(function->leading_serial.place, &function->serial_times,
+                          function->serial_s, whole_s);
 }

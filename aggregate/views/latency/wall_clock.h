@@ -48,13 +48,18 @@ struct code_section {
     struct crowd *crowd; /* of its site's function */
 };
 
+/* The parts of a function's time that agree with its leading place. */
+struct place_times {
+    double line_s, call_s, caller_s;
+};
+
 struct wall_function {
     double wall_s, working_s;
     double serial_s; /* also that of the helpers which it shares with parallel code */
     double within_s, serial_within_s;          /* in the paths of sections */
     double tail_s;                             /* alone, in code that also runs in parallel */
     struct place_vote leading, leading_serial; /* of its sections */
-    double line_s, serial_line_s;              /* on the lines of those two */
+    struct place_times times, serial_times;    /* of those two */
 };
 
 /* A zeroed one is empty. */
@@ -92,6 +97,9 @@ double wall_clock_mean_workers(const struct wall_clock *wall);
 /* Whether threads were seen to share work, without which no code is called serial. */
 bool wall_clock_is_parallel(const struct wall_clock *wall);
 
-/* Its leading place, to print beside its time, or its serial time, as a share of `whole_s`. */
+/*
+ * Its leading place, to print beside its time, or its serial time, as a share of `whole_s`. It has
+ * a call or a caller only if nearly all of that time does.
+ */
 struct place wall_function_place(const struct wall_function *function, double whole_s);
 struct place wall_function_serial_place(const struct wall_function *function, double whole_s);

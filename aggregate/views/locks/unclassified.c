@@ -20,6 +20,8 @@ static const char *manner_of(const struct observation *seen)
 {
     if (seen->verdict.category == CATEGORY_IDLE)
         return "lock/mutex syscall=futex";
+    if (seen->verdict.category == CATEGORY_USER)
+        return "lock/spinlock syscall=none";
     return seen->sample->syscall ? "lock/spinlock syscall=sched_yield" : "lock/spinlock flag=pause";
 }
 
