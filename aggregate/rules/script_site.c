@@ -51,6 +51,9 @@ void script_site_place(struct frame_cache *cache, const struct stack *stack, uin
     for (uint32_t i = 0; i < stack->depth; i++)
         found->has_script |= stack->frames[i]->language != LANGUAGE_NATIVE;
     struct site *site = &found->site;
+    /* Every script's thread begins there. A later sample will show its own entry. */
+    if (site->entry && frame_cache_get(cache, site->entry)->interpreter)
+        site->entry = NULL;
     enum rank best = RANK_NONE;
     for (uint32_t i = start; found->has_script && i < stack->depth; i++) {
         enum rank rank = rank_of(cache, stack->frames[i]);

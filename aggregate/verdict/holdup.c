@@ -2,8 +2,10 @@
 
 #include "aggregate/verdict/words.h"
 #include "aggregate/views/latency/wall_clock.h"
+#include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 #define BUSY 0.75      /* of the wall clock, with some thread at work */
 #define PRINCIPAL 0.2  /* of the program's CPU time, or of its wake-ups */
@@ -78,7 +80,9 @@ struct dependents holdup_dependents(const struct evidence *evidence, const struc
         if (wait->purpose == PURPOSE_CONDITION && wait->timed ? !works : !works && !keeps_pace)
             continue;
         const struct wait **side = wait->purpose == PURPOSE_ROOM ? &found.before : &found.after;
-        *side = *side ? *side : wait;
+        /* A thread that only joins the stages is not the next of them. */
+        if (!*side || ((*side)->purpose == PURPOSE_JOIN && wait->purpose != PURPOSE_JOIN))
+            *side = wait;
     }
     return found;
 }
@@ -106,6 +110,24 @@ static bool is_spare_time(const struct wait *wait)
     return wait->purpose == PURPOSE_REQUEST || wait->purpose == PURPOSE_WORK;
 }
 
+/* Python's semaphores are made of conditions, but are taken by these methods. */
+static bool is_at_semaphore(const struct wait *wait)
+{
+    const char *call = wait->place.call;
+    return !strcmp(wait->kind, "semaphore") ||
+           (call && (text_ends_with(call, "acquire") || text_ends_with(call, "__enter__")));
+}
+
+/* Another pool wakes about as often, as one does that hands out the jobs. */
+static bool may_be_fed(const struct evidence *evidence, const struct pool_waits *pool)
+{
+    TABLE_FOR_EACH (const struct pool_waits, other, &evidence->data->waits->pools)
+        if (other != pool && other->pool->program == pool->pool->program &&
+            (double)other->wakes > LIKE_PACE * (double)pool->wakes)
+            return true;
+    return false;
+}
+
 /*
  * A few of the pool get past it at a time, and always as many. So it is too where threads take
  * turns to wait for requests, and then none is held up.
@@ -114,7 +136,12 @@ static bool is_gate(const struct evidence *evidence, const struct wait *wait)
 {
     if (wait->purpose != PURPOSE_CONDITION)
         return wait->purpose == PURPOSE_RESOURCE;
-    if (wait->place.function == wait->pool->pool->entry ||
+    /* One thread alone takes no turns: it is a parent, say, that waits for its workers. */
+    if (!wait->several)
+        return false;
+    /* In its own loop a thread waits for its next job, unless the pool itself gives the permits. */
+    bool in_own_loop = wait->place.function == wait->pool->pool->entry;
+    if ((in_own_loop && (!is_at_semaphore(wait) || may_be_fed(evidence, wait->pool))) ||
         (double)wait->steady_shots < STEADY * (double)wait->shots)
         return false;
     double rest = pool_waking_s(wait->pool) - wait_waking_s(wait);

@@ -205,6 +205,66 @@ TEST(a_call_that_may_spin_for_a_lock_is_unclassified)
     scene_destroy(scene);
 }
 
+TEST(an_interpreters_own_frame_is_no_threads_entry)
+{
+    struct scene *scene = SCENE(.views = "waits");
+    for (int shot = 0; shot < 100; shot++) {
+        struct sample naps = SLEEPS("retry@5 < fetch@9 < libc.so.6|start_thread");
+        SCENE_SHOT(scene, naps,
+                   shot ? naps : RUNS("python3.12|pythread_wrapper < libc.so.6|start_thread"));
+    }
+    assert_int_equal(json_array_size(json_at(scene_json(scene), "waits")) +
+                         json_array_size(json_at(scene_json(scene), "dormant_waits")),
+                     1);
+    scene_destroy(scene);
+}
+
+TEST(the_next_stage_is_told_and_not_the_thread_that_joins_them)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 1; shot <= 4 * SHOTS_A_SECOND; shot++) {
+        SCENE_SHOT(scene, SLEEPS("enrich@5"), WAITS("join_all@3 < main@4"),
+                   shot % 10 ? WAITS("pop@7 < store@11") : RUNS("store@12"));
+        for (size_t i = 0; i < 3 && shot % SHOTS_A_SECOND == 0; i++)
+            count_wakes(scene, i, 30);
+    }
+    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")), "< store");
+    scene_destroy(scene);
+}
+
+TEST(a_semaphore_in_a_threads_own_loop_is_a_gate_unless_others_feed_it)
+{
+    for (int fed = 0; fed < 2; fed++) {
+        struct scene *scene = SCENE();
+        struct sample samples[5] = {[4] = SLEEPS("main@3 < libc.so.6|__libc_start_main")};
+        for (int shot = 1; shot <= 4 * SHOTS_A_SECOND; shot++) {
+            for (int i = 0; i < 4; i++)
+                samples[i] =
+                    BLOCKS("futex", "libc.so.6|sem_wait < worker@8 < libc.so.6|start_thread");
+            samples[shot % 4] = RUNS("upload@6 < worker@9 < libc.so.6|start_thread");
+            scene_shot(scene, samples, 5);
+            for (int i = 0; i < 4 + fed && shot % SHOTS_A_SECOND == 0; i++)
+                count_wakes(scene, i, i < 4 ? 30 : 120);
+        }
+        assert_text_at(scene, "verdict.0.kind", fed ? "compute" : "wait");
+        assert_at(scene, "verdict.0.site.line", fed ? 6 : 8);
+        assert_rows(scene, "verdict", 1);
+        scene_destroy(scene);
+    }
+}
+
+TEST(one_thread_that_waits_for_the_rest_of_its_pool_is_at_no_gate)
+{
+    struct scene *scene = SCENE();
+    for (int shot = 1; shot <= 4 * SHOTS_A_SECOND; shot++) {
+        SCENE_SHOT(scene, WAITS("map@5 < run@9"), RUNS("score@7 < run@9"), RUNS("score@7 < run@9"));
+        if (shot % SHOTS_A_SECOND == 0)
+            count_wakes(scene, 0, 30);
+    }
+    assert_text_at(scene, "verdict.0.kind", "compute");
+    scene_destroy(scene);
+}
+
 TEST(the_gil_is_named)
 {
     struct scene *scene = SCENE();
@@ -247,6 +307,10 @@ int main(void)
         cmocka_unit_test(nor_beside_such_a_call),
         cmocka_unit_test(without_a_holder_the_rest_of_the_pool_is_told),
         cmocka_unit_test(a_call_that_may_spin_for_a_lock_is_unclassified),
+        cmocka_unit_test(an_interpreters_own_frame_is_no_threads_entry),
+        cmocka_unit_test(the_next_stage_is_told_and_not_the_thread_that_joins_them),
+        cmocka_unit_test(a_semaphore_in_a_threads_own_loop_is_a_gate_unless_others_feed_it),
+        cmocka_unit_test(one_thread_that_waits_for_the_rest_of_its_pool_is_at_no_gate),
         cmocka_unit_test(the_gil_is_named),
         cmocka_unit_test(with_idle_included_sites_and_stacks_go_by_all_time),
         cmocka_unit_test(a_shortened_pool_name_keeps_its_brackets),

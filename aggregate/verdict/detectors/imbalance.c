@@ -68,6 +68,17 @@ static bool detect_region(const struct evidence *evidence, struct causes *causes
     return true;
 }
 
+/* At a semaphore, or a lock among processes: then each is alone however even the work is. */
+static bool take_turns(const struct evidence *evidence)
+{
+    const struct wait *holdup = holdup_find(evidence);
+    double locked_s = 0;
+    VECTOR_FOR_EACH (wait, &evidence->data->waits->ranked)
+        locked_s += (*wait)->purpose == PURPOSE_LOCK ? wait_waking_s(*wait) : 0;
+    return (holdup && holdup->purpose >= PURPOSE_BARRIER) ||
+           locked_s >= evidence->data->wall->tail_s;
+}
+
 /* Without a barrier, what shows is one thread left alone in code that several had been running. */
 static void detect_tail(const struct evidence *evidence, struct causes *causes)
 {
@@ -79,11 +90,7 @@ static void detect_tail(const struct evidence *evidence, struct causes *causes)
         if (!leader || (*function)->tail_s > leader->tail_s)
             leader = *function;
     if (!leader || share.fraction < LEAST_TAIL || !wall_clock_is_parallel(wall) ||
-        wall_clock_unworked(wall) > MOST_UNWORKED)
-        return;
-    /* Threads that take turns at a semaphore or the like are alone however even their work is. */
-    const struct wait *holdup = holdup_find(evidence);
-    if (holdup && holdup->purpose >= PURPOSE_BARRIER)
+        wall_clock_unworked(wall) > MOST_UNWORKED || take_turns(evidence))
         return;
     AUTO_FREE char *place = words_place(evidence, &leader->leading.place);
     char *text = xasprintf("The work is out of balance: for %.0f%% of the wall clock one thread is "

@@ -51,10 +51,12 @@ static void tell_others(const struct evidence *evidence, const struct wait *lock
     if (analysis_threads(evidence->analysis, rest) < FEWEST_OTHERS)
         return;
     struct place_vote work = place_votes_best(&lock->pool->work);
+    bool elsewhere =
+        work.place.function != lock->place.function || work.place.line != lock->place.line;
     if (longest && wait_waking_s(longest) > MOSTLY * rest) {
         AUTO_FREE char *wait = words_wait(evidence, longest);
         words_add(text, "Otherwise those threads mostly wait %s.", wait);
-    } else if (work.seconds > MOSTLY * rest && work.place.function != lock->place.function) {
+    } else if (work.seconds > MOSTLY * rest && elsewhere) {
         AUTO_FREE char *place = words_place(evidence, &work.place);
         words_add(text, "Otherwise those threads are mostly in %s.", place);
     }

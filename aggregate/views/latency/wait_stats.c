@@ -109,7 +109,9 @@ static struct wait *find_wait(struct wait_stats *stats, struct pool_waits *pool,
                               seen->verdict.category,
                               seen->verdict.kind,
                               .place = room ? place : (struct place){.function = "[other sites]"},
-                              .coroutine = room ? coroutine : NULL};
+                              .coroutine = room ? coroutine : NULL,
+                              .first_serial = seen->thread_serial};
+    wait->several |= seen->thread_serial != wait->first_serial;
     /* One that was described tells for the others at its site. */
     if (seen->purpose == PURPOSE_REPLY)
         wait->purpose = PURPOSE_REPLY;

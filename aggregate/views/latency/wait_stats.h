@@ -21,6 +21,8 @@ struct wait {
     bool own;               /* the site is in the program's own code */
     bool brief_connections; /* some were closed before they could be described */
     bool timed;             /* it was seen to have a timeout */
+    bool several;           /* threads were seen in it, and not only the first */
+    uint64_t first_serial;
     double seconds;
     double dormant_s; /* the part of that from which the thread never woke */
     double paced_s;   /* of a sleep: the work and polling of the threads that take it */
