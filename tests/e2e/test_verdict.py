@@ -128,8 +128,9 @@ class WallClock(Verdict):
 
     def test_an_uneven_region_whether_threads_spin_or_sleep(self):
         for policy in ("active", "passive"):
+            # Unbound, a crowded machine may put both on one CPU, which would then be the cause.
             self.leads("working.c", "omp-uneven", "imbalance", r"region solve._omp_fn.0 .* kernel",
-                       show="wall", OMP_WAIT_POLICY=policy)
+                       show="wall", OMP_WAIT_POLICY=policy, OMP_PROC_BIND="spread")
             self.assertAlmostEqual(self.result["regions"][0]["imbalance"]["fraction"], 0.45,
                                    delta=0.15)
 
