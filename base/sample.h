@@ -114,7 +114,7 @@ enum frame_flag {
     FRAME_NAMELESS = 1 << 1,  /* no symbol covers it: `function` is module+0xSTART */
     FRAME_SIGNAL = 1 << 2,    /* the trampoline under a signal handler */
     FRAME_INFERRED = 1 << 3,  /* its caller was found through an inferred frame pointer */
-    FRAME_PAUSE = 1 << 4,     /* a leaf in a short loop around the processor's spin-wait hint */
+    FRAME_PAUSE = 1 << 4,     /* a leaf in a spin: around the processor's hint, or on a flag */
     FRAME_COROUTINE = 1 << 8, /* a script's: while it runs, its event loop stands still */
 };
 

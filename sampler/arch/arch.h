@@ -138,7 +138,8 @@ struct architecture {
     /* The same for compiled code that keeps no frame pointer, such as musl's. May be NULL. */
     bool (*find_epilogue)(struct code code, uint64_t address, bool is_return,
                           struct epilogue *epilogue);
-    /* Whether `address` follows the spin-wait hint, or is in a short loop around it. */
+    /* Whether `address` follows the spin-wait hint, or is in a short loop around it, or is known
+     * to be in one that does nothing but test the same memory again. */
     bool (*is_spin_wait)(struct code code, uint64_t address);
     /* Whether a thread at `address` is in a short loop that only rereads or exchanges the same
      * memory, and has not just taken a lock there. May be NULL. */

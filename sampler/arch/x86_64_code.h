@@ -15,6 +15,7 @@ struct frame_shape x86_64_frame_shape(struct code code, uint64_t address);
 bool x86_64_find_epilogue(struct code code, uint64_t address, bool is_return,
                           struct epilogue *epilogue);
 bool x86_64_is_spin_wait(struct code code, uint64_t address);
+bool x86_64_only_rereads(struct code code, uint64_t address);
 bool x86_64_waits_in_loop(struct code code, uint64_t address, const struct registers *registers);
 bool x86_64_spinlock_address(struct code code, uint64_t address, const struct registers *registers,
                              uint64_t *lock);

@@ -148,3 +148,75 @@ bool x86_64_waits_in_loop(struct code code, uint64_t address, const struct regis
     size_t pc = address - code.address;
     return waits_on_path(code, pc, pc, (struct effects){0}, registers, LOOP_INSTRUCTIONS);
 }
+
+#define REGISTERS 16
+
+/* For each register that a round has written, those from before the round that it came from. */
+struct flow {
+    unsigned written;
+    uint16_t sources[REGISTERS];
+    bool reads;
+    unsigned tests; /* conditional jumps */
+};
+
+static unsigned sources_of(const struct flow *flow, unsigned registers)
+{
+    unsigned sources = registers & ~flow->written;
+    for (unsigned i = 0; i < REGISTERS; i++)
+        sources |= registers & flow->written & 1U << i ? flow->sources[i] : 0;
+    return sources;
+}
+
+/* False unless the instruction only loads a register, masks one, or compares. */
+static bool add_flow(struct code code, size_t at, struct flow *flow)
+{
+    struct effects effects = {.old_value = NO_REGISTER};
+    add_effects(code, at, &effects);
+    at += byte_at(code, at) >> 4 == 4; /* REX */
+    uint8_t op = byte_at(code, at), next = byte_at(code, at + 1);
+    bool loads =
+        effects.reads && (op == 0x8b || op == 0x63 || (op == 0x0f && (next & 0xf6) == 0xb6));
+    bool masks = op == 0x25 || (op == 0x0f && next >> 4 == 9) /* SETcc */ ||
+                 ((op == 0x81 || op == 0x83) && (next >> 3 & 7) == 4);
+    if (effects.stores || (effects.written && !loads && !masks) || op == 0xf0)
+        return false;
+    flow->reads |= effects.reads;
+    unsigned sources = sources_of(flow, loads ? effects.addressing : effects.written);
+    for (unsigned i = 0; i < REGISTERS; i++)
+        flow->sources[i] = effects.written & 1U << i ? sources : flow->sources[i];
+    flow->written |= effects.written;
+    return true;
+}
+
+/* Whether rounds differ though memory does not, as when they follow a list. */
+static bool moves_on(const struct flow *flow)
+{
+    unsigned carried = flow->written;
+    for (unsigned round = 0; round < LOOP_INSTRUCTIONS; round++)
+        carried = sources_of(flow, carried) & flow->written;
+    return carried;
+}
+
+static bool rereads_on_path(struct code code, size_t at, size_t pc, struct flow flow,
+                            unsigned budget)
+{
+    if (at == pc && budget < LOOP_INSTRUCTIONS)
+        return flow.reads && flow.tests == 1 && !moves_on(&flow);
+    struct x86_64_step step = budget ? x86_64_step(code, at) : (struct x86_64_step){0};
+    if (!step.length || (!step.jumps && !add_flow(code, at, &flow)))
+        return false;
+    size_t next = at + step.length;
+    flow.tests += step.jumps && step.falls_through;
+    return (step.jumps && rereads_on_path(code, next + step.distance, pc, flow, budget - 1)) ||
+           (step.falls_through && rereads_on_path(code, next, pc, flow, budget - 1));
+}
+
+/*
+ * Every round of such a loop is the same, so it cannot be work, whatever its function's name. With
+ * a second test, most rounds might take another path.
+ */
+bool x86_64_only_rereads(struct code code, uint64_t address)
+{
+    size_t pc = address - code.address;
+    return rereads_on_path(code, pc, pc, (struct flow){0}, LOOP_INSTRUCTIONS);
+}

@@ -126,7 +126,7 @@ bool x86_64_is_spin_wait(struct code code, uint64_t address)
     size_t pc = address - code.address;
     if (pc >= 2 && x86_64_step(code, pc - 2).pause && !could_end_instruction(code, pc - 2))
         return true;
-    return loops_back(code, pc, pc, false, LOOP_INSTRUCTIONS);
+    return loops_back(code, pc, pc, false, LOOP_INSTRUCTIONS) || x86_64_only_rereads(code, address);
 }
 
 bool x86_64_spinlock_address(struct code code, uint64_t address, const struct registers *registers,

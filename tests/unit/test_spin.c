@@ -41,6 +41,30 @@ TEST(the_same_bytes_across_two_instructions_do_not_count)
     assert_false(SPINS("\x0f\x28\xf3\x90\xff\xcb\x75\xfc", 4));
 }
 
+TEST(a_loop_that_only_tests_a_flag_spins_without_the_hint)
+{
+    /* 0: mov 0x10(%rip),%eax; 6: test %eax,%eax; 8: je 0; 10: ret */
+    static const char flag[] = "\x8b\x05\x10\0\0\0\x85\xc0\x74\xf6\xc3";
+    assert_true(SPINS(flag, 0));
+    assert_true(SPINS(flag, 8));
+    assert_false(SPINS(flag, 10));
+    /* Unoptimized. 0: mov -8(%rbp),%rax; 4: mov (%rax),%eax; 6: test %eax,%eax; 8: jne 0 */
+    assert_true(SPINS("\x48\x8b\x45\xf8\x8b\x00\x85\xc0\x75\xf6", 4));
+}
+
+TEST(a_loop_that_may_get_on_is_no_spin_on_a_flag)
+{
+    /* 0: mov (%rax),%rax; 3: test %rax,%rax; 6: jne 0 */
+    assert_false(SPINS("\x48\x8b\x00\x48\x85\xc0\x75\xf8", 3));
+    /* 0: mov (%rdi),%rax; 3: mov (%rax),%rdi; 6: test %rdi,%rdi; 9: jne 0 */
+    assert_false(SPINS("\x48\x8b\x07\x48\x8b\x38\x48\x85\xff\x75\xf5", 3));
+    /* 0: inc %ecx; 2: cmpl $0,(%rdi); 5: je 0 */
+    assert_false(SPINS("\xff\xc1\x83\x3f\x00\x74\xf9", 2));
+    /* 0: cmpl $0,(%rdi); 3: jne 14; 5: cmpl $0,(%rsi); 8: je 0; 10: incl (%rdx); 12: jmp 0 */
+    assert_false(SPINS("\x83\x3f\x00\x75\x09\x83\x3e\x00\x74\xf6\xff\x02\xeb\xf2\xc3", 5));
+    assert_false(SPINS("\xeb\xfe", 0));
+}
+
 #define WAITS(bytes, pc, ax)                                                               \
     arch.waits_in_loop((struct code){(const uint8_t *)(bytes), sizeof(bytes) - 1, 0x1000}, \
                        0x1000 + (pc), &(struct registers){.value = {ax}, .known = 1})
@@ -88,6 +112,8 @@ int main(void)
         cmocka_unit_test(a_loop_may_be_closed_by_a_second_jump),
         cmocka_unit_test(a_loop_that_also_computes_counts_only_after_the_pause),
         cmocka_unit_test(the_same_bytes_across_two_instructions_do_not_count),
+        cmocka_unit_test(a_loop_that_only_tests_a_flag_spins_without_the_hint),
+        cmocka_unit_test(a_loop_that_may_get_on_is_no_spin_on_a_flag),
         cmocka_unit_test(a_loop_that_tries_for_a_lock_waits_unless_it_has_won),
         cmocka_unit_test(a_loop_that_moves_on_does_not_wait),
         cmocka_unit_test(nothing_outside_the_code_is_read),
