@@ -7,7 +7,7 @@
 /* Of unclassified waits that are worth a word: less would not show. */
 #define LEAST_RISE 0.01
 #define LEAST_THREADS 0.05
-#define VERDICT_AND_SITES 11 /* lines: what the rest of the summary leaves of 24 */
+#define VERDICT_AND_SITES 11 /* lines: what a summary with one note leaves of 24 */
 #define FEWEST_SITES 2
 
 static void write_fraction(const struct analysis *analysis, FILE *out)
@@ -69,17 +69,19 @@ static void begin_block(const struct page *page, bool *first)
 static void write_section(const struct page *page, const struct document *document,
                           const struct section *section, bool *first)
 {
-    size_t verdict_lines = 0;
+    size_t verdict_lines = 0, more_notes = 0;
     VECTOR_FOR_EACH (each, &section->tables) {
         struct view_table table = **each;
         if (!grid_is_visible(&table))
             continue;
-        size_t taken = verdict_lines + (*table.title != 0);
+        size_t taken = verdict_lines + more_notes + (*table.title != 0);
         size_t room =
             taken + FEWEST_SITES < VERDICT_AND_SITES ? VERDICT_AND_SITES - taken : FEWEST_SITES;
         if (verdict_lines && *each == view_tables_find(&section->tables, "sites") &&
             table.rows.count > room)
             table.rows.count = room;
+        if (*each == view_tables_find(&section->tables, "summary") && table.notes.count)
+            more_notes = table.notes.count - 1;
         begin_block(page, first);
         grid_write(page, &table, 0);
         if (section->view == &summary_view && each == section->tables.items)
