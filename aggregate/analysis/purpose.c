@@ -154,12 +154,25 @@ static enum purpose of_read(struct purposes *purposes, const struct descriptor *
     }
 }
 
+static bool is_pair(const struct descriptor *socket)
+{
+    return socket && socket->protocol && text_starts_with(socket->protocol, "unix") &&
+           !socket->local && !socket->remote;
+}
+
+/* As that with which asyncio's loop is woken. */
+static bool is_own_pair(const struct descriptor *socket, const struct sample *sample)
+{
+    return is_pair(socket) && socket->peer_pid == sample->thread->process->pid;
+}
+
 /* An event loop always watches a pipe or an eventfd of its own too, which decides nothing. */
 static enum purpose of_poll(struct purposes *purposes, const struct sample *sample)
 {
     const struct watched_set *watch = sample->watch;
-    if (watch->total == 1)
-        return of_read(purposes, watch->count ? watch->descriptors[0] : NULL, sample);
+    const struct descriptor *first = watch->count ? watch->descriptors[0] : NULL;
+    if (watch->total == 1 && !is_own_pair(first, sample))
+        return of_read(purposes, first, sample);
     bool inbound = watch->count < watch->total, reply = false, input = false;
     for (uint32_t i = 0; i < watch->count; i++) {
         const struct descriptor *descriptor = watch->descriptors[i];
@@ -199,8 +212,7 @@ static enum purpose of_blocked_call(const struct sample *sample)
 /* Neither end of a socketpair has connected. A thread awaits replies deeper than its own loop. */
 static bool is_served_pair(const struct descriptor *socket, const struct site *site)
 {
-    return socket && socket->protocol && text_starts_with(socket->protocol, "unix") &&
-           !socket->local && !socket->remote && site && site->frame == site->entry;
+    return is_pair(socket) && site && site->frame == site->entry;
 }
 
 static enum purpose of_idle(struct purposes *purposes, const struct sample *sample,

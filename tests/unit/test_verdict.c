@@ -265,6 +265,22 @@ TEST(one_thread_that_waits_for_the_rest_of_its_pool_is_at_no_gate)
     scene_destroy(scene);
 }
 
+TEST(an_event_loop_that_watches_only_itself_awaits_no_reply)
+{
+    struct scene *scene = SCENE(.views = "waits");
+    const struct descriptor pair = {.kind = DESCRIPTOR_SOCKET,
+                                    .name = "socket:[5]",
+                                    .protocol = "unix",
+                                    .peer_pid = scene->process.pid};
+    const struct watched_set watch = {0, 1, 1, (const struct descriptor *[]){&pair}};
+    struct sample loop = BLOCKS("epoll_wait", "libc.so.6|epoll_wait < run@3 < main@9");
+    loop.watch = &watch;
+    for (int shot = 0; shot < 100; shot++)
+        SCENE_SHOT(scene, loop);
+    assert_text_at(scene, "dormant_waits.0.purpose", "request");
+    scene_destroy(scene);
+}
+
 TEST(the_gil_is_named)
 {
     struct scene *scene = SCENE();
@@ -311,6 +327,7 @@ int main(void)
         cmocka_unit_test(the_next_stage_is_told_and_not_the_thread_that_joins_them),
         cmocka_unit_test(a_semaphore_in_a_threads_own_loop_is_a_gate_unless_others_feed_it),
         cmocka_unit_test(one_thread_that_waits_for_the_rest_of_its_pool_is_at_no_gate),
+        cmocka_unit_test(an_event_loop_that_watches_only_itself_awaits_no_reply),
         cmocka_unit_test(the_gil_is_named),
         cmocka_unit_test(with_idle_included_sites_and_stacks_go_by_all_time),
         cmocka_unit_test(a_shortened_pool_name_keeps_its_brackets),
