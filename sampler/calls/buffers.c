@@ -29,7 +29,7 @@ static const struct transfer_form forms[] = {
     [SYS_pwritev2] = {BUFFERS_VECTOR, true, 2},
     [SYS_sendmsg] = {BUFFERS_MESSAGE, true, 0, 2},
     [SYS_sendmmsg] = {BUFFERS_MESSAGES, true, 2, 3},
-    [SYS_sendfile] = {BUFFERS_KERNEL, true, 3, 0, 0},
+    [SYS_sendfile] = {BUFFERS_KERNEL, true, 3, 0, 0, 1},
     [SYS_splice] = {BUFFERS_KERNEL, true, 4, 0, 2},
     [SYS_copy_file_range] = {BUFFERS_KERNEL, true, 4, 0, 2},
 };

@@ -21,6 +21,7 @@ struct transfer_form {
     unsigned char size_at;   /* the argument with the size or count; any address comes before it */
     unsigned char flags_at;  /* the argument with MSG_ flags, or 0 */
     unsigned char output_at; /* of BUFFERS_KERNEL: the descriptor that is written */
+    unsigned char input_at;  /* and the one that is read */
 };
 
 /* Never NULL. */

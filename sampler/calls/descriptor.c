@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -180,4 +181,13 @@ bool target_file_has_input(const struct target_file *file)
     AUTO_CLOSE int copy = copy_descriptor(file);
     int size;
     return ioctl(copy, FIONREAD, &size) == 0 && size > 0;
+}
+
+int target_file_poll(const struct target_file *file, short events)
+{
+    AUTO_CLOSE int copy = copy_descriptor(file);
+    struct pollfd state = {copy, events, 0};
+    /* This takes the file's lock, which poll does not, so a change that is under way ends first. */
+    ioctl(copy, FIONREAD, &(int){0});
+    return poll(&state, 1, 0) > 0 ? state.revents : 0;
 }

@@ -43,3 +43,5 @@ struct file_options {
 
 struct file_options target_file_options(const struct target_file *file);
 bool target_file_has_input(const struct target_file *file);
+/* What poll says of it now, or 0 if that cannot be had. */
+int target_file_poll(const struct target_file *file, short events);

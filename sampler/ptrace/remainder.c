@@ -140,10 +140,21 @@ static enum remainder_kind judge_terminal_write(struct remainder *remainder)
     return REMAINDER_TRANSFER;
 }
 
+/* The call ends when the pipe is full, where a step would wait. */
+static bool may_fill_pipe(const struct remainder *remainder)
+{
+    const struct system_call *call = &remainder->call;
+    int input = (int)call->arguments[transfer_form(call->number)->input_at];
+    return target_file_find(remainder->file.pid, remainder->tid, input).kind == FILE_ENDLESS &&
+           target_file_poll(&remainder->file, POLLOUT) == POLLOUT;
+}
+
 static enum remainder_kind judge_splice(struct remainder *remainder)
 {
-    if (remainder->file.kind == FILE_PIPE)
-        return REMAINDER_NONE; /* it ends when the pipe is full */
+    if (remainder->file.kind == FILE_PIPE) {
+        remainder->timeout_ns = -1;
+        return may_fill_pipe(remainder) ? REMAINDER_TRANSFER : REMAINDER_NONE;
+    }
     if (!waits(remainder)) {
         remainder->timeout_ns = -1;
     } else if (remainder->file.kind == FILE_SOCKET) {
@@ -321,6 +332,9 @@ static bool make_transfer_step(struct remainder *remainder, struct system_call *
     const struct transfer_form *form = transfer_form(step->number);
     if (remainder->file.fd >= 0 && !target_file_is_current(&remainder->file))
         return false;
+    if (form->buffers == BUFFERS_KERNEL && remainder->file.kind == FILE_PIPE &&
+        !may_fill_pipe(remainder))
+        return false;
     if (remainder->wait == STEP_POLL && !remainder->ready && make_poll(remainder, step))
         return true;
     *step = remainder->call;
@@ -401,6 +415,9 @@ static bool advance_poll(struct remainder *remainder, int64_t result)
     struct pollfd socket;
     if (!result || !fetch(remainder, IN_SCRATCH(remainder, socket), &socket, sizeof socket))
         return false;
+    /* A reset sets the error a moment before it closes the socket. */
+    if ((socket.revents & (POLLERR | POLLHUP)) == POLLERR)
+        socket.revents |= target_file_poll(&remainder->file, 0) & POLLHUP;
     /* A message in the error queue, as from MSG_ZEROCOPY, would end every poll at once. */
     if (result < 0 || (socket.revents & (POLLERR | POLLHUP)) == POLLERR) {
         remainder->wait = STEP_CALL;
@@ -440,6 +457,8 @@ static void take_failure(struct remainder *remainder, int64_t result)
     const struct transfer_form *form = transfer_form(remainder->call.number);
     if (result == -EFBIG && remainder->call.number == SYS_copy_file_range)
         remainder->spurious_signal = SIGXFSZ;
+    if (result == -EPIPE && form->buffers == BUFFERS_KERNEL && remainder->file.kind == FILE_PIPE)
+        remainder->spurious_signal = SIGPIPE;
     if (form->buffers == BUFFERS_KERNEL ||
         (form->buffers == BUFFERS_MESSAGES && remainder->step == STEP_CALL))
         return;

@@ -165,6 +165,22 @@ TEST(only_a_signal_that_the_whole_call_would_not_raise_is_spurious)
     assert_int_equal(spurious_signal(CALL(write, 4, pair[1], AT(text), 10), EPIPE), 0);
 }
 
+TEST(random_bytes_fill_a_pipe_and_wait_for_no_room)
+{
+    enum {
+        ROOM = 16 << 16
+    };
+    AUTO_CLOSE int source = open("/dev/urandom", O_RDONLY), file = memfd_create("regular", 0);
+    assert_int_equal(pipe(pair), 0);
+    assert_int_equal(fcntl(pair[1], F_SETPIPE_SZ, ROOM), ROOM);
+    assert_int_equal(judge(CALL(splice, 4, file, 0, pair[1], 0, ROOM)), REMAINDER_NONE);
+    assert_int_equal(spurious_signal(CALL(splice, 4, source, 0, pair[1], 0, 10), EPIPE), SIGPIPE);
+    assert_int_equal(judge(CALL(sendfile, 4, pair[1], source, 0, 2 * ROOM)), REMAINDER_TRANSFER);
+    finish();
+    assert_int_equal(rest.call.result, 4 + ROOM);
+    assert_int_equal(judge(CALL(sendfile, 4, pair[1], source, 0, 10)), REMAINDER_NONE);
+}
+
 TEST(a_read_takes_what_came_before_a_reset_and_leaves_the_error)
 {
     char bytes[10];
@@ -228,6 +244,7 @@ int main(void)
         cmocka_unit_test(the_rest_of_a_send_has_no_notification_and_raises_no_signal),
         cmocka_unit_test(sendmmsg_ends_the_message_that_it_has_begun),
         cmocka_unit_test(only_a_signal_that_the_whole_call_would_not_raise_is_spurious),
+        cmocka_unit_test(random_bytes_fill_a_pipe_and_wait_for_no_room),
         cmocka_unit_test(a_read_takes_what_came_before_a_reset_and_leaves_the_error),
         cmocka_unit_test(descriptors_are_left_for_the_next_call),
         cmocka_unit_test(a_call_that_always_fails_with_eintr_is_given_up),

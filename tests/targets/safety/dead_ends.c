@@ -2,10 +2,11 @@
  * dead_ends CALL CHANNEL [blocked]: each transfer is short by nature, since the other end closes
  * or the file reaches RLIMIT_FSIZE. The count, the signal and the error that the next call reports
  * must be those that the kernel gives. With "blocked", the signal is looked for among the pending.
- * With "asleep", the other end closes only while the transfer waits for it.
+ * With "asleep", the other end closes only once nothing else can wake the transfer.
  */
 #include "tests/targets/safety/channels.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/resource.h>
@@ -28,6 +29,15 @@ static bool is_asleep(pid_t tid)
     return strstr(text, ") S ");
 }
 
+/* Full, and with no acknowledgement still to come that would make room. */
+static bool stays_full(void)
+{
+    struct tcp_info info;
+    setsockopt(pair[0], IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    CHECK(getsockopt(pair[1], IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0);
+    return !info.tcpi_unacked && poll(&(struct pollfd){pair[1], POLLOUT, 0}, 1, 0) == 0;
+}
+
 static void *hang_up(void *unused)
 {
     for (;;) {
@@ -39,7 +49,7 @@ static void *hang_up(void *unused)
             poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1);
         usleep(300);
         for (int looks = 0; given("asleep") && looks < 3; usleep(300))
-            looks = is_asleep(transferring) ? looks + 1 : 0;
+            looks = stays_full() && is_asleep(transferring) ? looks + 1 : 0;
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
         close(fd);
     }
