@@ -7,6 +7,7 @@
 #define UNCHANGED_UNTIL_DORMANT 12
 #define ACTIVATED_AT_ONCE 128      /* dormant threads that one shot reads on request */
 #define SURVEYED_AT_ONCE (1 << 20) /* bytes of records */
+#define CHEAPLY_LISTED 16          /* threads */
 
 static void thread_destroy(struct sampled_thread *thread)
 {
@@ -51,8 +52,17 @@ static bool is_zombie_leader(const struct sampled_process *process, pid_t tid)
     return tid == process->pid && proc_read_stat(tid, tid, &stat) && proc_has_exited(&stat);
 }
 
+static bool knows_all_threads(const struct sampled_process *process)
+{
+    size_t count = table_count(&process->threads);
+    pid_t tid = count > CHEAPLY_LISTED ? proc_youngest_thread(process->pid, count) : 0;
+    return tid && table_find(&process->threads, &tid, sizeof tid);
+}
+
 void process_list_threads(struct sampled_process *process)
 {
+    if (knows_all_threads(process))
+        return;
     pid_list tids = {0};
     bool exists = proc_list(process->pid, &tids), verified = false;
     for (size_t i = 0; exists && i < tids.count; i++) {

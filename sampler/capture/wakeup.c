@@ -19,18 +19,23 @@ static void watch_call(struct wakeup_state *state, const struct raw_sample *raw,
 {
     state->call = raw->call.number;
     state->interrupts = interrupts;
+    state->on_disk = !can_wait_for_events(raw);
 }
 
 void wakeup_note_wait(struct wakeup_state *state, const struct raw_sample *blocked)
 {
-    if (blocked->listed_state == STATE_SLEEPING && can_wait_for_events(blocked))
+    bool in_file_call = call_nature(blocked->call.number)->traits == CALL_ON_DESCRIPTOR &&
+                        (state->on_disk || !state->interrupts);
+    if ((blocked->listed_state == STATE_SLEEPING && can_wait_for_events(blocked)) ||
+        (blocked->listed_state == STATE_DISK && in_file_call))
         watch_call(state, blocked, INTERRUPTS_AFTER_A_WAIT);
 }
 
 /* A wait can be too short ever to be seen, so the calls of a thread that often sleeps are tried. */
 void wakeup_note_release(struct wakeup_state *state, const struct raw_sample *stopped)
 {
-    if (!state->interrupts && stopped->stop.schedstat.runs > state->released.runs + MANY_TURNS &&
+    if ((state->on_disk || !state->interrupts) &&
+        stopped->stop.schedstat.runs > state->released.runs + MANY_TURNS &&
         can_wait_for_events(stopped))
         watch_call(state, stopped, INTERRUPTS_ON_TRIAL);
     state->released = stopped->stop.schedstat;
@@ -46,13 +51,25 @@ bool wakeup_begin(struct wakeup_state *state, struct thread_files *files, struct
         !raw->schedstat.cpu_ns || raw->schedstat.cpu_ns == state->released.cpu_ns)
         return false;
     state->interrupts--;
-    return thread_read_sched(files, &raw->wakeup.before);
+    struct proc_sched earlier = state->asked;
+    if (!thread_read_sched(files, &state->asked))
+        return false;
+    raw->wakeup.before = state->asked;
+    raw->wakeup.unpreempted = state->on_disk && !raw->stop.remote && earlier.cpu_ns &&
+                              earlier.preemptions == state->asked.preemptions;
+    return true;
 }
 
 void wakeup_end(struct wakeup_state *state, struct thread_files *files, struct raw_sample *raw)
 {
     struct wakeup_evidence *wakeup = &raw->wakeup;
     struct proc_schedstat schedstat;
+    if (state->on_disk) {
+        wakeup->unpreempted &= raw->call.number == state->call;
+        if (wakeup->unpreempted)
+            watch_call(state, raw, INTERRUPTS_AFTER_A_WAIT);
+        return;
+    }
     /* The clocks of two CPUs differ by what interrupts and a hypervisor have taken from each. */
     if (raw->call.number != state->call || !thread_read_sched(files, &wakeup->after) ||
         wakeup->after.migrations != wakeup->before.migrations ||

@@ -13,6 +13,8 @@ struct wakeup_state {
     unsigned interrupts;            /* at how many more to ask whether it was woken from that */
     struct proc_schedstat released; /* after its last stop in a call */
     bool continued; /* that stop was followed by others, which would look like a sleep */
+    bool on_disk;   /* the call sleeps uninterruptibly, so it may do so again before it stops */
+    struct proc_sched asked; /* at the last time of asking */
 };
 
 /* These two find the threads, and the call, that are worth it. */

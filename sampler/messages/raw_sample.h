@@ -46,6 +46,7 @@ struct wakeup_evidence {
     bool known;
     struct proc_sched before, after;
     uint64_t queued_ns; /* its wait for a CPU between the two */
+    bool unpreempted;   /* its CPU was taken, and yet it has not lost one since an earlier shot */
 };
 
 /* By perf's PERF_RECORD_SWITCH records. */

@@ -1,21 +1,13 @@
 #include "sampler/proc/births.h"
 
-#include <string.h>
 #include <time.h>
 
 #define MOST_PROBED 2048 /* pids, beyond which a listing is cheaper */
 
-static pid_t read_last_pid(const struct birth_watch *watch)
-{
-    char text[128];
-    const char *last = proc_reread(watch->load, text, sizeof text) ? strrchr(text, ' ') : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
-
 void birth_watch_init(struct birth_watch *watch)
 {
     *watch = (struct birth_watch){proc_open_load(), .last_pid = 0};
-    watch->last_pid = read_last_pid(watch);
+    watch->last_pid = proc_last_pid(watch->load);
 }
 
 void birth_watch_deinit(struct birth_watch *watch)
@@ -53,7 +45,7 @@ void birth_watch_probe(struct birth_watch *watch, pid_list *born)
             VECTOR_PUSH(born, *pid);
     watch->missing.count = 0;
 
-    pid_t before = watch->last_pid, last = watch->last_pid = read_last_pid(watch);
+    pid_t before = watch->last_pid, last = watch->last_pid = proc_last_pid(watch->load);
     if (last < before || last - before > MOST_PROBED) {
         list_range(before, last, born);
         return;
@@ -71,7 +63,7 @@ static int compare_pids(const void *a, const void *b)
 
 void birth_watch_list(struct birth_watch *watch, pid_list *born)
 {
-    pid_t last = read_last_pid(watch);
+    pid_t last = proc_last_pid(watch->load);
     pid_list now = {0}, *before = &watch->listed;
     if ((watch->settled && last == watch->listed_pid) || !proc_list(0, &now))
         return;

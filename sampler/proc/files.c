@@ -156,6 +156,13 @@ long proc_count_runnable(int load)
                                                                                    : -1;
 }
 
+pid_t proc_last_pid(int load)
+{
+    char text[128];
+    const char *last = proc_reread(load, text, sizeof text) ? strrchr(text, ' ') : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 bool proc_list(pid_t pid, pid_list *list)
 {
     list->count = 0;
@@ -172,6 +179,17 @@ bool proc_list(pid_t pid, pid_list *list)
     }
     closedir(directory);
     return true;
+}
+
+pid_t proc_youngest_thread(pid_t pid, size_t count)
+{
+    /* They are listed in the order of their births, after "." and "..". */
+    AUTO_CLOSE int directory = proc_open(pid, 0, "task");
+    struct dirent64 entry;
+    if (directory < 0 || lseek(directory, (off_t)count + 1, SEEK_SET) < 0)
+        return 0;
+    long size = syscall(SYS_getdents64, directory, &entry, sizeof entry);
+    return size > 0 && size == entry.d_reclen ? (pid_t)strtol(entry.d_name, NULL, 10) : 0;
 }
 
 bool proc_is_process(pid_t pid, uint64_t start_ticks)

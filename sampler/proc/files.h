@@ -40,11 +40,15 @@ long proc_read_setting(const char *path);
 int proc_open_load(void);
 /* How many threads of the machine are runnable by that file, or -1. */
 long proc_count_runnable(int load);
+/* The latest pid that was given out by that file, or 0. */
+pid_t proc_last_pid(int load);
 
 typedef VECTOR(pid_t) pid_list;
 
 /* Replaces the list with the threads of `pid`, or with every process if that is 0. */
 bool proc_list(pid_t pid, pid_list *list);
+/* The youngest of its threads if it has just `count`, or else 0. Far cheaper than a list. */
+pid_t proc_youngest_thread(pid_t pid, size_t count);
 /* Whether the pid still means the process that started then. */
 bool proc_is_process(pid_t pid, uint64_t start_ticks);
 /* The leader if it lives, since its files are empty otherwise; or another thread; or 0. */

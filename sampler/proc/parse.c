@@ -153,5 +153,6 @@ bool parse_sched(const char *text, struct proc_sched *sched)
 {
     return parse_time_field(text, "se.exec_start", &sched->last_ran_ns) &&
            parse_time_field(text, "se.sum_exec_runtime", &sched->cpu_ns) &&
-           parse_field(text, "se.nr_migrations", 10, &sched->migrations);
+           parse_field(text, "se.nr_migrations", 10, &sched->migrations) &&
+           parse_field(text, "nr_involuntary_switches", 10, &sched->preemptions);
 }

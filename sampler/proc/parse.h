@@ -32,7 +32,7 @@ struct proc_schedstat {
 
 struct proc_sched {
     uint64_t last_ran_ns; /* by its CPU's own clock; 0 if it has not run since it moved there */
-    uint64_t cpu_ns, migrations;
+    uint64_t cpu_ns, migrations, preemptions;
 };
 
 struct proc_syscall {

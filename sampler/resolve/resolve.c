@@ -99,6 +99,9 @@ static struct verdict judge_stop(const struct raw_sample *raw)
     /* Of the threads of one CPU only one had it: the last to lose it. */
     if (preempted_ns < raw->stop.rival_preempted_ns)
         return running(SAMPLE_QUEUED, "another thread had its CPU");
+    /* An idle CPU that is slow to wake takes the worker's timer and the disk's answer together. */
+    if (raw->wakeup.unpreempted)
+        return (struct verdict){{STATE_SLEEPING, SAMPLE_QUEUED}, "woken together with the worker"};
     return running(0, "had its CPU until the shot");
 }
 

@@ -33,6 +33,8 @@ struct monitored {
     const char *settings, *busiest;
     const char *membership; /* its cgroups, which it leaves as it exits */
     bool has_descendants, has_sampled_child;
+    pid_t last_pid;       /* of the host, at the latest search for descendants */
+    bool stays_childless; /* until that changes */
     struct siblings siblings;
     struct counter_set counters;
 };
@@ -43,6 +45,7 @@ struct resource_monitor {
     struct cgroups cgroups;
     struct table strings;
     pid_list threads;
+    int load; /* /proc/loadavg, or -1 */
     int64_t origin_ns, next_poll_ns;
     unsigned kept_open, counter_room;
     pid_t counted_launcher; /* whose `lost_ranks` have been counted in this poll, or 0 */
@@ -53,6 +56,7 @@ struct resource_monitor *resource_monitor_create(const struct monitor_options *o
 {
     struct resource_monitor *monitor = NEW(struct resource_monitor);
     monitor->options = *options;
+    monitor->load = proc_open_load();
     monitor->counter_room = MOST_COUNTED_THREADS;
     FILE *mounts = fopen("/proc/self/mountinfo", "re");
     AUTO_FREE char *line = NULL;
@@ -81,6 +85,7 @@ void resource_monitor_destroy(struct resource_monitor *monitor)
     cgroups_deinit(&monitor->cgroups);
     table_deinit(&monitor->strings);
     VECTOR_DEINIT(&monitor->threads);
+    cleanup_close(&monitor->load);
     free(monitor);
 }
 
@@ -145,10 +150,25 @@ static void read_io(struct monitored *process, struct resources *reading)
     reading->flags |= RESOURCES_IO;
 }
 
+/* It reads a file of every thread, which is in vain while nothing has been born on the host. */
+static struct descendant_sums search_descendants(struct resource_monitor *monitor,
+                                                 struct monitored *process)
+{
+    pid_t last = proc_last_pid(monitor->load);
+    bool no_births = last && last == process->last_pid;
+    if (no_births && process->stays_childless)
+        return (struct descendant_sums){0};
+    struct descendant_sums sums = descendants_sum(process->pid, &monitor->processes);
+    /* A pid is given out a little before its process can be found, so one search is not enough. */
+    process->stays_childless = no_births && !sums.count && !sums.met_sampled;
+    process->last_pid = last;
+    return sums;
+}
+
 static void read_descendants(struct resource_monitor *monitor, struct monitored *process,
                              const struct proc_stat *stat, struct resources *reading)
 {
-    struct descendant_sums sums = descendants_sum(process->pid, &monitor->processes);
+    struct descendant_sums sums = search_descendants(monitor, process);
     process->has_descendants = sums.count;
     /* The time of a sampled child would come back once it has been waited for. */
     process->has_sampled_child |= sums.met_sampled;

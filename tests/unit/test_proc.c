@@ -2,6 +2,7 @@
 #include "sampler/target/access.h"
 #include "tests/unit/support/unit.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #define AFTER_NAME(stack)                                                                       \
@@ -88,7 +89,7 @@ TEST(schedstat_and_keyed_fields)
 #define SCHED(start)                          \
     "se.exec_start 9 (7, #threads: 1)\n---\n" \
     "se.exec_start       :  " start "\n"      \
-    "se.sum_exec_runtime :  1.050051\nse.nr_migrations :  4\n"
+    "se.sum_exec_runtime :  1.050051\nse.nr_migrations :  4\nnr_involuntary_switches : 6\n"
 
 TEST(sched_gives_its_times_to_the_nanosecond)
 {
@@ -97,6 +98,7 @@ TEST(sched_gives_its_times_to_the_nanosecond)
     assert_int_equal(sched.last_ran_ns, 31536000000000809);
     assert_int_equal(sched.cpu_ns, 1050051);
     assert_int_equal(sched.migrations, 4);
+    assert_int_equal(sched.preemptions, 6);
     assert_false(parse_sched(SCHED("12.5"), &sched));
     assert_false(parse_sched(SCHED("12"), &sched));
     assert_false(parse_sched("", &sched));
@@ -110,6 +112,23 @@ TEST(this_kernel_s_files_parse)
     assert_int_equal(stat.parent, getppid());
     assert_true(proc_is_process(getpid(), stat.start_ticks));
     assert_false(proc_is_process(getpid(), stat.start_ticks + 1));
+}
+
+static void *find_youngest(void *found)
+{
+    *(bool *)found = proc_youngest_thread(getpid(), 2) == gettid() &&
+                     !proc_youngest_thread(getpid(), 1) && !proc_youngest_thread(getpid(), 3);
+    return NULL;
+}
+
+TEST(the_youngest_thread_is_told_only_for_the_right_count)
+{
+    pthread_t thread;
+    bool found = false;
+    assert_int_equal(proc_youngest_thread(getpid(), 1), getpid());
+    assert_int_equal(pthread_create(&thread, NULL, find_youngest, &found), 0);
+    pthread_join(thread, NULL);
+    assert_true(found);
 }
 
 static void assert_explains(struct refusal refusal, const char *words)
@@ -149,6 +168,7 @@ int main(void)
         cmocka_unit_test(schedstat_and_keyed_fields),
         cmocka_unit_test(sched_gives_its_times_to_the_nanosecond),
         cmocka_unit_test(this_kernel_s_files_parse),
+        cmocka_unit_test(the_youngest_thread_is_told_only_for_the_right_count),
         cmocka_unit_test(a_refusal_names_its_cause_and_cure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,6 +73,14 @@ TEST(a_thread_that_was_not_queued_behind_the_worker_was_still_asleep)
     assert_activity(stopped_in(SYS_fdatasync, 123, 90, 8), STATE_RUNNING, IN_CALL);
 }
 
+TEST(a_thread_that_no_worker_has_preempted_had_no_cpu)
+{
+    struct raw_sample raw = stopped_in(SYS_fsync, 260, 100, 25);
+    assert_activity(raw, STATE_RUNNING, IN_CALL);
+    raw.wakeup.unpreempted = true;
+    assert_activity(raw, STATE_SLEEPING, IN_CALL | SAMPLE_QUEUED);
+}
+
 TEST(a_call_that_sleeps_on_its_way_to_the_stop_is_judged_by_what_it_mostly_did)
 {
     assert_activity(stopped_in(SYS_fdatasync, 9000, 6000, 60), STATE_RUNNING,
@@ -83,7 +91,8 @@ TEST(a_call_that_sleeps_on_its_way_to_the_stop_is_judged_by_what_it_mostly_did)
 TEST(time_neither_on_a_cpu_nor_queued_shows_a_thread_that_was_only_woken)
 {
     struct raw_sample raw = stopped_in(SYS_poll, 120, 95, 8);
-    raw.wakeup = (struct wakeup_evidence){true, {AT(-400), 0, 0}, {AT(110), 8000, 0}, 95000};
+    raw.wakeup = (struct wakeup_evidence){true, .before = {.last_ran_ns = AT(-400)},
+                                          .after = {AT(110), .cpu_ns = 8000}, 95000};
     assert_activity(raw, STATE_SLEEPING, IN_CALL | SAMPLE_QUEUED);
     raw.wakeup.before.last_ran_ns = AT(7);
     assert_activity(raw, STATE_RUNNING, IN_CALL);
@@ -140,6 +149,7 @@ int main(void)
         cmocka_unit_test(the_wait_for_a_cpu_tells_whether_a_thread_had_one),
         cmocka_unit_test(of_the_threads_of_one_cpu_only_the_last_to_lose_it_had_it),
         cmocka_unit_test(a_thread_that_was_not_queued_behind_the_worker_was_still_asleep),
+        cmocka_unit_test(a_thread_that_no_worker_has_preempted_had_no_cpu),
         cmocka_unit_test(a_call_that_sleeps_on_its_way_to_the_stop_is_judged_by_what_it_mostly_did),
         cmocka_unit_test(time_neither_on_a_cpu_nor_queued_shows_a_thread_that_was_only_woken),
         cmocka_unit_test(a_thread_that_never_stops_is_in_the_kernel_only_if_it_has_run),
