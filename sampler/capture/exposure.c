@@ -24,6 +24,13 @@
 #define BACKOFF_GROWTH 8
 
 #define COMMONLY_IGNORED (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+/* What the tracer of a sanitizer leaves unblocked, and what cannot be blocked. */
+#define SYNCHRONOUS                                                                         \
+    (SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSEGV) |  \
+     SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGKILL) | \
+     SIGNAL_BIT(SIGSTOP))
+#define SANITIZER_MAPS (UINT64_C(2) << 40) /* bytes at least, which few other programs do */
+#define ORDINARY_SIGNALS (SIGNAL_BIT(32) - 1)
 
 void exposure_init(struct process_exposure *exposure)
 {
@@ -49,6 +56,28 @@ static bool has_children(struct sampled_thread *thread)
             own->had_children_ns = now;
     }
     return own->had_children_ns && now - own->had_children_ns < PARENT_MEMORY;
+}
+
+/* Its youngest child, told by its mask, which attaches as soon as this thread lets it. */
+static bool has_started_tracer(const struct raw_sample *raw)
+{
+    char text[4096], *end = text;
+    pid_t youngest = 0;
+    proc_read(raw->pid, raw->tid, "children", text, sizeof text);
+    for (long child; (child = strtol(end, &end, 10)) > 0;)
+        youngest = (pid_t)child;
+    struct proc_stat stat;
+    return youngest && proc_read_stat(youngest, youngest, &stat) &&
+           (~stat.blocked_signals & ORDINARY_SIGNALS) == SYNCHRONOUS;
+}
+
+bool exposure_expects_tracer(struct sampled_thread *thread, const struct raw_sample *raw)
+{
+    struct process_exposure *exposure = &thread->process->exposure;
+    if (!exposure->expects_tracer && raw->stat.mapped_bytes > SANITIZER_MAPS &&
+        has_started_tracer(raw))
+        exposure->expects_tracer = true;
+    return exposure->expects_tracer;
 }
 
 bool exposure_needs_guards(struct sampled_thread *thread)
@@ -202,6 +231,7 @@ void exposure_settle(struct sampled_process *process)
 {
     struct process_exposure *exposure = &process->exposure;
     exposure->addressees_cpu = -1;
+    exposure->expects_tracer = false;
     if (!table_count(&exposure->exposed))
         return;
     int64_t signalled_ns = tracers_take_ignored_signal(process->pid);

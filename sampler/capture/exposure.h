@@ -30,8 +30,9 @@ struct process_exposure {
     uint64_t children_faults;
     int64_t child_reaped_ns;
     int64_t spare_until_ns, backoff_ns, signalled_ns;
-    bool spares_addressees;    /* in this shot */
-    atomic_int addressees_cpu; /* whose worker stops them in this shot, or -1 */
+    bool spares_addressees;     /* in this shot */
+    atomic_bool expects_tracer; /* in this shot */
+    atomic_int addressees_cpu;  /* whose worker stops them in this shot, or -1 */
 };
 
 void exposure_init(struct process_exposure *exposure);
@@ -39,6 +40,11 @@ void exposure_deinit(struct process_exposure *exposure);
 
 /* In a shot. */
 
+/*
+ * Whether this sample, or another of the shot, shows that the process is about to trace its own
+ * threads, as LeakSanitizer does at exit. That would fail on one that we hold, and end the program.
+ */
+bool exposure_expects_tracer(struct sampled_thread *thread, const struct raw_sample *raw);
 /* Whether it is an addressee, and another thread is exposed. */
 bool exposure_needs_guards(struct sampled_thread *thread);
 /* The enum tracee_role of a thread that is to be interrupted. */

@@ -14,7 +14,8 @@
 
 enum stop_outcome {
     STOP_NOT_TRIED,
-    STOP_AVOIDED, /* an ignored signal could have cut another thread's call meanwhile */
+    STOP_AVOIDED,        /* an ignored signal could have cut another thread's call meanwhile */
+    STOP_LEFT_TO_TRACER, /* its process is about to trace its own threads */
     STOP_REFUSED,
     STOP_NEVER_CAME,
     STOP_TAKEN,

@@ -37,6 +37,7 @@ static void add_method(char **line, const struct raw_sample *raw)
     static const char *const stops[] = {
         [STOP_NOT_TRIED] = "not interrupted",
         [STOP_AVOIDED] = "not interrupted, lest an ignored signal cut another thread's call",
+        [STOP_LEFT_TO_TRACER] = "not interrupted, since its process is about to trace it",
         [STOP_REFUSED] = "could not be interrupted",
         [STOP_NEVER_CAME] = "did not stop in time",
         [STOP_TAKEN] = "interrupted",

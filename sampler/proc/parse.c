@@ -24,6 +24,7 @@ enum {
     STAT_CHILDREN_USER = 16,
     STAT_CHILDREN_SYSTEM = 17,
     STAT_START = 22,
+    STAT_MAPPED = 23,
     STAT_CODE_START = 26,
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
@@ -76,6 +77,7 @@ bool parse_stat(const char *text, struct proc_stat *stat)
         .system_ticks = field[STAT_SYSTEM],
         .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],
         .children_system_ticks = field[STAT_CHILDREN_SYSTEM],
+        .mapped_bytes = field[STAT_MAPPED],
         .start_ticks = field[STAT_START],
         .program = field[STAT_CODE_START] > 1 && field[STAT_STACK_START] ? program : 0,
     };

@@ -21,7 +21,7 @@ struct proc_stat {
     uint32_t blocked_signals, signals_with_action; /* bits of the first 31; caught or SIG_IGN */
     uint64_t user_ticks, system_ticks, children_ticks;
     uint64_t children_system_ticks; /* a part of those */
-    uint64_t start_ticks;
+    uint64_t start_ticks, mapped_bytes;
     uint64_t program; /* changes with execve; 0 during one, and where it is hidden from us */
 };
 

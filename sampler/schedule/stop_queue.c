@@ -25,6 +25,7 @@ void stop_queue_add(struct shot_state *shot, struct worker *worker, struct sampl
     request->thread = thread;
     request->cpu = thread->read.cpu;
     request->roles = exposure_roles(thread);
+    exposure_expects_tracer(thread, worker->draft); /* for the sake of its other threads */
     /*
      * A late worker tends to get its CPU just when the thread there goes to sleep, and an
      * interrupt from elsewhere tends to land in a short syscall. So only those that hardly sleep
@@ -60,9 +61,9 @@ static bool still_needs_interrupt(struct shot_state *shot, struct worker *worker
 }
 
 static void sample_without_stop(struct shot_state *shot, struct worker *worker,
-                                struct open_sample sample)
+                                struct open_sample sample, enum stop_outcome why)
 {
-    sample.raw->stop = (struct stop_evidence){.outcome = STOP_AVOIDED};
+    sample.raw->stop = (struct stop_evidence){.outcome = why};
     if (sample.raw->listed_state == STATE_RUNNING) {
         *worker->draft = *sample.raw;
         perf_complete(sample.thread, shot->timing, false, worker->draft);
@@ -95,12 +96,16 @@ static bool interrupt(struct shot_state *shot, struct worker *worker, struct ope
     for (int64_t end = clock_now() + GUARD_PATIENCE;; nap()) {
         if (!still_needs_interrupt(shot, worker, &sample))
             return false;
+        if (exposure_expects_tracer(sample.thread, sample.raw)) {
+            sample_without_stop(shot, worker, sample, STOP_LEFT_TO_TRACER);
+            return false;
+        }
         guarding = guard_others(worker, sample, roles);
         if (guarding != GUARDS_BUSY || clock_now() > end)
             break;
     }
     if (guarding != GUARDED) {
-        sample_without_stop(shot, worker, sample);
+        sample_without_stop(shot, worker, sample, STOP_AVOIDED);
         return false;
     }
     sample.raw->stop.remote = sample.raw->listed_state == STATE_RUNNING &&

@@ -115,6 +115,11 @@ class RealPrograms(watched.TestCase):
             self.assertEqual({hashlib.sha256(output).hexdigest()
                               for output in self.launch(mode, *command)}, {expected})
 
+    def test_a_sanitizer_that_is_about_to_trace_its_program_finds_it_free(self):
+        program = self.start(target("leak_check"))
+        for mode in INTERRUPTING:
+            self.assertEqual(self.sample(program, mode, shots=30)["sampling"]["paused"], 0)
+
     def test_a_set_uid_program_keeps_its_privilege(self):
         harness.need(harness.IS_ROOT, "root")
         user = harness.ordinary_user()
