@@ -14,28 +14,31 @@ static bool can_wait_for_events(const struct raw_sample *raw)
     return nature->timeout != TIMEOUT_OPAQUE && (nature->traits & (CALL_RESUMES | CALL_REPEATABLE));
 }
 
+/* Such as fsync. It may sleep again on its way to a stop, so its times tell nothing. */
+static bool is_call_on_file(const struct raw_sample *raw)
+{
+    return call_nature(raw->call.number)->traits == CALL_ON_DESCRIPTOR;
+}
+
 static void watch_call(struct wakeup_state *state, const struct raw_sample *raw,
                        unsigned interrupts)
 {
     state->call = raw->call.number;
     state->interrupts = interrupts;
-    state->on_disk = !can_wait_for_events(raw);
 }
 
 void wakeup_note_wait(struct wakeup_state *state, const struct raw_sample *blocked)
 {
-    bool in_file_call = call_nature(blocked->call.number)->traits == CALL_ON_DESCRIPTOR &&
-                        (state->on_disk || !state->interrupts);
-    if ((blocked->listed_state == STATE_SLEEPING && can_wait_for_events(blocked)) ||
-        (blocked->listed_state == STATE_DISK && in_file_call))
+    if (blocked->listed_state == STATE_SLEEPING && can_wait_for_events(blocked))
         watch_call(state, blocked, INTERRUPTS_AFTER_A_WAIT);
+    if (blocked->listed_state == STATE_DISK && is_call_on_file(blocked))
+        state->disk_interrupts = INTERRUPTS_AFTER_A_WAIT;
 }
 
 /* A wait can be too short ever to be seen, so the calls of a thread that often sleeps are tried. */
 void wakeup_note_release(struct wakeup_state *state, const struct raw_sample *stopped)
 {
-    if ((state->on_disk || !state->interrupts) &&
-        stopped->stop.schedstat.runs > state->released.runs + MANY_TURNS &&
+    if (!state->interrupts && stopped->stop.schedstat.runs > state->released.runs + MANY_TURNS &&
         can_wait_for_events(stopped))
         watch_call(state, stopped, INTERRUPTS_ON_TRIAL);
     state->released = stopped->stop.schedstat;
@@ -47,16 +50,18 @@ bool wakeup_begin(struct wakeup_state *state, struct thread_files *files, struct
     bool continued = state->continued;
     state->continued = false;
     /* If it has not run since its last stop, then that was its last sleep. */
-    if (continued || raw->listed_state != STATE_RUNNING || !state->interrupts ||
-        !raw->schedstat.cpu_ns || raw->schedstat.cpu_ns == state->released.cpu_ns)
+    if (continued || raw->listed_state != STATE_RUNNING ||
+        !(state->interrupts || state->disk_interrupts) || !raw->schedstat.cpu_ns ||
+        raw->schedstat.cpu_ns == state->released.cpu_ns)
         return false;
-    state->interrupts--;
-    struct proc_sched earlier = state->asked;
-    if (!thread_read_sched(files, &state->asked))
+    state->interrupts -= state->interrupts > 0;
+    state->disk_interrupts -= state->disk_interrupts > 0;
+    struct wakeup_evidence *wakeup = &raw->wakeup;
+    if (!thread_read_sched(files, &wakeup->before))
         return false;
-    raw->wakeup.before = state->asked;
-    raw->wakeup.unpreempted = state->on_disk && !raw->stop.remote && earlier.cpu_ns &&
-                              earlier.preemptions == state->asked.preemptions;
+    wakeup->unpreempted = !raw->stop.remote && state->asked.cpu_ns &&
+                          state->asked.preemptions == wakeup->before.preemptions;
+    state->asked = wakeup->before;
     return true;
 }
 
@@ -64,12 +69,9 @@ void wakeup_end(struct wakeup_state *state, struct thread_files *files, struct r
 {
     struct wakeup_evidence *wakeup = &raw->wakeup;
     struct proc_schedstat schedstat;
-    if (state->on_disk) {
-        wakeup->unpreempted &= raw->call.number == state->call;
-        if (wakeup->unpreempted)
-            watch_call(state, raw, INTERRUPTS_AFTER_A_WAIT);
-        return;
-    }
+    wakeup->unpreempted &= is_call_on_file(raw);
+    if (wakeup->unpreempted)
+        state->disk_interrupts = INTERRUPTS_AFTER_A_WAIT;
     /* The clocks of two CPUs differ by what interrupts and a hypervisor have taken from each. */
     if (raw->call.number != state->call || !thread_read_sched(files, &wakeup->after) ||
         wakeup->after.migrations != wakeup->before.migrations ||

@@ -12,9 +12,9 @@ struct wakeup_state {
     long call;                      /* the number of that in which it waits for events */
     unsigned interrupts;            /* at how many more to ask whether it was woken from that */
     struct proc_schedstat released; /* after its last stop in a call */
-    bool continued; /* that stop was followed by others, which would look like a sleep */
-    bool on_disk;   /* the call sleeps uninterruptibly, so it may do so again before it stops */
-    struct proc_sched asked; /* at the last time of asking */
+    bool continued;           /* that stop was followed by others, which would look like a sleep */
+    unsigned disk_interrupts; /* at how many more to ask whether it was woken from the disk */
+    struct proc_sched asked;  /* at the latest asking */
 };
 
 /* These two find the threads, and the call, that are worth it. */
