@@ -10,14 +10,15 @@
 
 #define MOMENT_NS 5000
 #define MESSAGES 64
-#define FOR_EVER for (;; rounds++)
+/* The moment varies, since a wait that is over once its timer is set cannot be cut. */
+#define FOR_EVER for (;; moment.tv_nsec = MOMENT_NS << ++rounds % 4)
 #define EXPECT_RESULT(call, expected)         \
     do {                                      \
         long result = (call);                 \
         EXPECT(result == (expected), result); \
     } while (0)
 
-static const struct timespec moment = {.tv_nsec = MOMENT_NS};
+static struct timespec moment = {.tv_nsec = MOMENT_NS};
 static char bytes[LARGEST];
 static int pair[2];
 
