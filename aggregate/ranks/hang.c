@@ -7,6 +7,7 @@
 #define STRONG_EVIDENCE (3 * SECOND)
 #define WEAK_EVIDENCE (30 * SECOND)
 #define NCCL_PATIENCE (5 * MINUTE)
+#define TIMEOUT_PATIENCE (6 * MINUTE)
 #define OUTSIDE_PATIENCE (15 * MINUTE)
 #define FEWEST_SHOTS 10
 #define FEWEST_WITHOUT_DIGEST 50
@@ -143,6 +144,8 @@ static void weigh(struct standstill *still, const struct rank_class *kin, const 
     /* It may have been seen at the very start of one sleep, and be in the next. */
     if (stall->sleep_s)
         require(still, (2 * stall->sleep_s + 1) * SECOND, kin, 0, WEAKNESS_SLEEP);
+    if (stall->times_out && stall->state != STALL_STOPPED)
+        require(still, TIMEOUT_PATIENCE, kin, 0, WEAKNESS_TIMEOUT);
     bool blind =
         !stall->callers && (stall->state == STALL_FOR_RANKS || stall->state == STALL_SPINNING);
     if (blind || (stall->uncounted && stall->state != STALL_STOPPED))

@@ -32,6 +32,7 @@ enum weakness {
     WEAKNESS_BLIND, /* nothing tells one call from the next */
     WEAKNESS_ONE_COLLECTIVE,
     WEAKNESS_SLEEP,
+    WEAKNESS_TIMEOUT,
 };
 
 /* A time in which every rank that lived and was sampled stood still. */

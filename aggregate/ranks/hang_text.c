@@ -176,8 +176,9 @@ static const char *reason_for_patience(const struct standstill *still)
     case EXCUSE_NCCL:
         return "may only be waiting for long kernels";
     default:
-        return still->weakness == WEAKNESS_SLEEP ? "may wake from a short sleep"
-                                                 : "may be calling that in a loop";
+        return still->weakness == WEAKNESS_SLEEP     ? "may wake from a short sleep"
+               : still->weakness == WEAKNESS_TIMEOUT ? "may go on when the wait times out"
+                                                     : "may be calling that in a loop";
     }
 }
 

@@ -45,11 +45,12 @@ struct stall {
     struct work_totals totals; /* at some time within it */
     uint32_t callers;          /* 0 if never known */
     uint32_t shots;
-    uint32_t doubts; /* shots in which some other thread worked, or the stack told nothing */
-    uint8_t state;   /* enum stall_state */
-    uint8_t excuses; /* enum excuse */
-    uint8_t sleep_s; /* the longest sleep that it was in, if that was short enough to wait out */
-    bool uncounted;  /* it sleeps, and the kernel has not been asked how often it woke */
+    uint32_t doubts;    /* shots in which some other thread worked, or the stack told nothing */
+    uint8_t state;      /* enum stall_state */
+    uint8_t excuses;    /* enum excuse */
+    uint8_t sleep_s;    /* the longest sleep that it was in, if that was short enough to wait out */
+    bool uncounted : 1; /* it sleeps, and the kernel has not been asked how often it woke */
+    bool times_out : 1; /* its wait is no plain sleep, but may end by itself as soon as one */
 };
 
 /* A zeroed one is empty. There is one for each of up to millions of ranks, so it has no spare room.

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SHORTEST_KEPT SECOND /* of a stall that ends within its run */
-#define LONGEST_SLEEP_S 60   /* a rank that sleeps for longer is taken to have given up */
+#define LONGEST_SLEEP_S 180  /* a rank that sleeps for longer is taken to have given up */
 /* Another sampler or a debugger holds a thread for a moment, and it then reads as stopped. */
 #define FEWEST_STOPPED 5
 #define FEWEST_STOPPED_AT_FIRST 2 /* since a snapshot may have only a few shots */
@@ -47,6 +47,13 @@ static uint8_t short_sleep(const struct sample *sample)
 {
     return sample->sleep_ms <= 1000 * LONGEST_SLEEP_S ? (uint8_t)((sample->sleep_ms + 999) / 1000)
                                                       : 0;
+}
+
+static bool may_time_out(const struct sample *sample)
+{
+    return !sample->sleep_ms && sample->state == STATE_SLEEPING &&
+           (sample->timeout_ns == TIMEOUT_UNKNOWN ||
+            (sample->timeout_ns > 0 && sample->timeout_ns <= LONGEST_SLEEP_S * SECOND));
 }
 
 static unsigned excuse_of_routine(const char *routine)
@@ -178,6 +185,7 @@ static void describe(struct watched_rank *rank, const struct rank_sample *rank_s
     stall->excuses = (stall->excuses & (EXCUSE_POLLS | EXCUSE_REPEATS)) |
                      (stall->state == STALL_STOPPED ? 0 : excuses);
     stall->sleep_s = sleep_s > stall->sleep_s ? sleep_s : stall->sleep_s;
+    stall->times_out = !rank_sample->routine && may_time_out(sample);
     stall->callers = rank_sample->callers ? rank_sample->callers : stall->callers;
     stack_hold(lead->stack);
     stack_release(stall->stack);

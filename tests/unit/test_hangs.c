@@ -182,10 +182,8 @@ TEST(a_short_sleep_is_waited_out)
     static const struct {
         uint32_t sleep_ms;
         bool same_callers, hung;
-    } cases[] = {{1000, true, true},
-                 {8000, true, false},
-                 {3600000, true, true},
-                 {1000, false, false},
+    } cases[] = {{1000, true, true},   {8000, true, false},   {180000, true, false},
+                 {181000, true, true}, {3600000, true, true}, {1000, false, false},
                  {50, true, false}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct made_job job;
@@ -197,6 +195,23 @@ TEST(a_short_sleep_is_waited_out)
         job.ranks[1].sample.callers += !cases[i].same_callers;
         made_job_sample(&job, 5 * SECOND, SNAPSHOT);
         assert_state(&job, cases[i].hung ? "hung" : "unknown");
+        scene_destroy(job.scene);
+    }
+}
+
+TEST(a_wait_with_a_timeout_is_waited_out)
+{
+    static const int64_t timeouts[] = {TIMEOUT_UNKNOWN, 20 * SECOND, 60 * MINUTE, TIMEOUT_NONE};
+    for (size_t i = 0; i < ARRAY_LENGTH(timeouts); i++) {
+        struct made_job job;
+        begin(&job, "libc.so.6|sem_timedwait < rest@60 < main@8");
+        block(&job, STATE_SLEEPING, "futex");
+        job.ranks[1].sample.timeout_ns = timeouts[i];
+        made_job_sample(&job, 0, SNAPSHOT);
+        made_job_sample(&job, 5 * SECOND, SNAPSHOT);
+        assert_state(&job, i < 2 ? "unknown" : "hung");
+        cron(&job, 1, 1);
+        assert_state(&job, "hung");
         scene_destroy(job.scene);
     }
 }
@@ -240,6 +255,7 @@ int main(void)
         cmocka_unit_test(one_call_of_slow_io_is_a_hang_only_after_a_quarter_of_an_hour),
         cmocka_unit_test(the_cpu_time_of_children_that_are_not_sampled_is_progress),
         cmocka_unit_test(a_short_sleep_is_waited_out),
+        cmocka_unit_test(a_wait_with_a_timeout_is_waited_out),
         cmocka_unit_test(a_suspended_job_does_not_hang),
         cmocka_unit_test(a_wait_for_a_kernel_is_never_a_hang),
     };
