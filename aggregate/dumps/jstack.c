@@ -134,12 +134,18 @@ struct error *jstack_take_line(struct jstack_state *state, struct builder *build
         state->in_thread = false;
         return builder_end_thread(builder);
     }
-    if (scan_text(&line, "java.lang.Thread.State: "))
+    /* Mail breaks a long frame at its first space, and a terminal anywhere. */
+    bool wrapped = state->after_at;
+    state->after_at = !strcmp(line, "at");
+    bool is_frame = scan_text(&line, "at ") || wrapped;
+    if (is_frame && text_matches("*(*)*", line))
+        return take_frame(builder, line);
+    if (is_frame && text_matches("*.*", line) && strcspn(line, "(") <= strcspn(line, " "))
+        builder->end = STACK_UNFINISHED;
+    else if (scan_text(&line, "java.lang.Thread.State: "))
         take_state(state, &builder->hint, line);
     else if (scan_text(&line, "- "))
         take_lock(state, builder, line);
-    else if (text_matches("at *(*)*", line))
-        return take_frame(builder, line + strlen("at "));
     else
         *taken = false;
     return NULL;

@@ -1,5 +1,6 @@
 #include "aggregate/dumps/paste.h"
 
+#include "aggregate/dumps/log_prefix.h"
 #include "aggregate/recording/lines.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -19,7 +20,8 @@ struct paste {
     VECTOR(char *) ahead;
     size_t taken;
     bool ended, measured;
-    size_t width; /* at which a terminal broke lines, even within words; or 0 */
+    bool unfinished; /* the file does not end with a newline */
+    size_t width;    /* at which a terminal broke lines, even within words; or 0 */
     VECTOR(char) line;
 };
 
@@ -93,19 +95,52 @@ void paste_destroy(struct paste *paste)
     free(paste);
 }
 
-/* Drops byte order marks and gdb's colours, and puts spaces and hyphens for their look-alikes. */
+struct spelling {
+    const char *written, *meant; /* the latter is no longer */
+};
+
+/* By word processors and web pages. */
+static const struct spelling look_alikes[] = {
+    {"\ufeff", ""},  {"\u00a0", " "}, {"\u201c", "\""}, {"\u201d", "\""},
+    {"&lt;", "<"},   {"&gt;", ">"},   {"&amp;", "&"},   {"&quot;", "\""},
+    {"&#x27;", "'"}, {"&#39;", "'"},  {NULL, NULL},
+};
+
+/* syslog puts a whole message on one line. */
+static const struct spelling syslog_escapes[] = {{"#012", "\r"}, {"#011", " "}, {NULL, NULL}};
+
+static bool respell(const struct spelling *spellings, const char **at, char **to)
+{
+    while (spellings->written && !text_starts_with(*at, spellings->written))
+        spellings++;
+    if (!spellings->written)
+        return false;
+    *at += strlen(spellings->written);
+    *to = mempcpy(*to, spellings->meant, strlen(spellings->meant));
+    return true;
+}
+
+static void drop_log_prefix(char *line)
+{
+    const char *at = log_prefix_skip(line);
+    if (at == line)
+        return;
+    while (*at)
+        if (*at != '#' || !respell(syslog_escapes, &at, &line))
+            *line++ = *at++;
+    *line = '\0';
+}
+
+/* Drops byte order marks and gdb's colours, and puts plain characters for their look-alikes. */
 static void tidy(char *line)
 {
     char *to = line;
     for (const char *at = line; *at;) {
+        if ((*at == '&' || (unsigned char)*at >= 0x80) && respell(look_alikes, &at, &to))
+            continue;
         if (at[0] == '\033' && at[1] == '[') {
             at += 2 + strspn(at + 2, "0123456789;?");
             at += isalpha((unsigned char)*at) != 0;
-        } else if (*at == '\xef' && text_starts_with(at, "\xef\xbb\xbf")) {
-            at += 3;
-        } else if (at[0] == '\xc2' && at[1] == '\xa0') {
-            *to++ = ' ';
-            at += 2;
         } else if (*at == ' ' && text_starts_with(at, " \xe2\x80\x93 ")) {
             to = mempcpy(to, " -", 2);
             at += 4;
@@ -121,6 +156,8 @@ static void add_lines(struct paste *paste, const struct line *line)
 {
     AUTO_FREE char *text = xstrndup(line->text, strnlen(line->text, line->size));
     tidy(text);
+    paste->unfinished = !line->finished && !text_ends_with(text, "\r");
+    drop_log_prefix(text);
     char *rest = text;
     do
         VECTOR_PUSH(&paste->ahead, xstrdup(strsep(&rest, "\r")));
@@ -246,6 +283,11 @@ struct error *paste_next(struct paste *paste, const char **line)
         *line = *text ? text : NULL;
     }
     return NULL;
+}
+
+const char *paste_unfinished_line(const struct paste *paste)
+{
+    return paste->unfinished ? paste->line.items : NULL;
 }
 
 bool paste_is_torn(const struct paste *paste)

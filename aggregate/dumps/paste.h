@@ -1,4 +1,4 @@
-/* Undoes what editors, terminals and pagers do to text on its way into a file. */
+/* Undoes what editors, terminals, pagers and logs do to text on its way into a file. */
 #pragma once
 
 #include "base/error.h"
@@ -14,5 +14,7 @@ void paste_destroy(struct paste *paste);
 
 /* The next line that is not blank, valid until the next call; or NULL after the last. */
 MUST_CHECK struct error *paste_next(struct paste *paste, const char **line);
+/* After the last line: that line if no newline ends it, or else NULL. */
+const char *paste_unfinished_line(const struct paste *paste);
 /* After the last line: whether it was gzipped, and is cut or damaged. */
 bool paste_is_torn(const struct paste *paste);

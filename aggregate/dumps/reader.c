@@ -178,6 +178,29 @@ static struct error *take_line(struct reader *reader, const char *raw)
     return taken ? NULL : take_remark(&reader->builder, line);
 }
 
+/* A file may have been cut within a name or a line number, unless its last stack is whole. */
+static bool drop_torn_end(struct builder *builder, const char *line)
+{
+    if (!line || !builder->frames.count || text_ends_with(line, ")"))
+        return false;
+    struct printed_frame *last = &builder->frames.items[builder->frames.count - 1];
+    if (!last->function || matches_any((const char *const[]){"main", "*clone", "*clone3", "*_start",
+                                                             "*goexit", "MAIN__", NULL},
+                                       last->function))
+        return false;
+    AUTO_FREE char *source = xasprintf("%s:%" PRIu32, last->file ? last->file : "", last->line);
+    if (text_ends_with(line, last->function)) {
+        printed_frame_deinit(last);
+        builder->frames.count--;
+    } else if (last->file && text_ends_with(line, source)) {
+        last->line = 0;
+    } else {
+        return false;
+    }
+    builder->end = STACK_UNFINISHED;
+    return true;
+}
+
 static struct error *warn(struct builder *builder, const char *label, bool torn)
 {
     AUTO_FREE char *orphans =
@@ -197,6 +220,7 @@ static struct error *read_lines(struct reader *reader, struct paste *paste, cons
     }
     TRY(take_pending(reader));
     struct builder *builder = &reader->builder;
+    bool torn = drop_torn_end(builder, paste_unfinished_line(paste)) || paste_is_torn(paste);
     TRY(builder_divide(builder));
     if (!builder->shots.begun && builder->orphans)
         return error_create(
@@ -207,7 +231,7 @@ static struct error *read_lines(struct reader *reader, struct paste *paste, cons
                             "it lists threads, but no frames in the form of " DUMP_TOOLS);
     if (!builder->shots.begun)
         return error_create(ERROR_FORMAT, NO_DUMP);
-    return warn(builder, label, paste_is_torn(paste));
+    return warn(builder, label, torn);
 }
 
 struct error *dump_read_after(const void *start, size_t size, int fd, const char *label,

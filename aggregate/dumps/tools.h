@@ -26,6 +26,7 @@ MUST_CHECK struct error *py_spy_take_line(struct py_spy_state *state, struct bui
 
 struct jstack_state {
     bool in_thread;
+    bool after_at;    /* the last line was only the first word of a frame */
     bool blocked;     /* by its state, on a monitor */
     uint64_t awaited; /* the monitor that it is waiting on or for, and so does not hold */
     bool skips_next;  /* the next monitor that it lists is that one */

@@ -1,5 +1,6 @@
 """Dumps from gdb, gstack and eu-stack, as the tools print them and as people pass them on."""
 import gzip
+import html
 import re
 import subprocess
 import textwrap
@@ -53,6 +54,11 @@ VARIATIONS = {
         " at ./", "\n---Type <return> to continue, or q <return> to quit---\n    at ./"),
     "frame 0 twice": lambda text: re.sub(r"(?m)^#0 .*\n(    .*\n)?", r"\g<0>\g<0>", text),
     "versions": lambda text: re.sub(r"(start_thread|_pthread_mutex_lock)", r"\1@@GLIBC_2.2", text),
+    "web page": html.escape,
+    "curly quotes": lambda text: re.sub(r'"([^"\n]*)"', "\u201c\\1\u201d", text),
+    "journal": by_line(lambda line: "Mar  3 10:00:00 web1 app[12]: " + line),
+    "syslog": lambda text: "2025-03-03T10:00:00+01:00 web1 app[12]: " + text.replace("\n", "#012"),
+    "container": by_line(lambda line: "web-1  | 2025-03-03T10:00:00.123456789Z " + line),
     "errors": lambda text: text.replace(
         "\n#2 ", "\nPython Exception <class 'gdb.error'>: no member\nwarning: No such file\n#2 "),
 }
@@ -104,7 +110,8 @@ class Dumps(harness.TestCase):
         for tool in ("lldb", "jstack", "py-spy", "py-spy-native"):
             text = (DUMPS / f"{tool}.txt").read_text()
             clean = self.read(text)
-            for name in ("CRLF", "UTF-16", "prose", "indented", "double spaced", "fenced"):
+            for name in ("CRLF", "UTF-16", "prose", "indented", "double spaced", "fenced",
+                         "web page", "curly quotes", "journal", "container"):
                 with self.subTest(f"{tool}, {name}"):
                     self.assertEqual(self.read(VARIATIONS[name](text)), clean)
             self.assertEqual(self.read(text * 2)["sampling"]["samples"],
@@ -285,6 +292,19 @@ class Dumps(harness.TestCase):
         self.assertEqual(self.stack("f ()", "main ()")["ending"], "root")
         deep = self.stack(*["f ()"] * 5000)
         self.assertEqual((len(deep["frames"]), deep["ending"]), (4096, "too-deep"))
+
+    def test_a_torn_line_gives_no_wrong_name_or_number(self):
+        for text, frames in (
+            ("TID 7:\n#0  0x1 solve\n#1  0x2 iter", [("solve", None)]),
+            ("#0  0x1 in solve () at a.c:12\n#1  0x2 in iterate () at a.c:3",
+             [("solve", 12), ("iterate", None)]),
+            ("thread #1\nframe #0: 0x1 a`solve at a.c:12\nframe #1: 0x2 a`iter", [("solve", 12)]),
+            ('"main" nid=0x7\nat\nA.solve(A.java:12)\nat A.iter\nate(A.java:3)\nat A.main(A.java:1)',
+             [("A.solve", 12)]),
+        ):
+            [stack] = self.read(text)["stacks"]
+            self.assertEqual([(each["function"], each["line"]) for each in stack["frames"]], frames)
+            self.assertEqual(stack["ending"], "unfinished")
 
     def test_no_time_is_invented(self):
         dump, recording = DUMPS / "gdb.txt", self.directory / "dump.stackshot"
