@@ -171,7 +171,7 @@ static const char *reason_for_patience(const struct standstill *still)
         return "may still be starting";
     case EXCUSE_POLLS:
     case EXCUSE_REPEATS:
-        return "may be getting on between sleeps";
+        return "may be getting on between waits";
     case EXCUSE_KERNEL:
     case EXCUSE_NCCL:
         return "may only be waiting for long kernels";

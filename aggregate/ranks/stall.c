@@ -26,10 +26,10 @@ bool stall_is_same_wait(const struct stall *stall, uint64_t places, uint32_t cal
            (!stall->callers || !callers || stall->callers == callers);
 }
 
-bool stall_is_repeated(const struct stall *stall, uint64_t places, uint8_t sleep_s)
+bool stall_is_repeated(const struct stall *stall, uint64_t places, bool ends_by_itself)
 {
     return stall->shots && stall->places == places && stall->state == STALL_ASLEEP &&
-           stall->sleep_s && sleep_s;
+           (stall->sleep_s || stall->times_out) && ends_by_itself;
 }
 
 bool work_totals_differ(const struct work_totals *before, const struct work_totals *after,
@@ -63,7 +63,7 @@ static bool continues(const struct stall *older, const struct stall *newer)
 {
     return newer->shots && newer->moved_ns <= older->since_ns &&
            (stall_is_same_wait(older, newer->places, newer->callers) ||
-            stall_is_repeated(older, newer->places, newer->sleep_s)) &&
+            stall_is_repeated(older, newer->places, newer->sleep_s || newer->times_out)) &&
            !work_totals_differ(&older->totals, &newer->totals, newer->excuses);
 }
 

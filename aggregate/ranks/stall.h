@@ -69,8 +69,8 @@ size_t stalls_join(struct stall *stalls, size_t count);
 
 /* Whether a rank that is at these `places`, with these `callers`, is still in that stall's wait. */
 bool stall_is_same_wait(const struct stall *stall, uint64_t places, uint32_t callers);
-/* Whether it has only begun another sleep at the same place. */
-bool stall_is_repeated(const struct stall *stall, uint64_t places, uint8_t sleep_s);
+/* Whether it has only begun another sleep, or wait that times out, at the same place. */
+bool stall_is_repeated(const struct stall *stall, uint64_t places, bool ends_by_itself);
 /* Whether a rank with these excuses got something done between two readings. */
 bool work_totals_differ(const struct work_totals *before, const struct work_totals *after,
                         unsigned excuses);

@@ -31,6 +31,7 @@ struct watched_rank {
     struct place place;
     struct other_threads others;
     struct work_totals base; /* what later readings are compared with */
+    int64_t changed_ns;      /* when it was last seen to begin another wait, or 0 */
     int32_t tid;             /* of the lead */
     uint32_t shots, doubt, stopped_shots;
     double wakes, counted_s; /* of the lead in this stall, by the kernel */
@@ -198,6 +199,14 @@ static void describe(struct watched_rank *rank, const struct rank_sample *rank_s
     rank->interrupts += (sample->flags & SAMPLE_INTERRUPTED) != 0;
 }
 
+/* A wait that ends well before its timeout has had its answer. */
+static bool could_have_expired(const struct watched_rank *rank, const struct sample *sample,
+                               int64_t now_ns)
+{
+    return short_sleep(sample) ||
+           (may_time_out(sample) && now_ns - rank->changed_ns >= sample->timeout_ns / 2);
+}
+
 static void note_wait(struct stall_watch *watch, struct watched_rank *rank,
                       const struct rank_sample *rank_sample, int64_t now_ns)
 {
@@ -205,12 +214,15 @@ static void note_wait(struct stall_watch *watch, struct watched_rank *rank,
     if (stall_is_same_wait(stall, rank_sample->places, rank_sample->callers)) {
         stall->shots++;
     } else if (stall_is_repeated(stall, rank_sample->places,
-                                 short_sleep(rank_sample->lead->sample))) {
+                                 could_have_expired(rank, rank_sample->lead->sample, now_ns))) {
+        rank->changed_ns = now_ns;
         stall->excuses |= EXCUSE_REPEATS;
         stall->shots++;
     } else {
-        if (stall->shots)
+        if (stall->shots) {
             note_progress(watch, rank, stall->last_ns);
+            rank->changed_ns = now_ns;
+        }
         stall->since_ns = now_ns > stall->moved_ns ? now_ns : stall->moved_ns;
         stall->places = rank_sample->places;
         stall->shots = rank->stopped_shots ? rank->stopped_shots : 1;

@@ -216,6 +216,20 @@ TEST(a_wait_with_a_timeout_is_waited_out)
     }
 }
 
+TEST(a_wait_that_times_out_and_begins_again_is_no_progress)
+{
+    for (int answered = 0; answered < 2; answered++) {
+        struct made_job job;
+        begin(&job, "libc.so.6|poll < fetch@60 < main@8");
+        block(&job, STATE_SLEEPING, "poll");
+        job.ranks[1].sample.timeout_ns = 5 * SECOND;
+        job.ranks[1].shots_a_call = answered ? 10 : 250;
+        made_job_sample(&job, 0, 520);
+        assert_state(&job, answered ? "progress" : "unknown");
+        scene_destroy(job.scene);
+    }
+}
+
 TEST(a_suspended_job_does_not_hang)
 {
     for (int frozen = 0; frozen < 2; frozen++) {
@@ -256,6 +270,7 @@ int main(void)
         cmocka_unit_test(the_cpu_time_of_children_that_are_not_sampled_is_progress),
         cmocka_unit_test(a_short_sleep_is_waited_out),
         cmocka_unit_test(a_wait_with_a_timeout_is_waited_out),
+        cmocka_unit_test(a_wait_that_times_out_and_begins_again_is_no_progress),
         cmocka_unit_test(a_suspended_job_does_not_hang),
         cmocka_unit_test(a_wait_for_a_kernel_is_never_a_hang),
     };

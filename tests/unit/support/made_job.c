@@ -14,11 +14,12 @@ void made_job_init(struct made_job *job, struct report_options options, const ch
     scene_end_run(job->scene);
 }
 
-static struct sample draw_sample(struct made_job *job, const struct thread *thread)
+static struct sample draw_sample(struct made_job *job, const struct thread *thread, int shot)
 {
     const struct made_rank *rank = &job->ranks[thread->slot];
     struct sample sample = rank->sample;
     sample.thread = thread;
+    sample.callers += rank->shots_a_call ? shot / rank->shots_a_call : 0;
     sample.stack =
         scene_stack(job->scene, seeded_chance(&job->random, rank->other_share) ? rank->other_frames
                                                                                : rank->frames);
@@ -69,7 +70,7 @@ void made_job_sample(struct made_job *job, int64_t after_ns, int shots)
     scene_send(job->scene, (struct event){EVENT_RUN_BEGIN, .run = &run});
     for (int number = 0; number < shots; number++) {
         for (size_t i = 0; i < count; i++) {
-            samples[i] = draw_sample(job, &threads[i]);
+            samples[i] = draw_sample(job, &threads[i], number);
             pointers[i] = &samples[i];
         }
         struct shot shot = {number * SCENE_PERIOD, SCENE_PERIOD, .count = count,

@@ -13,7 +13,8 @@ struct made_rank {
     double other_share;
     struct sample sample; /* all but its thread and stack */
     struct resources resources;
-    uint64_t wakes; /* in each run */
+    int shots_a_call; /* if not 0, its callers' variables change that often */
+    uint64_t wakes;   /* in each run */
     bool unsampled;
     bool ends; /* with the next run */
 };
