@@ -491,7 +491,7 @@ class Jobs(Page):
         self.assertNotEqual(self.pixels("heat", 0.1, 0.6), self.pixels("heat", 0.9, 0.6))
         page.tap("#heat", across=0.9, down=0.6)
         harness.wait_until(lambda: page.texts("#range"), "the tap has selected a range")
-        self.assertRegex(page.text("#heat-detail"), r"^Rank 2 .*syscall is 100.0% of active time")
+        self.assertRegex(page.text("#heat-detail"), r"^Rank 2 .*syscall is 100.0% of its time")
         self.assertRegex(page.text("#range-text"), r": 1\d shots")
         self.assertGreater(float(self.range_options()[1][:-1]), 4000)
         self.assertEqual(len(page.texts("#trend .band")), 2)
@@ -502,6 +502,15 @@ class Jobs(Page):
         self.assert_shares(self.recording, "--from", "3500s", "--to", "4100s")
         page.drag("#timeline", 0.25, 0.75)
         self.assert_shares(self.recording, "--from", "1100s", "--to", "3100s")
+
+    def test_a_rank_that_mostly_sleeps_is_not_hot(self):
+        run = scripted.Run(["solver"] * 2, ranks=True)
+        syncing = scripted.blocked("fsync", "main", "fsync")
+        for shot in range(100):
+            run.shot(syncing, scripted.sleeping("main", "load") if shot % 10 else syncing)
+        page = self.open(run.save(self.recording))
+        page.click("#heat", across=0.45, down=0.75)
+        self.assertRegex(page.text("#heat-detail"), r"^Rank 1 .*syscall is 1?\d\.\d% of its time")
 
 
 class RealPrograms(Page):

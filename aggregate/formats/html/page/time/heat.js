@@ -1,7 +1,7 @@
 // A job's heat map: one category's share for each rank, in each stretch of time.
 import { byId, canvasContext, control, fill, make, onKeys, stretch, themeColour } from '../core/dom.js';
 import { IDLE, categorySeconds, labelledCategories, processOf } from '../core/model.js';
-import { clamp } from '../core/numbers.js';
+import { clamp, entryOf } from '../core/numbers.js';
 import { basisText, counted, momentText, percent } from '../core/words.js';
 import { shotFrom, showAxis } from './axis.js';
 
@@ -71,14 +71,25 @@ export class HeatMap {
         const { ofAll } = model.data.categories[index];
         const rows = new Map(this.ranks.map((rank, row) => [rank, row]));
         [this.part, this.whole, this.samples].forEach(sums => sums.fill(0));
-        model.shot.forEach((shot, sample) => {
-            const row = rows.get(processOf(model, sample).rank);
-            if (row === undefined || (!ofAll && model.category[sample] === IDLE))
-                return;
-            const cell = row * bins + Math.min(Math.floor(model.axis.at[shot] / model.axis.length * bins), bins - 1);
-            this.samples[cell]++;
-            this.whole[cell] += model.weight[shot];
-            this.part[cell] += model.category[sample] === index ? model.weight[shot] : 0;
+        model.weight.forEach((weight, shot) => {
+            const bin = Math.min(Math.floor(model.axis.at[shot] / model.axis.length * bins), bins - 1);
+            /** @type {Map<number, {all: number, active: number, within: number}>} */
+            const cells = new Map();
+            for (let sample = model.first[shot]; sample < model.first[shot + 1]; sample++) {
+                const row = rows.get(processOf(model, sample).rank);
+                if (row === undefined)
+                    continue;
+                const threads = entryOf(cells, row * bins + bin, () => ({ all: 0, active: 0, within: 0 }));
+                threads.all++;
+                threads.active += Number(model.category[sample] !== IDLE);
+                threads.within += Number(model.category[sample] === index);
+            }
+            // A rank that sleeps is the one that others wait for, so its sleep must count.
+            cells.forEach(({ all, active, within }, cell) => {
+                this.samples[cell] += all;
+                this.whole[cell] += weight;
+                this.part[cell] += weight * within / (ofAll ? all : active || 1);
+            });
         });
     }
 
@@ -136,8 +147,8 @@ export class HeatMap {
         cursor.style.height = `${100 / ranks.length}%`;
         const when = momentText(model, model.time[this.rangeAtCursor().from], model.axis.length / bins / 10);
         byId('heat-detail').textContent = !this.whole[cell] ?
-            `Rank ${ranks[row]}: no ${basisText(category.ofAll)} here` :
+            `Rank ${ranks[row]}: not sampled here` :
             `Rank ${ranks[row]} from ${when}: ${category.label} is ${percent(this.part[cell] / this.whole[cell])} ` +
-            `of ${basisText(category.ofAll)}, in ${counted(this.samples[cell], 'sample')}`;
+            `of ${category.ofAll ? basisText(true) : 'its time'}, in ${counted(this.samples[cell], 'sample')}`;
     }
 }

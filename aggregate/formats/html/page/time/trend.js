@@ -7,6 +7,7 @@ import { intervalText, momentText, percent } from '../core/words.js';
 import { roundStep, shotAt } from './axis.js';
 
 const CHART = { height: 190, top: 20, bottom: 22 };
+const NAME = { width: 120, height: 14 };
 const FAINTEST_TREND = 0.02;
 const TREND_TICK_SPACING = 150;
 
@@ -76,21 +77,24 @@ export class Trend {
         return this.left + (seconds - this.from) / this.span * (this.width - this.left);
     }
 
-    /** @param {number} index of the category */
-    line(index) {
+    /** @param {number} index of the category @param {{x: number, y: number}[]} names where others' stand */
+    line(index, names) {
         const category = this.labelled[index];
         const points = this.rows.flatMap(({ from, to, shares: { [index]: share } }) =>
             share ? [{ x: this.xOf((from + to) / 2), share }] : []);
         const peak = points.reduce((best, point) => point.share.fraction > best.share.fraction ? point : best);
         const along = (/** @type {'low'|'high'|'fraction'} */ key) =>
             points.map(({ x, share }) => `${x},${trendY(share[key])}`);
+        const name = {
+            x: clamp(peak.x, this.left + 30, this.width - 30), y: Math.max(trendY(peak.share.fraction) - 8, 10),
+        };
+        while (names.some(({ x, y }) => Math.abs(x - name.x) < NAME.width && Math.abs(y - name.y) < NAME.height))
+            name.y += peak.share.fraction < 0.5 ? -NAME.height : NAME.height;
+        names.push(name);
         return svgShape('g', { class: category.name },
             svgShape('polygon', { class: 'band', points: [...along('high'), ...along('low').reverse()].join(' ') }),
             svgShape('polyline', { points: along('fraction').join(' ') }),
-            svgShape('text', {
-                x: clamp(peak.x, this.left + 30, this.width - 30), y: Math.max(trendY(peak.share.fraction) - 8, 10),
-                class: 'name',
-            }, category.label),
+            svgShape('text', { ...name, class: 'name' }, category.label),
             ...points.map(({ x, share }) => svgShape('circle', { cx: x, cy: trendY(share.fraction), r: 3 })));
     }
 
@@ -114,7 +118,9 @@ export class Trend {
                 chart.append(svgShape('text', { x: this.xOf(at), y: CHART.height - 4 },
                     momentText(this.model, at, step)));
         }
-        chart.append(...this.categories.map(index => this.line(index)));
+        /** @type {{x: number, y: number}[]} */
+        const names = [];
+        chart.append(...this.categories.map(index => this.line(index, names)));
         if (this.range) {
             chart.append(this.column('outside', this.left - 4, this.xOf(this.model.time[this.range.from]) - 4),
                 this.column('outside', this.xOf(this.model.time[this.range.to - 1]) + 4, this.width));
