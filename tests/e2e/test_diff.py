@@ -4,6 +4,7 @@ import io
 import shutil
 
 import harness
+import scripted
 from browser import Browser
 
 SHOTS = ("-n", 100, "-r", 400, "--max-overhead", 100)
@@ -44,6 +45,17 @@ class Diff(harness.TestCase):
 
         user = self.report("--diff", "before", "--category", "user")["diff_categories"][3]
         self.assertEqual((user["baseline"]["fraction"], user["now"]["fraction"]), (1, 1))
+
+    def test_a_function_with_a_small_callee_is_listed_once(self):
+        for start_s, name, late in ((0, OLD, "advect"), (60, "new.stackshot", "radiate")):
+            run = scripted.Run(["model"], start_s=start_s)
+            for shot in range(200):
+                run.shot(scripted.computing("main", late if shot % 2 else "advect",
+                                            *["clamp"] * (shot == 1)))
+            run.save(self.directory / name)
+        rows = self.stackshot("--diff", OLD, "new.stackshot").stdout.split("\n\n")[2].splitlines()
+        self.assertEqual(sorted(row.split()[-1] for row in rows if "*" in row),
+                         ["advect", "radiate"])
 
     def test_the_flame_graph_marks_what_changed(self):
         self.sample(harness.build("shop.c"), "-o", OLD)

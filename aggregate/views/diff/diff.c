@@ -11,6 +11,7 @@
 #define ROWS_SHOWN 6 /* of locks and functions together */
 #define NOTABLE_UNMATCHED 0.01
 #define NOTABLE_NEW 0.1
+#define NEARLY 0.01
 
 struct comparison {
     struct sides sides;
@@ -232,13 +233,27 @@ static void add_categories(struct view_tables *tables, const struct comparison *
     }
 }
 
-/* Whether it only repeats the row before: a caller with no time of its own, for one. */
+static bool is_nearly_all_self(const struct pair *total, const struct pairs *pairs)
+{
+    VECTOR_FOR_EACH (other, pairs) {
+        if (other->certainty < total->certainty)
+            break;
+        if (!strcmp(other->subject->kind, KIND_SELF) &&
+            !strcmp(other->subject->name, total->subject->name))
+            return total->before.fraction - other->before.fraction < NEARLY &&
+                   total->after.fraction - other->after.fraction < NEARLY;
+    }
+    return false;
+}
+
+/* Whether it only repeats another row: a caller with no time of its own, for one. */
 static bool echoes(const struct pair *pair, const struct pairs *pairs)
 {
     const struct pair *previous = pair == pairs->items ? NULL : pair - 1;
-    return previous && !strcmp(pair->subject->kind, KIND_TOTAL) &&
-           pair->before.samples == previous->before.samples &&
-           pair->after.samples == previous->after.samples;
+    bool as_previous = previous && pair->before.samples == previous->before.samples &&
+                       pair->after.samples == previous->after.samples;
+    return !strcmp(pair->subject->kind, KIND_TOTAL) &&
+           (as_previous || is_nearly_all_self(pair, pairs));
 }
 
 static void add_pair(struct view_table *table, const struct pair *pair, const char *what)
