@@ -85,6 +85,17 @@ static struct place place_of_frame(const struct frame *frame)
     return (struct place){.function = frame->function, .file = frame->file, .line = frame->line};
 }
 
+/* In a static program, or in gdb's text, no module tells that these are the C library's. */
+static bool only_aborts(const struct frame *frame)
+{
+    static const char *const names[] = {"raise",        "gsignal",      "abort", "malloc_printerr*",
+                                        "munmap_chunk", "unlink_chunk*"};
+    for (size_t i = 0; frame->language == LANGUAGE_NATIVE && i < ARRAY_LENGTH(names); i++)
+        if (text_matches(names[i], frame->function))
+            return true;
+    return false;
+}
+
 /* The program's own frame, from `start` outwards, with what it had called. A bad call has none. */
 static struct place place_from(const struct observed_shot *shot, const struct stack *stack,
                                uint32_t start, uint32_t *index)
@@ -92,6 +103,11 @@ static struct place place_from(const struct observed_shot *shot, const struct st
     const struct frame *first = stack->frames[start];
     start += !first->module && (first->flags & FRAME_NAMELESS) && start + 1 < stack->depth;
     struct site site = classifier_site_from(shot->classifier, stack, start);
+    for (uint32_t above = start;
+         only_aborts(site.frame) && site.index >= above && site.index + 1 < stack->depth;) {
+        above = site.index + 1;
+        site = classifier_site_from(shot->classifier, stack, above);
+    }
     struct place place = verdict_place(&(struct verdict){.category = CATEGORY_USER, .site = &site});
     const struct frame *called = site.index > start ? stack->frames[site.index - 1] : NULL;
     if (!place.call && called && !(called->flags & (FRAME_NAMELESS | FRAME_SIGNAL)))
@@ -181,9 +197,11 @@ static char *tell_who(const struct crash_group *group)
         group->ranks.count == group->count ? rank_set_phrase(&group->ranks) : NULL;
     if (ranks)
         return xasprintf("%s of %s", ranks, process->name);
+    AUTO_FREE char *one =
+        process->pid ? xasprintf("%s (%d)", process->name, process->pid) : xstrdup(process->name);
     if (group->count > 1)
-        return xasprintf("%s (%d) and %zu more", process->name, process->pid, group->count - 1);
-    return xasprintf("%s (%d)", process->name, process->pid);
+        return xasprintf("%s and %zu more", one, group->count - 1);
+    return xstrdup(one);
 }
 
 static char *tell(const struct crash_group *group)
@@ -194,8 +212,9 @@ static char *tell(const struct crash_group *group)
     AUTO_FREE char *signal = tell_signal(crash);
     char *text =
         xasprintf("%s: %s died of %s.", is_from_outside(crash) ? "Killed" : "Crash", who, signal);
-    AUTO_FREE char *thread =
-        xasprintf("Thread %d%s was in", crash->signal.tid, sent ? ", which took the signal," : "");
+    AUTO_FREE char *thread = !crash->signal.tid ? xstrdup("It was in")
+                                                : xasprintf("Thread %d%s was in", crash->signal.tid,
+                                                            sent ? ", which took the signal," : "");
     add_place(&text, thread, &crash->place);
     if (crash->leaf.function)
         add_place(&text, "  Its innermost frame is", &crash->leaf);

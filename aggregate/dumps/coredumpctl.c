@@ -41,5 +41,11 @@ struct error *coredumpctl_take_line(struct builder *builder, const char *line, b
         return take_process(builder, line + strlen("PID: "), line + strlen(line) - 1, taken);
     const char *process = strstr(line, "Process ");
     const char *end = process ? strstr(process, ") of user ") : NULL;
-    return end ? take_process(builder, process + strlen("Process "), end, taken) : NULL;
+    if (!end)
+        return NULL;
+    TRY(take_process(builder, process + strlen("Process "), end, taken));
+    at = strstr(end, " with signal ");
+    if (*taken && at && scan_text(&at, " with signal ") && scan_number(&at, &number))
+        builder->shots.open.signal = number;
+    return NULL;
 }

@@ -49,7 +49,7 @@ static const struct frame *find_main(const struct stack *stack)
 }
 
 /* The first thread has the process's id. It is gdb's thread 1, except in a core file. */
-static struct process describe_process(const struct dump *dump)
+static struct process describe_process(const struct dump *dump, bool of_core)
 {
     const struct dumped_thread *first = NULL, *listed_first = dump->threads.items;
     const struct stack *stack = listed_first->sample.stack;
@@ -65,7 +65,7 @@ static struct process describe_process(const struct dump *dump)
             first = thread;
             break;
         }
-        first = thread->number == 1 ? thread : first;
+        first = thread->number == 1 && !of_core ? thread : first;
     }
     if (!first || dump->name)
         return process;
@@ -146,9 +146,23 @@ static void find_holder(const struct shots *shots, const struct dump *dump, stru
     use->state.owner_pid = holder ? shots->process.pid : 0;
 }
 
+/* In a core file, the thread that took the signal is gdb's first, and the one that `bt` shows. */
+static void take_core_signal(struct shots *shots, const struct dump *dump, struct process *process)
+{
+    VECTOR_FOR_EACH (thread, &dump->threads) {
+        bool first =
+            thread->tid ? thread->number == 1 : dump->threads.count == 1 && thread->number <= 1;
+        if (!shots->core_signal || !first)
+            continue;
+        process->signal = (struct fatal_signal){.number = shots->core_signal, .tid = thread->tid};
+        shots->core_signal = 0;
+    }
+}
+
 static struct error *send_shot(struct shots *shots, struct dump *dump)
 {
-    struct process process = describe_process(dump);
+    struct process process = describe_process(dump, shots->core_signal);
+    take_core_signal(shots, dump, &process);
     TRY(enter_process(shots, &process));
     shots->count++;
     /* Those that have gone end first, so that no more slots are in use than a dump has threads. */
@@ -261,7 +275,9 @@ struct error *shots_add(struct shots *shots, const struct dumped_thread *thread)
 struct error *shots_divide(struct shots *shots)
 {
     TRY(close_dump(shots));
-    return send_held(shots);
+    TRY(send_held(shots));
+    shots->core_signal = 0;
+    return NULL;
 }
 
 void shots_cut(struct shots *shots, int32_t tid)

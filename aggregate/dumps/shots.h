@@ -27,7 +27,8 @@ struct shots {
     struct sink *sink;
     struct intern_pool *pool;
     struct dump open;
-    struct dump held; /* the one before, until it is known whether either repeats the other */
+    struct dump held;    /* the one before, until it is known whether either repeats the other */
+    int32_t core_signal; /* that gdb has named, until its thread is found; or 0 */
     struct run run;
     struct process process;
     struct table threads; /* those alive in the sink */
