@@ -322,8 +322,8 @@ class Dumps(harness.TestCase):
             ("#0  0x1 in solve () at a.c:12\n#1  0x2 in iterate () at a.c:3",
              [("solve", 12), ("iterate", None)]),
             ("thread #1\nframe #0: 0x1 a`solve at a.c:12\nframe #1: 0x2 a`iter", [("solve", 12)]),
-            ('"main" nid=0x7\nat\nA.solve(A.java:12)\nat A.iter\nate(A.java:3)\nat A.main(A.java:1)',
-             [("A.solve", 12)]),
+            ('"main" nid=0x7\nat\nA.solve(A.java:12)\nat A.iter\nate(A.java:3)\n'
+             "at A.main(A.java:1)", [("A.solve", 12)]),
         ):
             [stack] = self.read(text)["stacks"]
             self.assertEqual([(each["function"], each["line"]) for each in stack["frames"]], frames)
