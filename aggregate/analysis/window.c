@@ -40,7 +40,7 @@ static bool read_date(const char *text, int64_t *unix_ns)
         text = read_time_of_day(text + 1, &parts);
     bool zoned = text && *text;
     if (zoned)
-        text = strptime(text, "%z", &parts);
+        text = strcasecmp(text, " UTC") ? strptime(text, "%z", &parts) : "";
     if (!text || *text || parts.tm_year < 70 || parts.tm_year > LAST_YEAR - 1900)
         return false;
     long east = parts.tm_gmtoff;

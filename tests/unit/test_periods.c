@@ -174,6 +174,7 @@ TEST(times_may_be_given_from_now)
     assert_int_equal((yesterday + 180 * MINUTE) % day, 0);
     assert_in_range(yesterday, before - 2 * day, after - day);
     assert_int_equal((begin_of("today 3:30") - 30 * MINUTE) % day, 0);
+    assert_int_equal(begin_of("2025-03-01 13:30:00 UTC"), begin_of("2025-03-01T16:30"));
     static const char *const wrong[] = {"-",          "--1m",        "-1m ago",
                                         "yesterdays", "today 25:00", " ago"};
     for (size_t i = 0; i < ARRAY_LENGTH(wrong); i++) {
