@@ -1,21 +1,34 @@
 #include "aggregate/recording/pick.h"
 
+#include "base/mpi.h"
 #include "base/text.h"
 
 #include <string.h>
 
 #define NAMES_LISTED 10
 
+static bool is_rank(const struct process *process)
+{
+    return process->rank != NO_RANK && !mpi_plumbing(process->name);
+}
+
+static bool names_job_better(const struct process *process, const struct process *other)
+{
+    if (is_rank(process) != is_rank(other))
+        return is_rank(process);
+    return process->start_ticks < other->start_ticks ||
+           (process->start_ticks == other->start_ticks && process->pid < other->pid);
+}
+
 const char *job_program(const struct shot *shot)
 {
-    const struct process *oldest = NULL;
+    const struct process *best = NULL;
     for (size_t i = 0; i < shot->count; i++) {
         const struct process *process = shot->samples[i]->thread->process;
-        if (!oldest || process->start_ticks < oldest->start_ticks ||
-            (process->start_ticks == oldest->start_ticks && process->pid < oldest->pid))
-            oldest = process;
+        if (!best || names_job_better(process, best))
+            best = process;
     }
-    return oldest ? oldest->name : NULL;
+    return best ? best->name : NULL;
 }
 
 static bool is_picked(const struct pick *pick, const struct process *process)
@@ -43,7 +56,7 @@ static struct error *begin(struct pick *pick)
 
 static struct error *pass_shot(struct pick *pick, struct shot shot)
 {
-    if (!pick->program)
+    if (!pick->program || (!pick->begun && mpi_plumbing(pick->program) == PLUMBING_LAUNCHER))
         pick->program = table_intern(&pick->programs, job_program(&shot));
     pick->samples.count = 0;
     for (size_t i = 0; i < shot.count; i++) {

@@ -14,7 +14,7 @@ static inline const char *job_name(const char *id, const char *program)
     return id ? id : program;
 }
 
-/* The name of the oldest process, or NULL if the shot is empty. */
+/* The name of the oldest rank, or else of the oldest process. NULL if the shot is empty. */
 const char *job_program(const struct shot *shot);
 
 struct pick {
