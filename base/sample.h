@@ -269,7 +269,7 @@ struct sample {
     const char *wchan; /* of STATE_DISK and SAMPLE_WOULD_NOT_STOP; lasts until the run ends */
     /* Of a waiting rank: a 16-bit digest of the variables of the wait's callers; or 0. */
     uint32_t callers;
-    uint32_t sleep_ms; /* of a rank in a plain sleep: the most that can be left of it; or 0 */
+    uint32_t sleep_ms; /* the most that is left of a rank's sleep or timed futex wait; or 0 */
     struct lock_use lock;
     const char *phase; /* that its process had named, or NULL; lasts until the run ends */
 };

@@ -44,17 +44,29 @@ struct watched_rank {
     bool frozen;
 };
 
+static bool is_plain_sleep(const struct sample *sample)
+{
+    return sample->sleep_ms && !(sample->syscall && !strcmp(sample->syscall, "futex"));
+}
+
+static bool is_known_to_last(const struct sample *sample)
+{
+    return sample->sleep_ms > 1000 * LONGEST_SLEEP_S ||
+           sample->timeout_ns > LONGEST_SLEEP_S * SECOND;
+}
+
 static uint8_t short_sleep(const struct sample *sample)
 {
-    return sample->sleep_ms <= 1000 * LONGEST_SLEEP_S ? (uint8_t)((sample->sleep_ms + 999) / 1000)
-                                                      : 0;
+    return is_plain_sleep(sample) && sample->sleep_ms <= 1000 * LONGEST_SLEEP_S
+               ? (uint8_t)((sample->sleep_ms + 999) / 1000)
+               : 0;
 }
 
 static bool may_time_out(const struct sample *sample)
 {
-    return !sample->sleep_ms && sample->state == STATE_SLEEPING &&
-           (sample->timeout_ns == TIMEOUT_UNKNOWN ||
-            (sample->timeout_ns > 0 && sample->timeout_ns <= LONGEST_SLEEP_S * SECOND));
+    return !is_plain_sleep(sample) && sample->state == STATE_SLEEPING &&
+           (sample->timeout_ns == TIMEOUT_UNKNOWN || sample->timeout_ns > 0) &&
+           !is_known_to_last(sample);
 }
 
 static unsigned excuse_of_routine(const char *routine)
@@ -178,7 +190,7 @@ static void describe(struct watched_rank *rank, const struct rank_sample *rank_s
         excuses |= rank->others.excuses;
         sleep_s = rank->others.sleep_s;
     }
-    if (!rank_sample->routine && sample->sleep_ms && sample->sleep_ms < SHORTEST_CALM_MS)
+    if (!rank_sample->routine && is_plain_sleep(sample) && sample->sleep_ms < SHORTEST_CALM_MS)
         excuses |= EXCUSE_POLLS;
     if (rank->others.in_io || rank_sample->child)
         excuses |= EXCUSE_IO;

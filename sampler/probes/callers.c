@@ -1,7 +1,7 @@
 /*
  * Tells one wait of a rank from the next at the same place. While a call lasts, the variables of
  * its callers stand still; between two calls some counter or datum nearly always changes.
- * Of a sleep it also tells how long that can still last.
+ * Of a sleep or a timed futex wait it also tells how long that can still last.
  */
 #include "base/clock.h"
 #include "base/digest.h"
@@ -9,6 +9,7 @@
 #include "sampler/calls/calls.h"
 #include "sampler/probes/probe.h"
 
+#include <linux/futex.h>
 #include <string.h>
 
 #define MOST_BYTES (16 << 10)
@@ -60,10 +61,29 @@ static bool is_plain_sleep(const struct raw_sample *raw, long number)
            (selects && !raw->call.arguments[0]);
 }
 
+/* Only of the main thread, since the timed waits of a library's helpers tell nothing. */
+static bool is_futex_wait(const struct raw_sample *raw, long number)
+{
+    int operation = (int)raw->call.arguments[1] & FUTEX_CMD_MASK;
+    return number == SYS_futex && raw->tid == raw->pid &&
+           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+}
+
+/* False if the call's time is a length, and no deadline. */
+static bool find_clock(const uint64_t *arguments, long number, clockid_t *clock)
+{
+    if (number == SYS_futex) {
+        *clock = arguments[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+        return ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    }
+    *clock = (clockid_t)arguments[0];
+    return number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME;
+}
+
 static uint32_t read_sleep(const struct raw_sample *raw)
 {
     long number = raw_sample_call_number(raw);
-    if (!raw_sample_is_blocked(raw) || !is_plain_sleep(raw, number))
+    if (!raw_sample_is_blocked(raw) || !(is_plain_sleep(raw, number) || is_futex_wait(raw, number)))
         return 0;
     const uint64_t *arguments = raw->call.arguments;
     uint64_t time[2];
@@ -77,8 +97,9 @@ static uint32_t read_sleep(const struct raw_sample *raw)
         return UINT32_MAX;
     int64_t left_ns = (int64_t)time[0] * SECOND + (int64_t)time[1] * unit;
     /* In whole seconds, so that one sample of the sleep is like the next. */
-    if (number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME)
-        left_ns = ((left_ns - clock_read((clockid_t)arguments[0])) / SECOND + 1) * SECOND;
+    clockid_t clock;
+    if (find_clock(arguments, number, &clock))
+        left_ns = ((left_ns - clock_read(clock)) / SECOND + 1) * SECOND;
     int64_t left_ms = left_ns > 0 ? (left_ns + MILLISECOND - 1) / MILLISECOND : 1;
     return left_ms < UINT32_MAX ? (uint32_t)left_ms : UINT32_MAX;
 }

@@ -12,10 +12,10 @@ import programs
 
 HUNG = {"asleep": "tcp", "deadlocked": "mpich", "disk": "yield", "receive": "mpich",
         "collective": "shared-memory", "finalize": "tcp", "ring-stopped": "yield",
-        "early": "yield"}
+        "early": "yield", "timed": "yield"}
 HEALTHY = {"computing": "tcp", "uneven": "yield", "barriers": "mpich", "ring": "shared-memory",
            "paced": "mpich", "brisk": "yield", "farm": "yield", "nap": "yield",
-           "download": "yield",           "ring-suspended": "yield"}
+           "download": "yield", "ring-suspended": "yield"}
 CRON_LINE = (harness.ROOT / "contrib/snapshots/crontab").read_text().splitlines()[-1]
 
 
@@ -94,6 +94,9 @@ class Hangs(harness.TestCase):
         with self.subTest("two samplers at once"):
             self.assertEqual(rival.wait(), 0)
             self.assertEqual(self.hangs(whole, "rival.stackshot"), hangs)
+        with self.subTest("a job goes by its ranks' name, and not its launcher's"):
+            alone = self.record({"timed": jobs["timed"]}, "-n", 2)
+            self.assertEqual(self.report(alone, "--job", "timed")["shots"], 2)
         with self.subTest("--every"):
             self.assertEqual(watcher.wait(harness.PATIENCE), 5)
             self.assertRegex((self.directory / "a.prom").read_text(), r"\nstackshot_hung\{.*\} 1\n")

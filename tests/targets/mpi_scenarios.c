@@ -229,11 +229,21 @@ static void finish_late(void)
     usleep(rank == ODD_RANK ? 600000 : 0);
 }
 
+static FRAME void wait_an_hour(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    for (;;)
+        pthread_cond_timedwait(&never, &mutex, &(struct timespec){time(NULL) + 3600, 0});
+}
+
 static const struct {
     const char *name;
     void (*odd_one)(void), (*others)(void);
 } scenarios[] = {
     {"asleep", await_licence, synchronise},
+    {"timed", wait_an_hour, synchronise},
     {"deadlocked", lock_twice, synchronise},
     {"disk", enter_state_d, synchronise},
     {"receive", receive_from_next, receive_from_next},
