@@ -4,6 +4,7 @@ A suite is a file of TestCase classes that ends in harness.main(). Run one by ha
     STACKSHOT_BUILD=build python3 tests/e2e/test_NAME.py [CLASS[.METHOD]]
 """
 import atexit
+import contextlib
 import functools
 import gzip
 import json
@@ -95,6 +96,16 @@ def wait_until(condition, what):
             raise AssertionError(f"gave up waiting until {what}")
         time.sleep(0.002)
     return result
+
+
+def begun_recordings(directory):
+    """Those that hold something. An empty file may be a trial of the directory, and vanish."""
+    begun = []
+    for path in Path(directory).glob("*.stackshot"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_size:
+                begun.append(path)
+    return begun
 
 
 def thread_states(pid):

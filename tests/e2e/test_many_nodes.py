@@ -185,8 +185,8 @@ class Examples(OnCluster):
         job = self.submit("--gres=gpu:1", CONTRIB / "job.sbatch")
         directory = self.directory / f"snapshots-{job}"
         self.await_ready(job, 4)
-        harness.wait_until(lambda: sum(path.stat().st_size > 0 for path in directory.glob("*")
-                                       if path.suffix == ".stackshot") == 2, "both nodes sample")
+        harness.wait_until(lambda: len(harness.begun_recordings(directory)) == 2,
+                           "both nodes sample")
         self.cluster.cancel(job)  # SIGTERM to every process, as at the time limit
         for path in directory.iterdir():
             self.assertEqual(harness.records(path)[-1]["type"], "end")

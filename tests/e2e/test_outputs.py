@@ -173,8 +173,7 @@ class Sharing(harness.TestCase):
         pid = self.start(harness.build("signal_echo.c")).pid
         run = self.spawn(harness.stackshot_path(), "-q", "-d", "1h", pid, "-o", shots, *outputs,
                          cwd=self.directory, stderr=subprocess.PIPE)
-        harness.wait_until(lambda: any(path.stat().st_size for path in shots.glob("*.stackshot")),
-                           "it records")
+        harness.wait_until(lambda: harness.begun_recordings(shots), "it records")
         return run, pid
 
     def finish(self, run):

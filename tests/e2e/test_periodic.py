@@ -20,7 +20,8 @@ def recordings(directory):
 
 
 def await_recordings(directory, count):
-    harness.wait_until(lambda: len(recordings(directory)) >= count, f"{count} snapshots exist")
+    harness.wait_until(lambda: len(harness.begun_recordings(directory)) >= count,
+                       f"{count} snapshots exist")
 
 
 class Periodic(harness.TestCase):
@@ -136,8 +137,7 @@ class Every(Periodic):
         sampler = self.begin("--every", "1h", *QUICK, "-o", f"{self.shots}/", "--show", "trend",
                              "--", "sh", "-c", f"{self.program()}; exit 7")
         self.assertEqual(sampler.read_line(), "ready")
-        harness.wait_until(lambda: any(path.stat().st_size for path in recordings(self.shots)),
-                           "it samples")
+        harness.wait_until(lambda: harness.begun_recordings(self.shots), "it samples")
         sampler.send_line()
         self.assertIn("Trend since", self.finish(sampler, 7)[0])
 
