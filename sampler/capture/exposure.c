@@ -80,20 +80,31 @@ bool exposure_expects_tracer(struct sampled_thread *thread, const struct raw_sam
     return exposure->expects_tracer;
 }
 
-bool exposure_needs_guards(struct sampled_thread *thread)
+static bool is_another_exposed(const struct sampled_thread *thread)
 {
-    const struct process_exposure *exposure = &thread->process->exposure;
-    return table_count(&exposure->exposed) > (thread->exposure.samples_left ? 1 : 0) &&
-           (thread->tid == thread->process->pid ||
-            (exposure->discards_sigchld && has_children(thread)));
+    size_t itself = thread->exposure.samples_left ? 1 : 0;
+    return table_count(&thread->process->exposure.exposed) > itself;
+}
+
+static bool is_addressee(struct sampled_thread *thread)
+{
+    return thread->tid == thread->process->pid ||
+           (thread->process->exposure.discards_sigchld && has_children(thread));
+}
+
+bool exposure_forbids_waking(struct sampled_thread *thread)
+{
+    return is_another_exposed(thread) &&
+           (thread->process->exposure.addressee_runs || is_addressee(thread));
 }
 
 unsigned exposure_roles(struct sampled_thread *thread)
 {
     struct process_exposure *exposure = &thread->process->exposure;
     unsigned roles = thread->exposure.samples_left ? ROLE_GUARDED : 0;
-    if (exposure_needs_guards(thread)) {
+    if (is_another_exposed(thread) && is_addressee(thread)) {
         roles |= ROLE_ADDRESSEE;
+        exposure->addressee_runs = true;
         if (!exposure->spares_addressees)
             atomic_compare_exchange_strong(&exposure->addressees_cpu, &(int){-1}, thread->read.cpu);
     }
@@ -204,6 +215,8 @@ void exposure_note_sample(struct sampled_thread *thread, const struct raw_sample
 
 void exposure_note_unknown(struct sampled_thread *thread)
 {
+    if (thread->tid == thread->process->pid)
+        thread->process->exposure.addressee_runs = true;
     if (table_count(&thread->process->exposure.exposed) < MOST_ON_TRIAL)
         set_samples_left(thread, SAMPLES_ON_TRIAL);
 }

@@ -31,6 +31,7 @@ struct process_exposure {
     int64_t child_reaped_ns;
     int64_t spare_until_ns, backoff_ns, signalled_ns;
     bool spares_addressees;     /* in this shot */
+    atomic_bool addressee_runs; /* in any shot so far */
     atomic_bool expects_tracer; /* in this shot */
     atomic_int addressees_cpu;  /* whose worker stops them in this shot, or -1 */
 };
@@ -45,8 +46,11 @@ void exposure_deinit(struct process_exposure *exposure);
  * threads, as LeakSanitizer does at exit. That would fail on one that we hold, and end the program.
  */
 bool exposure_expects_tracer(struct sampled_thread *thread, const struct raw_sample *raw);
-/* Whether it is an addressee, and another thread is exposed. */
-bool exposure_needs_guards(struct sampled_thread *thread);
+/*
+ * Whether waking this blocked thread could cut the call of another. It may be an addressee; or, as
+ * it goes on, take the signal that has woken a guard, which then leaves its call without a stop.
+ */
+bool exposure_forbids_waking(struct sampled_thread *thread);
 /* The enum tracee_role of a thread that is to be interrupted. */
 unsigned exposure_roles(struct sampled_thread *thread);
 /* A tracee has one tracer, so one worker stops all of a process's threads that have a role. */

@@ -39,7 +39,7 @@ static enum next_step stop_all(struct sampled_thread *thread, enum read_result r
 {
     if (stop_running(thread, result, draft) == NEXT_INTERRUPT)
         return NEXT_INTERRUPT;
-    return result == READ_BLOCKED && is_harmless_to_wake(draft) && !exposure_needs_guards(thread)
+    return result == READ_BLOCKED && is_harmless_to_wake(draft) && !exposure_forbids_waking(thread)
                ? NEXT_INTERRUPT
                : NEXT_NOTHING;
 }

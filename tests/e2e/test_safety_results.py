@@ -73,6 +73,12 @@ class IgnoredSignals(watched.TestCase):
                 self.assert_unharmed(program)
                 program.end()
 
+    def test_no_blocked_thread_is_woken_that_could_take_the_signal(self):
+        program = self.start(target("ignored_signal"), "SIGWINCH", 10**9)
+        report = self.sample(program, "all")
+        # One for the leader, and two if the thread that reads its input is woken too.
+        self.assertAlmostEqual(report["sampling"]["interrupts"] / report["shots"], 1, delta=0.4)
+
     def test_a_busy_leader_keeps_its_stack(self):
         """By interrupts while no such signal comes, and by perf while they do."""
         for interval, user, prefix in ((10**9, harness.ordinary_user(), provocations.denied_perf()),

@@ -158,12 +158,13 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
     for (struct wait_edge *edge = member; edge; edge = next_member(cycles, member, edge))
         first = tid_of(edge) < tid_of(first) ? edge : first;
     VECTOR(uint64_t) key = {0};
-    bool still = true;
+    bool still = true, held_together = shot->run->stop == STOP_ALL;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge)) {
         VECTOR_PUSH(&key, edge->waiter->thread_serial);
         VECTOR_PUSH(&key, edge->waiter->sample->lock.address);
         VECTOR_PUSH(&key, (uint32_t)edge->holder_tid);
         still &= edge->still_shots >= STILL_SHOTS;
+        held_together &= !!(edge->waiter->sample->flags & SAMPLE_INTERRUPTED);
     }
     struct deadlock *deadlock = table_get(&cycles->ongoing, key.items,
                                           key.count * sizeof *key.items, sizeof *deadlock, NULL);
@@ -178,9 +179,7 @@ static struct deadlock *note(struct cycles *cycles, const struct observed_shot *
     deadlock->last_shot = cycles->shot;
     deadlock->last_ns = shot->shot->time_ns;
     deadlock->behind = 0;
-    uint64_t needed = shot->run->dumped             ? 1
-                      : shot->run->stop == STOP_ALL ? STILL_SHOTS
-                                                    : RESTLESS_SHOTS;
+    uint64_t needed = shot->run->dumped ? 1 : held_together ? STILL_SHOTS : RESTLESS_SHOTS;
     deadlock->confirmed |= still || cycles->shot - deadlock->first_shot + 1 >= needed;
     deadlock->suspected = !deadlock->confirmed && deadlock->first_shot == cycles->first_shot;
     for (struct wait_edge *edge = first; edge; edge = next_member(cycles, first, edge))
