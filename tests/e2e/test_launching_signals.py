@@ -206,8 +206,11 @@ class Stops(Case):
 class JobControl(harness.TestCase):
     def test_ctrl_z_and_fg_in_a_shell(self):
         harness.need_programs("bash")
-        handles = ("import signal; signal.signal(signal.SIGTSTP, lambda *_: print('got', 'it')); "
-                   "print('started', 2, flush=True); input(); exit(8)")
+        # Python would put off a handler whose signal came just before it began to read.
+        handles = ("import os, signal; handled, wakeup = os.pipe(); os.set_blocking(wakeup, 0); "
+                   "signal.set_wakeup_fd(wakeup); signal.signal(signal.SIGTSTP, lambda *_: 0); "
+                   "print('started', 2, flush=True); os.read(handled, 1); "
+                   "print('got', 'it', flush=True); input(); exit(8)")
         terminal = Terminal(self, "-o", "/dev/null", "--", "bash", "--norc", "-i")
         terminal.type(f"{harness.stackshot_path()} -o r.txt -- sh -c "
                       "'echo started $((1)); read line; exit 7'\n")
