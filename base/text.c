@@ -119,6 +119,13 @@ bool text_matches(const char *pattern, const char *name)
     return !pattern[strspn(pattern, "*")];
 }
 
+bool text_matches_any(const char *const *patterns, const char *name)
+{
+    while (*patterns && !text_matches(*patterns, name))
+        patterns++;
+    return *patterns;
+}
+
 char *bytes_text(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -19,6 +19,8 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Only `*` is special, unlike in fnmatch: brackets and backslashes are common in names. */
 bool text_matches(const char *pattern, const char *name);
+/* A NULL ends the patterns. */
+bool text_matches_any(const char *const *patterns, const char *name);
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);
 /* Adds `more` to the allocated `*text`, after `separator` unless `*text` is NULL. */

@@ -88,12 +88,9 @@ static struct place place_of_frame(const struct frame *frame)
 /* In a static program, or in gdb's text, no module tells that these are the C library's. */
 static bool only_aborts(const struct frame *frame)
 {
-    static const char *const names[] = {"raise",        "gsignal",      "abort", "malloc_printerr*",
-                                        "munmap_chunk", "unlink_chunk*"};
-    for (size_t i = 0; frame->language == LANGUAGE_NATIVE && i < ARRAY_LENGTH(names); i++)
-        if (text_matches(names[i], frame->function))
-            return true;
-    return false;
+    static const char *const names[] = {
+        "raise", "gsignal", "abort", "malloc_printerr*", "munmap_chunk", "unlink_chunk*", NULL};
+    return frame->language == LANGUAGE_NATIVE && text_matches_any(names, frame->function);
 }
 
 /* The program's own frame, from `start` outwards, with what it had called. A bad call has none. */

@@ -206,15 +206,13 @@ static int odd_first(const void *left, const void *right)
 /* A collective that all ranks have entered completes, so they are more likely to be looping. */
 static bool could_be_a_loop(const struct standstill *still)
 {
-    static const char *const one_way[] = {"MPI_Recv",   "MPI_Send",  "MPI_Ssend", "MPI_Probe",
-                                          "MPI_Mprobe", "MPI_Wait*", "recv",      "send"};
+    static const char *const one_way[] = {"MPI_Recv",  "MPI_Send",   "MPI_Ssend",
+                                          "MPI_Probe", "MPI_Mprobe", "MPI_Wait*",
+                                          "recv",      "send",       NULL};
     const char *call = still->classes.items[0]->stall.place->call;
     if (still->classes.count > 1 || still->dead.count || still->unsampled.count || !call)
         return false;
-    for (size_t i = 0; i < ARRAY_LENGTH(one_way); i++)
-        if (text_matches(one_way[i], call))
-            return false;
-    return true;
+    return !text_matches_any(one_way, call);
 }
 
 /* A job that is bound by its GPUs spins in one call nearly all the time, step after step. */

@@ -74,10 +74,9 @@ static unsigned excuse_of_routine(const char *routine)
     if (text_starts_with(routine, "MPI_File_"))
         return EXCUSE_IO;
     static const char *const starts[] = {"MPI_Init*", "MPI_Comm_spawn*", "*init_process_group",
-                                         "ncclCommInit*"};
-    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
-        if (text_matches(starts[i], routine))
-            return EXCUSE_START;
+                                         "ncclCommInit*", NULL};
+    if (text_matches_any(starts, routine))
+        return EXCUSE_START;
     return !strcmp(routine, "MPI_Comm_accept") || !strcmp(routine, "MPI_Comm_connect")
                ? EXCUSE_OUTSIDE
                : 0;

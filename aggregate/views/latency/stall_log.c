@@ -121,14 +121,13 @@ static void extend(struct stretch *stretch, const struct observed_shot *shot, ui
 /* HotSpot's VM thread runs each operation with the world stopped. */
 static bool collects_garbage(const struct observation *seen)
 {
-    static const char *const operations[] = {"VM_*Collect*", "VM_*GC*",       "VM_G1*",
-                                             "VM_ZMark*",    "VM_ZRelocate*", "VM_Shenandoah*"};
+    static const char *const operations[] = {
+        "VM_*Collect*", "VM_*GC*", "VM_G1*", "VM_ZMark*", "VM_ZRelocate*", "VM_Shenandoah*", NULL};
     if (strcmp(seen->sample->thread->name, "VM Thread") != 0)
         return false;
     for (uint32_t i = 0; seen->stack && i < seen->stack->depth; i++)
-        for (size_t j = 0; j < ARRAY_LENGTH(operations); j++)
-            if (text_matches(operations[j], seen->stack->frames[i]->function))
-                return true;
+        if (text_matches_any(operations, seen->stack->frames[i]->function))
+            return true;
     return false;
 }
 
