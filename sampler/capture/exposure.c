@@ -61,11 +61,10 @@ static bool has_children(struct sampled_thread *thread)
 /* Its youngest child, told by its mask, which attaches as soon as this thread lets it. */
 static bool has_started_tracer(const struct raw_sample *raw)
 {
-    char text[4096], *end = text;
-    pid_t youngest = 0;
-    proc_read(raw->pid, raw->tid, "children", text, sizeof text);
-    for (long child; (child = strtol(end, &end, 10)) > 0;)
-        youngest = (pid_t)child;
+    pid_list children = {0};
+    proc_add_children(raw->pid, raw->tid, &children);
+    pid_t youngest = children.count ? children.items[children.count - 1] : 0;
+    VECTOR_DEINIT(&children);
     struct proc_stat stat;
     return youngest && proc_read_stat(youngest, youngest, &stat) &&
            (~stat.blocked_signals & ORDINARY_SIGNALS) == SYNCHRONOUS;

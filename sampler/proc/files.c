@@ -181,6 +181,18 @@ bool proc_list(pid_t pid, pid_list *list)
     return true;
 }
 
+void proc_add_children(pid_t pid, pid_t tid, pid_list *list)
+{
+    char text[4096], *end;
+    proc_read(pid, tid, "children", text, sizeof text);
+    for (const char *at = text;; at = end) {
+        long child = strtol(at, &end, 10);
+        if (child <= 0 || *end != ' ')
+            return;
+        VECTOR_PUSH(list, (pid_t)child);
+    }
+}
+
 pid_t proc_youngest_thread(pid_t pid, size_t count)
 {
     /* They are listed in the order of their births, after "." and "..". */

@@ -47,6 +47,8 @@ typedef VECTOR(pid_t) pid_list;
 
 /* Replaces the list with the threads of `pid`, or with every process if that is 0. */
 bool proc_list(pid_t pid, pid_list *list);
+/* Appends the children of one thread, the oldest first, as far as a page of text lists them. */
+void proc_add_children(pid_t pid, pid_t tid, pid_list *list);
 /* The youngest of its threads if it has just `count`, or else 0. Far cheaper than a list. */
 pid_t proc_youngest_thread(pid_t pid, size_t count);
 /* Whether the pid still means the process that started then. */

@@ -14,16 +14,8 @@ struct search {
 static void add_children(struct search *search, pid_t pid)
 {
     proc_list(pid, &search->threads);
-    for (size_t i = 0; i < search->threads.count && search->files++ < MOST_FILES; i++) {
-        char text[4096], *end;
-        proc_read(pid, search->threads.items[i], "children", text, sizeof text);
-        for (const char *at = text;; at = end) {
-            long child = strtol(at, &end, 10);
-            if (child <= 0 || *end != ' ')
-                break;
-            VECTOR_PUSH(&search->found, (pid_t)child);
-        }
-    }
+    for (size_t i = 0; i < search->threads.count && search->files++ < MOST_FILES; i++)
+        proc_add_children(pid, search->threads.items[i], &search->found);
 }
 
 pid_list descendants_list_children(pid_t pid)
