@@ -19,7 +19,7 @@
 
 struct slot {
     struct event_buffer *events;
-    struct lasting_replays replays;
+    replay_list replays;
     bool loaded; /* or else the file is left to the caller */
 };
 

@@ -19,8 +19,8 @@ struct reader {
     bool header_only;
     struct line_reader *lines;
     struct value_parser *parser;
-    struct lasting_replays *lasting; /* or NULL */
-    size_t text_size, most_text;     /* the limit is only for those */
+    replay_list *lasting;        /* or NULL */
+    size_t text_size, most_text; /* the limit is only for those */
     uint64_t line_number;
     bool line_cut;
     struct replay *replay; /* of the current run */
@@ -194,7 +194,7 @@ struct error *recording_read(int fd, const char *label, struct sink *sink)
 }
 
 struct error *reader_read_lasting(int fd, const char *label, size_t most_text, struct sink *sink,
-                                  struct lasting_replays *replays)
+                                  replay_list *replays)
 {
     return read_file((struct reader){.label = label,
                                      .sink = sink,

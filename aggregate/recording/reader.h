@@ -4,14 +4,11 @@
 #include "aggregate/recording/replay.h"
 #include "base/vector.h"
 
-struct lasting_replays {
-    struct replay **items;
-    size_t count, capacity;
-};
+typedef VECTOR(struct replay *) replay_list;
 
 /*
  * As recording_read, but with lasting replays, which the caller destroys even after an error. It
  * also fails after `most_text` bytes of text.
  */
 MUST_CHECK struct error *reader_read_lasting(int fd, const char *label, size_t most_text,
-                                             struct sink *sink, struct lasting_replays *replays);
+                                             struct sink *sink, replay_list *replays);
