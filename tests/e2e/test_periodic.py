@@ -137,7 +137,7 @@ class Every(Periodic):
         sampler = self.begin("--every", "1h", *QUICK, "-o", f"{self.shots}/", "--show", "trend",
                              "--", "sh", "-c", f"{self.program()}; exit 7")
         self.assertEqual(sampler.read_line(), "ready")
-        harness.wait_until(lambda: harness.begun_recordings(self.shots), "it samples")
+        await_recordings(self.shots, 1)
         sampler.send_line()
         self.assertIn("Trend since", self.finish(sampler, 7)[0])
 

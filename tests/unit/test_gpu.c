@@ -135,8 +135,7 @@ TEST(a_device_that_is_never_seen_called_is_said_to_be_so)
     struct scene *scene = scene_create((struct report_options){0});
     for (int shot = 0; shot < 100; shot++)
         SCENE_SHOT(scene, running(scene, PREPARE), running(scene, "libcuda.so.1|??" THREAD));
-    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")),
-                    "no shot found it in a call");
+    assert_contains(scene_text_at(scene, "verdict.0.text"), "no shot found it in a call");
     scene_destroy(scene);
 }
 
@@ -176,11 +175,10 @@ TEST(under_nccl_a_rank_that_stays_away_is_a_hang_but_a_busy_gpu_is_none)
 {
     struct scene *scene = play_job((struct sample){BLOCKS("clock_nanosleep")},
                                    LIBC "clock_nanosleep < " PREPARE, PROXY, 20000);
-    assert_string_equal(json_string_value(json_at(scene_json(scene), "hangs.0.classes.0.ranks")),
-                        "[1]");
+    assert_string_equal(scene_text_at(scene, "hangs.0.classes.0.ranks"), "[1]");
     scene_destroy(scene);
     scene = play_job((struct sample){COMPUTES}, SYNCHRONISE, PROXY, 20000);
-    assert_string_equal(json_string_value(json_at(scene_json(scene), "verdict.0.kind")), "gpu");
+    assert_string_equal(scene_text_at(scene, "verdict.0.kind"), "gpu");
     assert_false(report_has_alarm(scene->report));
     scene_destroy(scene);
 }

@@ -85,7 +85,7 @@ TEST(the_rule_offered_for_an_unclassified_wait_makes_it_a_lock)
     SCENE_SHOT(scene, waits(scene, frames, WORD, 2, 1), works(scene));
     assert_contains(scene_text(scene), "0.0% [0.0, ");
     assert_contains(scene_text(scene), "1.0 more threads are in unclassified waits");
-    const char *rule = json_string_value(json_at(scene_json(scene), "unclassified.0.rule"));
+    const char *rule = scene_text_at(scene, "unclassified.0.rule");
     struct scene *ruled =
         scene_create((struct report_options){.rules = rule, .rules_source = "mine"});
     SCENE_SHOT(ruled, waits(ruled, frames, WORD, 2, 1), works(ruled));
@@ -101,7 +101,7 @@ TEST(waiters_on_words_of_their_own_are_one_row)
     SCENE_SHOT(scene, waits(scene, PARKED, WORD, 1, 1), waits(scene, PARKED, 2 * WORD, 1, 1),
                spins);
     assert_int_equal(count_at(scene, "locks"), 1);
-    assert_string_equal(json_string_value(json_at(scene_json(scene), "locks.0.name")), "Gate");
+    assert_string_equal(scene_text_at(scene, "locks.0.name"), "Gate");
     assert_true(json_is_null(json_at(scene_json(scene), "locks.0.address")));
     assert_true(number_at(scene, "locks.0.peak_waiters") == 3);
     scene_destroy(scene);
@@ -114,7 +114,7 @@ TEST(two_locks_of_one_class_are_two_rows)
                   second = waits(scene, PARKED, 2 * WORD, 1, 1);
     SCENE_SHOT(scene, first, first, first, second, second);
     assert_int_equal(count_at(scene, "locks"), 2);
-    assert_string_equal(json_string_value(json_at(scene_json(scene), "locks.1.address")), "0x2000");
+    assert_string_equal(scene_text_at(scene, "locks.1.address"), "0x2000");
     scene_destroy(scene);
 }
 

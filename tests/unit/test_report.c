@@ -48,11 +48,6 @@ static double number_at(struct scene *scene, const char *path)
 #define assert_number(scene, path, expected) \
     assert_float_equal(number_at(scene, path), expected, 1e-6)
 
-static const char *text_at(struct scene *scene, const char *path)
-{
-    return json_string_value(json_at(scene_json(scene), path));
-}
-
 static size_t length_at(struct scene *scene, const char *path)
 {
     return json_array_size(json_at(scene_json(scene), path));
@@ -113,7 +108,7 @@ TEST(runs_merge_and_one_given_twice_counts_once)
     assert_number(scene, "duration_s", 0.2);
     assert_number(scene, "categories.lock.threads", 6);
     assert_number(scene, "stacks.0.samples", 60);
-    assert_string_equal(text_at(scene, "processes.1.host"), "other");
+    assert_string_equal(scene_text_at(scene, "processes.1.host"), "other");
     scene_destroy(scene);
 }
 
@@ -232,11 +227,11 @@ TEST(one_shot_of_stacks_reads_like_pstack)
                                        "  #0  inner (app.c:3) [inline]\n"
                                        "  #1  outer (app.c:9)\n"
                                        "      [cut: code without unwind tables]\n");
-    assert_string_equal(text_at(scene, "stacks.1.ending"), "no-unwind-info");
+    assert_string_equal(scene_text_at(scene, "stacks.1.ending"), "no-unwind-info");
     assert_true(json_is_false(json_at(scene->json, "stacks.1.complete")));
     assert_true(json_is_true(json_at(scene->json, "stacks.1.frames.0.inline")));
-    assert_string_equal(text_at(scene, "stacks.0.frames.1.module"), "libc.so.6");
-    assert_contains(text_at(scene, "warnings.0"), "1 of 3 stacks are cut");
+    assert_string_equal(scene_text_at(scene, "stacks.0.frames.1.module"), "libc.so.6");
+    assert_contains(scene_text_at(scene, "warnings.0"), "1 of 3 stacks are cut");
     scene_destroy(scene);
 }
 
@@ -248,7 +243,7 @@ TEST(odd_names_break_no_format)
                asleep(scene));
     assert_string_equal(scene_write(scene, "folded", (struct format_style){0}),
                         "\"q\"\\x0a;f<[u8: 4]> 2\n[no stack] 1\nmain;rest;nanosleep 1\n");
-    assert_string_equal(text_at(scene, "stacks.0.frames.1.function"), "\"q\"\\x0a");
+    assert_string_equal(scene_text_at(scene, "stacks.0.frames.1.function"), "\"q\"\\x0a");
     scene_destroy(scene);
 }
 
@@ -364,7 +359,7 @@ TEST(a_change_of_behaviour_is_pointed_out)
     struct scene *scene = scene_create(DEFAULTS);
     for (int i = 0; i < 256; i++)
         SCENE_SHOT(scene, i < 128 ? computing(scene) : locked_out(scene));
-    assert_contains(text_at(scene, "warnings.0"), "lock wait went from 0% to 100% at 2.6 s");
+    assert_contains(scene_text_at(scene, "warnings.0"), "lock wait went from 0% to 100% at 2.6 s");
     scene_destroy(scene);
 }
 
@@ -394,17 +389,17 @@ TEST(disagreeing_with_the_kernel_warns_and_widens)
     scene_destroy(scene);
 
     scene = accounted(4, 4, 0);
-    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 50%");
+    assert_contains(scene_text_at(scene, "warnings.0"), "the kernel counted 50%");
     assert_true(number_at(scene, "categories.syscall.high") >= 0.5);
     scene_destroy(scene);
 
     scene = accounted(6, 0, 0);
-    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 75.0%");
+    assert_contains(scene_text_at(scene, "warnings.0"), "the kernel counted 75.0%");
     assert_true(number_at(scene, "categories.idle.high") >= 0.25);
     scene_destroy(scene);
 
     scene = accounted(8, 0, 20);
-    assert_contains(text_at(scene, "warnings.0"), "--children was not given");
+    assert_contains(scene_text_at(scene, "warnings.0"), "--children was not given");
     scene_destroy(scene);
 }
 
@@ -413,7 +408,7 @@ TEST(time_that_no_sample_stands_for_is_unseen_and_held_by_the_intervals)
     struct scene *scene = accounted(8, 0, 0);
     struct usage ended_threads = {.process = &scene->process, .wall_ns = 1, .user_ns = 2 * SECOND};
     scene_send(scene, (struct event){EVENT_USAGE, .usage = &ended_threads});
-    assert_contains(text_at(scene, "warnings.0"), "2.00 s of the 10.00 s of CPU time");
+    assert_contains(scene_text_at(scene, "warnings.0"), "2.00 s of the 10.00 s of CPU time");
     assert_true(number_at(scene, "categories.user.low") <= 0.8);
     assert_true(number_at(scene, "categories.spin.high") >= 0.2);
     assert_contains(scene_text(scene), "Unseen, and held by the intervals: 20%");
@@ -436,7 +431,8 @@ static struct scene *in_a_call_that_ticks_miss(unsigned flags)
 TEST(the_kernels_ticks_overrule_only_suspect_samples)
 {
     struct scene *scene = in_a_call_that_ticks_miss(SAMPLE_IN_KERNEL | SAMPLE_INTERRUPTED);
-    assert_contains(text_at(scene, "warnings.0"), "the kernel counted 50%; its count is taken");
+    assert_contains(scene_text_at(scene, "warnings.0"),
+                    "the kernel counted 50%; its count is taken");
     assert_true(number_at(scene, "categories.syscall.low") > 0.95);
     scene_destroy(scene);
 

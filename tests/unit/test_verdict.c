@@ -24,7 +24,7 @@
 #define assert_at(scene, path, expected) \
     assert_float_equal(json_number_value(json_at(scene_json(scene), (path))), (expected), 1e-6)
 #define assert_text_at(scene, path, expected) \
-    assert_string_equal(json_string_value(json_at(scene_json(scene), (path))), (expected))
+    assert_string_equal(scene_text_at(scene, (path)), (expected))
 #define assert_rows(scene, table, count) \
     assert_int_equal(json_array_size(json_at(scene_json(scene), (table))), (count))
 
@@ -161,7 +161,7 @@ TEST(a_functions_share_stands_beside_no_caller_that_has_only_part_of_it)
     for (int shot = 0; shot < 100; shot++)
         SCENE_SHOT(scene, shot % 5 < 3 ? RUNS("hash@3 < insert@8 < main@20")
                                        : RUNS("hash@3 < find@12 < main@21"));
-    const char *text = json_string_value(json_at(scene_json(scene), "verdict.0.text"));
+    const char *text = scene_text_at(scene, "verdict.0.text");
     assert_non_null(strstr(text, "100% of that time is in hash"));
     assert_null(strstr(text, "insert"));
     scene_destroy(scene);
@@ -173,7 +173,7 @@ TEST(nor_beside_such_a_call)
     for (int shot = 0; shot < 100; shot++)
         SCENE_SHOT(scene, shot % 5 < 3 ? RUNS("libopenblas.so.0|dgemm_ < solve@8 < main@20")
                                        : RUNS("libopenblas.so.0|dtrsm_ < solve@8 < main@20"));
-    const char *text = json_string_value(json_at(scene_json(scene), "verdict.0.text"));
+    const char *text = scene_text_at(scene, "verdict.0.text");
     assert_non_null(strstr(text, "100% of that time is in solve"));
     assert_non_null(strstr(text, "60% is in dgemm"));
     scene_destroy(scene);
@@ -188,7 +188,7 @@ TEST(without_a_holder_the_rest_of_the_pool_is_told)
         SCENE_SHOT(scene, both[shot % 2], both[!(shot % 2)]);
     }
     assert_text_at(scene, "verdict.0.kind", "lock");
-    assert_non_null(strstr(json_string_value(json_at(scene_json(scene), "verdict.0.text")),
+    assert_non_null(strstr(scene_text_at(scene, "verdict.0.text"),
                            "Otherwise those threads are mostly in rebuild"));
     scene_destroy(scene);
 }
@@ -228,7 +228,7 @@ TEST(the_next_stage_is_told_and_not_the_thread_that_joins_them)
         for (size_t i = 0; i < 3 && shot % SHOTS_A_SECOND == 0; i++)
             count_wakes(scene, i, 30);
     }
-    assert_contains(json_string_value(json_at(scene_json(scene), "verdict.0.text")), "< store");
+    assert_contains(scene_text_at(scene, "verdict.0.text"), "< store");
     scene_destroy(scene);
 }
 

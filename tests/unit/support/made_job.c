@@ -85,9 +85,7 @@ void made_job_sample(struct made_job *job, int64_t after_ns, int shots)
 
 const char *made_job_text(struct made_job *job, const char *path)
 {
-    json_t *value = json_at(scene_json(job->scene), path);
-    assert_true(json_is_string(value));
-    return json_string_value(value);
+    return scene_text_at(job->scene, path);
 }
 
 double made_job_number(struct made_job *job, const char *path)

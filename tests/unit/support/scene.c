@@ -182,6 +182,13 @@ json_t *json_at(json_t *value, const char *path)
     return value;
 }
 
+const char *scene_text_at(struct scene *scene, const char *path)
+{
+    json_t *value = json_at(scene_json(scene), path);
+    assert_true(json_is_string(value));
+    return json_string_value(value);
+}
+
 void assert_contains(const char *text, const char *part)
 {
     if (!strstr(text, part))

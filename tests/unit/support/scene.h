@@ -51,4 +51,6 @@ json_t *scene_json(struct scene *scene);
 
 /* Follows a path such as "stacks.0.frames", and fails the test if there is nothing there. */
 json_t *json_at(json_t *value, const char *path);
+/* Fails unless the JSON report has a string there. */
+const char *scene_text_at(struct scene *scene, const char *path);
 void assert_contains(const char *text, const char *part);
