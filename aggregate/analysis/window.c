@@ -9,12 +9,21 @@
 
 #define LAST_YEAR 2200 /* nanoseconds since 1970 run out in 2262 */
 
+#define TICK_NS (10 * MILLISECOND) /* USER_HZ is 100 on every architecture that can be sampled */
+
 int64_t window_add(int64_t ns, int64_t more_ns)
 {
     int64_t sum;
     if (__builtin_add_overflow(ns, more_ns, &sum))
         return more_ns > 0 ? INT64_MAX : INT64_MIN;
     return sum;
+}
+
+int64_t window_process_start(const struct run *run, const struct process *process)
+{
+    if (!run->boot_unix_ns || !process->start_ticks || process->start_ticks > INT64_MAX / SECOND)
+        return 0;
+    return window_add(run->boot_unix_ns, ((int64_t)process->start_ticks + 1) * TICK_NS);
 }
 
 char *window_clock_text(int64_t unix_ns)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/sample.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -46,3 +47,5 @@ static inline bool window_is_set(const struct window *window)
 char *window_clock_text(int64_t unix_ns);
 /* A recording may hold any times, so sums of them stop at the ends of the range. */
 int64_t window_add(int64_t ns, int64_t more_ns);
+/* As a Unix time, rounded up to the next tick; 0 if it is not known. */
+int64_t window_process_start(const struct run *run, const struct process *process);

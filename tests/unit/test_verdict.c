@@ -69,6 +69,55 @@ TEST(a_stray_sample_hides_neither_a_hang_nor_the_waits)
     scene_destroy(scene);
 }
 
+/* No shot finds the poller at work, and only the kernel's count knows of any. */
+static void poll_unseen(struct scene *scene, const char *other_wait, int64_t first_cpu_ns,
+                        int64_t later_cpu_ns)
+{
+    struct sample other = BLOCKS("futex", other_wait);
+    for (int shot = 1; shot <= 2 * SHOTS_A_SECOND; shot++) {
+        SCENE_SHOT(scene, SLEEPS("retry@5 < poller@6"), other, WAITS("pop@7 < spare@11"));
+        struct usage usage = {&scene->process, &scene->threads[0], .wall_ns = SECOND,
+                              .cpu_ns = shot == SHOTS_A_SECOND ? first_cpu_ns : later_cpu_ns,
+                              .voluntary_switches = 50};
+        if (shot % SHOTS_A_SECOND == 0)
+            scene_send(scene, (struct event){EVENT_USAGE, .usage = &usage});
+    }
+}
+
+#define AWAITS_RESULT "libc.so.6|pthread_cond_wait < await_future@5 < main@9"
+
+TEST(work_that_every_shot_missed_is_no_hang)
+{
+    for (int works = 0; works < 2; works++) {
+        struct scene *scene = SCENE();
+        int64_t cpu_ns = (works ? 50 : 2) * MILLISECOND;
+        poll_unseen(scene, AWAITS_RESULT, cpu_ns, cpu_ns);
+        assert_text_at(scene, "verdict.0.kind", works ? "wait" : "hang");
+        assert_text_at(scene, "verdict.0.site.function", works ? "retry" : "await_future");
+        scene_destroy(scene);
+    }
+}
+
+TEST(a_programs_start_hides_no_hang)
+{
+    struct scene *scene = SCENE();
+    scene->run.boot_unix_ns = 1000 * SECOND;
+    scene->run.start_unix_ns = 1005 * SECOND;
+    scene->process.start_ticks = 500;
+    poll_unseen(scene, AWAITS_RESULT, 50 * MILLISECOND, 2 * MILLISECOND);
+    assert_text_at(scene, "verdict.0.kind", "hang");
+    scene_destroy(scene);
+}
+
+TEST(spare_workers_beside_a_poller_may_be_idle)
+{
+    struct scene *scene = SCENE();
+    poll_unseen(scene, "libc.so.6|pthread_cond_wait < pop@7 < main@9", MILLISECOND, MILLISECOND);
+    assert_text_at(scene, "verdict.0.kind", "wait");
+    assert_contains(scene_text_at(scene, "verdict.0.text"), "idle, or stuck");
+    scene_destroy(scene);
+}
+
 TEST(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads)
 {
     for (size_t threads = 2; threads <= SCENE_THREADS; threads *= 2) {
@@ -314,6 +363,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_kernels_counts_tell_a_thread_that_wakes_from_one_that_does_not),
         cmocka_unit_test(a_stray_sample_hides_neither_a_hang_nor_the_waits),
+        cmocka_unit_test(work_that_every_shot_missed_is_no_hang),
+        cmocka_unit_test(a_programs_start_hides_no_hang),
+        cmocka_unit_test(spare_workers_beside_a_poller_may_be_idle),
         cmocka_unit_test(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads),
         cmocka_unit_test(the_last_thread_of_a_region_is_imbalance_and_not_serial_code),
         cmocka_unit_test(a_wait_is_a_stall_only_if_it_is_unusual),

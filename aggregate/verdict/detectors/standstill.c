@@ -30,18 +30,22 @@ static bool should_be_brief(const struct wait *wait)
            (purpose == PURPOSE_REPLY && (wait->pool->has_main || !wait->timed));
 }
 
+/* A healthy program may have threads in it for ever. */
+static bool is_spare(const struct wait *wait)
+{
+    enum purpose purpose = wait->purpose;
+    return purpose == PURPOSE_WORK || purpose == PURPOSE_BARRIER || !strcmp(wait->kind, "join") ||
+           (purpose == PURPOSE_CONDITION &&
+            (wait->timed || wait->place.function == wait->pool->pool->entry));
+}
+
 /* Of waits that tell little, many threads count for no more than one that tells much. */
 static double interest(const struct wait *wait)
 {
-    enum purpose purpose = wait->purpose;
-    bool spare = purpose == PURPOSE_WORK || purpose == PURPOSE_BARRIER ||
-                 !strcmp(wait->kind, "join") ||
-                 (purpose == PURPOSE_CONDITION &&
-                  (wait->timed || wait->place.function == wait->pool->pool->entry));
-    return wait->dormant_s * (should_be_brief(wait)          ? 1e6
-                              : spare                        ? 1
-                              : purpose == PURPOSE_CONDITION ? 1e2
-                                                             : 1e4);
+    return wait->dormant_s * (should_be_brief(wait)                ? 1e6
+                              : is_spare(wait)                     ? 1
+                              : wait->purpose == PURPOSE_CONDITION ? 1e2
+                                                                   : 1e4);
 }
 
 static void add_dormant(struct standstill *still, const struct wait *wait)
@@ -64,11 +68,14 @@ static void add_dormant(struct standstill *still, const struct wait *wait)
 static bool stands_still(const struct evidence *evidence, struct standstill *still)
 {
     const struct wait_stats *stats = evidence->data->waits;
-    double run_s = evidence->analysis->scope.seconds, work_s = 0, cpu_s = 0;
+    double run_s = evidence->analysis->scope.seconds, work_s = 0, cpu_s = 0, counted_s = 0;
     TABLE_FOR_EACH (const struct pool_waits, pool, &stats->pools) {
         work_s += pool->working_s;
         cpu_s += pool->cpu_s;
+        counted_s += pool->counted_work_s;
     }
+    /* Every shot may fall between short pieces of work, but the kernel counts them all. */
+    work_s = fmax(work_s, counted_s);
     VECTOR_FOR_EACH (each, &stats->ranked) {
         const struct wait *wait = *each;
         if (wait->dormant_s > 0)
@@ -141,9 +148,11 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     bool helper = odd->purpose == PURPOSE_REPLY && !odd->pool->has_main &&
                   odd->pool->seconds < 1.5 * odd->pool->present_s;
     bool held = still.held && !(still.request && helper);
+    /* What looks like a timer may be what polls for the spare threads' next job. */
+    bool open = still.open || still.request || (still.timer && is_spare(odd));
     /* Whether ranks hang has been judged already, on more evidence. */
     const struct view_table *launches = evidence_table(evidence, "launches");
-    bool hang = (held || !(still.open || still.request)) && !(launches && launches->rows.count) &&
+    bool hang = (held || !open) && !(launches && launches->rows.count) &&
                 !filter_hides_activity(analysis->options.filter) &&
                 analysis->sampling.duration_s >= SHORTEST_HANG_S;
     bool idle = still.request && !held;

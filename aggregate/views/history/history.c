@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define TICK_NS (10 * MILLISECOND) /* USER_HZ is 100 on every architecture that can be sampled */
-
 struct builder {
     struct history history;
     uint64_t offered; /* shots */
@@ -61,14 +59,6 @@ static void halve(struct history *history)
     history->samples.count = samples;
 }
 
-/* Rounded up to the next tick. */
-static int64_t start_of(const struct run *run, const struct process *process)
-{
-    if (!run->boot_unix_ns || !process->start_ticks || process->start_ticks > INT64_MAX / SECOND)
-        return 0;
-    return window_add(run->boot_unix_ns, ((int64_t)process->start_ticks + 1) * TICK_NS);
-}
-
 static struct activity *activity_of(struct history *history, const struct run *run,
                                     const struct observation *seen)
 {
@@ -81,7 +71,7 @@ static struct activity *activity_of(struct history *history, const struct run *r
         *activity = (struct activity){.id = table_count(&history->activities) - 1,
                                       .stack = seen->retained.stack,
                                       .verdict = retained_verdict(seen)};
-    int64_t started_ns = start_of(run, seen->sample->thread->process);
+    int64_t started_ns = window_process_start(run, seen->sample->thread->process);
     if (added || started_ns < activity->started_unix_ns)
         activity->started_unix_ns = started_ns;
     return activity;

@@ -1,5 +1,6 @@
 #include "aggregate/views/latency/wait_stats.h"
 
+#include "aggregate/analysis/window.h"
 #include "aggregate/views/calls/described.h"
 #include "aggregate/views/view.h"
 #include "base/clock.h"
@@ -39,6 +40,7 @@ struct waiting_thread {
     double doubtful_until_s;
     bool longest_uncounted; /* it ended after the latest count */
     uint64_t interrupts;    /* since the last count */
+    bool starting;          /* its next count includes its program's start */
     double life_s;
     struct wait *last_sleep;
     double since_sleep_s; /* at work, or polling */
@@ -139,13 +141,17 @@ static void begin_stint(struct waiting_thread *thread, struct wait *wait)
     thread->doubtful_until_s = 0;
 }
 
-static struct waiting_thread *follow(struct wait_stats *stats, const struct observation *seen)
+static struct waiting_thread *follow(struct wait_stats *stats, const struct observation *seen,
+                                     const struct run *run)
 {
     const struct sample *sample = seen->sample;
     struct waiting_thread *thread = VECTOR_AT(&stats->threads, sample->thread->slot);
     bool born = thread->serial != seen->thread_serial;
     if (born)
-        *thread = (struct waiting_thread){.serial = seen->thread_serial};
+        *thread =
+            (struct waiting_thread){.serial = seen->thread_serial,
+                                    .starting = window_process_start(run, sample->thread->process) >
+                                                window_add(run->start_unix_ns, -SECOND)};
     if (!thread->pool || thread->pool->pool != seen->pool) {
         thread->pool = table_get(&stats->pools, &seen->pool->id, sizeof seen->pool->id,
                                  sizeof *thread->pool, NULL);
@@ -164,10 +170,11 @@ static struct waiting_thread *follow(struct wait_stats *stats, const struct obse
     return thread;
 }
 
-static void add_sample(struct wait_stats *stats, const struct observation *seen, uint64_t shot)
+static void add_sample(struct wait_stats *stats, const struct observation *seen,
+                       const struct run *run, uint64_t shot)
 {
     double weight = seen->scope->weight;
-    struct waiting_thread *thread = follow(stats, seen);
+    struct waiting_thread *thread = follow(stats, seen, run);
     struct pool_waits *pool = thread->pool;
     struct wait *wait = thread->stint.wait;
     thread->life_s += weight;
@@ -223,7 +230,7 @@ void wait_stats_shot(struct wait_stats *stats, const struct observed_shot *shot)
     stats->run_s += (double)shot->shot->weight_ns / SECOND;
     stats->in_shot.count = 0;
     for (size_t i = 0; i < shot->count; i++)
-        add_sample(stats, shot->observations[i], shot->number);
+        add_sample(stats, shot->observations[i], shot->run, shot->number);
     for (size_t i = 0; i < shot->count; i++)
         if (shot->observations[i]->purpose == PURPOSE_LOCK &&
             sample_awaits_lock(shot->observations[i]->sample))
@@ -247,6 +254,9 @@ static void take_usage(struct waiting_thread *thread, const struct usage *usage)
     thread->interrupts = 0;
     thread->pool->wakes += usage->voluntary_switches ? wakes : 0;
     thread->pool->cpu_s += (double)usage->cpu_ns / SECOND;
+    double work_ns = (double)usage->cpu_ns - (double)switches * WAKE_CPU_NS;
+    thread->pool->counted_work_s += work_ns > 0 && !thread->starting ? work_ns / SECOND : 0;
+    thread->starting = false;
     double wall_s = (double)usage->wall_ns / SECOND;
     if (thread->longest_uncounted && wakes > SETTLING_WAKES && (double)wakes > BUSY_WAKES * wall_s)
         thread->longest.seconds -= wall_s;

@@ -44,9 +44,10 @@ struct wait {
 struct pool_waits {
     const struct thread_pool *pool;
     double seconds, dormant_s;
-    double present_s; /* the time of the shots that had any of it */
-    double working_s; /* computing, or in a call that does not wait */
-    double cpu_s;     /* this and the next by the kernel's count */
+    double present_s;      /* the time of the shots that had any of it */
+    double working_s;      /* computing, or in a call that does not wait */
+    double cpu_s;          /* this and the next two by the kernel's count */
+    double counted_work_s; /* without what waking costs, or a program's start */
     uint64_t wakes;
     bool has_main; /* a process's first thread is in it */
     bool has_others;
