@@ -1,6 +1,7 @@
 #include "aggregate/analysis/purpose.h"
 
 #include "aggregate/rules/words.h"
+#include "base/mpi.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -22,6 +23,7 @@ static const struct {
     [PURPOSE_INPUT] = {"input", "input"},
     [PURPOSE_OUTPUT] = {"output", "a reader"},
     [PURPOSE_REQUEST] = {"request", "requests"},
+    [PURPOSE_SIGNAL] = {"signal", "a signal"},
     [PURPOSE_CHILD] = {"child", "a child"},
     [PURPOSE_SLEEP] = {"sleep", "a timer"},
     [PURPOSE_STOPPED] = {"stopped", "SIGCONT"},
@@ -215,6 +217,13 @@ static bool is_served_pair(const struct descriptor *socket, const struct site *s
     return is_pair(socket) && site && site->frame == site->entry;
 }
 
+/* Some shells, and `timeout`, wait for their command by its SIGCHLD. */
+static enum purpose of_signal_wait(const struct sample *sample)
+{
+    return mpi_plumbing(sample->thread->process->name) == PLUMBING_WRAPPER ? PURPOSE_CHILD
+                                                                           : PURPOSE_SIGNAL;
+}
+
 static enum purpose of_idle(struct purposes *purposes, const struct sample *sample,
                             const struct verdict *verdict)
 {
@@ -240,8 +249,9 @@ static enum purpose of_idle(struct purposes *purposes, const struct sample *samp
     if (calls(sample, "io_*"))
         return PURPOSE_INPUT;
     enum purpose named = by_names(purposes, sample->stack, verdict->site);
-    if (calls(sample, "*select*") || calls(sample, "*poll*") || calls(sample, "*pause") ||
-        calls(sample, "rt_sig*"))
+    if (calls(sample, "*pause") || calls(sample, "rt_sig*"))
+        return named == PURPOSE_SLEEP ? PURPOSE_SLEEP : of_signal_wait(sample);
+    if (calls(sample, "*select*") || calls(sample, "*poll*"))
         return named == PURPOSE_SLEEP ? PURPOSE_SLEEP : PURPOSE_REQUEST;
     /* A scheduler's spare worker "sleeps" until it is woken. */
     return named == PURPOSE_SLEEP && sample->timeout_ns == TIMEOUT_NONE ? PURPOSE_WORK : named;

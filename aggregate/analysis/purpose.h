@@ -14,7 +14,8 @@ enum purpose {
     PURPOSE_REPLY,   /* on a connection that this side made */
     PURPOSE_INPUT,   /* from a pipe or a device */
     PURPOSE_OUTPUT,  /* until the other end has read */
-    PURPOSE_REQUEST, /* from a client or a user; also a signal, or any of many events */
+    PURPOSE_REQUEST, /* from a client or a user; also any of many events */
+    PURPOSE_SIGNAL,
     PURPOSE_CHILD,
     PURPOSE_SLEEP,
     PURPOSE_STOPPED,
@@ -43,6 +44,12 @@ enum purpose purposes_judge(struct purposes *purposes, const struct sample *samp
 const char *purpose_name(enum purpose purpose);
 /* As it follows "wait for": "a reply". */
 const char *purpose_label(enum purpose purpose);
+
+/* Nothing is held up by a wait for what may never come. */
+static inline bool purpose_is_spare_time(enum purpose purpose)
+{
+    return purpose == PURPOSE_REQUEST || purpose == PURPOSE_SIGNAL || purpose == PURPOSE_WORK;
+}
 
 /* A thread in a file's read or write is on its way, though it uses no CPU. */
 static inline bool purpose_is_work(enum purpose purpose)

@@ -109,7 +109,8 @@ static void note_others(struct stall_watch *watch, const struct observed_shot *s
             &VECTOR_AT(&watch->live, rank_slot_of_process(seen->sample->thread->process))->others;
         const struct site *site = seen->verdict.site;
         others->in_io |= seen->purpose == PURPOSE_DISK;
-        if (!site || !site->own || site->communication || seen->purpose == PURPOSE_REQUEST)
+        if (!site || !site->own || site->communication || seen->purpose == PURPOSE_REQUEST ||
+            seen->purpose == PURPOSE_SIGNAL)
             continue;
         others->excuses |= excuse_of_wait(seen);
         uint8_t sleep_s = short_sleep(seen->sample);

@@ -105,11 +105,6 @@ void holdup_tell_dependents(const struct evidence *evidence, struct dependents d
     }
 }
 
-static bool is_spare_time(const struct wait *wait)
-{
-    return wait->purpose == PURPOSE_REQUEST || wait->purpose == PURPOSE_WORK;
-}
-
 /* Python's semaphores are made of conditions, but are taken by these methods. */
 static bool is_at_semaphore(const struct wait *wait)
 {
@@ -146,7 +141,7 @@ static bool is_gate(const struct evidence *evidence, const struct wait *wait)
         return false;
     double rest = pool_waking_s(wait->pool) - wait_waking_s(wait);
     VECTOR_FOR_EACH (other, &evidence->data->waits->ranked)
-        if ((*other)->pool == wait->pool && is_spare_time(*other) &&
+        if ((*other)->pool == wait->pool && purpose_is_spare_time((*other)->purpose) &&
             wait_waking_s(*other) > LEAST_WAIT * rest)
             return false;
     return true;
@@ -177,7 +172,7 @@ static double share_of_work(const struct evidence *evidence, const struct wait *
     double whole = pool_waking_s(wait->pool);
     VECTOR_FOR_EACH (other, &evidence->data->waits->ranked)
         if ((*other)->pool == wait->pool &&
-            (is_spare_time(*other) ||
+            (purpose_is_spare_time((*other)->purpose) ||
              ((*other)->purpose == PURPOSE_CONDITION &&
               (double)(*other)->steady_shots < STEADY * (double)(*other)->shots)))
             whole -= wait_waking_s(*other);
@@ -251,7 +246,7 @@ const struct wait *holdup_find_spare_time(const struct evidence *evidence)
     const struct wait *request = NULL;
     VECTOR_FOR_EACH (each, &evidence->data->waits->ranked) {
         const struct wait *wait = *each;
-        if (is_spare_time(wait) && does_the_work(wait->pool, &totals) &&
+        if (purpose_is_spare_time(wait->purpose) && does_the_work(wait->pool, &totals) &&
             wait_share_of_pool(wait) >= MOSTLY)
             return wait;
         if (wait->purpose == PURPOSE_REQUEST && !request)

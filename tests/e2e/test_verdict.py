@@ -89,6 +89,14 @@ class Waits(Verdict):
         self.leads("waiting.c", "hang", "hang", "2 threads wait for a reply.* await_answer")
         self.assertIn("queue_take", self.screen)
 
+    def test_a_wrapper_hides_no_hang(self):
+        program = harness.build("causes/waiting.c", "-fopenmp")
+        self.target = self.start("timeout", "1h", program, "hang")
+        self.sample("--children", "--show", "waits")
+        self.check(self.causes(), "hang", "2 threads wait for a reply.* await_answer.* queue_take")
+        self.assertEqual([wait["purpose"] for wait in self.result["dormant_waits"]
+                          if wait["program"] == "timeout"], ["child"])
+
     def test_a_stall(self):
         self.begin("waiting.c", "stall")
         recording = self.directory / "run.stackshot"

@@ -118,6 +118,17 @@ TEST(spare_workers_beside_a_poller_may_be_idle)
     scene_destroy(scene);
 }
 
+TEST(a_thread_for_signals_makes_no_program_a_server)
+{
+    struct scene *scene = SCENE(.views = "waits");
+    for (int shot = 0; shot < 3 * SHOTS_A_SECOND; shot++)
+        SCENE_SHOT(scene, BLOCKS("futex", AWAITS_RESULT),
+                   BLOCKS("rt_sigtimedwait", "libc.so.6|sigwait < handle_signals@20"));
+    assert_text_at(scene, "verdict.0.site.function", "await_future");
+    assert_contains(scene_text_at(scene, "verdict.0.text"), "for a signal");
+    scene_destroy(scene);
+}
+
 TEST(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads)
 {
     for (size_t threads = 2; threads <= SCENE_THREADS; threads *= 2) {
@@ -366,6 +377,7 @@ int main(void)
         cmocka_unit_test(work_that_every_shot_missed_is_no_hang),
         cmocka_unit_test(a_programs_start_hides_no_hang),
         cmocka_unit_test(spare_workers_beside_a_poller_may_be_idle),
+        cmocka_unit_test(a_thread_for_signals_makes_no_program_a_server),
         cmocka_unit_test(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads),
         cmocka_unit_test(the_last_thread_of_a_region_is_imbalance_and_not_serial_code),
         cmocka_unit_test(a_wait_is_a_stall_only_if_it_is_unusual),

@@ -18,6 +18,7 @@ struct standstill {
     double dormant_s, waking_s;
     bool held; /* some thread waits for what should come at once */
     bool open; /* work could come from outside, or with time */
+    bool with_children;
 };
 
 static bool should_be_brief(const struct wait *wait)
@@ -34,14 +35,23 @@ static bool should_be_brief(const struct wait *wait)
 static bool is_spare(const struct wait *wait)
 {
     enum purpose purpose = wait->purpose;
-    return purpose == PURPOSE_WORK || purpose == PURPOSE_BARRIER || !strcmp(wait->kind, "join") ||
+    return purpose == PURPOSE_WORK || purpose == PURPOSE_SIGNAL || purpose == PURPOSE_BARRIER ||
+           !strcmp(wait->kind, "join") ||
            (purpose == PURPOSE_CONDITION &&
             (wait->timed || wait->place.function == wait->pool->pool->entry));
 }
 
-/* Of waits that tell little, many threads count for no more than one that tells much. */
-static double interest(const struct wait *wait)
+/* The child's own waits say more. */
+static bool is_for_sampled_child(const struct standstill *still, const struct wait *wait)
 {
+    return wait->purpose == PURPOSE_CHILD && still->with_children;
+}
+
+/* Of waits that tell little, many threads count for no more than one that tells much. */
+static double interest(const struct standstill *still, const struct wait *wait)
+{
+    if (is_for_sampled_child(still, wait))
+        return 0;
     return wait->dormant_s * (should_be_brief(wait)                ? 1e6
                               : is_spare(wait)                     ? 1
                               : wait->purpose == PURPOSE_CONDITION ? 1e2
@@ -54,10 +64,11 @@ static void add_dormant(struct standstill *still, const struct wait *wait)
     still->dormant_s += wait->dormant_s;
     still->held |= should_be_brief(wait);
     still->open |= purpose == PURPOSE_REQUEST || purpose == PURPOSE_INPUT ||
-                   purpose == PURPOSE_CHILD || purpose == PURPOSE_SLEEP || wait->timed;
+                   purpose == PURPOSE_SIGNAL || purpose == PURPOSE_SLEEP || wait->timed ||
+                   (purpose == PURPOSE_CHILD && !still->with_children);
     for (size_t i = 0; i < WAITS_TOLD && wait; i++) {
         const struct wait *before = still->longest[i];
-        if (before && interest(before) >= interest(wait))
+        if (before && interest(still, before) >= interest(still, wait))
             continue;
         still->longest[i] = wait;
         wait = before;
@@ -138,7 +149,7 @@ static const char *next_step(const struct analysis *analysis, const struct wait 
 static void detect(const struct evidence *evidence, struct causes *causes)
 {
     const struct analysis *analysis = evidence->analysis;
-    struct standstill still = {0};
+    struct standstill still = {.with_children = analysis->bias.with_children};
     /* Until the kernel's first counts, no thread of a live run is known to have woken. */
     bool early = analysis->run && analysis->scope.seconds < FIRST_COUNTS_S;
     if (early || !holdup_is_knowable(evidence) || !stands_still(evidence, &still))
@@ -149,7 +160,9 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                   odd->pool->seconds < 1.5 * odd->pool->present_s;
     bool held = still.held && !(still.request && helper);
     /* What looks like a timer may be what polls for the spare threads' next job. */
-    bool open = still.open || still.request || (still.timer && is_spare(odd));
+    bool polled = still.timer && is_spare(odd);
+    /* Where only parents are left to tell of, their children could not be read. */
+    bool open = still.open || still.request || polled || odd->purpose == PURPOSE_CHILD;
     /* Whether ranks hang has been judged already, on more evidence. */
     const struct view_table *launches = evidence_table(evidence, "launches");
     bool hang = (held || !open) && !(launches && launches->rows.count) &&

@@ -169,7 +169,7 @@ static struct pool_progress *pool_in_shot(struct stall_log *log, const struct th
 /* A thread that waits for work, or for its team, is not held up. */
 static bool holds_work_up(enum purpose purpose)
 {
-    return purpose != PURPOSE_NONE && purpose != PURPOSE_REQUEST && purpose != PURPOSE_WORK &&
+    return purpose != PURPOSE_NONE && !purpose_is_spare_time(purpose) &&
            purpose != PURPOSE_BARRIER && purpose != PURPOSE_JOIN && purpose != PURPOSE_SPIN;
 }
 
