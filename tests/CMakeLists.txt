@@ -6,7 +6,7 @@ find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
 
 file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
 add_library(unit_support STATIC ${support})
-target_link_libraries(unit_support PUBLIC sampler aggregate dep::cmocka)
+target_link_libraries(unit_support PUBLIC cli sampler aggregate dep::cmocka)
 
 file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # its tables are in x86-64's assembly

@@ -38,22 +38,26 @@ static void drop(struct unpaired_signals *list, struct unpaired_signal *signal)
         list->first++;
 }
 
-/* Drops the first that came after `since_ns`, and all that the kernel could have merged with it. */
-static bool drop_matching(struct unpaired_signals *list, const struct signal_info *signal,
-                          int64_t since_ns)
+/*
+ * Drops the first that came after `since_ns`, and all that the kernel could have merged with it.
+ * Returns the index that follows the last of them, or 0 if there was none.
+ */
+static size_t drop_matching(struct unpaired_signals *list, const struct signal_info *signal,
+                            int64_t since_ns)
 {
-    bool queued = signal->number >= FIRST_QUEUED_SIGNAL, found = false;
+    bool queued = signal->number >= FIRST_QUEUED_SIGNAL;
+    size_t end = 0;
     for (size_t i = list->first; i < list->all.count && list->counts[signal->number]; i++) {
         struct unpaired_signal *other = &list->all.items[i];
         if (other->info.number != signal->number || other->time_ns <= since_ns ||
             (queued && (other->info.code != signal->code || other->info.value != signal->value)))
             continue;
         drop(list, other);
-        found = true;
+        end = i + 1;
         if (queued)
             break;
     }
-    return found;
+    return end;
 }
 
 void forwarder_init(struct forwarder *forwarder, pid_t command)
@@ -67,21 +71,21 @@ void forwarder_deinit(struct forwarder *forwarder)
     VECTOR_DEINIT(&forwarder->relays.all);
 }
 
-static void cancel(struct forwarder *forwarder, int number)
+static bool undoes(int number, int other)
 {
-    drop_matching(&forwarder->launchers, &(struct signal_info){.number = number}, 0);
+    return number == SIGCONT ? is_job_control_stop(other)
+                             : is_job_control_stop(number) && other == SIGCONT;
 }
 
-static void on_pair(struct forwarder *forwarder, int number)
+/* The launcher's signals below the index `end` came before this one. */
+static void on_pair(struct forwarder *forwarder, int number, size_t end)
 {
     /* An earlier stop or SIGCONT must not overtake the one that the command has just had. */
-    if (is_job_control_stop(number))
-        cancel(forwarder, SIGCONT);
-    if (number == SIGCONT) {
-        cancel(forwarder, SIGTSTP);
-        cancel(forwarder, SIGTTIN);
-        cancel(forwarder, SIGTTOU);
-    }
+    struct unpaired_signals *list = &forwarder->launchers;
+    bool job_control = number == SIGCONT || is_job_control_stop(number);
+    for (size_t i = list->first; job_control && i < end; i++)
+        if (undoes(number, list->all.items[i].info.number))
+            drop(list, &list->all.items[i]);
     /* In the launcher's place, a command's call to lead a group would have left it in this one. */
     if (getpgrp() == getpid() && getpgid(forwarder->command) == forwarder->command)
         killpg(forwarder->command, number);
@@ -90,7 +94,7 @@ static void on_pair(struct forwarder *forwarder, int number)
 void forwarder_launcher_got(struct forwarder *forwarder, const struct signal_info *signal)
 {
     if (drop_matching(&forwarder->relays, signal, 0))
-        on_pair(forwarder, signal->number);
+        on_pair(forwarder, signal->number, forwarder->launchers.all.count);
     else
         add(&forwarder->launchers, signal);
 }
@@ -98,9 +102,10 @@ void forwarder_launcher_got(struct forwarder *forwarder, const struct signal_inf
 void forwarder_relay_got(struct forwarder *forwarder, const struct signal_info *signal)
 {
     /* A group's members get a signal at one time, so the newest are the likeliest partners. */
-    if (drop_matching(&forwarder->launchers, signal, forwarder->synced_ns) ||
-        drop_matching(&forwarder->launchers, signal, 0))
-        on_pair(forwarder, signal->number);
+    size_t end = drop_matching(&forwarder->launchers, signal, forwarder->synced_ns);
+    end = end ? end : drop_matching(&forwarder->launchers, signal, 0);
+    if (end)
+        on_pair(forwarder, signal->number, end);
     else
         add(&forwarder->relays, signal);
 }
