@@ -141,13 +141,14 @@ TEST(a_lock_call_is_known_by_its_words_in_any_style)
         "LWLockTake", "EnterCriticalSection", "acquire_mutex", "TicketMutex::acquire", "RWLock::read",
         "MutexLocker::MutexLocker", "ReadGuard::~ReadGuard", "PR_EnterMonitor", "TAKE_SPINLOCK",
         "<a::RawMutex as b::Raw>::lock", "sync.(*Mutex).lockSlow", "void ns::lock_all<a::b>",
-        "getlock_", "lock2",
+        "getlock_", "lock2", "mcs_acquire", "PageLatch::Enter", "latch_acquire", "accept_mutex_on",
     };
     static const char *const others[] = {
         "read_block", "Block", "clock_tick", "Clock::wait", "unblock", "find_deadlock", "locker_room",
         "with_lock", "flush_locked", "runUnderLock", "lock_and_flush", "lock_free_pop", "hold_lock",
         "LockManager::run", "lock_timeout_thread", "process_lock_requests", "Queue<Mutex>::take",
         "Semaphore::acquire", "Pool::acquire", "Latch::wait", "Mutex::wait", "f<lock>",
+        "Latch::release", "Latch::count_down", "acquire_ticket", "wait_on",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(locks) + ARRAY_LENGTH(others); i++) {
         bool lock = i < ARRAY_LENGTH(locks);
@@ -185,6 +186,8 @@ TEST(a_futex_value_of_two_proves_nothing)
     CHECK(NULL,
         {"idle/unclassified", LIBC "syscall < ?? < ??", {WAITS(0x80, 2)}},
         {"idle/unclassified", LIBC "syscall < work", {WAITS(0x89, 2)}},
+        {"idle/unclassified", LIBC "syscall < park < Cell::exclusive < main", {WAITS(0x80, 2)}},
+        {"idle/event", LIBC "syscall < park < Semaphore::acquire < main", {WAITS(0x80, 2)}},
         {"idle/event", LIBC "syscall < JobQueue::pop < main", {WAITS(0x80, 2)}},
         {"idle/event", LIBC "syscall < libtbb.so.12|?? < " LIBC "start_thread", {WAITS(0x80, 2)}},
         /* Before glibc 2.25 a condition counted its waits in the word. */

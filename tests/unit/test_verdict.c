@@ -265,6 +265,19 @@ TEST(a_call_that_may_spin_for_a_lock_is_unclassified)
     scene_destroy(scene);
 }
 
+TEST(a_spin_is_unclassified_unless_its_names_tell_what_it_awaits)
+{
+    struct scene *scene = SCENE(.views = "locks");
+    struct sample unclear = RUNS("libc.so.6|sched_yield < begin_update@2 < worker@9");
+    struct sample clear = RUNS("libc.so.6|sched_yield < await_reply@4 < worker@10");
+    unclear.syscall = clear.syscall = "sched_yield";
+    for (int shot = 0; shot < 100; shot++)
+        SCENE_SHOT(scene, unclear, clear);
+    assert_rows(scene, "unclassified", 1);
+    assert_contains(scene_text_at(scene, "unclassified.0.rule"), "site=begin_update");
+    scene_destroy(scene);
+}
+
 TEST(an_interpreters_own_frame_is_no_threads_entry)
 {
     struct scene *scene = SCENE(.views = "waits");
@@ -387,6 +400,7 @@ int main(void)
         cmocka_unit_test(nor_beside_such_a_call),
         cmocka_unit_test(without_a_holder_the_rest_of_the_pool_is_told),
         cmocka_unit_test(a_call_that_may_spin_for_a_lock_is_unclassified),
+        cmocka_unit_test(a_spin_is_unclassified_unless_its_names_tell_what_it_awaits),
         cmocka_unit_test(an_interpreters_own_frame_is_no_threads_entry),
         cmocka_unit_test(the_next_stage_is_told_and_not_the_thread_that_joins_them),
         cmocka_unit_test(a_semaphore_in_a_threads_own_loop_is_a_gate_unless_others_feed_it),
