@@ -31,8 +31,8 @@ endforeach()
 
 # It is long, and by its name would start last and run alone.
 set_tests_properties(e2e/test_verdict PROPERTIES COST 1)
-# A few points are too few to share with another suite's load.
-set_tests_properties(e2e/test_accuracy e2e/test_lammps e2e/test_short_lived
+# A few points are too few to share with another suite's load, and a realtime thread shares nothing.
+set_tests_properties(e2e/test_accuracy e2e/test_lammps e2e/test_short_lived e2e/test_realtime
                      PROPERTIES RUN_SERIAL ON)
 
 if(STACKSHOT_FUZZ)

@@ -127,6 +127,7 @@ static bool read_stat(struct sampled_thread *thread, struct raw_sample *draft)
         return false;
     thread->read.cpu = draft->stat.cpu;
     draft->listed_state = state_of(draft->stat.state);
+    thread->read.ran_realtime = draft->stat.realtime && draft->listed_state == STATE_RUNNING;
     return true;
 }
 

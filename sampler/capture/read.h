@@ -10,6 +10,7 @@ struct read_state {
     int cpu;                         /* or -1 */
     bool gone;                       /* it has exited */
     bool blocked;                    /* its last sample stands until it runs */
+    bool ran_realtime;               /* when it was last read */
     bool wanted, registers_wanted;   /* though it has not run */
     bool sampled;                    /* since it last became dormant */
     uint64_t reads;                  /* that have left a draft */

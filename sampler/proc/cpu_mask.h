@@ -17,6 +17,11 @@ static inline bool cpu_mask_read(pid_t tid, struct cpu_mask *mask)
     return sched_getaffinity(tid, sizeof *mask, mask->sets) == 0;
 }
 
+static inline bool cpu_mask_write(pid_t tid, const struct cpu_mask *mask)
+{
+    return sched_setaffinity(tid, sizeof *mask, mask->sets) == 0;
+}
+
 static inline bool cpu_mask_has(const struct cpu_mask *mask, size_t cpu)
 {
     return CPU_ISSET_S(cpu, sizeof *mask, mask->sets);
@@ -25,6 +30,11 @@ static inline bool cpu_mask_has(const struct cpu_mask *mask, size_t cpu)
 static inline void cpu_mask_add(struct cpu_mask *mask, size_t cpu)
 {
     CPU_SET_S(cpu, sizeof *mask, mask->sets);
+}
+
+static inline void cpu_mask_remove(struct cpu_mask *mask, size_t cpu)
+{
+    CPU_CLR_S(cpu, sizeof *mask, mask->sets);
 }
 
 static inline unsigned cpu_mask_count(const struct cpu_mask *mask)

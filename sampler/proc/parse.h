@@ -14,6 +14,7 @@ struct proc_stat {
     bool kernel_worker; /* works for io_uring or vhost, or dumps core: a signal would end that */
     bool narrow;        /* its stack began below 4 GiB, as that of a 32-bit program does */
     bool exiting;       /* it is in the kernel for good */
+    bool realtime;      /* by its policy, or by a priority that it has inherited */
     pid_t parent, group, session;
     int cpu;
     uint64_t minor_faults, major_faults;

@@ -1,5 +1,7 @@
 #include "sampler/schedule/placement.h"
 
+#include "sampler/schedule/starvation.h"
+
 #define SHOTS_REMEMBERED 100
 #define SHOTS_AFTER_MIGRATION 4
 
@@ -19,17 +21,21 @@ void placement_init(struct worker_placement *placement, bool prompt)
         if (cpu_mask_has(&placement->allowed, cpu))
             placement->cpu_limit = cpu + 1;
     placement->remaining = xcalloc(placement->cpu_limit, sizeof *placement->remaining);
+    placement->contested = xcalloc(placement->cpu_limit, sizeof *placement->contested);
 }
 
 void placement_deinit(struct worker_placement *placement)
 {
     free(placement->remaining);
+    free(placement->contested);
 }
 
 void placement_note_shot(struct worker_placement *placement, const struct shot_record *shot)
 {
-    for (size_t cpu = 0; cpu < placement->cpu_limit; cpu++)
+    for (size_t cpu = 0; cpu < placement->cpu_limit; cpu++) {
         placement->remaining[cpu] -= placement->remaining[cpu] > 0;
+        placement->contested[cpu] -= placement->contested[cpu] > 0;
+    }
     placement->shots_unsure -= placement->shots_unsure > 0;
     if (shot->shot.late)
         placement->shots_unsure = SHOTS_REMEMBERED;
@@ -67,7 +73,10 @@ static void note_recent_cpus(struct worker_placement *placement, const struct th
         VECTOR_FOR_EACH (slot, &(*process)->active) {
             struct sampled_thread *thread = *slot;
             const struct read_state *read = &thread->read;
-            if (read->cpu >= 0 && (size_t)read->cpu < placement->cpu_limit && !read->unchanged &&
+            bool allowed = read->cpu >= 0 && (size_t)read->cpu < placement->cpu_limit;
+            if (allowed && read->ran_realtime)
+                placement->contested[read->cpu] = SHOTS_REMEMBERED;
+            if (allowed && !read->unchanged &&
                 (!read->blocked || time_since_last_shot(thread) >= negligible_ns)) {
                 note_migration(placement, thread);
                 placement->remaining[read->cpu] = SHOTS_REMEMBERED;
@@ -92,13 +101,27 @@ static void cover_if_cheaper(const struct worker_placement *placement,
         *cpus = covering;
 }
 
+/* A realtime thread would keep the worker waiting, and with it any threads that it holds. */
+static bool is_open(const struct worker_placement *placement, size_t cpu)
+{
+    return !placement->contested[cpu] && !starvation_is_recent(cpu);
+}
+
+static unsigned unsuitability(const struct worker_placement *placement, int cpu, int avoided)
+{
+    unsigned hindrance = starvation_is_recent(cpu)   ? 3
+                         : placement->contested[cpu] ? 2
+                                                     : cpu == avoided;
+    return hindrance * (SHOTS_REMEMBERED + 1) + placement->remaining[cpu];
+}
+
 /* The allowed CPU that the targets have left alone for longest: not `avoided`, if possible. */
 static int quietest(const struct worker_placement *placement, int avoided)
 {
     int best = (int)placement->cpu_limit - 1;
     for (int cpu = 0; cpu < (int)placement->cpu_limit; cpu++)
-        if (cpu_mask_has(&placement->allowed, cpu) && cpu != avoided &&
-            (best == avoided || placement->remaining[cpu] < placement->remaining[best]))
+        if (cpu_mask_has(&placement->allowed, cpu) &&
+            unsuitability(placement, cpu, avoided) < unsuitability(placement, best, avoided))
             best = cpu;
     return best;
 }
@@ -121,6 +144,9 @@ struct worker_cpus placement_choose(struct worker_placement *placement,
     VECTOR_FOR_EACH (process, &table->processes)
         cover_if_cheaper(placement, *process, &chosen.cpus);
     cpu_mask_and(&chosen.cpus, &placement->allowed);
+    for (size_t cpu = 0; cpu < placement->cpu_limit; cpu++)
+        if (!is_open(placement, cpu))
+            cpu_mask_remove(&chosen.cpus, cpu);
     if (!cpu_mask_count(&chosen.cpus) || !placement->prompt || placement->shots_unsure)
         cpu_mask_add(&chosen.cpus, quietest(placement, -1));
     return chosen;

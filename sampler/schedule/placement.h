@@ -12,6 +12,7 @@ struct worker_placement {
     unsigned cpu_count;
     size_t cpu_limit;    /* one more than the highest */
     unsigned *remaining; /* for each CPU, the shots until its worker is no longer needed */
+    unsigned *contested; /* and until it is no longer left to a realtime thread of the target's */
     struct remote_interrupt remote;
 };
 

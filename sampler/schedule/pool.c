@@ -5,6 +5,7 @@
 #include "sampler/schedule/preemption_helper.h"
 #include "sampler/schedule/schedule.h"
 #include "sampler/schedule/shot.h"
+#include "sampler/schedule/starvation.h"
 
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -67,6 +68,8 @@ static void become_idle(struct pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     pool->idle = true;
+    if (!pool->exiting)
+        starvation_expect(FOR_EVER);
     pthread_mutex_unlock(&pool->lock);
     futex_event_signal(&pool->control->news);
 }
@@ -162,6 +165,7 @@ static void plan(struct pool *pool)
     shot_prepare(&pool->shot, &workers, pool->schedule.instant_ns);
     pool->instant_ns = pool->schedule.instant_ns;
     pool->soonest_ns = pool->schedule.soonest_ns;
+    starvation_expect(pool->schedule.instant_ns);
     /* It opens only once all have been called, since a quick worker could end the shot. */
     gate_number_next_shot(&pool->gate);
     call_workers(pool, &workers.cpus, gate_read(&pool->gate).shot);
@@ -233,6 +237,15 @@ static void sleep_until(struct pool_worker *own, unsigned seen, int64_t due_ns)
     futex_event_wait(&own->wake, seen, due_ns);
 }
 
+static void return_to_cpu(const struct pool_worker *own)
+{
+    struct cpu_mask cpus = {0};
+    cpu_mask_add(&cpus, own->worker.cpu);
+    if (own->helper.exists)
+        pthread_setaffinity_np(own->helper.thread, sizeof cpus, cpus.sets);
+    cpu_mask_write(0, &cpus);
+}
+
 /* Returns when the pool ends, or at once when this thread has tracees that it must attend to. */
 static void serve_shots(struct pool_worker *own)
 {
@@ -247,7 +260,9 @@ static void serve_shots(struct pool_worker *own)
         uint64_t wanted_in = own->wanted_in;
         if (gate.open && wanted_in == gate.shot && own->last_shot != gate.shot) {
             int64_t instant_ns = pool->instant_ns;
-            if (clock_now() < instant_ns)
+            if (starvation_take_move(own->worker.cpu))
+                return_to_cpu(own);
+            else if (clock_now() < instant_ns)
                 sleep_until(own, seen, instant_ns);
             else
                 act_on_instant(own, gate);
@@ -287,12 +302,14 @@ static void *worker_main(void *argument)
     }
     if (error)
         fail(pool, error);
+    starvation_count_retired(1);
     /* A tracee stays with the thread that seized it, so another takes this one's place. */
     if (error || pool->exiting || !start_thread(own)) {
         finish_shot_if_last(own);
         count_worker(pool, -1);
     }
     tracer_destroy(tracer);
+    starvation_count_retired(-1);
     thread_count--;
     futex_event_signal(&thread_ended);
     return NULL;
@@ -314,6 +331,7 @@ struct pool *pool_create(const struct run_request *run, struct shared_control *c
     pool->control = control;
     pool->priority = priority_best();
     pool->idle = true;
+    starvation_start_watching();
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->worker_ended, NULL);
     thread_table_init(&pool->table, run);
@@ -344,6 +362,7 @@ void pool_destroy(struct pool *pool)
     pool->control->finishing = pool->exiting = true;
     wake_workers(pool);
     pthread_mutex_lock(&pool->lock);
+    starvation_expect(clock_now());
     while (pool->running_workers)
         pthread_cond_wait(&pool->worker_ended, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
@@ -354,6 +373,7 @@ void pool_destroy(struct pool *pool)
         VECTOR_DEINIT(&own->worker.overflow);
         free(own->worker.draft);
     }
+    starvation_expect(FOR_EVER);
     shot_deinit(&pool->shot);
     thread_table_deinit(&pool->table);
     placement_deinit(&pool->placement);

@@ -22,7 +22,8 @@ static int set_up(void **state)
     machine->placement = (struct worker_placement){.prompt = true,
                                                    .cpu_count = CPUS,
                                                    .cpu_limit = CPUS,
-                                                   .remaining = xcalloc(CPUS, sizeof(unsigned))};
+                                                   .remaining = xcalloc(CPUS, sizeof(unsigned)),
+                                                   .contested = xcalloc(CPUS, sizeof(unsigned))};
     for (int cpu = 0; cpu < CPUS; cpu++)
         cpu_mask_add(&machine->placement.allowed, cpu);
     machine->process.cpus = machine->placement.allowed;
@@ -70,6 +71,17 @@ TEST(beside_busy_threads_those_that_hardly_run_get_no_worker)
     assert_true(cpu_mask_has(&cpus, CPUS - 1) && cpu_mask_has(&cpus, CPUS - 2));
 }
 
+TEST(no_worker_waits_behind_a_realtime_thread)
+{
+    struct machine *machine = *state;
+    machine->threads[0].read.ran_realtime = true;
+    for (int busy = 2; busy > 0; busy--) {
+        struct cpu_mask cpus = cpus_after_shots(machine, busy);
+        assert_int_equal(cpu_mask_count(&cpus), 1);
+        assert_false(cpu_mask_has(&cpus, CPUS - 1));
+    }
+}
+
 TEST(workers_follow_threads_that_migrate)
 {
     struct machine *machine = *state;
@@ -93,6 +105,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_MACHINE(beside_busy_threads_those_that_hardly_run_get_no_worker),
+        ON_MACHINE(no_worker_waits_behind_a_realtime_thread),
         ON_MACHINE(workers_follow_threads_that_migrate),
         ON_MACHINE(every_cpu_is_taken_where_that_spares_reading_thousands_of_threads),
     };
