@@ -71,10 +71,3 @@ void copy_thread(const struct sampled_thread *thread, struct raw_sample *draft)
     probes_copy(&thread->process->probes, LIVE_TARGET(draft->pid, draft->tid), draft);
     program_check(thread->process, draft);
 }
-
-void copy_rehearse(const struct sampled_thread *thread, struct raw_sample *draft)
-{
-    if (thread->plan.top)
-        target_read(LIVE_TARGET(thread->tid, thread->tid), thread->plan.top - arch_page_size(),
-                    draft->bytes, arch_page_size());
-}

@@ -13,6 +13,3 @@ void copy_context(struct raw_sample *draft);
 /* The stack and that context, of any target. */
 void copy_memory(const struct target_reader *target, const struct copy_plan *plan,
                  struct raw_sample *draft);
-
-/* Brings the way to a thread's stack into the caches, so that a copy just after is quicker. */
-void copy_rehearse(const struct sampled_thread *thread, struct raw_sample *draft);

@@ -1,6 +1,5 @@
 #include "sampler/schedule/shot.h"
 
-#include "sampler/capture/copy.h"
 #include "sampler/schedule/stop_queue.h"
 
 #include <assert.h>
@@ -208,13 +207,8 @@ void shot_take_part(struct shot_state *shot, struct worker *worker)
     struct cpu_slot *slot = &shot->slots[worker->cpu];
     assert(slot->presence == WORKER_EXPECTED);
     slot->presence = WORKER_READING;
-    slot->backoff = 0;
     slot->result.late = delay_ns > LATENESS && shot->remaining[BARRIER_READ];
     worker->running = 0;
-    if (shot->workers.remote)
-        VECTOR_FOR_EACH (thread, &shot->threads)
-            if (!(*thread)->read.blocked)
-                copy_rehearse(*thread, worker->draft);
     read_new_processes(shot, worker);
     read_active_threads(shot, worker);
     read_other_threads(shot, worker);
@@ -264,7 +258,6 @@ struct shot_record shot_close(struct shot_state *shot, struct remote_interrupt *
         if (result->observed_ns > *observed_ns)
             *observed_ns = result->observed_ns;
         *result = (struct worker_result){result->samples, .records = result->records};
-        slot->backoff -= slot->backoff > 0;
     }
     record.shot.pause_ns = record.paused_cpus ? record.shot.pause_ns / record.paused_cpus : 0;
     /* The caller is runnable too. */

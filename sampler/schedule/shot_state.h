@@ -33,7 +33,6 @@ struct cpu_slot {
     _Alignas(64) _Atomic enum presence presence;
     atomic_size_t next_thread; /* its share of `threads` runs from here to `end_thread` */
     size_t end_thread;
-    atomic_uint backoff; /* shots for which nobody waits for its worker, which never came */
     struct worker_result result;
 };
 

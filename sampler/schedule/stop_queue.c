@@ -7,7 +7,6 @@
 #define HOLD_TOGETHER_PATIENCE (20 * MILLISECOND)
 #define STOP_COST (20 * MICROSECOND) /* at most, for a thread to stop and to go on */
 #define GUARD_PATIENCE (12 * MILLISECOND)
-#define BACKOFF_SHOTS 100
 
 static void nap(void)
 {
@@ -146,12 +145,9 @@ static bool claim_requests(struct shot_state *shot, struct worker *worker, enum 
         enum presence presence = slot ? slot->presence : WORKER_NONE;
         if (cpu != worker->cpu && (scope == SCOPE_OWN || presence == WORKER_READING))
             continue;
-        if (presence == WORKER_EXPECTED && request->can_wait && !slot->backoff) {
-            if (scope != SCOPE_OVERDUE) {
-                left = true;
-                continue;
-            }
-            slot->backoff = BACKOFF_SHOTS;
+        if (presence == WORKER_EXPECTED && request->can_wait && scope != SCOPE_OVERDUE) {
+            left = true;
+            continue;
         }
         claim(shot, worker, request);
     }
