@@ -65,23 +65,22 @@ bool parse_stat(const char *text, struct proc_stat *stat)
         .kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER | PF_DUMPCORE),
         .narrow = field[STAT_STACK_START] && field[STAT_STACK_START] <= UINT32_MAX,
         .exiting = field[STAT_FLAGS] & PF_EXITING,
-        .realtime = (int64_t)field[STAT_PRIORITY] < 0,
-        .parent = (pid_t)field[STAT_PARENT],
-        .group = (pid_t)field[STAT_GROUP],
-        .session = (pid_t)field[STAT_SESSION],
-        .cpu = (int)field[STAT_CPU],
-        .minor_faults = field[STAT_MINOR_FAULTS],
-        .major_faults = field[STAT_MAJOR_FAULTS],
-        .children_faults = field[STAT_CHILDREN_MINOR_FAULTS],
-        .blocked_signals = (uint32_t)field[STAT_BLOCKED],
-        .signals_with_action = (uint32_t)(field[STAT_IGNORED] | field[STAT_CAUGHT]),
-        .user_ticks = field[STAT_USER],
-        .system_ticks = field[STAT_SYSTEM],
-        .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],
-        .children_system_ticks = field[STAT_CHILDREN_SYSTEM],
-        .mapped_bytes = field[STAT_MAPPED],
-        .start_ticks = field[STAT_START],
-        .program = field[STAT_CODE_START] > 1 && field[STAT_STACK_START] ? program : 0,
+        .realtime =
+            (int64_t)field[STAT_PRIORITY]<
+                0, .parent = (pid_t)field[STAT_PARENT], .group = (pid_t)field[STAT_GROUP],
+                .session = (pid_t)field[STAT_SESSION], .cpu = (int)field[STAT_CPU],
+                .minor_faults = field[STAT_MINOR_FAULTS], .major_faults = field[STAT_MAJOR_FAULTS],
+                .children_faults = field[STAT_CHILDREN_MINOR_FAULTS],
+                .blocked_signals = (uint32_t)field[STAT_BLOCKED],
+                .signals_with_action = (uint32_t)(field[STAT_IGNORED] | field[STAT_CAUGHT]),
+                .user_ticks = field[STAT_USER], .system_ticks = field[STAT_SYSTEM],
+                .children_ticks = field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM],
+                .children_system_ticks = field[STAT_CHILDREN_SYSTEM],
+                .mapped_bytes = field[STAT_MAPPED], .start_ticks = field[STAT_START],
+                .program = field[STAT_CODE_START]> 1 &&
+                    field[STAT_STACK_START]
+                ? program
+                : 0,
     };
     size_t length = (size_t)(close - open - 1);
     memcpy(stat->name, open + 1, length < PROC_NAME_SIZE ? length : PROC_NAME_SIZE - 1);
