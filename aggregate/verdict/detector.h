@@ -10,6 +10,9 @@
 #include "aggregate/verdict/cause.h"
 #include "aggregate/views/list.h"
 
+/* A hair over 100, so that a share such as 52.5% rounds one way in whatever order it was summed. */
+#define PERCENT 100.0000001
+
 struct evidence {
     const struct analysis *analysis;
     VECTOR(const struct view_tables *) tables; /* of each view that finished */

@@ -60,7 +60,7 @@ static void add_idle(const struct evidence *evidence, const struct wait *spare,
     AUTO_FREE char *wait = words_wait(evidence, spare);
     char *text =
         xasprintf("It has next to no work: for %.0f%% of the time no thread works. It waits %s.",
-                  floor(100 * wall_clock_unworked(evidence->data->wall)), wait);
+                  floor(PERCENT * wall_clock_unworked(evidence->data->wall)), wait);
     struct cause *cause =
         add(causes, "idle", 0, text, "sample it under load, or see stackshot --show waits");
     cause_add_fact(cause, "site", PLACE_CELL(spare->place));
@@ -93,13 +93,13 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *place = words_place(evidence, &site);
     char *text = xasprintf("It computes, on %s%s: %.0f%% of that time is in %s", who,
                            unworked >= NOTABLE_SPARE ? " when it works" : "",
-                           100 * first->wall_s / worked_s, place);
+                           PERCENT * first->wall_s / worked_s, place);
     bool has_second = second && second->wall_s >= NOTABLE_SECOND * worked_s;
     if (has_second) {
         struct place other_site = wall_function_place(second, worked_s);
         AUTO_FREE char *other = words_place(evidence, &other_site);
         AUTO_FREE char *more =
-            xasprintf("and %.0f%% in %s", 100 * second->wall_s / worked_s, other);
+            xasprintf("and %.0f%% in %s", PERCENT * second->wall_s / worked_s, other);
         text_append(&text, ", ", more);
     }
     text_append(&text, "",
@@ -107,11 +107,12 @@ static void add_compute(const struct evidence *evidence, struct causes *causes)
     const char *call = first->leading.place.call;
     if (call && !site.call && first->times.call_s >= NOTABLE_SECOND * worked_s) {
         AUTO_FREE char *fitted = fit_function(call, CALL_WIDTH);
-        words_add(&text, "%.0f%% is in %s, which %s calls.", 100 * first->times.call_s / worked_s,
-                  fitted, has_second ? "the first" : "it");
+        words_add(&text, "%.0f%% is in %s, which %s calls.",
+                  PERCENT * first->times.call_s / worked_s, fitted,
+                  has_second ? "the first" : "it");
     }
     if (unworked >= NOTABLE_SPARE && holdup_is_knowable(evidence))
-        words_add(&text, "For %.0f%% of the wall clock no thread works%s.", 100 * unworked,
+        words_add(&text, "For %.0f%% of the wall clock no thread works%s.", PERCENT * unworked,
                   spare ? ": it has time to spare" : "");
     struct cause *cause = add(causes, "compute", 1 - unworked, text,
                               unworked >= NOTABLE_SPARE ? "stackshot --show functions,waits"

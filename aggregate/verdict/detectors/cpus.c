@@ -66,7 +66,7 @@ static bool detect_throttling(const struct evidence *evidence, const struct cpu_
         xasprintf(
             "Its cgroup's CPU quota of %.3g CPU%s throttled it in %.0f%% of periods: runnable "
             "threads wait %.0f%% of the time.",
-            throttling.cpus, throttling.cpus == 1 ? "" : "s", 100 * share, 100 * waiting),
+            throttling.cpus, throttling.cpus == 1 ? "" : "s", PERCENT * share, PERCENT * waiting),
         xasprintf("raise the quota of %s (cpu.max, docker --cpus, limits.cpu)%s%s", cgroup->path,
                   setting ? ", or set " : "", setting ? setting : ""));
     /* A throttled thread also holds up those that wait for it. */
@@ -113,7 +113,7 @@ static char *cure_for_crowd(const struct binding *binding, const char *name)
 static void add_crowding(const struct binding *binding, struct causes *causes)
 {
     const struct cpu_demand *demand = &binding->demand;
-    double threads = cpu_demand_threads(demand), waiting = 100 * cpu_demand_waiting(demand);
+    double threads = cpu_demand_threads(demand), waiting = PERCENT * cpu_demand_waiting(demand);
     double spinning = demand->spinning / demand->runnable;
     bool wasteful = spinning >= NOTABLE_SPINNING, too_many = threads > CROWDED * binding->cpu_count;
     double stake = waiting_share(demand) * (wasteful ? 1 : demand->contended_s / demand->busy_s);
@@ -165,7 +165,7 @@ static void add_rivalry(const struct evidence *evidence, const struct binding *b
     struct cause *cause =
         causes_add(causes, "cpu-starved", WITHOUT_WASTE * share,
                    xasprintf("Runnable threads of %s wait for a CPU %.0f%% of the time, behind %s.",
-                             name, 100 * cpu_demand_waiting(demand),
+                             name, PERCENT * cpu_demand_waiting(demand),
                              binding->cpus ? "other programs" : "other programs or a quota"),
                    xstrdup("see what else runs there: stackshot --all, or top"));
     add_starvation_facts(cause, binding, "others");

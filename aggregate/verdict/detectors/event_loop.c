@@ -23,7 +23,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *place = words_place(evidence, &worst->place);
     char *text = xasprintf("The coroutine %s blocks its event loop %.0f%% of the time, in %s. No "
                            "other task can run meanwhile.",
-                           worst->coroutine, 100 * share.fraction, place);
+                           worst->coroutine, PERCENT * share.fraction, place);
     struct cause *cause =
         causes_add(causes, "event-loop", share.fraction, text,
                    xstrdup("await an asynchronous call there, or move it to asyncio.to_thread"));

@@ -56,7 +56,7 @@ static void add_waiting(const struct evidence *evidence, struct causes *causes)
     double seconds = seconds_in(time, HOST_WAITING);
     AUTO_FREE char *place = leading_place(evidence, &time->places[HOST_WAITING]);
     char *text = xasprintf("The job waits for its GPU %.0f%% of the time, most in %s.",
-                           100 * share_of(evidence, HOST_WAITING).fraction, place);
+                           PERCENT * share_of(evidence, HOST_WAITING).fraction, place);
     if (time->unnamed_s > MOSTLY * seconds)
         words_add(&text, "The calls have no names, so launches are counted too.");
     else if (time->copying_s > MOSTLY * seconds)
@@ -83,12 +83,12 @@ static void add_loading(const struct evidence *evidence, struct causes *causes)
     char *text = xasprintf("%s: %.0f%% of the time goes to the data loader, most in %s.",
                            time->gpu ? "The GPU waits for the job's input pipeline"
                                      : "Training waits for its input pipeline",
-                           100 * share_of(evidence, HOST_LOADING).fraction, place);
+                           PERCENT * share_of(evidence, HOST_LOADING).fraction, place);
     const char *next = "give the loader more workers, or make each item cheaper";
     if (worker.place.function) {
         AUTO_FREE char *within = words_place(evidence, &worker.place);
         words_add(&text, "Its workers spend %.0f%% of their fetching in %s.",
-                  100 * worker.seconds / time->workers_s, within);
+                  PERCENT * worker.seconds / time->workers_s, within);
     } else if (time->fetching_s > MOSTLY * seconds) {
         next = "move the loading to workers (num_workers), or make each item cheaper";
     } else if (!evidence->analysis->bias.with_children) {
@@ -114,7 +114,7 @@ static void add_launching(const struct evidence *evidence, struct causes *causes
     add(evidence, causes, HOST_LAUNCHING,
         xasprintf("Launches and other calls to the GPU's runtime take %.0f%% of the time, most in "
                   "%s. Either they are many and small, or the GPU's queue is full.",
-                  100 * share_of(evidence, HOST_LAUNCHING).fraction, place),
+                  PERCENT * share_of(evidence, HOST_LAUNCHING).fraction, place),
         "if the GPU is not busy, launch fewer and larger kernels; stackshot --show functions");
 }
 
@@ -130,7 +130,7 @@ static void add_working(const struct evidence *evidence, struct causes *causes)
         "The GPU %s for the job's %s, which takes %.0f%% of the time, most in %s. The job "
         "waits for the GPU %.0f%% of the time.",
         sure ? "waits" : "may be waiting", script ? "Python" : "host code",
-        100 * share_of(evidence, HOST_WORKING).fraction, place, 100 * waiting);
+        PERCENT * share_of(evidence, HOST_WORKING).fraction, place, PERCENT * waiting);
     if (!time->called_gpu)
         words_add(&text, "It has the device open, but no shot found it in a call to that.");
     add(evidence, causes, HOST_WORKING, text,

@@ -54,7 +54,7 @@ static bool detect_region(const struct evidence *evidence, struct causes *causes
     char *text = xasprintf("The work is out of balance: %s %s, the %u threads wait %.0f%% of their "
                            "time for the slowest.",
                            worst->openmp ? "in the OpenMP region" : "at the barrier in", place,
-                           worst->team, 100 * worst->imbalance);
+                           worst->team, PERCENT * worst->imbalance);
     late.caller = late.caller == worst->place.function ? NULL : late.caller;
     AUTO_FREE char *late_place = words_place(evidence, &late);
     if (!worst->openmp || late.function != worst->place.function)
@@ -95,7 +95,7 @@ static void detect_tail(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *place = words_place(evidence, &leader->leading.place);
     char *text = xasprintf("The work is out of balance: for %.0f%% of the wall clock one thread is "
                            "left to run %s alone.",
-                           100 * share.fraction, place);
+                           PERCENT * share.fraction, place);
     add(causes, share.fraction / 2, text,
         "divide the work evenly, or in smaller pieces; stackshot --show wall,threads", share,
         leader->leading.place);

@@ -58,7 +58,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     bool faults = !strcmp(name, "page-fault");
     char *text = xasprintf("%s take %.0f%% of the active time. %s",
                            faults ? "Page faults and system calls" : "System calls",
-                           100 * share.fraction, evidence_finding(evidence, CATEGORY_SYSCALL));
+                           PERCENT * share.fraction, evidence_finding(evidence, CATEGORY_SYSCALL));
     bool syncs = strstr(name, "sync");
     const char *cure = syncs     ? "sync less often, with more data each time"
                        : blocked ? "wait for the disk less often"

@@ -80,7 +80,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *place = wait && !gil ? words_place(evidence, &wait->place) : NULL;
     char *text = xasprintf("Threads wait for %s %.0f%% of the active time%s%s.",
                            gil ? "the interpreter's global lock (GIL)" : "locks",
-                           100 * share.fraction, place ? ", most in " : "", place ? place : "");
+                           PERCENT * share.fraction, place ? ", most in " : "", place ? place : "");
     const char *leader = evidence_finding(evidence, CATEGORY_LOCK);
     if (gil)
         words_add(&text, "Only one thread at a time can run the interpreter's code.");

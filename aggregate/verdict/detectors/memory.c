@@ -40,7 +40,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *limit_text = bytes_text(cgroup ? (double)cgroup->last.limit.bytes : 0);
     char *text = xasprintf("It is short of memory: page faults take %.0f%% of active "
                            "time",
-                           100 * faulting / active);
+                           PERCENT * faulting / active);
     AUTO_FREE char *in_swap = xasprintf("with %s in swap", swap_text);
     AUTO_FREE char *at_limit = xasprintf("at its cgroup's limit of %s", limit_text);
     if (swapped)

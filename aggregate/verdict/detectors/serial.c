@@ -25,9 +25,10 @@ static bool detect_section(const struct evidence *evidence, struct causes *cause
         return false;
     struct place site = wall_function_serial_place(leader, wall->serial_s);
     AUTO_FREE char *place = words_place(evidence, &site);
-    char *text = xasprintf("Serial code takes %.0f%% of the wall clock: one thread works while the "
-                           "others wait. %.0f%% of that is in %s.",
-                           100 * share.fraction, 100 * leader->serial_s / wall->serial_s, place);
+    char *text =
+        xasprintf("Serial code takes %.0f%% of the wall clock: one thread works while the "
+                  "others wait. %.0f%% of that is in %s.",
+                  PERCENT * share.fraction, PERCENT * leader->serial_s / wall->serial_s, place);
     struct cause *cause =
         causes_add(causes, "serial", share.fraction, text,
                    xstrdup("shorten it, or run it in parallel; stackshot --show wall"));
@@ -63,7 +64,7 @@ static void detect_stage(const struct evidence *evidence, struct causes *causes)
     AUTO_FREE char *place = words_place(evidence, &work.place);
     AUTO_FREE char *who = words_pool(busiest, 1);
     char *text = xasprintf("%s sets the pace: it works %.0f%% of the time, most in %s.", who,
-                           100 * share.fraction, place);
+                           PERCENT * share.fraction, place);
     holdup_tell_dependents(evidence, dependents, &text);
     struct cause *cause =
         causes_add(causes, "serial", wall_clock_alone(evidence->data->wall), text,

@@ -32,7 +32,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
                            : ranks                ? "Ranks wait in collectives for"
                            : barrier              ? "Threads spin at barriers for"
                                                   : "Threads spin, doing no work, for",
-                           100 * share.fraction);
+                           PERCENT * share.fraction);
     /* A worker at its team's barrier has none of the program's frames. */
     if (!barrier)
         words_add(&text, "%s", evidence_finding(evidence, CATEGORY_SPIN));

@@ -38,7 +38,7 @@ static void detect_collection(const struct evidence *evidence, struct causes *ca
         return;
     char *text = xasprintf("Pauses for garbage collection stop the JVM's threads for %.0f%% of the "
                            "wall clock.",
-                           100 * stake);
+                           PERCENT * stake);
     if (longest) {
         AUTO_FREE char *length = duration_text(longest->seconds);
         words_add(&text, "The longest stretch of them took %s, %.1f s into the run.", length,

@@ -21,7 +21,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
     if (CELL("site")->type == CELL_PLACE) {
         AUTO_FREE char *place = words_place(evidence, &CELL("site")->place);
         words_add(&text, "Rank %" PRId64 " spends %.0f%% more of the run than they do in %s.", rank,
-                  100 * CELL("excess")->number, place);
+                  PERCENT * CELL("excess")->number, place);
     }
     const char *spinner = evidence_finding(evidence, CATEGORY_SPIN);
     if (spinner)

@@ -14,7 +14,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         causes, "not-told-apart", share,
         xasprintf("%.0f%% of the %s time could not be told apart: it may be %spolling, lock waits "
                   "or other system calls.",
-                  100 * share, analysis->options.include_idle ? "thread" : "active",
+                  PERCENT * share, analysis->options.include_idle ? "thread" : "active",
                   only_calls ? "" : "user code, "),
         xstrdup(analysis->sampling.interrupts
                     ? "see the warnings for why threads were not interrupted"

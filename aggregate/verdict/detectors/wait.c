@@ -59,7 +59,7 @@ static void detect(const struct evidence *evidence, struct causes *causes)
         sleeps ? words_place(evidence, &wait->place) : words_wait(evidence, wait);
     char *text =
         xasprintf("%s %s%s %.0f%% of %s time %s%s.", who, sleeps ? "sleep" : "wait", one ? "s" : "",
-                  100 * share.fraction, one ? "its" : "their", sleeps ? "in " : "", what);
+                  PERCENT * share.fraction, one ? "its" : "their", sleeps ? "in " : "", what);
     struct dependents dependents = holdup_dependents(evidence, wait->pool);
     if (wait->purpose >= PURPOSE_BARRIER)
         tell_rest(evidence, wait, &text);
