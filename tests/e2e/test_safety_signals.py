@@ -41,6 +41,7 @@ class Storm(watched.TestCase):
         """Returns how long the target then took to go on, and whether it was caught seized."""
         output = subprocess.DEVNULL if fate else self.full_pipe()
         sampler = self.begin_sampling(program, mode, *FRANTIC, "-f", "recording", stdout=output)
+        capture = watched.capture_process(sampler.pid)
         time.sleep(delay)
         if fate:
             os.killpg(sampler.pid, fate)
@@ -57,7 +58,7 @@ class Storm(watched.TestCase):
         self.counts(program)
         took = time.monotonic() - began
         sampler.end()
-        watched.await_release(program.pid)
+        watched.await_end(capture)  # it may take another shot before it learns of that
         return took, bool(caught)
 
     def test_no_signal_is_lost_and_no_thread_stays_held(self):
