@@ -152,6 +152,20 @@ TEST(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads)
     }
 }
 
+TEST(a_team_that_spins_shows_regions_that_no_shot_met)
+{
+    for (int spins = 0; spins < 2; spins++) {
+        struct scene *scene = SCENE();
+        struct sample spinning =
+            RUNS("~libgomp.so.1|?? < libgomp.so.1|?? < libc.so.6|start_thread");
+        for (int shot = 0; shot < 100; shot++)
+            SCENE_SHOT(scene, RUNS("prepare@4 < main@9"),
+                       spins && shot % 5 == 0 ? spinning : AT_BARRIER);
+        assert_text_at(scene, "verdict.0.kind", spins ? "serial" : "compute");
+        scene_destroy(scene);
+    }
+}
+
 TEST(the_last_thread_of_a_region_is_imbalance_and_not_serial_code)
 {
     struct scene *scene = SCENE(.views = "wall");
@@ -392,6 +406,7 @@ int main(void)
         cmocka_unit_test(spare_workers_beside_a_poller_may_be_idle),
         cmocka_unit_test(a_thread_for_signals_makes_no_program_a_server),
         cmocka_unit_test(serial_code_has_its_share_of_the_wall_clock_at_any_number_of_threads),
+        cmocka_unit_test(a_team_that_spins_shows_regions_that_no_shot_met),
         cmocka_unit_test(the_last_thread_of_a_region_is_imbalance_and_not_serial_code),
         cmocka_unit_test(a_wait_is_a_stall_only_if_it_is_unusual),
         cmocka_unit_test(a_collection_pause_is_a_stall),

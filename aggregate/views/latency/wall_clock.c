@@ -295,6 +295,9 @@ void wall_clock_shot(struct wall_clock *wall, const struct observed_shot *shot)
             add_to_section(wall, seen, shot, working);
         else if (seen->purpose == PURPOSE_BARRIER)
             team_of(wall, seen, shot->number)->members++;
+        /* Short regions can all fall between the shots, but a team spins only after one. */
+        if (seen->verdict.category == CATEGORY_SPIN && !strcmp(seen->verdict.kind, "barrier"))
+            wall->openmp_s += weight;
     }
 }
 
@@ -322,8 +325,8 @@ double wall_clock_mean_workers(const struct wall_clock *wall)
 
 bool wall_clock_is_parallel(const struct wall_clock *wall)
 {
-    return wall->parallel_s > 0 && (wall->parallel_s >= LEAST_PARALLEL * wall->seconds ||
-                                    wall->openmp_s >= LEAST_OPENMP * wall->seconds);
+    return wall->seconds > 0 && (wall->parallel_s >= LEAST_PARALLEL * wall->seconds ||
+                                 wall->openmp_s >= LEAST_OPENMP * wall->seconds);
 }
 
 /* One thread alone is either serial code, or the last of a team at its share of the work. */

@@ -68,7 +68,7 @@ struct wall_clock {
     uint64_t shots;
     VECTOR(double) by_workers; /* the time in which so many threads worked */
     double parallel_s;         /* thread time of those that worked beside another of their kind */
-    double openmp_s;           /* the part of that in OpenMP regions */
+    double openmp_s;           /* the part of that in OpenMP regions, and their teams' spinning */
     struct table sections, regions;
 
     /* Set by wall_clock_finish. */
