@@ -58,7 +58,7 @@ class Storm(watched.TestCase):
         self.counts(program)
         took = time.monotonic() - began
         sampler.end()
-        watched.await_end(capture)  # it may take another shot before it learns of that
+        watched.await_states(capture, "ZX")  # it may take another shot before it learns of that
         return took, bool(caught)
 
     def test_no_signal_is_lost_and_no_thread_stays_held(self):

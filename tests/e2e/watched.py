@@ -34,11 +34,6 @@ def await_release(pid):
     harness.wait_until(lambda: not is_traced(pid), f"{pid} is let go")
 
 
-def await_end(pid):
-    harness.wait_until(lambda: set(harness.thread_states(pid).values()) <= set("ZX"),
-                       f"{pid} has ended")
-
-
 def await_states(pid, letters):
     harness.wait_until(lambda: set(harness.thread_states(pid).values()) <= set(letters),
                        f"every thread of {pid} is in a state of {letters}")
